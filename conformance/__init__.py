@@ -1,0 +1,1 @@
+"""Run a target against the fake provider and judge it."""

@@ -1,0 +1,1 @@
+"""A fake provider that plays a scenario over HTTP."""

@@ -1,0 +1,1 @@
+"""The fix: refuse a cut call, say why, and ask again."""

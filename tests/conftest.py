@@ -1,0 +1,29 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+RECORDINGS = Path(__file__).parents[2] / "shared" / "recordings"
+
+# Third-party code talks to loopback only, with dummy keys and telemetry off.
+for name in list(os.environ):
+    if name.upper().endswith(("_PROXY", "_API_KEY", "_BASE_URL")) or name.startswith(("AWS_", "OTEL_", "ANTHROPIC_")):
+        del os.environ[name]
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    LANGSMITH_TRACING="false",
+    LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True",
+    LITELLM_LOCAL_MODEL_COST_MAP="True",
+    OPENAI_AGENTS_DISABLE_TRACING="1",
+)
+
+
+@pytest.fixture
+def recordings():
+    if not RECORDINGS.is_dir():
+        pytest.skip("the recordings are other people's data and are not in ../shared/recordings")
+    return RECORDINGS
