@@ -1,0 +1,180 @@
+"""The neutral values that pass between the fake model, the dialects and the server."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from cutproof.scenarios.format import DialectName, End, Quirk, Reported, VendorName
+
+BYTES_PER_TOKEN = 4
+
+Role = Literal["system", "user", "assistant", "tool"]
+Part = Literal["reasoning", "signature", "text", "call", "text_after"]
+
+
+@dataclass(slots=True)
+class HttpRequest:
+    method: str
+    path: str
+    """Percent-decoded, without the query."""
+    query: str
+    headers: dict[str, str]
+    """With lower-case names."""
+    body: bytes
+
+
+@dataclass(slots=True)
+class Tool:
+    name: str
+    schema: dict[str, Any]
+    """JSON Schema of the parameters, with lower-case type names in every dialect."""
+    description: str = ""
+    freeform: bool = False
+    """It takes raw text instead of JSON."""
+    namespace: str | None = None
+
+
+@dataclass(slots=True)
+class PastCall:
+    id: str
+    name: str
+    arguments: str
+    """As replayed; compact JSON where the dialect replays an object."""
+    freeform: bool = False
+
+
+@dataclass(slots=True)
+class Message:
+    """One entry of the history. Each tool result is its own `tool` message, however the dialect nests it."""
+
+    role: Role
+    text: str = ""
+    calls: tuple[PastCall, ...] = ()
+    reasoning: str = ""
+    call_id: str = ""
+    """The call that a `tool` message answers; empty where the dialect pairs them by order."""
+
+
+@dataclass(slots=True)
+class Request:
+    dialect: DialectName
+    model: str
+    stream: bool
+    messages: list[Message]
+    """The whole conversation, system prompt first, with server-side state resolved."""
+    tools: list[Tool]
+    limit: int | None = None
+    temperature: float | None = None
+    effort: str | None = None
+    """The reasoning effort, or a thinking budget as digits."""
+    usage_visible: bool = True
+    """False for a Chat stream that did not ask for usage."""
+    tool_choice: str = "auto"
+    """`auto`, `none`, `required`, or the name of the tool that is forced."""
+    answer_schema: dict[str, Any] | None = None
+    """The schema that the answer must fit; empty for any JSON."""
+    body: dict[str, Any] = field(default_factory=dict, repr=False)
+
+
+@dataclass(slots=True)
+class SentCall:
+    id: str
+    """Unique, with no prefix; the dialect's `fit` gives it the provider's form."""
+    name: str
+    arguments: str
+    """The text that arrives."""
+    state: Literal["whole", "raw", "closed", "empty"] = "whole"
+    """`raw` is a prefix; `closed` and `empty` are cut calls whose text parses."""
+    finished: str = "{}"
+    """For a `raw` call: valid JSON of the keys that were whole, for wires that carry only objects."""
+    unsplit: tuple[int, int] = (0, 0)
+    """A span of the arguments that no chunk boundary falls in, so that no client ever sees half a path."""
+    freeform: bool = False
+    namespace: str | None = None
+
+
+@dataclass(slots=True)
+class Reply:
+    """A reply as far as it got. Its parts are sent in the order of these fields."""
+
+    id: str
+    """Unique, with no prefix; the dialect's `fit` gives it the provider's form."""
+    reasoning: str = ""
+    text: str = ""
+    calls: tuple[SentCall, ...] = ()
+    text_after: str = ""
+    cut_in: Part | None = None
+    """The part that is unfinished. With `call` and no cut call in `calls`, the provider dropped that call."""
+    end: End | Literal["complete"] = "complete"
+    """The truth."""
+    reported: Reported | None = "stop"
+    """The provider's claim; None when no terminal event is sent. `http_error` is a cut delivered as an error."""
+    native: bool = False
+    """A native field shows the truth although `reported` masks it."""
+    input_tokens: int = 0
+    output_tokens: int | None = 0
+    """Reasoning included; None when no usage is sent."""
+    reasoning_tokens: int = 0
+    status: int = 200
+    """The status for `end == "http_error"`."""
+    pings: bool = False
+    tear: Literal["frame", "character"] | None = None
+    unsent: str = ""
+    """With `tear`: the next piece of the unfinished part, of whose frame only a prefix is sent."""
+    stop_at_event: int | None = None
+    stop_at_byte: int | None = None
+    chunk_chars: int | None = None
+    quirks: frozenset[Quirk] = frozenset()
+    vendor: VendorName | None = None
+
+
+@dataclass(slots=True)
+class Wire:
+    """An HTTP response, and how its connection ends."""
+
+    status: int
+    headers: list[tuple[str, str]]
+    """Without content-length: the server adds it unless `streamed`."""
+    frames: list[bytes]
+    streamed: bool = False
+    ending: Literal["complete", "close", "reset", "stall"] = "complete"
+    """`complete` ends the body properly, whatever it holds; the others break the connection after the frames."""
+    promised_length: int | None = None
+    """The content-length of an unstreamed body that stops short."""
+    ping: bytes = b""
+    """Sent now and then during a stall."""
+    pause: float = 0.0
+    """Seconds between frames. With a pause, each frame is its own write."""
+
+
+@dataclass(slots=True)
+class HistoryProblem:
+    message: str
+    """In the provider's own words where they are known."""
+    rejected: bool
+    """This API rejects it. Otherwise only stricter vendors do, or the rejection is unverified."""
+    status: int = 400
+    param: str | None = None
+    code: str | None = None
+
+
+class Rejection(Exception):
+    """A request that gets an error. The dialect supplies the envelope, and the wording where `message` is empty."""
+
+    def __init__(
+        self,
+        kind: Literal["bad_request", "limit_too_large", "context_overflow", "too_big", "runaway"],
+        message: str = "",
+        *,
+        asked: int = 0,
+        allowed: int = 0,
+        status: int = 400,
+        param: str | None = None,
+        code: str | None = None,
+    ) -> None:
+        super().__init__(message or kind)
+        self.kind, self.message, self.asked, self.allowed = kind, message, asked, allowed
+        self.status, self.param, self.code = status, param, code
+
+
+class CannotCarry(Exception):
+    """The scenario cannot be played to this client. The message is the reason for the skip."""

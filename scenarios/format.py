@@ -1,0 +1,263 @@
+"""The scenario format: what the model means to send and what goes wrong, once, for all dialects."""
+
+import json
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
+from pydantic.json_schema import SkipJsonSchema
+from pydantic_core import PydanticCustomError
+
+DialectName = Literal["openai-chat", "openai-responses", "anthropic", "gemini", "bedrock", "ollama"]
+VendorName = Literal["azure", "deepseek", "llama.cpp", "minimax", "openrouter", "vllm"]
+Evidence = Literal["recorded", "documented", "reported", "synthetic"]
+Need = Literal["limit", "stream", "unstreamed"]
+Drop = Literal["eof", "close", "reset", "stall", "short_body", "error_event"]
+End = Literal["output_limit", "context_full", "filtered", "malformed", "unknown", "http_error", Drop]
+Reported = Literal[
+    "stop", "tool_calls", "output_limit", "context_full", "filtered", "malformed", "unknown", "http_error"
+]
+Quirk = Literal["no_done", "stop_with_call", "keep_alive", "slow", "split_bytes", "one_under_limit", "repeats_tail"]
+
+WRITE, SHELL, NO_ARGS = "write", "shell", "no-args"
+DROPS: frozenset[str] = frozenset(Drop.__args__)  # type: ignore[attr-defined]
+
+
+def slip(message: str, *where: str | int) -> PydanticCustomError:
+    """A validation error whose `where` leads from the model that raised it to the key at fault."""
+    return PydanticCustomError("slip", "{message}", {"message": message, "where": where})
+
+
+def compact_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _inside_work_folder(path: str) -> str:
+    parts = PurePosixPath(path.removeprefix("{workdir}/")).parts
+    if not parts or parts[0] == "/" or parts[0].startswith("~") or ".." in parts or "\0" in path:
+        raise slip(f"{path!r} is not a file inside the work folder; write a relative path without '..'")
+    return path.removeprefix("{workdir}/")
+
+
+WorkPath = Annotated[str, AfterValidator(_inside_work_folder)]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, populate_by_name=True)
+
+
+class Call(Model):
+    tool: str = Field(min_length=1)
+    """A role (`write`, `shell`, `no-args`), or the name of one of the agent's tools."""
+    args: dict[str, JsonValue] = {}
+    """For `write`: `path`, `content` and perhaps `mode: append`. For `shell`: `command`."""
+    invalid: bool = False
+    """The call arrives whole but is wrong (a missing field, a bad path), so no effect is expected."""
+    oversize: float | None = Field(None, gt=0, le=10)
+    """Repeat a write's content until it is this many times the first request's output limit."""
+
+    @model_validator(mode="after")
+    def _fits_its_role(self) -> Self:
+        keys = {WRITE: ("path", "content"), SHELL: ("command",)}.get(self.tool, ())
+        for key in keys:
+            if not isinstance(self.args.get(key), str) and not (self.invalid and key != "path"):
+                raise slip(f"a {self.tool} call needs `{key}` as text", "args", key)
+        if self.tool == WRITE:
+            try:
+                _inside_work_folder(str(self.args["path"]))
+            except PydanticCustomError as error:
+                raise slip(error.message(), "args", "path") from None
+            if self.args.get("mode", "append") not in ("append", "overwrite") and not self.invalid:
+                raise slip("`mode` is `append` or `overwrite`", "args", "mode")
+        if self.oversize and not (self.tool == WRITE and self.args.get("content")):
+            raise slip("`oversize` needs a write call with some content to repeat", "oversize")
+        return self
+
+
+class Cut(Model):
+    """Where the reply stops. Give one of `before_key`, `inside`, `at`, `in`, `after_call`, `event` and `byte`."""
+
+    before_key: str | None = None
+    """Just before this key of the call's arguments."""
+    inside: str | None = None
+    """Inside this key's value."""
+    at: int | None = Field(None, ge=0)
+    """After this many characters of the arguments, written as compact JSON."""
+    in_: Literal["reasoning", "signature", "text", "text_after"] | None = Field(None, alias="in")
+    """Inside this part of the reply."""
+    after_call: int | None = Field(None, ge=1)
+    """Right after this whole call, counting from 1."""
+    event: int | None = Field(None, ge=0)
+    """After this many stream events. For drops only."""
+    byte: int | None = Field(None, ge=0)
+    """After this many bytes of the body. For drops only."""
+    keep: int | None = Field(None, ge=0)
+    """With `inside` or `in`: the characters that are kept. Default: half."""
+    call: int | None = Field(None, ge=1)
+    """Which call is cut, counting from 1. Default: the last."""
+    tear: Literal["escape", "frame", "character"] | None = None
+    """Also send half of what comes next: of a JSON escape, or, in a drop, of a stream frame or a UTF-8 character."""
+
+    @model_validator(mode="after")
+    def _names_one_place(self) -> Self:
+        places = (self.before_key, self.inside, self.at, self.in_, self.after_call, self.event, self.byte)
+        if sum(place is not None for place in places) != 1:
+            raise slip("give exactly one of before_key, inside, at, in, after_call, event and byte")
+        if self.keep is not None and self.inside is None and self.in_ is None:
+            raise slip("`keep` goes with `inside` or `in`", "keep")
+        if self.call is not None and not self.in_arguments:
+            raise slip("`call` goes with `before_key`, `inside` or `at`", "call")
+        if self.tear == "escape" and self.inside is None:
+            raise slip("`tear: escape` goes with `inside`", "tear")
+        return self
+
+    @property
+    def in_arguments(self) -> bool:
+        return self.before_key is not None or self.inside is not None or self.at is not None
+
+    @property
+    def on_the_wire(self) -> bool:
+        return self.event is not None or self.byte is not None
+
+
+class Fault(Model):
+    cut: Cut | None = None
+    """Where the reply stops. Default: half-way through its last part."""
+    arguments: Literal["raw", "closed", "empty", "dropped"] = "raw"
+    """What arrives of a cut call: its prefix, the prefix closed into valid JSON, `{}`, or no call at all."""
+    end: End = "output_limit"
+    """What really ended the reply."""
+    reported: Literal[Reported, Drop] | None = None
+    """What the provider claims. Default: the truth. `tool_calls` and `stop` mask a cut."""
+    native: bool = False
+    """A masked cut still shows in a native field: OpenRouter's native reason, or a Responses item's status."""
+    usage: Literal["at_limit", "counted", "zero", "absent"] | None = None
+    """The output tokens reported. Default: `at_limit` for a limit cut, else `counted`."""
+    status: int = Field(503, ge=400, le=599)
+    """The status of `end: http_error`."""
+    pings: bool = False
+    """A stall goes on sending keep-alives."""
+    times: Annotated[int, Field(ge=1, strict=True)] | Literal["forever", "until_adapted"] = 1
+    """How many attempts meet this fault."""
+    then: "Fault | None" = None
+    """The fault that the next attempt meets."""
+
+    @field_validator("times", mode="before")
+    @classmethod
+    def _one_message_for_the_union(cls, times: Any) -> Any:
+        if times not in ("forever", "until_adapted") and not (type(times) is int and times >= 1):
+            raise slip(f"{times!r} is not a count from 1, `forever` or `until_adapted`")
+        return times
+
+    @model_validator(mode="after")
+    def _can_happen(self) -> Self:
+        if self.cut and self.end not in DROPS and (self.cut.on_the_wire or self.cut.tear in ("frame", "character")):
+            raise slip(f"only a drop ({', '.join(sorted(DROPS))}) can stop at an event or a byte", "cut")
+        if self.reported in DROPS and self.reported != self.end:
+            raise slip("a provider cannot report a drop; make it the `end`", "reported")
+        if self.times == "until_adapted" and self.end != "output_limit":
+            raise slip("`until_adapted` needs `end: output_limit`", "times")
+        if self.then and not isinstance(self.times, int):
+            raise slip(f"no fault can follow `times: {self.times}`", "then")
+        return self
+
+
+class Turn(Model):
+    reasoning: str = ""
+    """Reasoning in the dialect's own field. Write inline tags in `text`."""
+    text: str = ""
+    calls: list[Call] = []
+    text_after: str = ""
+    """Prose that follows the calls."""
+    chunk_chars: int | None = Field(None, ge=1)
+    """The size of streamed pieces."""
+    quirks: list[Quirk] = []
+    """Harmless oddities of the delivery."""
+    fault: Fault | None = None
+
+    def faults(self) -> Iterator[Fault]:
+        fault = self.fault
+        while fault:
+            yield fault
+            fault = fault.then
+
+    @model_validator(mode="after")
+    def _cuts_point_at_something(self) -> Self:
+        for depth, fault in enumerate(self.faults()):
+            where = ("fault", *["then"] * depth)
+            if fault.cut:
+                self._check_cut(fault.cut, (*where, "cut"))
+            if fault.arguments != "raw" and not (self.calls and (fault.cut is None or fault.cut.in_arguments)):
+                raise slip("`arguments` needs a cut inside a call", *where, "arguments")
+        return self
+
+    def _check_cut(self, cut: Cut, where: tuple[str, ...]) -> None:
+        if cut.in_:
+            part = self.reasoning if cut.in_ == "signature" else getattr(self, cut.in_)
+            if not part:
+                raise slip(f"this turn has no {cut.in_.replace('signature', 'reasoning')} to cut", *where, "in")
+            if cut.keep is not None and cut.keep >= len(part):
+                raise slip(f"nothing is cut: the {cut.in_} has only {len(part)} characters", *where, "keep")
+        number = cut.call or cut.after_call or len(self.calls)
+        if not (cut.in_arguments or cut.after_call):
+            return
+        if not 0 < number <= len(self.calls):
+            raise slip(f"this turn has {len(self.calls)} calls, so the cut points at none", *where)
+        call = self.calls[number - 1]
+        for field, key in (("before_key", cut.before_key), ("inside", cut.inside)):
+            if key is not None and key not in call.args:
+                raise slip(f"the call has no key {key!r}; it has: {', '.join(call.args) or 'none'}", *where, field)
+        if call.oversize:
+            return
+        if cut.at is not None and cut.at >= (length := len(compact_json(call.args))):
+            raise slip(f"nothing is cut: the arguments have only {length} characters", *where, "at")
+        if cut.inside is not None and cut.keep is not None:
+            value = call.args[cut.inside]
+            if cut.keep >= (length := len(value if isinstance(value, str) else compact_json(value))):
+                raise slip(f"nothing is cut: the value has only {length} characters", *where, "keep")
+
+
+class Scenario(Model):
+    """What the model means to send, and what goes wrong."""
+
+    id: SkipJsonSchema[str] = Field("custom", exclude=True)
+    """The file's path without its suffix, set by the loader."""
+    format: Literal[1] = 1
+    summary: str = ""
+    evidence: Evidence | dict[Literal[DialectName, "default"], Evidence] = "synthetic"
+    """How well the shape is attested, for all dialects or for each."""
+    dialects: list[DialectName] = []
+    """The only dialects in which the shape occurs. Default: all that can carry it."""
+    vendor: VendorName | None = None
+    """Play it as this OpenAI-compatible vendor would. Other dialects skip it."""
+    needs: list[Need] = []
+    """Skip the scenario unless the agent sends an output limit, streams, or does not stream."""
+    raised_limit: Literal["accepted", "too_large", "overflows"] = "accepted"
+    """What a limit above the first request's meets: nothing, the model's ceiling, or the end of the window."""
+    input_tokens: int | None = Field(None, ge=0)
+    """Added to the input tokens that are reported, to show a nearly full window."""
+    files: dict[WorkPath, str] = {}
+    """Files in the work folder before the run."""
+    turns: list[Turn] = Field(min_length=1)
+
+    @field_validator("evidence", mode="wrap")
+    @classmethod
+    def _one_message_for_the_union(cls, value: Any, handler: Any) -> Any:
+        try:
+            return handler(value)
+        except ValueError:
+            raise slip("give recorded, documented, reported or synthetic, or one of them for each dialect") from None
+
+    @model_validator(mode="after")
+    def _files_can_coexist(self) -> Self:
+        paths = {PurePosixPath(name) for name in self.files}
+        for name in self.files:
+            if clash := paths.intersection(PurePosixPath(name).parents):
+                raise slip(f"{str(clash.pop())!r} is a file, so it cannot also be a folder", "files", name)
+        return self
+
+    def evidence_for(self, dialect: DialectName) -> Evidence:
+        if isinstance(self.evidence, str):
+            return self.evidence
+        return self.evidence.get(dialect) or self.evidence.get("default", "synthetic")
