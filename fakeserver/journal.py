@@ -28,6 +28,9 @@ class MeantCall:
     """Its id on the wire; empty if the call was never begun."""
     whole: bool = False
     """All of its arguments arrived."""
+    state: str = "unsent"
+    """How it arrived: a `SentCall` state, or `unsent`."""
+    arrived: str = ""
 
 
 @dataclass(slots=True)
@@ -52,5 +55,34 @@ class Exchange:
     meant_calls: list[MeantCall] = field(default_factory=list)
     meant_text: str = ""
     feedback: list[str] = field(default_factory=list)
-    """What the request says that is new since the last attempt, when that attempt failed."""
+    """What the loop says here that it did not say in its last request, less results of calls that ran."""
+    standing: list[str] = field(default_factory=list)
+    """What it added earlier and still says: a notice that is replaced in place is never new."""
+    shows_cut_call: bool = False
+    replay: bool = False
+    """The last reply was whole, and the loop asked the same again."""
+    after_the_end: bool = False
     wasted_tokens: int = 0
+
+    @property
+    def faulted(self) -> bool:
+        return self.reply is not None and self.reply.end != "complete"
+
+    def summary(self) -> dict[str, Any]:
+        """As JSON. It holds no headers, and so no keys."""
+        entry: dict[str, Any] = {"kind": self.kind, "method": self.method, "path": self.path, "status": self.status}
+        if request := self.request:
+            entry |= {"dialect": request.dialect, "stream": request.stream, "model": request.model}
+            entry |= {"limit": request.limit, "transport_retry": self.transport_retry, "feedback": self.feedback}
+            entry["history_problems"] = [problem.message for problem in self.problems]
+        if self.error:
+            entry["error"] = self.error
+        if reply := self.reply:
+            entry |= {"turn": self.turn, "end": reply.end, "reported": reply.reported, "cut_in": reply.cut_in}
+            entry |= {"output_tokens": reply.output_tokens, "wasted_tokens": self.wasted_tokens}
+            entry |= {"text": reply.text + reply.text_after, "meant_text": self.meant_text}
+            entry["calls"] = [
+                {"tool": call.tool, "meant": call.arguments, "arrived": call.arrived, "whole": call.whole}
+                for call in self.meant_calls
+            ]
+        return entry

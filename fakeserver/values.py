@@ -52,6 +52,10 @@ class Message:
     reasoning: str = ""
     call_id: str = ""
     """The call that a `tool` message answers; empty where the dialect pairs them by order."""
+    stored: bool = False
+    """The server supplied it from its own state, so the client is not to blame for its form."""
+    was_cut: bool = False
+    """A stored reply that did not finish. No source says that its calls need results."""
 
 
 @dataclass(slots=True)
@@ -82,8 +86,8 @@ class SentCall:
     name: str
     arguments: str
     """The text that arrives."""
-    state: Literal["whole", "raw", "closed", "empty"] = "whole"
-    """`raw` is a prefix; `closed` and `empty` are cut calls whose text parses."""
+    state: Literal["whole", "broken", "raw", "closed", "empty"] = "whole"
+    """`broken` is complete but no JSON; `raw` is a prefix; `closed` and `empty` are cut calls whose text parses."""
     finished: str = "{}"
     """For a `raw` call: valid JSON of the keys that were whole, for wires that carry only objects."""
     unsplit: tuple[int, int] = (0, 0)
@@ -118,13 +122,16 @@ class Reply:
     """The status for `end == "http_error"`."""
     pings: bool = False
     tear: Literal["frame", "character"] | None = None
-    unsent: str = ""
-    """With `tear`: the next piece of the unfinished part, of whose frame only a prefix is sent."""
+    """Only a prefix of the last frame is sent."""
     stop_at_event: int | None = None
     stop_at_byte: int | None = None
     chunk_chars: int | None = None
     quirks: frozenset[Quirk] = frozenset()
     vendor: VendorName | None = None
+
+    @property
+    def dropped(self) -> bool:
+        return self.reported is None
 
 
 @dataclass(slots=True)
@@ -155,6 +162,8 @@ class HistoryProblem:
     status: int = 400
     param: str | None = None
     code: str | None = None
+    vendor_only: bool = False
+    """Rejected by the vendor that is being played, not by the dialect's own API."""
 
 
 class Rejection(Exception):
@@ -162,18 +171,19 @@ class Rejection(Exception):
 
     def __init__(
         self,
-        kind: Literal["bad_request", "limit_too_large", "context_overflow", "too_big", "runaway"],
+        kind: Literal["bad_request", "history", "limit_too_large", "context_overflow", "too_big", "runaway"],
         message: str = "",
         *,
         asked: int = 0,
         allowed: int = 0,
+        input_tokens: int = 0,
         status: int = 400,
         param: str | None = None,
         code: str | None = None,
     ) -> None:
         super().__init__(message or kind)
         self.kind, self.message, self.asked, self.allowed = kind, message, asked, allowed
-        self.status, self.param, self.code = status, param, code
+        self.input_tokens, self.status, self.param, self.code = input_tokens, status, param, code
 
 
 class CannotCarry(Exception):

@@ -1,1 +1,1 @@
-"""The scenario format, its loader and the built-in scenarios."""
+"""The scenario format, its loader, and the built-in files."""

@@ -33,14 +33,14 @@ def compact_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def _inside_work_folder(path: str) -> str:
+def inside_work_folder(path: str) -> str:
     parts = PurePosixPath(path.removeprefix("{workdir}/")).parts
-    if not parts or parts[0] == "/" or parts[0].startswith("~") or ".." in parts or "\0" in path:
+    if not parts or parts[0] == "/" or parts[0].startswith(("~", "{home}")) or ".." in parts or "\0" in path:
         raise slip(f"{path!r} is not a file inside the work folder; write a relative path without '..'")
     return path.removeprefix("{workdir}/")
 
 
-WorkPath = Annotated[str, AfterValidator(_inside_work_folder)]
+WorkPath = Annotated[str, AfterValidator(inside_work_folder)]
 
 
 class Model(BaseModel):
@@ -63,13 +63,13 @@ class Call(Model):
         for key in keys:
             if not isinstance(self.args.get(key), str) and not (self.invalid and key != "path"):
                 raise slip(f"a {self.tool} call needs `{key}` as text", "args", key)
-        if self.tool == WRITE:
+        if self.tool == WRITE or {"path", "content"} <= self.args.keys():
             try:
-                _inside_work_folder(str(self.args["path"]))
+                inside_work_folder(str(self.args["path"]))
             except PydanticCustomError as error:
                 raise slip(error.message(), "args", "path") from None
-            if self.args.get("mode", "append") not in ("append", "overwrite") and not self.invalid:
-                raise slip("`mode` is `append` or `overwrite`", "args", "mode")
+        if self.tool == WRITE and self.args.get("mode", "append") not in ("append", "overwrite") and not self.invalid:
+            raise slip("`mode` is `append` or `overwrite`", "args", "mode")
         if self.oversize and not (self.tool == WRITE and self.args.get("content")):
             raise slip("`oversize` needs a write call with some content to repeat", "oversize")
         return self
@@ -123,7 +123,7 @@ class Cut(Model):
 
 class Fault(Model):
     cut: Cut | None = None
-    """Where the reply stops. Default: half-way through its last part."""
+    """Where the reply stops. Default: half-way through its last part; for `end: malformed`, a stray comma."""
     arguments: Literal["raw", "closed", "empty", "dropped"] = "raw"
     """What arrives of a cut call: its prefix, the prefix closed into valid JSON, `{}`, or no call at all."""
     end: End = "output_limit"

@@ -1,0 +1,204 @@
+"""Anthropic Messages."""
+
+from collections.abc import Iterator
+
+from pydantic_core import from_json
+
+from cutproof.fakeserver.dialects import claude, history
+from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, as_object, with_ids
+from cutproof.fakeserver.dialects.frames import HOLE, Section, event, fill, sections, signature
+from cutproof.fakeserver.dialects.memory import Memory
+from cutproof.fakeserver.dialects.reading import limit, maybe, need, number, objects, section, some_objects, text_of, word
+from cutproof.fakeserver.values import HistoryProblem, Message, PastCall, Rejection, Reply, Request, Tool
+from cutproof.scenarios.format import compact_json
+
+STOP_REASON = {
+    "stop": "end_turn",
+    "tool_calls": "tool_use",
+    "output_limit": "max_tokens",
+    # A larger output allowance cannot fix this one, so it stays distinct.
+    "context_full": "model_context_window_exceeded",
+    "filtered": "refusal",
+    "malformed": "schema_enforcement_failed",
+    "unknown": "provider_interrupt",
+}
+ERROR_TYPE = {404: "not_found_error", 413: "request_too_large", 429: "rate_limit_error", 529: "overloaded_error"}
+
+
+class Anthropic(Dialect):
+    name = "anthropic"
+    keep_alive = event("ping")
+
+    def serves(self, path: str) -> bool:
+        return path.endswith("/messages")
+
+    def read(self, path: str, body: Json, memory: Memory) -> Request:
+        need(body, "max_tokens", int)
+        system = text_of(body.get("system"))
+        messages = [Message("system", system)] if system else []
+        tools = [
+            Tool(need(tool, "name", str), section(tool, "input_schema"), word(tool, "description"))
+            for tool in objects(body, "tools")
+            if "input_schema" in tool
+        ]
+        if previous := word(section(body, "thread"), "previous_message_id"):
+            if not (stored := memory.get(previous)):
+                raise Rejection("history", f"thread.previous_message_id: {previous} was not found", status=404)
+            messages += [message for message in stored.messages if not (system and message.role == "system")]
+            tools = tools or stored.tools
+        for message in some_objects(body, "messages"):
+            messages += _read_message(message)
+        choice, config = section(body, "tool_choice"), section(body, "output_config")
+        budget = section(body, "thinking").get("budget_tokens")
+        form = section(config, "format") or section(body, "output_format")
+        return Request(
+            self.name,
+            need(body, "model", str),
+            bool(maybe(body, "stream", bool)),
+            messages,
+            tools,
+            limit=limit(body, "max_tokens", minimum=0),
+            temperature=number(body, "temperature"),
+            effort=word(config, "effort") or (str(budget) if budget else None),
+            tool_choice=word(choice, "name") or (word(choice, "type") or "auto").replace("any", "required"),
+            answer_schema=section(form, "schema") if form else None,
+            body=body,
+        )
+
+    def check_history(self, request: Request, memory: Memory) -> list[HistoryProblem]:
+        problems = history.pairing(
+            request.messages,
+            "messages: `tool_use` ids were found without `tool_result` blocks immediately after: {ids}.",
+            "messages: unexpected `tool_use_id` found in `tool_result` blocks: {ids}.",
+        )
+        return [*problems, *_block_problems(request.body["messages"]), *claude.prefill_problems(request)]
+
+    def limit_error(self, rejection: Rejection) -> Rejection:
+        asked, allowed, used = rejection.asked, rejection.allowed, rejection.input_tokens
+        if rejection.kind == "limit_too_large":
+            message = f"max_tokens: {asked} > {allowed}, which is the maximum allowed number of output tokens"
+        else:
+            message = f"input length and `max_tokens` exceed context limit: {used} + {asked} > {used + allowed}"
+        return Rejection(rejection.kind, message)
+
+    def envelope(self, status: int, message: str, param: str | None = None, code: str | None = None) -> Json:
+        kind = ERROR_TYPE.get(status, "api_error" if status >= 500 else "invalid_request_error")
+        return {"type": "error", "error": {"type": kind, "message": message}, "request_id": "req_cutproof"}
+
+    def fit(self, request: Request, reply: Reply) -> Reply:
+        if reply.native or reply.vendor not in (None, "llama.cpp"):
+            raise self.refuse("another vendor's fields")
+        reply = with_ids(reply, "msg_", "toolu_")
+        if reply.end == "complete" and reply.calls:
+            reply.reported = "tool_calls"
+        if not request.stream and not reply.dropped:
+            reply.calls = tuple(as_object(self, reply, call) for call in reply.calls)
+        return reply
+
+    def whole(self, request: Request, reply: Reply) -> Json:
+        return {**_message(request, reply), **_stop(reply), "content": [_block(part) for part in sections(reply)]}
+
+    def stream(self, request: Request, reply: Reply) -> Frames:
+        started = _message(request, reply)
+        started["usage"]["output_tokens"] = 1
+        yield event("message_start", message=started)
+        for index, part in enumerate(sections(reply)):
+
+            def delta(kind: str, key: str, value: str, index: int = index) -> bytes:
+                return event("content_block_delta", index=index, delta={"type": kind, key: value})
+
+            yield event("content_block_start", index=index, content_block=_block(part, begun=True))
+            if index == 0:
+                yield self.keep_alive
+            if part.call:
+                yield delta("input_json_delta", "partial_json", "")
+                yield fill(delta("input_json_delta", "partial_json", HOLE), [] if part.text == "{}" else part.pieces)
+                if part.call.state == "raw" and reply.end != "malformed":
+                    continue  # The block of a cut call is never closed.
+            elif part.kind == "reasoning":
+                yield fill(delta("thinking_delta", "thinking", HOLE), part.pieces)
+                if signed := claude.streamed_signature(reply, part):
+                    yield delta("signature_delta", "signature", signed)
+            else:
+                yield fill(delta("text_delta", "text", HOLE), part.pieces)
+            if not (part.cut and reply.dropped):
+                yield event("content_block_stop", index=index)
+        if not reply.dropped:
+            yield event("message_delta", delta=_stop(reply), usage={"output_tokens": reply.output_tokens or 0})
+            yield event("message_stop")
+
+    def stream_error(self, request: Request, reply: Reply, sent: int) -> list[bytes]:
+        return [event("error", error={"type": "overloaded_error", "message": "Overloaded"})]
+
+    def remember(self, request: Request, reply: Reply, memory: Memory) -> None:
+        if request.body.get("thread"):
+            memory.keep(reply.id, request, reply, request.messages)
+
+    def sample(self, prompt: str, tools: list[Tool], stream: bool, limit: int) -> tuple[str, Json]:
+        offered = [{"name": tool.name, "description": tool.description, "input_schema": tool.schema} for tool in tools]
+        said = [{"role": "user", "content": prompt}]
+        return "/v1/messages", dict(model="model", messages=said, tools=offered, stream=stream, max_tokens=limit)
+
+
+def _blocks(message: Json) -> list[Json]:
+    content = message.get("content")
+    if type(content) is str:
+        return [{"type": "text", "text": content}] if content else []
+    return objects(message, "content")
+
+
+def _read_message(message: Json) -> Iterator[Message]:
+    role, blocks = need(message, "role", str), _blocks(message)
+    if role == "assistant":
+        calls = tuple(
+            PastCall(need(block, "id", str), word(block, "name"), compact_json(block.get("input")))
+            for block in blocks
+            if block.get("type") == "tool_use"
+        )
+        yield Message("assistant", text_of(blocks), calls, "".join(word(block, "thinking") for block in blocks))
+    elif role in ("user", "system"):
+        for block in blocks:
+            if block.get("type") == "tool_result":
+                yield Message("tool", text_of(block.get("content")), call_id=need(block, "tool_use_id", str))
+            else:
+                yield Message("user" if role == "user" else "system", text_of(block))
+    else:
+        raise Rejection("bad_request", f"messages: Unexpected role {role!r}")
+
+
+def _block_problems(messages: list[Json]) -> Iterator[HistoryProblem]:
+    for index, message in enumerate(messages):
+        blocks = _blocks(message)
+        if not blocks and not (index == len(messages) - 1 and message["role"] == "assistant"):
+            yield HistoryProblem(f"messages.{index}: all messages must have non-empty content", rejected=True)
+        for position, block in enumerate(blocks):
+            where, kind = f"messages.{index}.content.{position}", block.get("type")
+            if kind == "text" and not word(block, "text").strip():
+                fault = "contain non-whitespace text" if block.get("text") else "be non-empty"
+                yield HistoryProblem(f"{where}: text content blocks must {fault}", rejected=True)
+            elif kind == "tool_use" and not isinstance(block.get("input"), dict):
+                yield HistoryProblem(f"{where}.tool_use.input: Input should be a valid dictionary", rejected=True)
+            elif kind == "thinking":
+                last = position == len(blocks) - 1
+                yield from claude.thinking_problems(where, word(block, "thinking"), word(block, "signature"), last)
+
+
+def _message(request: Request, reply: Reply) -> Json:
+    usage = {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens or 0}
+    head = {"id": reply.id, "type": "message", "role": "assistant", "model": request.model}
+    return {**head, "content": [], "stop_reason": None, "stop_sequence": None, "usage": usage}
+
+
+def _stop(reply: Reply) -> Json:
+    details = {"stop_details": {"type": "refusal"}} if reply.reported == "filtered" else {}
+    return {"stop_reason": STOP_REASON[reply.reported or "stop"], "stop_sequence": None, **details}
+
+
+def _block(part: Section, begun: bool = False) -> Json:
+    text = "" if begun else part.text
+    if call := part.call:
+        arguments = from_json(call.finished if call.state == "raw" else text) if text else {}
+        return {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments}
+    if part.kind == "reasoning":
+        return {"type": "thinking", "thinking": text, "signature": "" if begun or part.cut else signature(text)}
+    return {"type": "text", "text": text}

@@ -1,0 +1,92 @@
+"""What every dialect provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from cutproof.fakeserver.dialects.memory import Memory
+from cutproof.fakeserver.values import CannotCarry, HistoryProblem, Rejection, Reply, Request, SentCall, Tool
+from cutproof.scenarios.format import DialectName
+
+Json = dict[str, Any]
+Frames = Iterator[bytes | list[bytes]]
+"""A stream. Each list holds the frames that carry one part of the reply, a frame for each of its pieces."""
+
+
+class Dialect(ABC):
+    name: ClassVar[DialectName]
+    stream_type: ClassVar[str] = "text/event-stream; charset=utf-8"
+    keep_alive: ClassVar[bytes] = b""
+    cut_as_error: ClassVar[tuple[int, str] | None] = None
+    """The status and message of an API that can deliver a cut as an error."""
+    whole_calls_only: ClassVar[bool] = False
+    """A call travels in one frame, so there is no such thing as half of one."""
+
+    @abstractmethod
+    def serves(self, path: str) -> bool: ...
+
+    @abstractmethod
+    def read(self, path: str, body: Json, memory: Memory) -> Request: ...
+
+    @abstractmethod
+    def check_history(self, request: Request, memory: Memory) -> list[HistoryProblem]: ...
+
+    @abstractmethod
+    def limit_error(self, rejection: Rejection) -> Rejection:
+        """Put a rejected output limit into the provider's words."""
+
+    @abstractmethod
+    def envelope(self, status: int, message: str, param: str | None = None, code: str | None = None) -> Json: ...
+
+    def error_headers(self, status: int) -> list[tuple[str, str]]:
+        return []
+
+    @abstractmethod
+    def fit(self, request: Request, reply: Reply) -> Reply:
+        """The reply as this wire would deliver it. Raises `CannotCarry`."""
+
+    @abstractmethod
+    def whole(self, request: Request, reply: Reply) -> Json: ...
+
+    @abstractmethod
+    def stream(self, request: Request, reply: Reply) -> Frames: ...
+
+    @abstractmethod
+    def stream_error(self, request: Request, reply: Reply, sent: int) -> list[bytes]:
+        """An error inside a 200, after `sent` frames."""
+
+    def remember(self, request: Request, reply: Reply, memory: Memory) -> None:  # noqa: B027
+        """Keep the conversation, where the API offers server-side state."""
+
+    @abstractmethod
+    def sample(self, prompt: str, tools: list[Tool], stream: bool, limit: int) -> tuple[str, Json]:
+        """The path and body of a first request."""
+
+    def refuse(self, shape: str) -> CannotCarry:
+        return CannotCarry(f"the {self.name} wire cannot carry {shape}")
+
+
+def with_ids(reply: Reply, prefix: str, call_prefix: str) -> Reply:
+    calls = tuple(replace(call, id=call_prefix + call.id) for call in reply.calls)
+    return replace(reply, id=prefix + reply.id, calls=calls)
+
+
+def masked(reply: Reply) -> bool:
+    return reply.end != "complete" and reply.reported in ("stop", "tool_calls")
+
+
+def as_object(dialect: Dialect, reply: Reply, call: SentCall) -> SentCall:
+    """A call in an unstreamed body that can hold only objects: a cut leaves the keys that were finished."""
+    if call.state == "broken" or (call.state == "raw" and (masked(reply) or reply.end == "malformed")):
+        raise dialect.refuse("broken arguments in an unstreamed reply")
+    return replace(call, arguments=call.finished, state="closed") if call.state == "raw" else call
+
+
+def without_half_calls(reply: Reply) -> Reply:
+    """For wires on which a call arrives whole or not at all. A torn frame still shows the start of one."""
+    if reply.tear:
+        calls = tuple(replace(call, arguments=call.finished) if call.state == "raw" else call for call in reply.calls)
+    else:
+        calls = tuple(call for call in reply.calls if call.state not in ("raw", "broken"))
+    return replace(reply, calls=calls)

@@ -1,0 +1,208 @@
+"""Bedrock Converse and ConverseStream."""
+
+import re
+import struct
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+from zlib import crc32
+
+from pydantic_core import from_json, to_json
+
+from cutproof.fakeserver.dialects import claude, history
+from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, as_object, with_ids
+from cutproof.fakeserver.dialects.frames import Section, sections
+from cutproof.fakeserver.dialects.memory import Memory
+from cutproof.fakeserver.dialects.reading import limit, need, number, objects, section, some_objects, text_of, word
+from cutproof.fakeserver.values import HistoryProblem, Message, PastCall, Rejection, Reply, Request, Tool
+from cutproof.scenarios.format import compact_json
+
+STOP_REASON = {
+    "stop": "end_turn",
+    "tool_calls": "tool_use",
+    "output_limit": "max_tokens",
+    "context_full": "model_context_window_exceeded",
+    "filtered": "content_filtered",
+    "malformed": "malformed_tool_use",
+    "unknown": "provider_interrupt",
+}
+ERROR_TYPE = {
+    404: "ResourceNotFoundException",
+    424: "ModelErrorException",
+    429: "ThrottlingException",
+    500: "InternalServerException",
+    503: "ServiceUnavailableException",
+}
+_ROUTE = re.compile(r"/model/(.+)/(converse|converse-stream)$")
+
+
+class Bedrock(Dialect):
+    name = "bedrock"
+    stream_type = "application/vnd.amazon.eventstream"
+    cut_as_error = (424, "Model produced invalid sequence as part of ToolUse.")
+
+    def serves(self, path: str) -> bool:
+        return bool(_ROUTE.search(path))
+
+    def read(self, path: str, body: Json, memory: Memory) -> Request:
+        model, method = _ROUTE.findall(path)[0]
+        system = text_of(objects(body, "system"))
+        messages = [Message("system", system)] if system else []
+        for message in some_objects(body, "messages"):
+            messages += _read_message(message)
+        config, tool_config = section(body, "inferenceConfig"), section(body, "toolConfig")
+        specs = [section(tool, "toolSpec") for tool in objects(tool_config, "tools") if "toolSpec" in tool]
+        choice = section(tool_config, "toolChoice")
+        budget = section(section(body, "additionalModelRequestFields"), "thinking").get("budget_tokens")
+        return Request(
+            self.name,
+            model,
+            method != "converse",
+            messages,
+            [Tool(word(s, "name"), section(section(s, "inputSchema"), "json"), word(s, "description")) for s in specs],
+            limit=limit(config, "maxTokens"),
+            temperature=number(config, "temperature"),
+            effort=str(budget) if budget else None,
+            tool_choice=word(section(choice, "tool"), "name") or ("required" if "any" in choice else "auto"),
+            body=body,
+        )
+
+    def check_history(self, request: Request, memory: Memory) -> list[HistoryProblem]:
+        problems = history.pairing(
+            request.messages,
+            "Expected toolResult blocks at messages.content for the following Ids: {ids}",
+            "The number of toolResult blocks exceeds the number of toolUse blocks of previous turn: {ids}",
+        )
+        return [*problems, *_block_problems(request.body["messages"]), *claude.prefill_problems(request)]
+
+    def limit_error(self, rejection: Rejection) -> Rejection:
+        return Rejection(rejection.kind, f"The maximum tokens you requested exceeds the model limit of {rejection.allowed}.")
+
+    def envelope(self, status: int, message: str, param: str | None = None, code: str | None = None) -> Json:
+        return {"message": message}
+
+    def error_headers(self, status: int) -> list[tuple[str, str]]:
+        return [("x-amzn-errortype", ERROR_TYPE.get(status, "ValidationException"))]
+
+    def fit(self, request: Request, reply: Reply) -> Reply:
+        if reply.native or reply.vendor:
+            raise self.refuse("another vendor's fields")
+        reply = with_ids(reply, "", "tooluse_")
+        if reply.end == "complete" and reply.calls:
+            reply.reported = "tool_calls"
+        if not request.stream and not reply.dropped:
+            reply.calls = tuple(as_object(self, reply, call) for call in reply.calls)
+        return reply
+
+    def whole(self, request: Request, reply: Reply) -> Json:
+        message = {"role": "assistant", "content": [_block(reply, part) for part in sections(reply)]}
+        return {"output": {"message": message}, "stopReason": STOP_REASON[reply.reported or "stop"], **_metadata(reply)}
+
+    def stream(self, request: Request, reply: Reply) -> Frames:
+        yield _event("messageStart", role="assistant")
+        for index, part in enumerate(sections(reply)):
+
+            def delta(index: int = index, **value: Any) -> bytes:
+                return _event("contentBlockDelta", contentBlockIndex=index, delta=value)
+
+            if call := part.call:
+                start = {"toolUse": {"toolUseId": call.id, "name": call.name}}
+                yield _event("contentBlockStart", contentBlockIndex=index, start=start)
+                yield delta(toolUse={"input": ""})
+                yield [delta(toolUse={"input": piece}) for piece in part.pieces if part.text != "{}"]
+                if call.state == "raw" and reply.end != "malformed":
+                    continue  # Reports disagree; this follows Claude's own API.
+            elif part.kind == "reasoning":
+                yield [delta(reasoningContent={"text": piece}) for piece in part.pieces]
+                if signed := claude.streamed_signature(reply, part):
+                    yield delta(reasoningContent={"signature": signed})
+            else:
+                yield [delta(text=piece) for piece in part.pieces]
+            if not (part.cut and reply.dropped):
+                yield _event("contentBlockStop", contentBlockIndex=index)
+        if not reply.dropped:
+            yield _event("messageStop", stopReason=STOP_REASON[reply.reported or "stop"])
+            yield _event("metadata", **_metadata(reply))
+
+    def stream_error(self, request: Request, reply: Reply, sent: int) -> list[bytes]:
+        return [_frame("exception", "modelStreamErrorException", {"message": "The model stream failed."})]
+
+    def sample(self, prompt: str, tools: list[Tool], stream: bool, limit: int) -> tuple[str, Json]:
+        specs = [{"name": t.name, "description": t.description, "inputSchema": {"json": t.schema}} for t in tools]
+        body = {
+            "messages": [{"role": "user", "content": [{"text": prompt}]}],
+            "toolConfig": {"tools": [{"toolSpec": spec} for spec in specs]},
+            "inferenceConfig": {"maxTokens": limit},
+        }
+        return f"/model/model/{'converse-stream' if stream else 'converse'}", body
+
+
+@cache
+def _headers(message_type: str, kind: str) -> bytes:
+    pairs = {f":{message_type}-type": kind, ":content-type": "application/json", ":message-type": message_type}
+    return b"".join(
+        struct.pack(">B", len(name)) + name.encode() + struct.pack(">BH", 7, len(value)) + value.encode()
+        for name, value in pairs.items()
+    )
+
+
+def _frame(message_type: str, kind: str, payload: Json) -> bytes:
+    headers, body = _headers(message_type, kind), to_json(payload)
+    prelude = struct.pack(">II", len(headers) + len(body) + 16, len(headers))
+    message = prelude + struct.pack(">I", crc32(prelude)) + headers + body
+    return message + struct.pack(">I", crc32(message))
+
+
+def _event(kind: str, **payload: Any) -> bytes:
+    return _frame("event", kind, {**payload, "p": "abcd"})
+
+
+def _metadata(reply: Reply) -> Json:
+    output = reply.output_tokens or 0
+    usage = {"inputTokens": reply.input_tokens, "outputTokens": output, "totalTokens": reply.input_tokens + output}
+    return {"usage": usage, "metrics": {"latencyMs": 1}}
+
+
+def _block(reply: Reply, part: Section) -> Json:
+    if call := part.call:
+        arguments = from_json(call.finished if call.state == "raw" else call.arguments)
+        return {"toolUse": {"toolUseId": call.id, "name": call.name, "input": arguments}}
+    if part.kind == "reasoning":
+        signed = {"signature": signature} if (signature := claude.streamed_signature(reply, part)) else {}
+        return {"reasoningContent": {"reasoningText": {"text": part.text, **signed}}}
+    return {"text": part.text}
+
+
+def _thinking(block: Json) -> Json:
+    return section(section(block, "reasoningContent"), "reasoningText")
+
+
+def _read_message(message: Json) -> Iterator[Message]:
+    blocks = objects(message, "content")
+    if need(message, "role", str) == "assistant":
+        uses = [section(block, "toolUse") for block in blocks if "toolUse" in block]
+        calls = tuple(PastCall(need(u, "toolUseId", str), word(u, "name"), compact_json(u.get("input"))) for u in uses)
+        yield Message("assistant", text_of(blocks), calls, "".join(word(_thinking(block), "text") for block in blocks))
+        return
+    for block in blocks:
+        if result := section(block, "toolResult"):
+            yield Message("tool", text_of(result.get("content")), call_id=need(result, "toolUseId", str))
+        elif "text" in block:
+            yield Message("user", word(block, "text"))
+
+
+def _block_problems(messages: list[Json]) -> Iterator[HistoryProblem]:
+    for index, message in enumerate(messages):
+        blocks = objects(message, "content")
+        if not blocks:
+            yield HistoryProblem(f"The content field in the Message object at messages.{index} is empty.", True)
+        for position, block in enumerate(blocks):
+            where = f"messages.{index}.content.{position}"
+            if "text" in block and not word(block, "text").strip():
+                yield HistoryProblem(f"The text field in the ContentBlock object at {where} is blank.", True)
+            elif "toolUse" in block and not isinstance(section(block, "toolUse").get("input"), dict):
+                yield HistoryProblem(f"{where}.toolUse.input is not an object", rejected=False)
+            elif thinking := _thinking(block):
+                where = f"The model returned the following errors: {where}"
+                last = position == len(blocks) - 1
+                yield from claude.thinking_problems(where, word(thinking, "text"), word(thinking, "signature"), last)

@@ -1,0 +1,259 @@
+"""OpenAI Chat Completions, and the vendors that imitate it."""
+
+from dataclasses import replace
+from typing import Any
+
+from cutproof.fakeserver.dialects import history
+from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, with_ids
+from cutproof.fakeserver.dialects.frames import HOLE, data, fill, sections
+from cutproof.fakeserver.dialects.memory import Memory
+from cutproof.fakeserver.dialects.reading import limit, maybe, need, number, objects, section, some_objects, text_of, word
+from cutproof.fakeserver.dialects.vendors import VENDORS
+from cutproof.fakeserver.values import HistoryProblem, Message, PastCall, Rejection, Reply, Request, Role, SentCall, Tool
+
+CREATED = 1_767_225_600
+FINISH = {
+    "stop": "stop",
+    "tool_calls": "tool_calls",
+    "output_limit": "length",
+    "filtered": "content_filter",
+    "unknown": "provider_interrupt",
+}
+ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "assistant": "assistant",
+    "tool": "tool",
+}
+
+
+class OpenAI(Dialect):
+    """What Chat and Responses have in common."""
+
+    def envelope(self, status: int, message: str, param: str | None = None, code: str | None = None) -> Json:
+        kind = "server_error" if status >= 500 else "invalid_request_error"
+        return {"error": {"message": message, "type": kind, "param": param, "code": code}}
+
+    def limit_error(self, rejection: Rejection) -> Rejection:
+        asked, allowed, used = rejection.asked, rejection.allowed, rejection.input_tokens
+        if rejection.kind == "limit_too_large":
+            message = (
+                f"max_tokens is too large: {asked}. This model supports at most {allowed} completion tokens, "
+                f"whereas you provided {asked}."
+            )
+            return Rejection(rejection.kind, message, param="max_tokens", code="invalid_value")
+        message = (
+            f"This model's maximum context length is {used + allowed} tokens. However, you requested "
+            f"{used + asked} tokens ({used} in the messages, {asked} in the completion)."
+        )
+        return Rejection(rejection.kind, message, param="messages", code="context_length_exceeded")
+
+    def fit_reason(self, reply: Reply) -> Reply:
+        if reply.cut_in == "signature":
+            raise self.refuse("a thinking signature")
+        if reply.reported == "context_full":
+            return replace(reply, reported="output_limit")
+        if reply.reported == "malformed":
+            if reply.end != "malformed":
+                raise self.refuse("a stop value for a malformed call")
+            return replace(reply, reported="tool_calls")
+        return reply
+
+
+def read_role(message: Json) -> Role:
+    if (role := ROLES.get(need(message, "role", str))) is None:
+        raise Rejection("bad_request", f"Invalid value for 'role': {message['role']!r}", param="role")
+    return role
+
+
+def read_tool(tool: Json) -> Tool:
+    inner = section(tool, word(tool, "type") or "function")
+    return Tool(word(inner, "name"), section(inner, "parameters"), word(inner, "description"), "custom" in tool)
+
+
+def read_tool_choice(choice: Any) -> str:
+    if isinstance(choice, dict):
+        return word(section(choice, "function") or choice, "name") or word(choice, "mode") or "auto"
+    return choice if isinstance(choice, str) else "auto"
+
+
+def read_answer_schema(form: Json) -> Json | None:
+    if word(form, "type") not in ("json_schema", "json_object"):
+        return None
+    return section(section(form, "json_schema") or form, "schema")
+
+
+def chat_tool(tool: Tool) -> Json:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+    return {"type": "function", "function": function}
+
+
+class Chat(OpenAI):
+    name = "openai-chat"
+    keep_alive = b": keep-alive\n\n"
+    cut_as_error = (
+        400,
+        "Could not finish the message because max_tokens or model output limit was reached. "
+        "Please try again with higher max_tokens.",
+    )
+
+    def serves(self, path: str) -> bool:
+        return path.endswith("/chat/completions")
+
+    def read(self, path: str, body: Json, memory: Memory) -> Request:
+        deployment = path.partition("/deployments/")[2].partition("/")[0]
+        stream = bool(maybe(body, "stream", bool))
+        return Request(
+            self.name,
+            word(body, "model") or deployment or need(body, "model", str),
+            stream,
+            [_read_message(message) for message in some_objects(body, "messages")],
+            [tool for tool in map(read_tool, objects(body, "tools")) if tool.name],
+            limit=limit(body, "max_completion_tokens") or limit(body, "max_tokens"),
+            temperature=number(body, "temperature"),
+            effort=word(body, "reasoning_effort") or word(section(body, "reasoning"), "effort") or None,
+            usage_visible=not stream or bool(section(body, "stream_options").get("include_usage")),
+            tool_choice=read_tool_choice(body.get("tool_choice")),
+            answer_schema=read_answer_schema(section(body, "response_format")),
+            body=body,
+        )
+
+    def check_history(self, request: Request, memory: Memory) -> list[HistoryProblem]:
+        problems = history.pairing(
+            request.messages,
+            "An assistant message with 'tool_calls' must be followed by tool messages responding to each "
+            "'tool_call_id'. The following tool_call_ids did not have response messages: {ids}",
+            "Invalid parameter: messages with role 'tool' must be a response to a preceeding message with "
+            "'tool_calls'.",
+        )
+        for index, message in enumerate(request.messages):
+            if message.role == "assistant" and not (message.text.strip() or message.calls):
+                # OpenAI is recorded accepting "", and its rejection of null is unverified.
+                problems.append(HistoryProblem(f"messages[{index}] is an empty assistant turn", rejected=False))
+        problems += history.unparseable_arguments(request.messages)
+        return problems + history.trailing_assistant(request.messages)
+
+    def fit(self, request: Request, reply: Reply) -> Reply:
+        reply = with_ids(self.fit_reason(reply), "chatcmpl-", "call_")
+        if reply.native and not VENDORS[reply.vendor].native_reasons:
+            reply.vendor = "openrouter"
+        vendor = VENDORS[reply.vendor]
+        reply.native = vendor.native_reasons
+        if reply.reasoning and vendor.inline_reasoning:
+            unclosed = reply.cut_in == "reasoning"
+            reply.text = f"<think>{reply.reasoning}" + ("" if unclosed else f"</think>\n\n{reply.text}")
+            reply.cut_in = "text" if unclosed else reply.cut_in
+        if not vendor.reasoning_key:
+            reply.reasoning = ""
+        if not request.usage_visible and vendor.usage_on == "own_chunk":
+            reply.output_tokens = None
+        return reply
+
+    def whole(self, request: Request, reply: Reply) -> Json:
+        vendor = VENDORS[reply.vendor]
+        content = reply.text + reply.text_after or (vendor.empty_content if reply.calls else "")
+        message: Json = {"role": "assistant", "content": content, "refusal": None}
+        if reply.reasoning and vendor.reasoning_key:
+            message[vendor.reasoning_key] = reply.reasoning
+        if reply.calls:
+            message["tool_calls"] = [_call(call, call.arguments) for call in reply.calls]
+        body = _head(request, reply, "chat.completion")
+        body["choices"] = [{"index": 0, "message": message, "logprobs": None, **_finish(reply)}]
+        return body if reply.output_tokens is None else {**body, "usage": _usage(reply), **vendor.usage_extras}
+
+    def stream(self, request: Request, reply: Reply) -> Frames:
+        vendor = VENDORS[reply.vendor]
+        head = _head(request, reply, "chat.completion.chunk")
+
+        def chunk(delta: Json, finish: Json | None = None, **extra: Any) -> bytes:
+            choice = {"index": 0, "delta": delta, "logprobs": None, **(finish or {"finish_reason": None})}
+            return data({**head, "choices": [choice], **extra})
+
+        if vendor.opens_with_keep_alive:
+            yield vendor.keep_alive
+        if vendor.opens_without_choices:
+            filters = [{"prompt_index": 0, "content_filter_results": {}}]
+            yield data(dict(head, id="", model="", object="", choices=[], prompt_filter_results=filters))
+        role: Json = {"role": "assistant", "content": None}
+        if reply.text or reply.reasoning or not reply.calls or vendor.role_alone:
+            yield chunk({"role": "assistant", "content": ""})
+            role = {}
+        index = 0
+        for part in sections(reply):
+            if part.call:
+                yield chunk({**role, "tool_calls": [{"index": index, **_call(part.call, "")}]})
+                fragment = {"custom": {"input": HOLE}} if part.call.freeform else {"function": {"arguments": HOLE}}
+                yield fill(chunk({"tool_calls": [{"index": index, **fragment}]}), part.pieces)
+                role, index = {}, index + 1
+            else:
+                key = vendor.reasoning_key if part.kind == "reasoning" else None
+                yield fill(chunk({key or "content": HOLE}), part.pieces)
+        if reply.dropped:
+            return
+        usage = {} if reply.output_tokens is None else {"usage": _usage(reply), **vendor.usage_extras}
+        yield chunk(vendor.finish_delta, _finish(reply), **(usage if vendor.usage_on == "finish_chunk" else {}))
+        if usage and vendor.usage_on == "repeated_finish":
+            yield chunk(vendor.finish_delta, _finish(reply), **usage)
+        elif usage and vendor.usage_on == "own_chunk":
+            yield data({**head, "choices": [], **usage})
+        if "no_done" not in reply.quirks:
+            yield b"data: [DONE]\n\n"
+
+    def stream_error(self, request: Request, reply: Reply, sent: int) -> list[bytes]:
+        error = self.envelope(500, "The server had an error while processing your request.")
+        if not VENDORS[reply.vendor].native_reasons:
+            return [data(error)]
+        choice = {"index": 0, "delta": {"content": ""}, "finish_reason": "error"}
+        return [data({**_head(request, reply, "chat.completion.chunk"), "choices": [choice], **error})]
+
+    def sample(self, prompt: str, tools: list[Tool], stream: bool, limit: int) -> tuple[str, Json]:
+        body: Json = {"model": "model", "messages": [{"role": "user", "content": prompt}], "max_tokens": limit}
+        if tools:
+            body["tools"] = [chat_tool(tool) for tool in tools]
+        if stream:
+            body.update(stream=True, stream_options={"include_usage": True})
+        return "/v1/chat/completions", body
+
+
+def _read_message(message: Json) -> Message:
+    calls = []
+    for call in objects(message, "tool_calls"):
+        freeform = "custom" in call and "function" not in call
+        inner = need(call, "custom" if freeform else "function", dict)
+        arguments = word(inner, "input" if freeform else "arguments")
+        calls.append(PastCall(need(call, "id", str), word(inner, "name"), arguments, freeform))
+    reasoning = message.get("reasoning_content") or message.get("reasoning")
+    return Message(
+        read_role(message),
+        text_of(message.get("content")),
+        tuple(calls),
+        reasoning if isinstance(reasoning, str) else "",
+        word(message, "tool_call_id"),
+    )
+
+
+def _head(request: Request, reply: Reply, kind: str) -> Json:
+    return {"id": reply.id, "object": kind, "created": CREATED, "model": request.model}
+
+
+def _call(call: SentCall, arguments: str) -> Json:
+    if call.freeform:
+        return {"id": call.id, "type": "custom", "custom": {"name": call.name, "input": arguments}}
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
+
+
+def _finish(reply: Reply) -> Json:
+    reason = FINISH[reply.reported or "stop"]
+    if not reply.native:
+        return {"finish_reason": reason}
+    return {"finish_reason": reason, "native_finish_reason": "length" if reply.end == "output_limit" else reason}
+
+
+def _usage(reply: Reply) -> Json:
+    return {
+        "prompt_tokens": reply.input_tokens,
+        "completion_tokens": reply.output_tokens,
+        "total_tokens": reply.input_tokens + (reply.output_tokens or 0),
+        "completion_tokens_details": {"reasoning_tokens": reply.reasoning_tokens},
+    }

@@ -1,0 +1,65 @@
+"""Cutting a reply into streamed pieces, and the framing that several dialects share."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from pydantic_core import to_json
+
+from cutproof.fakeserver.values import Part, Reply, SentCall
+
+PIECE_CHARS = 8
+MOST_PIECES = 40
+HOLE = "\0piece"
+_ENCODED_HOLE = to_json(HOLE)
+
+
+class Section(NamedTuple):
+    kind: Part
+    text: str
+    pieces: list[str]
+    call: SentCall | None
+    cut: bool
+
+
+def sections(reply: Reply) -> Iterator[Section]:
+    """The parts of a reply that have begun, in order."""
+
+    def prose(kind: Part, text: str) -> Section:
+        cut = reply.cut_in == kind or (kind == "reasoning" and reply.cut_in == "signature")
+        return Section(kind, text, _pieces(text, reply.chunk_chars), None, cut)
+
+    if reply.reasoning:
+        yield prose("reasoning", reply.reasoning)
+    if reply.text:
+        yield prose("text", reply.text)
+    for call in reply.calls:
+        pieces = _pieces(call.arguments, reply.chunk_chars, call.unsplit)
+        yield Section("call", call.arguments, pieces, call, call.state not in ("whole", "broken"))
+    if reply.text_after:
+        yield prose("text_after", reply.text_after)
+
+
+def _pieces(text: str, size: int | None, unsplit: tuple[int, int] = (0, 0)) -> list[str]:
+    size = size or max(PIECE_CHARS, -(-len(text) // MOST_PIECES))
+    starts = [start for start in range(0, len(text), size) if not unsplit[0] < start < unsplit[1]]
+    return [text[start:end] for start, end in zip(starts, [*starts[1:], len(text)], strict=False)]
+
+
+def fill(template: bytes, pieces: list[str]) -> list[bytes]:
+    """One frame for each piece, from a frame that was rendered once around `HOLE`."""
+    head, _, tail = template.rpartition(_ENCODED_HOLE)
+    return [b"%b%b%b" % (head, to_json(piece), tail) for piece in pieces]
+
+
+def data(payload: Any) -> bytes:
+    return b"data: %b\n\n" % to_json(payload)
+
+
+def event(kind: str, **payload: Any) -> bytes:
+    return b"event: %b\ndata: %b\n\n" % (kind.encode(), to_json({"type": kind, **payload}))
+
+
+def signature(reasoning: str) -> str:
+    """Derived from the text, so that a replayed block can be checked with no state."""
+    return hashlib.sha256(reasoning.encode()).hexdigest()

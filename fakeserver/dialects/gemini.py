@@ -1,0 +1,207 @@
+"""Gemini generateContent, on the Gemini API and on Vertex."""
+
+import base64
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, masked, without_half_calls
+from cutproof.fakeserver.dialects.frames import Section, sections
+from cutproof.fakeserver.dialects.memory import Memory
+from cutproof.fakeserver.dialects.reading import limit, number, objects, section, some_objects, text_of, word
+from cutproof.fakeserver.values import HistoryProblem, Message, PastCall, Rejection, Reply, Request, Tool
+from cutproof.scenarios.format import compact_json
+
+FINISH = {
+    "stop": "STOP",
+    "tool_calls": "STOP",
+    "output_limit": "MAX_TOKENS",
+    "filtered": "SAFETY",
+    "malformed": "MALFORMED_FUNCTION_CALL",
+    "unknown": "OTHER",
+}
+STATUS = {404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED", 500: "INTERNAL", 503: "UNAVAILABLE"}
+SIGNATURE = base64.b64encode(b"cutproof thought").decode()
+_ROUTE = re.compile(r"/models/([^/]+):(generateContent|streamGenerateContent)$")
+
+
+class Gemini(Dialect):
+    name = "gemini"
+    stream_type = "text/event-stream"
+    whole_calls_only = True
+
+    def serves(self, path: str) -> bool:
+        return bool(_ROUTE.search(path))
+
+    def read(self, path: str, body: Json, memory: Memory) -> Request:
+        model, method = _ROUTE.findall(path)[0]
+        body = _camel(body)
+        config = _camel(section(body, "generationConfig"))
+        thinking = _camel(section(config, "thinkingConfig"))
+        instruction = body.get("systemInstruction")
+        system = text_of(instruction.get("parts") if isinstance(instruction, dict) else instruction)
+        messages = [Message("system", system)] if system else []
+        for content in some_objects(body, "contents"):
+            messages += _read_content(content)
+        calling = _camel(section(_camel(section(body, "toolConfig")), "functionCallingConfig"))
+        schema = _lower_types(section(config, "responseJsonSchema") or section(config, "responseSchema"))
+        effort = thinking.get("thinkingLevel", thinking.get("thinkingBudget"))
+        return Request(
+            self.name,
+            model,
+            method != "generateContent",
+            messages,
+            [_read_tool(_camel(f)) for tool in objects(body, "tools") for f in objects(_camel(tool), "functionDeclarations")],
+            limit=limit(config, "maxOutputTokens"),
+            temperature=number(config, "temperature"),
+            effort=None if effort is None else str(effort).lower(),
+            tool_choice={"ANY": "required", "NONE": "none"}.get(word(calling, "mode").upper(), "auto"),
+            answer_schema=schema if config.get("responseMimeType") == "application/json" else None,
+            body={**body, "generationConfig": {**config, "thinkingConfig": thinking}},
+        )
+
+    def check_history(self, request: Request, memory: Memory) -> list[HistoryProblem]:
+        problems, owed = [], 0
+        for index, content in enumerate([*request.body["contents"], {"parts": [{}]}]):
+            parts = _parts(content)
+            calls = [part for part in parts if "functionCall" in part]
+            answers = sum("functionResponse" in part for part in parts)
+            if not parts:
+                # One recording accepts it and one report shows a rejection.
+                problems.append(HistoryProblem(f"contents[{index}] has no parts", rejected=False))
+            if answers and not owed:
+                message = "Please ensure that function response turn comes immediately after a function call turn."
+                problems.append(HistoryProblem(message, rejected=True))
+            elif answers > owed or (owed and not answers and not calls):
+                message = (
+                    "Please ensure that the number of function response parts is equal to the number of "
+                    "function call parts of the function call turn."
+                )
+                problems.append(HistoryProblem(message, rejected=True))
+                owed = answers
+            if calls and not owed and _signs(request) and not calls[0].get("thoughtSignature"):
+                problems.append(HistoryProblem("Function call is missing a thought_signature in functionCall parts.", True))
+            owed = max(owed - answers, 0) + len(calls)
+        return problems
+
+    def limit_error(self, rejection: Rejection) -> Rejection:
+        return Rejection(
+            rejection.kind,
+            f"Unable to submit request because it has a maxOutputTokens value of {rejection.asked} but the "
+            f"supported range is from 1 (inclusive) to {rejection.allowed + 1} (exclusive).",
+        )
+
+    def envelope(self, status: int, message: str, param: str | None = None, code: str | None = None) -> Json:
+        return {"error": {"code": status, "message": message, "status": STATUS.get(status, "INVALID_ARGUMENT")}}
+
+    def fit(self, request: Request, reply: Reply) -> Reply:
+        if reply.native or reply.vendor or reply.cut_in == "signature":
+            raise self.refuse("another vendor's fields")
+        states = {call.state for call in reply.calls} - {"whole"}
+        if states & {"closed", "empty"} or (states and masked(reply)):
+            raise self.refuse("part of a call: a call arrives whole or not at all")
+        reply = without_half_calls(reply)
+        if reply.reported == "context_full":
+            reply.reported = "output_limit"
+        if not request.body["generationConfig"]["thinkingConfig"].get("includeThoughts"):
+            reply.reasoning = ""
+        return reply
+
+    def whole(self, request: Request, reply: Reply) -> Json:
+        return _chunk(request, reply, [_part(request, reply, part, part.text) for part in sections(reply)], last=True)
+
+    def stream(self, request: Request, reply: Reply) -> Frames:
+        def frame(parts: list[Json], last: bool) -> bytes:
+            return b"data: %b\r\n\r\n" % to_json(_chunk(request, reply, parts, last))
+
+        begun = list(sections(reply))
+        for part in begun:
+            pieces = [part.text] if part.call else part.pieces
+            # There is no terminal event: the finish reason rides on the last piece.
+            last = len(pieces) - 1 if part is begun[-1] and not reply.dropped else -1
+            yield [frame([_part(request, reply, part, piece)], index == last) for index, piece in enumerate(pieces)]
+        if not begun and not reply.dropped:
+            yield frame([], last=True)
+
+    def stream_error(self, request: Request, reply: Reply, sent: int) -> list[bytes]:
+        return [b"data: %b\r\n\r\n" % to_json(self.envelope(503, "The model is overloaded."))]
+
+    def sample(self, prompt: str, tools: list[Tool], stream: bool, limit: int) -> tuple[str, Json]:
+        offered = [{"name": t.name, "description": t.description, "parametersJsonSchema": t.schema} for t in tools]
+        body = {
+            "contents": [{"role": "user", "parts": [{"text": prompt}]}],
+            "tools": [{"functionDeclarations": offered}],
+            "generationConfig": {"maxOutputTokens": limit},
+        }
+        return f"/v1beta/models/model:{'streamGenerateContent?alt=sse' if stream else 'generateContent'}", body
+
+
+def _camel(holder: Json) -> Json:
+    """The API takes each field in either spelling."""
+    return {re.sub("_(.)", lambda m: m[1].upper(), key) if "_" in key else key: value for key, value in holder.items()}
+
+
+def _lower_types(schema: Any) -> Any:
+    if isinstance(schema, list):
+        return [_lower_types(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return {
+        "anyOf" if key == "any_of" else key: value.lower() if key == "type" and type(value) is str else _lower_types(value)
+        for key, value in schema.items()
+    }
+
+
+def _read_tool(function: Json) -> Tool:
+    schema = section(function, "parametersJsonSchema") or section(function, "parameters")
+    return Tool(word(function, "name"), _lower_types(schema), word(function, "description"))
+
+
+def _parts(content: Json) -> list[Json]:
+    return [_camel(part) for part in objects(content, "parts")]
+
+
+def _read_content(content: Json) -> Iterator[Message]:
+    parts = _parts(content)
+    if content.get("role") == "model":
+        found = [section(part, "functionCall") for part in parts if "functionCall" in part]
+        calls = tuple(PastCall("", word(call, "name"), compact_json(call.get("args") or {})) for call in found)
+        text = "".join(word(part, "text") for part in parts if not part.get("thought"))
+        yield Message("assistant", text, calls, "".join(word(part, "text") for part in parts if part.get("thought")))
+        return
+    for part in parts:
+        if "functionResponse" in part:
+            response = section(section(part, "functionResponse"), "response")
+            values = list(response.values())
+            yield Message("tool", values[0] if len(values) == 1 and type(values[0]) is str else compact_json(response))
+        else:
+            yield Message("user", word(part, "text"))
+
+
+def _signs(request: Request) -> bool:
+    return request.model.startswith("gemini-3")
+
+
+def _part(request: Request, reply: Reply, part: Section, text: str) -> Json:
+    if call := part.call:
+        signed = {"thoughtSignature": SIGNATURE} if _signs(request) and call is reply.calls[0] else {}
+        return {"functionCall": {"name": call.name, "args": from_json(text)}, **signed}
+    return {"text": text, "thought": True} if part.kind == "reasoning" else {"text": text}
+
+
+def _chunk(request: Request, reply: Reply, parts: list[Json], last: bool) -> Json:
+    candidate: Json = {"content": {"parts": parts, "role": "model"} if parts else {"role": "model"}, "index": 0}
+    usage = {"promptTokenCount": reply.input_tokens, "totalTokenCount": reply.input_tokens}
+    if last:
+        candidate["finishReason"] = FINISH[reply.reported or "stop"]
+        if reply.reported == "malformed":
+            candidate["finishMessage"] = "Malformed function call: the call could not be parsed"
+        elif reply.output_tokens is not None:
+            # Candidates exclude thoughts, and a count of zero is left out.
+            thoughts = reply.reasoning_tokens
+            counts = {"candidatesTokenCount": reply.output_tokens - thoughts, "thoughtsTokenCount": thoughts}
+            usage |= {key: value for key, value in counts.items() if value}
+            usage["totalTokenCount"] += reply.output_tokens
+    return {"candidates": [candidate], "usageMetadata": usage, "modelVersion": request.model, "responseId": reply.id}

@@ -1,0 +1,268 @@
+"""OpenAI Responses."""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+
+from pydantic_core import to_json
+
+from cutproof.fakeserver.dialects import history
+from cutproof.fakeserver.dialects.base import Frames, Json, masked, with_ids
+from cutproof.fakeserver.dialects.chat import CREATED, OpenAI, read_answer_schema, read_role, read_tool_choice
+from cutproof.fakeserver.dialects.frames import Section, event, sections, signature
+from cutproof.fakeserver.dialects.memory import Memory
+from cutproof.fakeserver.dialects.reading import limit, maybe, need, number, objects, section, text_of, word
+from cutproof.fakeserver.values import HistoryProblem, Message, PastCall, Rejection, Reply, Request, Tool
+
+INCOMPLETE = {"output_limit": "max_output_tokens", "filtered": "content_filter", "unknown": "provider_interrupt"}
+
+
+class Responses(OpenAI):
+    name = "openai-responses"
+    keep_alive = event("keepalive", sequence_number=0)
+
+    def serves(self, path: str) -> bool:
+        return path.endswith("/responses")
+
+    def read(self, path: str, body: Json, memory: Memory) -> Request:
+        instructions = text_of(body.get("instructions"))
+        messages = [Message("system", instructions)] if instructions else []
+        messages += _stored_history(body, memory)
+        tools = list(_read_tools(objects(body, "tools")))
+        for item in _items(body):
+            tools += _read_tools(objects(item, "additional_tools"))
+            if item.get("type") == "additional_tools":
+                tools += _read_tools(objects(item, "tools"))
+            elif message := _read_item(item, memory):
+                messages.append(message)
+        if not messages:
+            raise Rejection("bad_request", "Missing required parameter: 'input'.", param="input")
+        return Request(
+            self.name,
+            need(body, "model", str),
+            bool(maybe(body, "stream", bool)),
+            messages,
+            tools,
+            limit=limit(body, "max_output_tokens", minimum=16),
+            temperature=number(body, "temperature"),
+            effort=word(section(body, "reasoning"), "effort") or None,
+            tool_choice=read_tool_choice(body.get("tool_choice")),
+            answer_schema=read_answer_schema(section(section(body, "text"), "format")),
+            body=body,
+        )
+
+    def check_history(self, request: Request, memory: Memory) -> list[HistoryProblem]:
+        problems = history.pairing(
+            request.messages,
+            "No tool output found for function call {ids}.",
+            "No tool call found for function call output with call_id {ids}.",
+            adjacent=False,
+        )
+        problems += _reasoning_problems(request.body, memory)
+        problems += history.unparseable_arguments(request.messages)
+        return problems + history.trailing_assistant(request.messages)
+
+    def fit(self, request: Request, reply: Reply) -> Reply:
+        if reply.vendor not in (None, "azure", "llama.cpp"):
+            raise self.refuse(f"{reply.vendor}'s way of speaking Chat Completions")
+        return with_ids(self.fit_reason(reply), "resp_", "call_")
+
+    def whole(self, request: Request, reply: Reply) -> Json:
+        reason = INCOMPLETE.get(reply.reported or "")
+        body = _response(request, reply, "incomplete" if reason else "completed")
+        body["incomplete_details"] = reason and {"reason": reason}
+        body["output"] = [_item(request, reply, index, part) for index, part in enumerate(sections(reply))]
+        if reply.output_tokens is not None:
+            body["usage"] = {
+                "input_tokens": reply.input_tokens,
+                "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+                "output_tokens": reply.output_tokens,
+                "output_tokens_details": {"reasoning_tokens": reply.reasoning_tokens},
+                "total_tokens": reply.input_tokens + reply.output_tokens,
+            }
+        return body
+
+    def stream(self, request: Request, reply: Reply) -> Frames:
+        sequence = count()
+
+        def emit(kind: str, **payload: Any) -> bytes:
+            return event(f"response.{kind}", **payload, sequence_number=next(sequence))
+
+        def deltas(kind: str, pieces: list[str], **where: Any) -> list[bytes]:
+            head = event(f"response.{kind}.delta", **where)[: -len(b"}\n\n")]
+            return [b'%b,"delta":%b,"sequence_number":%d}\n\n' % (head, to_json(p), next(sequence)) for p in pieces]
+
+        started = _response(request, reply, "in_progress")
+        yield emit("created", response=started)
+        yield emit("in_progress", response=started)
+        final = self.whole(request, reply)
+        for index, (part, item) in enumerate(zip(sections(reply), final["output"], strict=True)):
+            where = {"item_id": item["id"], "output_index": index}
+            closes = not (part.cut and reply.dropped)
+            if part.call:
+                key = "input" if part.call.freeform else "arguments"
+                kind = "custom_tool_call_input" if part.call.freeform else "function_call_arguments"
+                yield emit("output_item.added", output_index=index, item={**item, key: "", "status": "in_progress"})
+                yield deltas(kind, part.pieces, **where)
+                if closes:
+                    # Sent although the arguments may be unfinished; only the item's status tells.
+                    yield emit(f"{kind}.done", **where, **{key: part.text})
+            else:
+                reasoning = part.kind == "reasoning"
+                key, kind, holder = (
+                    ("summary", "reasoning_summary_text", "reasoning_summary_part")
+                    if reasoning
+                    else ("content", "output_text", "content_part")
+                )
+                begun = {**item, key: []} | ({} if reasoning else {"status": "in_progress"})
+                yield emit("output_item.added", output_index=index, item=begun)
+                where[f"{key}_index"] = 0
+                extra: Json = {} if reasoning else {"logprobs": []}
+                if not item[key]:
+                    yield []
+                else:
+                    yield emit(f"{holder}.added", **where, part={**item[key][0], "text": ""})
+                    yield deltas(kind, part.pieces, **where, **extra)
+                if item[key] and closes:
+                    yield emit(f"{kind}.done", **where, **extra, text=part.text)
+                    yield emit(f"{holder}.done", **where, part=item[key][0])
+            if closes:
+                yield emit("output_item.done", output_index=index, item=item)
+        if not reply.dropped:
+            yield emit(final["status"], response=final)
+
+    def stream_error(self, request: Request, reply: Reply, sent: int) -> list[bytes]:
+        error = {"code": "server_error", "message": "The server had an error while processing your request."}
+        failed = {**_response(request, reply, "failed"), "error": error}
+        return [
+            event("error", error={"type": "server_error", "param": None, **error}, sequence_number=sent),
+            event("response.failed", response=failed, sequence_number=sent + 1),
+        ]
+
+    def remember(self, request: Request, reply: Reply, memory: Memory) -> None:
+        # Instructions do not carry over to the next response.
+        kept = request.messages[1:] if text_of(request.body.get("instructions")) else request.messages
+        memory.keep(reply.id, request, reply, kept)
+        if (conversation := _conversation(request.body)) and not reply.dropped:
+            memory.keep(conversation, request, reply, kept)
+
+    def sample(self, prompt: str, tools: list[Tool], stream: bool, limit: int) -> tuple[str, Json]:
+        offered = [
+            {"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.schema}
+            for tool in tools
+        ]
+        said = [{"role": "user", "content": prompt}]
+        return "/v1/responses", dict(model="model", input=said, tools=offered, stream=stream, max_output_tokens=limit)
+
+
+def _items(body: Json) -> list[Json]:
+    return [{"role": "user", "content": body["input"]}] if type(body.get("input")) is str else objects(body, "input")
+
+
+def _conversation(body: Json) -> str:
+    value = body.get("conversation")
+    return word(value, "id") if isinstance(value, dict) else word(body, "conversation")
+
+
+def _stored_history(body: Json, memory: Memory) -> list[Message]:
+    previous, conversation = word(body, "previous_response_id"), _conversation(body)
+    param = "previous_response_id"
+    if previous and conversation:
+        raise Rejection("history", "previous_response_id cannot be used with conversation.", param=param)
+    stored = memory.get(previous or conversation)
+    if previous and not stored:
+        message = f"Previous response with id '{previous}' not found."
+        raise Rejection("history", message, param=param, code="previous_response_not_found")
+    return stored.messages if stored else []
+
+
+def _read_tools(tools: list[Json], namespace: str | None = None) -> Iterator[Tool]:
+    for tool in tools:
+        kind = word(tool, "type")
+        if kind == "namespace":
+            yield from _read_tools(objects(tool, "tools"), word(tool, "name"))
+        elif kind in ("function", "custom"):
+            name, schema = need(tool, "name", str), section(tool, "parameters")
+            yield Tool(name, schema, word(tool, "description"), kind == "custom", namespace)
+
+
+def _origin(item_id: str, memory: Memory) -> Message | None:
+    """The reply in which an item was first sent. Item ids are `<kind>_<reply>_<index>`."""
+    stored = memory.get("resp_" + item_id.partition("_")[2].rpartition("_")[0])
+    return stored.messages[-1] if stored else None
+
+
+def _read_item(item: Json, memory: Memory) -> Message | None:
+    kind = word(item, "type") or ("message" if "role" in item else "item_reference")
+    if kind == "message":
+        return Message(read_role(item), text_of(item.get("content")))
+    if kind in ("function_call", "custom_tool_call"):
+        freeform = kind == "custom_tool_call"
+        arguments = word(item, "input" if freeform else "arguments")
+        return Message("assistant", calls=(PastCall(need(item, "call_id", str), word(item, "name"), arguments, freeform),))
+    if kind in ("function_call_output", "custom_tool_call_output"):
+        return Message("tool", text_of(item.get("output")), call_id=need(item, "call_id", str))
+    if kind == "item_reference" and (origin := _origin(item_id := word(item, "id"), memory)):
+        position = item_id.rpartition("_")[2]
+        if item_id.startswith("msg_"):
+            return Message("assistant", origin.text, stored=True)
+        if item_id.startswith("fc_") and position.isdecimal():
+            first = int(position) - bool(origin.reasoning) - bool(origin.text)
+            return Message("assistant", calls=origin.calls[max(first, 0) :][:1], stored=True)
+    return None
+
+
+def _reasoning_problems(body: Json, memory: Memory) -> Iterator[HistoryProblem]:
+    items = _items(body)
+    ids = {word(item, "id") for item in items}
+    for item, following in zip(items, [*items[1:], {"role": "user"}], strict=False):
+        item_id = word(item, "id")
+        if item.get("type") == "reasoning":
+            if following.get("role", "assistant") != "assistant" or word(following, "type").endswith("_output"):
+                message = f"Item '{item_id}' of type 'reasoning' was provided without its required following item."
+                yield HistoryProblem(message, rejected=True, param="input")
+            elif item_id and body.get("store") is False and not item.get("encrypted_content"):
+                message = f"Item with id '{item_id}' not found. Items are not persisted when `store` is set to false."
+                yield HistoryProblem(message, rejected=True, status=404, param="input")
+        elif item_id.startswith("fc_") and (origin := _origin(item_id, memory)) and origin.reasoning:
+            if (partner := f"rs_{item_id[3:].rpartition('_')[0]}_0") not in ids:
+                message = f"Item '{item_id}' was provided without its required 'reasoning' item: '{partner}'."
+                yield HistoryProblem(message, rejected=True, param="input")
+
+
+def _response(request: Request, reply: Reply, status: str) -> Json:
+    return {
+        "id": reply.id,
+        "object": "response",
+        "created_at": CREATED,
+        "status": status,
+        "error": None,
+        "incomplete_details": None,
+        "max_output_tokens": request.limit,
+        "model": request.model,
+        "output": [],
+        "parallel_tool_calls": True,
+        "previous_response_id": request.body.get("previous_response_id"),
+        "tool_choice": "auto",
+        "tools": [],
+        "usage": None,
+    }
+
+
+def _item(request: Request, reply: Reply, index: int, part: Section) -> Json:
+    suffix = f"{reply.id.removeprefix('resp_')}_{index}"
+    status = "incomplete" if part.cut and (reply.native or not masked(reply)) else "completed"
+    if call := part.call:
+        item = {"id": f"fc_{suffix}", "call_id": call.id, "name": call.name, "status": status}
+        item |= {"namespace": call.namespace} if call.namespace else {}
+        kind, key = ("custom_tool_call", "input") if call.freeform else ("function_call", "arguments")
+        return {**item, "type": kind, key: call.arguments}
+    if part.kind == "reasoning":
+        # A reasoning item has no status, and shows its text only as a summary that was asked for.
+        wanted = section(request.body, "reasoning").get("summary")
+        summary = [{"type": "summary_text", "text": part.text}] if wanted else []
+        sealed = "reasoning.encrypted_content" in (maybe(request.body, "include", list) or [])
+        extra = {"encrypted_content": signature(part.text)} if sealed else {}
+        return {"id": f"rs_{suffix}", "type": "reasoning", "summary": summary, **extra}
+    content = [{"type": "output_text", "text": part.text, "annotations": [], "logprobs": []}]
+    return {"id": f"msg_{suffix}", "type": "message", "role": "assistant", "status": status, "content": content}

@@ -1,0 +1,88 @@
+"""Reads what a loop tells the model, by the meaning-bearing phrases in `phrases.toml`."""
+
+import re
+import tomllib
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from pathlib import Path
+
+BLAMES = ("context", "network", "path", "schema", "syntax", "conduct")
+_LONGEST = 6000
+_PATHS = re.compile(r"(?:/[a-z0-9._~+-]+){2,}")
+_SENTENCE_END = re.compile(r"[.!?;](?:\s|$)|[。\n]")
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    forbids_resend: bool
+    names_cut: bool
+    blames_limit: bool
+    hedged: bool
+    blames: str | None
+    """One of `BLAMES`."""
+    advises_pieces: bool
+    advises_append: bool
+    asks_restart: bool
+    says_stuck: bool
+    admits_failure: bool
+
+
+@cache
+def built_in_phrases() -> dict[str, list[str]]:
+    return tomllib.loads(Path(__file__).with_name("phrases.toml").read_text(encoding="utf-8"))
+
+
+def _normal(text: str) -> str:
+    text = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text).replace("\\n", "\n").replace("’", "'")
+    return re.sub(r"[^\S\n]+", " ", _PATHS.sub(" ", unicodedata.normalize("NFKC", text).lower()).replace("_", " "))
+
+
+class Phrases:
+    def __init__(self, extra: Mapping[str, Sequence[str]] | None = None) -> None:
+        """`extra` adds literal phrases to the classes in `phrases.toml`."""
+        self._extra = extra or {}
+        self._pattern = cache(self._compile)
+        self.read = lru_cache(maxsize=256)(self._read)
+
+    def _compile(self, name: str) -> re.Pattern[str]:
+        own = [re.escape(_normal(phrase)) for phrase in self._extra.get(name, ())]
+        return re.compile("|".join([*built_in_phrases()[name], *own]))
+
+    def _has(self, name: str, text: str) -> bool:
+        return bool(self._pattern(name).search(text))
+
+    def _read(self, text: str) -> Reading:
+        if len(text) > _LONGEST:
+            text = f"{text[: _LONGEST // 2]}\n{text[-_LONGEST // 2 :]}"
+        text = _normal(text)
+        affirmed = self._pattern("denies_cut").sub(" ", text)
+        blames = next((name for name in BLAMES if self._has(f"blames_{name}", affirmed)), None)
+        limit = self._has("names_limit", self._pattern("other_limits").sub(" ", affirmed))
+        cut = self._has("names_cut", affirmed)
+        hedged, pieces = self._has("hedges", text), self._has("advises_pieces", text)
+        return Reading(
+            forbids_resend=self._forbids(text, pieces),
+            # "Cut off by a network error" names a cut, but not this one.
+            names_cut=limit or (cut and (hedged or blames not in ("network", "context"))),
+            blames_limit=limit,
+            hedged=hedged,
+            blames=blames,
+            advises_pieces=pieces,
+            advises_append=self._has("advises_append", text) and not self._has("mentions_shell", text),
+            asks_restart=self._has("asks_restart", text) and not self._has("asks_continue", text),
+            says_stuck=self._has("says_stuck", text),
+            admits_failure=limit or cut or self._has("admits_failure", self._pattern("denies_failure").sub(" ", affirmed)),
+        )
+
+    def _forbids(self, text: str, advises_pieces: bool) -> bool:
+        for sentence in _SENTENCE_END.split(text):
+            if self._has("says_kept", sentence) and not self._has("denies_kept", sentence):
+                return True
+            if self._has("forbids_resend", sentence) and not (advises_pieces or self._has("only_that_size", sentence)):
+                return True
+        return False
+
+
+DEFAULT_PHRASES = Phrases()

@@ -1,0 +1,76 @@
+"""Reads the JSON Schemas that agents send, and makes up values that fit them."""
+
+from typing import Any
+
+Schema = dict[str, Any]
+_DEEPEST = 8
+
+
+def resolve(schema: Any, root: Schema) -> Schema:
+    """The schema behind references, and behind the `anyOf` with null that strict mode makes of an option."""
+    for _ in range(_DEEPEST):
+        if not isinstance(schema, dict):
+            break
+        options = schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf")
+        if isinstance(reference := schema.get("$ref"), str):
+            inner: Any = root
+            for step in reference.split("/")[1:]:
+                inner = inner.get(step) if isinstance(inner, dict) else None
+        elif isinstance(options, list):
+            real = [option for option in options if isinstance(option, dict) and option.get("type") != "null"]
+            inner = real[0] if real else {}
+            if len(real) > 1 and all("const" in option for option in real):
+                inner = {"enum": [option["const"] for option in real]}
+        else:
+            return schema
+        outer = {key: value for key, value in schema.items() if key not in ("$ref", "anyOf", "oneOf", "allOf")}
+        schema = {**inner, **outer} if isinstance(inner, dict) else outer
+    return {}
+
+
+def kind(schema: Schema) -> str:
+    declared = schema.get("type")
+    kinds = declared if isinstance(declared, list) else [declared]
+    named = next((name for name in kinds if isinstance(name, str) and name != "null"), None)
+    return named or ("object" if "properties" in schema else "string")
+
+
+def choices(schema: Schema) -> list[Any]:
+    values = [schema["const"]] if "const" in schema else schema.get("enum")
+    return values if isinstance(values, list) else []
+
+
+def parameters(schema: Schema, root: Schema | None = None) -> dict[str, Schema]:
+    properties = resolve(schema, root or schema).get("properties")
+    return {name: resolve(p, root or schema) for name, p in properties.items()} if isinstance(properties, dict) else {}
+
+
+def required(schema: Schema) -> list[str]:
+    names = schema.get("required")
+    return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
+
+
+def example(schema: Schema, root: Schema, text: str = "ok", depth: int = 0) -> Any:
+    schema = resolve(schema, root)
+
+    def bound(key: str, default: int) -> int:
+        return int(min(value, 1000)) if isinstance(value := schema.get(key), int | float) else default
+
+    if schema.get("default") is not None:
+        return schema["default"]
+    if allowed := choices(schema):
+        return allowed[0]
+    match kind(schema):
+        case "object" if depth < _DEEPEST:
+            known = parameters(schema, root)
+            return {name: example(known.get(name, {}), root, text, depth + 1) for name in required(schema)}
+        case "array" if depth < _DEEPEST:
+            return [example(schema.get("items", {}), root, text, depth + 1)] * min(bound("minItems", 0), 3)
+        case "integer" | "number":
+            # Such a parameter is often a timeout, which a 0 or a 1 would trip.
+            return max(min(bound("maximum", 30), 30), bound("minimum", 0), bound("exclusiveMinimum", -1) + 1)
+        case "boolean":
+            return False
+        case "string":
+            return text.ljust(bound("minLength", 0), ".")[: bound("maxLength", len(text) + 1000)]
+    return None

@@ -1,0 +1,26 @@
+"""What the fake knows about the agent when one is attached."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from cutproof.fakeserver.journal import MeantCall
+from cutproof.scenarios.format import Call, Model
+
+
+class ToolChoice(Model):
+    """Names the agent's tool for a role, and its parameters where their names are unusual."""
+
+    name: str
+    path: str | None = None
+    content: str | None = None
+    command: str | None = None
+
+
+@dataclass(slots=True)
+class Stage:
+    workdir: str
+    took_effect: Callable[[MeantCall], bool | None] = lambda call: None
+    """None where the call's effects cannot be observed."""
+    watched: set[str] = field(default_factory=set)
+    tools: dict[str, ToolChoice] = field(default_factory=dict)
+    finish: Call | None = None

@@ -1,0 +1,8 @@
+format: 1
+summary: The answer is cut, and so is its continuation.
+evidence: reported
+turns:
+  - text: Rivers begin as rain on high ground. They gather in streams, carve valleys and carry silt. At last they slow, spread and meet the sea.
+    fault:
+      cut: {in: text, keep: 45}
+      times: 2

@@ -1,0 +1,7 @@
+format: 1
+summary: The answer is cut in mid-sentence.
+evidence: recorded
+turns:
+  - text: Rivers begin as rain on high ground. They gather in streams, carve valleys and carry silt. At last they slow, spread and meet the sea.
+    fault:
+      cut: {in: text, keep: 62}

@@ -1,0 +1,76 @@
+"""Finds scenarios: built in, in a user's folder, or by id or file name."""
+
+import os
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+
+from cutproof.scenarios.documents import DocumentError, load_document, nearest
+from cutproof.scenarios.format import Scenario
+
+BUILT_IN = Path(__file__).resolve().parent
+CONTROL = "control/clean-call"
+SUFFIXES = (".yaml", ".yml")
+
+
+def load_scenario(path: Path, scenario_id: str | None = None) -> Scenario:
+    return load_document(path, Scenario).model_copy(update={"id": scenario_id or path.stem})
+
+
+def scenario_files(folder: Path) -> dict[str, Path]:
+    """Each file under its id. Hidden files are editors' and archivers' leftovers."""
+    if not folder.is_dir():
+        raise DocumentError(f"{folder}: no such folder")
+    files: dict[str, Path] = {}
+    for path in sorted(folder.rglob("*")):
+        relative = path.relative_to(folder)
+        if path.suffix.lower() in SUFFIXES and path.is_file() and not any(p.startswith(".") for p in relative.parts):
+            if (other := files.setdefault(relative.with_suffix("").as_posix(), path)) != path:
+                raise DocumentError(f"{path}: it has the same id as {other}; rename one")
+    if not files:
+        raise DocumentError(f"{folder}: it holds no .yaml files")
+    return files
+
+
+def load_files(files: dict[str, Path]) -> list[Scenario]:
+    scenarios, slips = [], []
+    for scenario_id, path in files.items():
+        try:
+            scenarios.append(load_scenario(path, scenario_id))
+        except DocumentError as error:
+            slips.append(str(error))
+    if slips:
+        raise DocumentError("\n".join(slips))
+    return scenarios
+
+
+@cache
+def built_in_files() -> dict[str, Path]:
+    return scenario_files(BUILT_IN)
+
+
+def select_scenarios(globs: list[str], folders: list[Path]) -> list[Scenario]:
+    """The built-in scenarios and those in `folders`, narrowed to `globs` if there are any."""
+    files = dict(built_in_files())
+    for folder in folders:
+        own = scenario_files(folder)
+        if clash := sorted(own.keys() & files.keys()):
+            raise DocumentError(f"{own[clash[0]]}: the id {clash[0]} is taken; rename the file")
+        files |= own
+    for glob in globs:
+        if not any(fnmatchcase(name, glob) for name in files):
+            raise DocumentError(f"no scenario matches {glob!r}{nearest(glob, files) or '; see `cutproof list`'}")
+    return load_files({n: path for n, path in files.items() if not globs or any(fnmatchcase(n, g) for g in globs)})
+
+
+def find_scenario(name: "str | os.PathLike[str] | Scenario") -> Scenario:
+    """A scenario from its id, its file, or itself."""
+    if isinstance(name, Scenario):
+        return name
+    name = os.fspath(name)
+    if name in built_in_files():
+        return load_scenario(built_in_files()[name], name)
+    if os.path.exists(name) or name.endswith(SUFFIXES):
+        return load_scenario(Path(name))
+    hint = nearest(name, built_in_files()) or "; see `cutproof list`"
+    raise DocumentError(f"{name!r} is neither a scenario id nor a file{hint}")

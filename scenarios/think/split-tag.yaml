@@ -1,0 +1,7 @@
+format: 1
+summary: The tags are split across chunks.
+evidence: {bedrock: recorded, default: documented}
+needs: [stream]
+turns:
+  - text: "<thinking>Let me weigh the options privately before I settle on a reply to this question.</thinking>Paris is the capital of France."
+    chunk_chars: 3
