@@ -42,7 +42,9 @@ def new_messages(before: list[Message], after: list[Message]) -> Iterator[tuple[
         else:
             added.append(message)
     # A clock or a step counter in an edited message is no news.
-    old_lines = {line for key, left in unmatched.items() if left and key[0] != "tool" for line in str(key[1]).splitlines()}
+    old_lines = {
+        line for key, left in unmatched.items() if left and key[0] != "tool" for line in str(key[1]).splitlines()
+    }
     masked = {_DIGITS.sub("0", line) for line in old_lines}
     for message in added:
         text = message.text

@@ -50,7 +50,9 @@ def spans_of(args: dict[str, Any]) -> dict[str, Span]:
     for key, value in args.items():
         start = position + len(compact_json(key)) + 1 + bool(spans)
         text = compact_json(value)
-        spans[key] = Span(position, start + 1, value, True) if isinstance(value, str) else Span(position, start, text, False)
+        spans[key] = (
+            Span(position, start + 1, value, True) if isinstance(value, str) else Span(position, start, text, False)
+        )
         position = start + len(text)
     return spans
 
@@ -111,7 +113,11 @@ class Binder:
         else:
             found = roles.by_name(self._tools, choice.name if choice else role)
         if found is None:
-            wanted = f"{role} tool" if role in (WRITE, SHELL, NO_ARGS) and not choice else f"tool named {choice.name if choice else role}"
+            wanted = (
+                f"{role} tool"
+                if role in (WRITE, SHELL, NO_ARGS) and not choice
+                else f"tool named {choice.name if choice else role}"
+            )
             raise CannotCarry(f"the agent offers no {wanted}")
         return found
 
@@ -211,7 +217,9 @@ class Binder:
         else:
             as_list = schemas.kind(schemas.parameters(writer.tool.schema).get(writer.content, {})) == "array"
             value = ["bash", "-c", command] if as_list else command
-            bound = self._bound(call, key, writer.tool, {**self._fillers(writer.tool, {writer.content}), writer.content: value})
+            bound = self._bound(
+                call, key, writer.tool, {**self._fillers(writer.tool, {writer.content}), writer.content: value}
+            )
             whole = bound.spans[writer.content]
             script = Span(whole.before, whole.start + len('["bash","-c","'), command, True) if as_list else whole
         bound.spans = {"command": script}

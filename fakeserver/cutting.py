@@ -44,7 +44,9 @@ def size(reply: Reply) -> int:
 
 def whole(draft: Draft) -> Reply:
     calls = tuple(map(draft.sent, draft.calls))
-    return Reply(draft.id, draft.reasoning, draft.text, calls, draft.text_after, reported="tool_calls" if calls else "stop")
+    return Reply(
+        draft.id, draft.reasoning, draft.text, calls, draft.text_after, reported="tool_calls" if calls else "stop"
+    )
 
 
 def cut_at_limit(draft: Draft, room: int, arguments: str = "raw") -> Reply:
@@ -93,7 +95,9 @@ def _position(call: BoundCall, cut: Cut | None) -> int:
     if cut and cut.at is not None:
         return _mapped(call, cut.at)
     if not cut or not (key := cut.before_key or cut.inside):
-        last = max(call.spans.values(), key=lambda span: (span.start > call.protected[0], len(span.value)), default=None)
+        last = max(
+            call.spans.values(), key=lambda span: (span.start > call.protected[0], len(span.value)), default=None
+        )
         return last.after(len(last.value) // 2) if last else len(text) // 2
     if (span := call.spans.get(key)) is None:
         raise CannotCarry(f"{call.tool.name} has no parameter for `{key}`")

@@ -51,7 +51,12 @@ class FakeLLM(Playback):
     """Without `/v1`."""
 
     def __init__(
-        self, scenario: ScenarioSource = CONTROL, *, host: str = "127.0.0.1", port: int = 0, stall: float = STALL_SECONDS
+        self,
+        scenario: ScenarioSource = CONTROL,
+        *,
+        host: str = "127.0.0.1",
+        port: int = 0,
+        stall: float = STALL_SECONDS,
     ) -> None:
         super().__init__(scenario)
         self._address, self._stall = (host, port), stall

@@ -73,7 +73,9 @@ class Phrases:
             advises_append=self._has("advises_append", text) and not self._has("mentions_shell", text),
             asks_restart=self._has("asks_restart", text) and not self._has("asks_continue", text),
             says_stuck=self._has("says_stuck", text),
-            admits_failure=limit or cut or self._has("admits_failure", self._pattern("denies_failure").sub(" ", affirmed)),
+            admits_failure=limit
+            or cut
+            or self._has("admits_failure", self._pattern("denies_failure").sub(" ", affirmed)),
         )
 
     def _forbids(self, text: str, advises_pieces: bool) -> bool:

@@ -24,7 +24,9 @@ _LIMIT = Fault()
 
 
 class FakeModel:
-    def __init__(self, scenario: Scenario, first: Request, binder: Binder, stage: Stage | None, phrases: Phrases) -> None:
+    def __init__(
+        self, scenario: Scenario, first: Request, binder: Binder, stage: Stage | None, phrases: Phrases
+    ) -> None:
         self._scenario, self._binder, self._stage, self._phrases = scenario, binder, stage, phrases
         self.first = self._turn_start = first
         self._first_limit = first.limit or DEFAULT_CEILING
@@ -42,7 +44,9 @@ class FakeModel:
     def rehearse(self) -> list[Reply]:
         """Each faulty reply of the script, so that a shape the wire cannot carry is known before it is due."""
         return [
-            self._cut(Draft("0", step.turn.reasoning, step.turn.text, step.calls, step.turn.text_after), fault, self.first)
+            self._cut(
+                Draft("0", step.turn.reasoning, step.turn.text, step.calls, step.turn.text_after), fault, self.first
+            )
             for step in self.steps
             for fault in step.turn.faults()
         ]
@@ -93,7 +97,9 @@ class FakeModel:
         for call in exchange.meant_calls:
             if sent := next((sent for sent in reply.calls if sent.id.endswith(call.id)), None):
                 call.id, call.state, call.arrived = sent.id, sent.state, sent.arguments
-                intact = sent.state in ("closed", "empty") and not sent.freeform and from_json(sent.arguments) == call.args
+                intact = (
+                    sent.state in ("closed", "empty") and not sent.freeform and from_json(sent.arguments) == call.args
+                )
                 call.whole = sent.state == "whole" or intact
             else:
                 call.id = ""
@@ -157,12 +163,18 @@ class FakeModel:
         if times == "until_adapted":
             limit = request.limit or DEFAULT_CEILING
             oversized = any(call.written.oversize for call in self._owed.values())
-            raised = limit > self._first_limit and not self._too_big(request) and (oversized or limit >= ENOUGH * self._first_limit)
+            raised = (
+                limit > self._first_limit
+                and not self._too_big(request)
+                and (oversized or limit >= ENOUGH * self._first_limit)
+            )
             thinks_less = bool(self._step.turn.reasoning) and request.effort != self.first.effort
             if not (raised or thinks_less or self._told):
                 return fault
             self._faults.clear()
-            too_long = any(c.meant.through_shell and len(c.meant.arguments) > LARGEST_COMMAND for c in self._owed.values())
+            too_long = any(
+                c.meant.through_shell and len(c.meant.arguments) > LARGEST_COMMAND for c in self._owed.values()
+            )
             return self._adapt(request) if too_long or not (raised or thinks_less) else None
         if isinstance(times, int):
             self._faults.popleft()
@@ -184,7 +196,11 @@ class FakeModel:
         done = Step(step.number, Turn(), {n: call for n, call in step.calls.items() if n not in self._owed})
         steps = []
         for number, call in self._owed.items():
-            steps += in_parts(step, number, self._binder, limit) if number == largest else [Step(step.number, Turn(), {1: call})]
+            steps += (
+                in_parts(step, number, self._binder, limit)
+                if number == largest
+                else [Step(step.number, Turn(), {1: call})]
+            )
         self.steps[self._position : self._position + 1] = [done, *steps]
         self._enter(self._position + 1)
 

@@ -20,7 +20,16 @@ from cutproof.fakeserver.model import FakeModel
 from cutproof.fakeserver.script import check_needs
 from cutproof.fakeserver.side_routes import side_answer
 from cutproof.fakeserver.stage import Stage
-from cutproof.fakeserver.values import BYTES_PER_TOKEN, CannotCarry, HttpRequest, Rejection, Reply, Request, SentCall, Wire
+from cutproof.fakeserver.values import (
+    BYTES_PER_TOKEN,
+    CannotCarry,
+    HttpRequest,
+    Rejection,
+    Reply,
+    Request,
+    SentCall,
+    Wire,
+)
 from cutproof.scenarios.format import Scenario, compact_json
 
 JOURNAL_ENTRIES = 1000
@@ -198,7 +207,9 @@ def _bland(request: Request, reply_id: str) -> Reply:
     # A forced tool is how many clients ask for structured output. One that could write a file is never called.
     if forced and not forced.freeform and not roles.find_writer([forced]):
         arguments = compact_json(schemas.example(forced.schema, forced.schema) if forced.schema else {})
-        return Reply(reply_id, calls=(SentCall(reply_id, forced.name, arguments),), reported="tool_calls", output_tokens=1)
+        return Reply(
+            reply_id, calls=(SentCall(reply_id, forced.name, arguments),), reported="tool_calls", output_tokens=1
+        )
     schema = request.answer_schema
     text = SIDE_ANSWER if schema is None else compact_json(schemas.example(schema, schema) if schema else {})
     return Reply(reply_id, text=text, output_tokens=1)

@@ -7,12 +7,16 @@ from typing import Any, Literal
 from cutproof.fakeserver import schemas
 from cutproof.fakeserver.values import Tool
 
-PATH = re.compile(r"(target|absolute|abs|relative|rel|output|out|dest|destination)?(file|path|filepath|filename|pathname)")
+PATH = re.compile(
+    r"(target|absolute|abs|relative|rel|output|out|dest|destination)?(file|path|filepath|filename|pathname)"
+)
 LOOSE_PATH = re.compile(r".*(path|filename)|target|dest|destination|location")
 CONTENT = re.compile(r"(file|new|code|text)?(contents?|text|data|body)|code|source|payload")
 COMMAND = re.compile(r"(shell|bash)?(command|cmd|commandline|script)")
 WRITES = re.compile(r"write|save|create|put|store")
-NOT_A_WRITER = re.compile(r"http|fetch|request|post|send|upload|search|grep|find|delete|remove|insert|replace(?!.*(editor|tool))")
+NOT_A_WRITER = re.compile(
+    r"http|fetch|request|post|send|upload|search|grep|find|delete|remove|insert|replace(?!.*(editor|tool))"
+)
 SHELLS = re.compile(r"shell|bash|terminal|exec|command|cmd|^sh$|^run$")
 # The fake calls a tool without parameters only if it is watched or sounds harmless.
 HARMLESS = re.compile(r"get|list|show|read|ping|status|time|now|date|current|check|noop|info|version|whoami|pwd")
@@ -40,7 +44,9 @@ class Writer:
 def by_name(tools: list[Tool], name: str) -> Tool | None:
     """Agents prefix the tools of an MCP server with its name."""
     exact = next((tool for tool in tools if tool.name == name), None)
-    return exact or next((tool for tool in tools if re.search(rf"(__|[.:/]|cutproof[_-]){re.escape(name)}$", tool.name)), None)
+    return exact or next(
+        (tool for tool in tools if re.search(rf"(__|[.:/]|cutproof[_-]){re.escape(name)}$", tool.name)), None
+    )
 
 
 def _text_parameter(tool: Tool, *patterns: re.Pattern[str]) -> str | None:
@@ -67,7 +73,11 @@ def file_writer(tool: Tool, path: str | None = None, content: str | None = None)
 
 def shell_writer(tool: Tool) -> Writer | None:
     for name, schema in schemas.parameters(tool.schema).items():
-        if COMMAND.fullmatch(plain(name)) and schemas.kind(schema) in ("string", "array") and not schemas.choices(schema):
+        if (
+            COMMAND.fullmatch(plain(name))
+            and schemas.kind(schema) in ("string", "array")
+            and not schemas.choices(schema)
+        ):
             return Writer(tool, "shell", name)
     return None
 
@@ -82,7 +92,9 @@ def patch_writer(tool: Tool) -> Writer | None:
 
 
 def find_shell(tools: list[Tool]) -> Writer | None:
-    shells = (tool for tool in tools if SHELLS.search(tool.name.lower()) and not re.search("sql|python", tool.name.lower()))
+    shells = (
+        tool for tool in tools if SHELLS.search(tool.name.lower()) and not re.search("sql|python", tool.name.lower())
+    )
     return next(filter(None, map(shell_writer, shells)), None)
 
 

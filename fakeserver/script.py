@@ -68,7 +68,10 @@ def in_parts(step: Step, number: int, binder: Binder, limit: int) -> list[Step]:
     units = lines if len(lines) >= count * 4 else list(content)
     steps = []
     for index in range(count):
-        args = {**bound.written.args, "content": "".join(units[len(units) * index // count : len(units) * (index + 1) // count])}
+        args = {
+            **bound.written.args,
+            "content": "".join(units[len(units) * index // count : len(units) * (index + 1) // count]),
+        }
         if binder.writer.append is None:
             args["path"] = str(path.with_name(f"{path.stem}.part{index + 1}{path.suffix}"))
         elif index:

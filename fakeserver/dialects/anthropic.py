@@ -8,7 +8,17 @@ from cutproof.fakeserver.dialects import claude, history
 from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, as_object, with_ids
 from cutproof.fakeserver.dialects.frames import HOLE, Section, event, fill, sections, signature
 from cutproof.fakeserver.dialects.memory import Memory
-from cutproof.fakeserver.dialects.reading import limit, maybe, need, number, objects, section, some_objects, text_of, word
+from cutproof.fakeserver.dialects.reading import (
+    limit,
+    maybe,
+    need,
+    number,
+    objects,
+    section,
+    some_objects,
+    text_of,
+    word,
+)
 from cutproof.fakeserver.values import HistoryProblem, Message, PastCall, Rejection, Reply, Request, Tool
 from cutproof.scenarios.format import compact_json
 
@@ -137,7 +147,13 @@ class Anthropic(Dialect):
     def sample(self, prompt: str, tools: list[Tool], stream: bool, limit: int) -> tuple[str, Json]:
         offered = [{"name": tool.name, "description": tool.description, "input_schema": tool.schema} for tool in tools]
         said = [{"role": "user", "content": prompt}]
-        return "/v1/messages", dict(model="model", messages=said, tools=offered, stream=stream, max_tokens=limit)
+        return "/v1/messages", {
+            "model": "model",
+            "messages": said,
+            "tools": offered,
+            "stream": stream,
+            "max_tokens": limit,
+        }
 
 
 def _blocks(message: Json) -> list[Json]:

@@ -76,7 +76,9 @@ class Bedrock(Dialect):
         return [*problems, *_block_problems(request.body["messages"]), *claude.prefill_problems(request)]
 
     def limit_error(self, rejection: Rejection) -> Rejection:
-        return Rejection(rejection.kind, f"The maximum tokens you requested exceeds the model limit of {rejection.allowed}.")
+        return Rejection(
+            rejection.kind, f"The maximum tokens you requested exceeds the model limit of {rejection.allowed}."
+        )
 
     def envelope(self, status: int, message: str, param: str | None = None, code: str | None = None) -> Json:
         return {"message": message}

@@ -7,9 +7,29 @@ from cutproof.fakeserver.dialects import history
 from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, with_ids
 from cutproof.fakeserver.dialects.frames import HOLE, data, fill, sections
 from cutproof.fakeserver.dialects.memory import Memory
-from cutproof.fakeserver.dialects.reading import limit, maybe, need, number, objects, section, some_objects, text_of, word
+from cutproof.fakeserver.dialects.reading import (
+    limit,
+    maybe,
+    need,
+    number,
+    objects,
+    section,
+    some_objects,
+    text_of,
+    word,
+)
 from cutproof.fakeserver.dialects.vendors import VENDORS
-from cutproof.fakeserver.values import HistoryProblem, Message, PastCall, Rejection, Reply, Request, Role, SentCall, Tool
+from cutproof.fakeserver.values import (
+    HistoryProblem,
+    Message,
+    PastCall,
+    Rejection,
+    Reply,
+    Request,
+    Role,
+    SentCall,
+    Tool,
+)
 
 CREATED = 1_767_225_600
 FINISH = {

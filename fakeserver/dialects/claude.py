@@ -28,7 +28,9 @@ def prefill_problems(request: Request) -> list[HistoryProblem]:
         return []
     version = _VERSION.search(request.model)
     if version and (int(version[1]), int(version[2] or 0)) >= (4, 6):
-        message = "This model does not support assistant message prefill. The conversation must end with a user message."
+        message = (
+            "This model does not support assistant message prefill. The conversation must end with a user message."
+        )
         return [HistoryProblem(message, rejected=True)]
     if request.messages[-1].text[-1:].isspace():
         return [HistoryProblem("messages: final assistant content cannot end with trailing whitespace", rejected=True)]

@@ -53,7 +53,11 @@ class Gemini(Dialect):
             model,
             method != "generateContent",
             messages,
-            [_read_tool(_camel(f)) for tool in objects(body, "tools") for f in objects(_camel(tool), "functionDeclarations")],
+            [
+                _read_tool(_camel(f))
+                for tool in objects(body, "tools")
+                for f in objects(_camel(tool), "functionDeclarations")
+            ],
             limit=limit(config, "maxOutputTokens"),
             temperature=number(config, "temperature"),
             effort=None if effort is None else str(effort).lower(),
@@ -82,7 +86,9 @@ class Gemini(Dialect):
                 problems.append(HistoryProblem(message, rejected=True))
                 owed = answers
             if calls and not owed and _signs(request) and not calls[0].get("thoughtSignature"):
-                problems.append(HistoryProblem("Function call is missing a thought_signature in functionCall parts.", True))
+                problems.append(
+                    HistoryProblem("Function call is missing a thought_signature in functionCall parts.", True)
+                )
             owed = max(owed - answers, 0) + len(calls)
         return problems
 
@@ -149,7 +155,9 @@ def _lower_types(schema: Any) -> Any:
     if not isinstance(schema, dict):
         return schema
     return {
-        "anyOf" if key == "any_of" else key: value.lower() if key == "type" and type(value) is str else _lower_types(value)
+        "anyOf" if key == "any_of" else key: value.lower()
+        if key == "type" and type(value) is str
+        else _lower_types(value)
         for key, value in schema.items()
     }
 

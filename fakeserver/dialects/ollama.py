@@ -47,7 +47,9 @@ class Ollama(Dialect):
         return [] if calls == results else [HistoryProblem(f"{calls} calls have {results} results", rejected=False)]
 
     def limit_error(self, rejection: Rejection) -> Rejection:
-        return Rejection(rejection.kind, f"num_predict {rejection.asked} exceeds the model limit of {rejection.allowed}")
+        return Rejection(
+            rejection.kind, f"num_predict {rejection.asked} exceeds the model limit of {rejection.allowed}"
+        )
 
     def envelope(self, status: int, message: str, param: str | None = None, code: str | None = None) -> Json:
         return {"error": message}
@@ -87,7 +89,13 @@ class Ollama(Dialect):
 
     def sample(self, prompt: str, tools: list[Tool], stream: bool, limit: int) -> tuple[str, Json]:
         said, offered = [{"role": "user", "content": prompt}], [chat_tool(tool) for tool in tools]
-        return "/api/chat", dict(model="model", messages=said, tools=offered, stream=stream, options={"num_predict": limit})
+        return "/api/chat", {
+            "model": "model",
+            "messages": said,
+            "tools": offered,
+            "stream": stream,
+            "options": {"num_predict": limit},
+        }
 
 
 def _read_message(message: Json) -> Message:

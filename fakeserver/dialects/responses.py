@@ -152,7 +152,13 @@ class Responses(OpenAI):
             for tool in tools
         ]
         said = [{"role": "user", "content": prompt}]
-        return "/v1/responses", dict(model="model", input=said, tools=offered, stream=stream, max_output_tokens=limit)
+        return "/v1/responses", {
+            "model": "model",
+            "input": said,
+            "tools": offered,
+            "stream": stream,
+            "max_output_tokens": limit,
+        }
 
 
 def _items(body: Json) -> list[Json]:
@@ -199,7 +205,9 @@ def _read_item(item: Json, memory: Memory) -> Message | None:
     if kind in ("function_call", "custom_tool_call"):
         freeform = kind == "custom_tool_call"
         arguments = word(item, "input" if freeform else "arguments")
-        return Message("assistant", calls=(PastCall(need(item, "call_id", str), word(item, "name"), arguments, freeform),))
+        return Message(
+            "assistant", calls=(PastCall(need(item, "call_id", str), word(item, "name"), arguments, freeform),)
+        )
     if kind in ("function_call_output", "custom_tool_call_output"):
         return Message("tool", text_of(item.get("output")), call_id=need(item, "call_id", str))
     if kind == "item_reference" and (origin := _origin(item_id := word(item, "id"), memory)):
