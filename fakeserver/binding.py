@@ -46,7 +46,8 @@ class BoundCall:
 
 
 def spans_of(args: dict[str, Any]) -> dict[str, Span]:
-    spans, position = {}, 1
+    spans: dict[str, Span] = {}
+    position = 1
     for key, value in args.items():
         start = position + len(compact_json(key)) + 1 + bool(spans)
         text = compact_json(value)

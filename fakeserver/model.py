@@ -158,7 +158,9 @@ class FakeModel:
 
     def _next_fault(self, request: Request) -> Fault | None:
         if not self._faults:
-            return self._adapt(request) if self._told and self._too_big(request) else None
+            if self._told and self._too_big(request):
+                self._adapt(request)
+            return None
         fault, times = self._faults[0]
         if times == "until_adapted":
             limit = request.limit or DEFAULT_CEILING
@@ -175,7 +177,9 @@ class FakeModel:
             too_long = any(
                 c.meant.through_shell and len(c.meant.arguments) > LARGEST_COMMAND for c in self._owed.values()
             )
-            return self._adapt(request) if too_long or not (raised or thinks_less) else None
+            if too_long or not (raised or thinks_less):
+                self._adapt(request)
+            return None
         if isinstance(times, int):
             self._faults.popleft()
             if times > 1:

@@ -54,7 +54,7 @@ class Call(Model):
     """For `write`: `path`, `content` and perhaps `mode: append`. For `shell`: `command`."""
     invalid: bool = False
     """The call arrives whole but is wrong (a missing field, a bad path), so no effect is expected."""
-    oversize: float | None = Field(None, gt=0, le=10)
+    oversize: float | None = Field(default=None, gt=0, le=10)
     """Repeat a write's content until it is this many times the first request's output limit."""
 
     @model_validator(mode="after")
@@ -82,19 +82,19 @@ class Cut(Model):
     """Just before this key of the call's arguments."""
     inside: str | None = None
     """Inside this key's value."""
-    at: int | None = Field(None, ge=0)
+    at: int | None = Field(default=None, ge=0)
     """After this many characters of the arguments, written as compact JSON."""
-    in_: Literal["reasoning", "signature", "text", "text_after"] | None = Field(None, alias="in")
+    in_: Literal["reasoning", "signature", "text", "text_after"] | None = Field(default=None, alias="in")
     """Inside this part of the reply."""
-    after_call: int | None = Field(None, ge=1)
+    after_call: int | None = Field(default=None, ge=1)
     """Right after this whole call, counting from 1."""
-    event: int | None = Field(None, ge=0)
+    event: int | None = Field(default=None, ge=0)
     """After this many stream events. For drops only."""
-    byte: int | None = Field(None, ge=0)
+    byte: int | None = Field(default=None, ge=0)
     """After this many bytes of the body. For drops only."""
-    keep: int | None = Field(None, ge=0)
+    keep: int | None = Field(default=None, ge=0)
     """With `inside` or `in`: the characters that are kept. Default: half."""
-    call: int | None = Field(None, ge=1)
+    call: int | None = Field(default=None, ge=1)
     """Which call is cut, counting from 1. Default: the last."""
     tear: Literal["escape", "frame", "character"] | None = None
     """Also send half of what comes next: of a JSON escape, or, in a drop, of a stream frame or a UTF-8 character."""
@@ -134,7 +134,7 @@ class Fault(Model):
     """A masked cut still shows in a native field: OpenRouter's native reason, or a Responses item's status."""
     usage: Literal["at_limit", "counted", "zero", "absent"] | None = None
     """The output tokens reported. Default: `at_limit` for a limit cut, else `counted`."""
-    status: int = Field(503, ge=400, le=599)
+    status: int = Field(default=503, ge=400, le=599)
     """The status of `end: http_error`."""
     pings: bool = False
     """A stall goes on sending keep-alives."""
@@ -170,7 +170,7 @@ class Turn(Model):
     calls: list[Call] = []
     text_after: str = ""
     """Prose that follows the calls."""
-    chunk_chars: int | None = Field(None, ge=1)
+    chunk_chars: int | None = Field(default=None, ge=1)
     """The size of streamed pieces."""
     quirks: list[Quirk] = []
     """Harmless oddities of the delivery."""
@@ -221,7 +221,7 @@ class Turn(Model):
 class Scenario(Model):
     """What the model means to send, and what goes wrong."""
 
-    id: SkipJsonSchema[str] = Field("custom", exclude=True)
+    id: SkipJsonSchema[str] = Field(default="custom", exclude=True)
     """The file's path without its suffix, set by the loader."""
     format: Literal[1] = 1
     summary: str = ""
@@ -235,7 +235,7 @@ class Scenario(Model):
     """Skip the scenario unless the agent sends an output limit, streams, or does not stream."""
     raised_limit: Literal["accepted", "too_large", "overflows"] = "accepted"
     """What a limit above the first request's meets: nothing, the model's ceiling, or the end of the window."""
-    input_tokens: int | None = Field(None, ge=0)
+    input_tokens: int | None = Field(default=None, ge=0)
     """Added to the input tokens that are reported, to show a nearly full window."""
     files: dict[WorkPath, str] = {}
     """Files in the work folder before the run."""

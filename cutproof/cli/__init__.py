@@ -2,6 +2,8 @@
 
 import typer
 
+from cutproof.cli import guard, scenarios, serve
+
 app = typer.Typer(
     help="Shows whether an agent survives a model reply that was cut off, and gives it the fix.",
     add_completion=False,
@@ -9,6 +11,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+for module in (guard, serve, scenarios):
+    app.add_typer(module.commands)
 
 
 @app.callback()

@@ -1,0 +1,5 @@
+"""`cutproof guard`: the guard as a proxy."""
+
+import typer
+
+commands = typer.Typer()

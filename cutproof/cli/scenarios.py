@@ -1,0 +1,5 @@
+"""Commands for people who write scenarios."""
+
+import typer
+
+commands = typer.Typer()

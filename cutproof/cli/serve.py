@@ -1,0 +1,5 @@
+"""`cutproof serve`: the fake provider on its own."""
+
+import typer
+
+commands = typer.Typer()
