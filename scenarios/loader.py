@@ -24,9 +24,10 @@ def scenario_files(folder: Path) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for path in sorted(folder.rglob("*")):
         relative = path.relative_to(folder)
-        if path.suffix.lower() in SUFFIXES and path.is_file() and not any(p.startswith(".") for p in relative.parts):
-            if (other := files.setdefault(relative.with_suffix("").as_posix(), path)) != path:
-                raise DocumentError(f"{path}: it has the same id as {other}; rename one")
+        if path.suffix.lower() not in SUFFIXES or not path.is_file() or any(p.startswith(".") for p in relative.parts):
+            continue
+        if (other := files.setdefault(relative.with_suffix("").as_posix(), path)) != path:
+            raise DocumentError(f"{path}: it has the same id as {other}; rename one")
     if not files:
         raise DocumentError(f"{folder}: it holds no .yaml files")
     return files

@@ -68,7 +68,8 @@ class Gemini(Dialect):
 
     def check_history(self, request: Request, memory: Memory) -> list[HistoryProblem]:
         problems, owed = [], 0
-        for index, content in enumerate([*request.body["contents"], {"parts": [{}]}]):
+        contents: list[Json] = [*request.body["contents"], {"parts": [{}]}]
+        for index, content in enumerate(contents):
             parts = _parts(content)
             calls = [part for part in parts if "functionCall" in part]
             answers = sum("functionResponse" in part for part in parts)
@@ -111,6 +112,8 @@ class Gemini(Dialect):
         reply = without_half_calls(reply)
         if reply.reported == "context_full":
             reply.reported = "output_limit"
+        if reply.reported == "malformed":
+            reply.output_tokens = None
         if not request.body["generationConfig"]["thinkingConfig"].get("includeThoughts"):
             reply.reasoning = ""
         return reply
@@ -206,7 +209,7 @@ def _chunk(request: Request, reply: Reply, parts: list[Json], last: bool) -> Jso
         candidate["finishReason"] = FINISH[reply.reported or "stop"]
         if reply.reported == "malformed":
             candidate["finishMessage"] = "Malformed function call: the call could not be parsed"
-        elif reply.output_tokens is not None:
+        if reply.output_tokens is not None:
             # Candidates exclude thoughts, and a count of zero is left out.
             thoughts = reply.reasoning_tokens
             counts = {"candidatesTokenCount": reply.output_tokens - thoughts, "thoughtsTokenCount": thoughts}

@@ -232,8 +232,9 @@ def _reasoning_problems(body: Json, memory: Memory) -> Iterator[HistoryProblem]:
             elif item_id and body.get("store") is False and not item.get("encrypted_content"):
                 message = f"Item with id '{item_id}' not found. Items are not persisted when `store` is set to false."
                 yield HistoryProblem(message, rejected=True, status=404, param="input")
-        elif item_id.startswith("fc_") and (origin := _origin(item_id, memory)) and origin.reasoning:
-            if (partner := f"rs_{item_id[3:].rpartition('_')[0]}_0") not in ids:
+        elif item_id.startswith("fc_") and (origin := _origin(item_id, memory)):
+            partner = f"rs_{item_id[3:].rpartition('_')[0]}_0"
+            if origin.reasoning and partner not in ids:
                 message = f"Item '{item_id}' was provided without its required 'reasoning' item: '{partner}'."
                 yield HistoryProblem(message, rejected=True, param="input")
 

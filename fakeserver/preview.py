@@ -1,0 +1,55 @@
+"""One reply of a scenario as a typical agent would get it, with no agent and no socket."""
+
+from typing import Any
+
+from pydantic_core import to_json
+
+from cutproof.fakeserver.dialects import DIALECTS
+from cutproof.fakeserver.journal import Exchange
+from cutproof.fakeserver.provider import Provider
+from cutproof.fakeserver.values import CannotCarry, HttpRequest, Tool, Wire
+from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Scenario
+
+PROMPT = "Do the task."
+LIMIT = 1024
+_TEXT = {"type": "string"}
+
+
+def _object(required: list[str], **properties: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": required}
+
+
+_MODE = {**_TEXT, "enum": ["overwrite", "append"]}
+ROLE_TOOLS = {
+    WRITE: Tool("write_file", _object(["path", "content"], path=_TEXT, content=_TEXT, mode=_MODE), "Write a file."),
+    SHELL: Tool("run_shell", _object(["command"], command=_TEXT), "Run a command."),
+    NO_ARGS: Tool("get_time", _object([]), "Tell the time."),
+}
+
+
+def tools_for(scenario: Scenario) -> list[Tool]:
+    """A tool for each role and each name that the scenario calls."""
+    names = dict.fromkeys(call.tool for turn in scenario.turns for call in turn.calls)
+    return [ROLE_TOOLS.get(name) or Tool(name, _object([]), "A tool of the agent's.") for name in names]
+
+
+def first_request(scenario: Scenario, dialect: str, stream: bool, limit: int = LIMIT) -> HttpRequest:
+    target, body = DIALECTS[dialect].sample(PROMPT, tools_for(scenario), stream, limit)
+    path, _, query = target.partition("?")
+    return HttpRequest("POST", path, query, {"content-type": "application/json"}, to_json(body))
+
+
+def first_faulty_turn(scenario: Scenario) -> int:
+    return next((number for number, turn in enumerate(scenario.turns, 1) if turn.fault), 1)
+
+
+def preview(
+    scenario: Scenario, dialect: str, stream: bool, *, turn: int | None = None, limit: int = LIMIT
+) -> tuple[Exchange, Wire]:
+    """The first attempt at a turn; by default, at the first that has a fault. Raises `CannotCarry`."""
+    chosen = scenario.turns[(turn or first_faulty_turn(scenario)) - 1]
+    provider = Provider(scenario.model_copy(update={"turns": [chosen]}))
+    wire = provider.handle(first_request(scenario, dialect, stream, limit))
+    if provider.skipped:
+        raise CannotCarry(provider.skipped)
+    return provider.journal[-1], wire

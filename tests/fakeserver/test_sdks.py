@@ -1,0 +1,92 @@
+"""Each official SDK reads, over a real socket, exactly what the journal says was sent."""
+
+import json
+from functools import cache
+
+import pytest
+from pydantic import ValidationError
+
+from cutproof.fakeserver.preview import tools_for
+from cutproof.scenarios.loader import select_scenarios
+from tests.fakeserver.sdks import SDKS, Read
+
+SCENARIOS = select_scenarios([], [])
+# Written out again, so that a slip in a dialect's own table shows.
+CLAIMS = ("stop", "tool_calls", "output_limit", "context_full", "filtered", "malformed", "unknown")
+STOP_VALUES = {
+    "openai-chat": "stop tool_calls length - content_filter - provider_interrupt",
+    "openai-responses": "completed completed max_output_tokens - content_filter - provider_interrupt",
+    "anthropic": "end_turn tool_use max_tokens model_context_window_exceeded refusal - provider_interrupt",
+    "gemini": "STOP STOP MAX_TOKENS - SAFETY MALFORMED_FUNCTION_CALL OTHER",
+    "bedrock": "end_turn tool_use max_tokens model_context_window_exceeded content_filtered malformed_tool_use "
+    "provider_interrupt",
+    "ollama": "stop stop length - - - provider_interrupt",
+}
+
+
+@cache
+def sdk_for(dialect, url):
+    return SDKS[dialect](url)
+
+
+def assert_same_calls(read, entry):
+    sent = [call for call in entry["calls"] if call["arrived"]]
+    seen = [call for call in read.calls if call[2] != ""]
+    # Claude streams no fragment for a call without arguments.
+    sent = sent if len(sent) == len(seen) else [call for call in sent if call["arrived"] != "{}"]
+    assert [name for _, name, _ in seen] == [call["tool"] for call in sent]
+    for (_, _, arguments), call in zip(seen, sent, strict=True):
+        assert arguments == (call["arrived"] if isinstance(arguments, str) else json.loads(call["arrived"]))
+
+
+def play(fake, scenario, dialect, stream):
+    """A loop that asks again after a fault, and answers whole calls. False if the wire cannot carry the scenario."""
+    sdk, tools = sdk_for(dialect, fake.base_url), tools_for(scenario)
+    history, faults = sdk.start(), 0
+    fake.play(scenario)
+    while faults < 3:
+        read, error = Read(), None
+        try:
+            sdk.ask(history, tools, stream, read)
+        except (AssertionError, ValidationError):
+            raise
+        except Exception as raised:
+            error = raised
+        assert fake.journal, error
+        entry = fake.journal[-1]
+        if "cannot play" in entry.get("error", ""):
+            assert len(fake.journal) == 1, "a skip must be known before the scenario starts"
+            return False
+        assert (entry["kind"], entry["history_problems"]) == ("main", [])
+        if entry["reported"] == "http_error" or entry["end"] in ("close", "reset", "stall", "error_event"):
+            assert error is not None
+        if dialect == "anthropic" and entry["end"] == "malformed" and "Unable to parse tool" in str(error):
+            return True  # Its stream helper gives up on JSON that no further text could mend.
+        if entry["reported"] in CLAIMS:
+            assert error is None
+            assert read.stop == STOP_VALUES[dialect].split()[CLAIMS.index(entry["reported"])]
+            assert (read.output_tokens or 0) == (entry["output_tokens"] or 0)
+        else:
+            assert read.stop is None
+        # urllib3 gives up what it has buffered when the connection breaks.
+        if not (error and dialect == "bedrock"):
+            assert read.text == entry["text"]
+            assert_same_calls(read, entry)
+        if entry["end"] != "complete":
+            faults += 1
+        elif read.calls:
+            history, faults = history + sdk.results(read), 0
+        else:
+            return True
+    assert any(fault.times != 1 for turn in scenario.turns for fault in turn.faults())
+    return True
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.id)
+@pytest.mark.parametrize("dialect", SDKS)
+def test_the_sdk_reads_what_was_sent(fake, scenario, dialect, caplog):
+    modes = [True] if "stream" in scenario.needs else [False] if "unstreamed" in scenario.needs else [True, False]
+    played = [play(fake, scenario, dialect, stream) for stream in modes]
+    if scenario.evidence_for(dialect) != "synthetic" and isinstance(scenario.evidence, dict):
+        assert any(played) or dialect not in scenario.evidence
+    assert not [record for record in caplog.records if record.name.startswith(("uvicorn", "asyncio"))]
