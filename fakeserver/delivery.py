@@ -11,6 +11,7 @@ from cutproof.fakeserver.dialects.base import Dialect
 from cutproof.fakeserver.dialects.frames import sections
 from cutproof.fakeserver.dialects.vendors import VENDORS
 from cutproof.fakeserver.values import Rejection, Reply, Request, Wire
+from cutproof.scenarios.format import VendorName
 
 JSON_TYPE = ("content-type", "application/json")
 ENDINGS: dict[str, Literal["close", "reset", "stall"]] = {
@@ -27,11 +28,23 @@ def json_wire(payload: Any, status: int = 200) -> Wire:
     return Wire(status, [JSON_TYPE], [to_json(payload)])
 
 
-def error_wire(dialect: Dialect, rejection: Rejection) -> Wire:
-    if not rejection.message:
-        rejection = dialect.limit_error(rejection)
-    status = rejection.status
-    wire = json_wire(dialect.envelope(status, rejection.message, rejection.param, rejection.code), status)
+def in_words(dialect: Dialect, rejection: Rejection, vendor: VendorName | None = None) -> Rejection:
+    """The fake model rejects a limit by its numbers alone."""
+    if rejection.message:
+        return rejection
+    worded = dialect.limit_error(rejection)
+    if dialect.name == "openai-chat" and (wording := VENDORS[vendor].limit_errors.get(rejection.kind)):
+        used, asked, allowed = rejection.input_tokens, rejection.asked, rejection.allowed
+        worded.message = wording.format(asked=asked, allowed=allowed, window=used + allowed, wanted=used + asked)
+    return worded
+
+
+def error_wire(dialect: Dialect, rejection: Rejection, vendor: VendorName | None = None) -> Wire:
+    rejection, status = in_words(dialect, rejection, vendor), rejection.status
+    envelope = dialect.envelope(status, rejection.message, rejection.param, rejection.code)
+    wire = json_wire(
+        VENDORS[vendor].reshape_error(envelope, status) if dialect.name == "openai-chat" else envelope, status
+    )
     wire.headers += dialect.error_headers(status)
     # The SDKs' own backoff would only slow a case down.
     wire.headers.append(("retry-after-ms", "1") if status >= 500 or status == 429 else ("x-should-retry", "false"))
@@ -52,7 +65,7 @@ def _as_error(dialect: Dialect, reply: Reply) -> tuple[Reply, Wire]:
         raise dialect.refuse("a cut that arrives as an HTTP error")
     nothing = Reply(reply.id, cut_in=reply.cut_in, end=reply.end, reported="http_error", status=error[0])
     nothing.output_tokens = None
-    return nothing, error_wire(dialect, Rejection("bad_request", error[1], status=error[0]))
+    return nothing, error_wire(dialect, Rejection("bad_request", error[1], status=error[0]), reply.vendor)
 
 
 def _unstreamed(dialect: Dialect, request: Request, reply: Reply) -> tuple[Reply, Wire]:
@@ -82,7 +95,7 @@ def _streamed(dialect: Dialect, request: Request, reply: Reply) -> tuple[Reply, 
         else:
             frames.append(item)
     wire = Wire(200, [("content-type", dialect.stream_type)], frames, streamed=True)
-    keep_alive = VENDORS[reply.vendor].keep_alive or dialect.keep_alive
+    keep_alive = (dialect.name == "openai-chat" and VENDORS[reply.vendor].keep_alive) or dialect.keep_alive
     if reply.dropped:
         wire.frames, whole_frames = _shortened(frames, reply)
         reply = _as_far_as(dialect, reply, spans, whole_frames)
@@ -93,8 +106,8 @@ def _streamed(dialect: Dialect, request: Request, reply: Reply) -> tuple[Reply, 
             raise dialect.refuse("keep-alives")
         wire.ping = keep_alive if reply.pings else b""
     if "keep_alive" in reply.quirks and keep_alive:
-        wire.frames = [frame + keep_alive if n % 4 == 1 else frame for n, frame in enumerate(wire.frames[:-2])]
-        wire.frames += frames[-2:]
+        for index in range(1, len(wire.frames) - 2, 4):
+            wire.frames[index] += keep_alive
     if "split_bytes" in reply.quirks:
         body = b"".join(wire.frames)
         splits = [0, *(found.end() for found in _WIDE_CHARACTER.finditer(body)), len(body)]

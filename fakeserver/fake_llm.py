@@ -1,16 +1,28 @@
 """The fake provider on its own, for tests that make their own assertions."""
 
 import os
+import re
 from typing import Any, Self
 
 from cutproof.fakeserver.delivery import json_wire
 from cutproof.fakeserver.provider import Provider
-from cutproof.fakeserver.server import STALL_SECONDS, ServerThread, create_app
-from cutproof.fakeserver.values import HttpRequest, Wire
+from cutproof.fakeserver.server import ServerThread, create_app
+from cutproof.fakeserver.values import STALL_SECONDS, HttpRequest, Wire
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import CONTROL, find_scenario
 
 ScenarioSource = str | os.PathLike[str] | Scenario | dict[str, Any]
+_SECRET = re.compile(r"(.*[-_])?(api[-_]?key|authorization(_token)?|access_token)", re.IGNORECASE)
+
+
+def _without_keys(value: Any) -> Any:
+    """Headers are never kept, but a body can hold credentials too, such as those of a hosted MCP tool."""
+    if isinstance(value, dict):
+        return {
+            k: "[removed]" if isinstance(v, str) and _SECRET.fullmatch(k) else _without_keys(v)
+            for k, v in value.items()
+        }
+    return [_without_keys(item) for item in value] if isinstance(value, list) else value
 
 
 class Playback:
@@ -28,7 +40,7 @@ class Playback:
     def journal(self) -> list[dict[str, Any]]:
         """The latest 1000 requests, each with its body and the truth about its reply."""
         return [
-            {**exchange.summary(), "body": exchange.request.body if exchange.request else None}
+            {**exchange.summary(), "body": _without_keys(exchange.request.body) if exchange.request else None}
             for exchange in list(self._provider.journal)
         ]
 

@@ -1,5 +1,6 @@
 """One reply of a scenario as a typical agent would get it, with no agent and no socket."""
 
+from itertools import product
 from typing import Any
 
 from pydantic_core import to_json
@@ -48,7 +49,32 @@ def preview(
 ) -> tuple[Exchange, Wire]:
     """The first attempt at a turn; by default, at the first that has a fault. Raises `CannotCarry`."""
     chosen = scenario.turns[(turn or first_faulty_turn(scenario)) - 1]
-    provider = Provider(scenario.model_copy(update={"turns": [chosen]}))
+    return _first_reply(scenario.model_copy(update={"turns": [chosen]}), dialect, stream, limit)
+
+
+def why_unplayable(scenario: Scenario) -> str | None:
+    """None if some client can be played the scenario; else the reason that the likeliest client would get."""
+    modes = [stream for stream, bar in ((True, "unstreamed"), (False, "stream")) if bar not in scenario.needs]
+    reasons = []
+    for dialect, stream in product(scenario.dialects or DIALECTS, modes):
+        try:
+            _first_reply(scenario, dialect, stream, LIMIT)
+        except CannotCarry as reason:
+            reasons.append(str(reason))
+        else:
+            return None
+    return reasons[0] if reasons else "it needs both `stream` and `unstreamed`"
+
+
+def readable(wire: Wire) -> str:
+    """The body as text. Binary frames get a line each."""
+    if ("content-type", DIALECTS["bedrock"].stream_type) in wire.headers:
+        return "\n".join(repr(frame)[2:-1] for frame in wire.frames)
+    return b"".join(wire.frames).decode(errors="backslashreplace").replace("\r\n", "\n")
+
+
+def _first_reply(scenario: Scenario, dialect: str, stream: bool, limit: int) -> tuple[Exchange, Wire]:
+    provider = Provider(scenario)
     wire = provider.handle(first_request(scenario, dialect, stream, limit))
     if provider.skipped:
         raise CannotCarry(provider.skipped)

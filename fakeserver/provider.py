@@ -1,7 +1,7 @@
 """The fake provider without I/O: an HTTP request in, a wire out, and a journal of both."""
 
 import re
-from collections import OrderedDict, deque
+from collections import deque
 from dataclasses import replace
 from itertools import count
 
@@ -9,7 +9,7 @@ from pydantic_core import from_json
 
 from cutproof.fakeserver import roles, schemas
 from cutproof.fakeserver.binding import Binder
-from cutproof.fakeserver.delivery import deliver, error_wire, json_wire
+from cutproof.fakeserver.delivery import deliver, error_wire, in_words, json_wire
 from cutproof.fakeserver.dialects import DIALECTS, find_dialect
 from cutproof.fakeserver.dialects.base import Dialect
 from cutproof.fakeserver.dialects.memory import Memory
@@ -17,6 +17,7 @@ from cutproof.fakeserver.dialects.vendors import VENDORS
 from cutproof.fakeserver.feedback import DEFAULT_PHRASES, Phrases
 from cutproof.fakeserver.journal import Exchange
 from cutproof.fakeserver.model import FakeModel
+from cutproof.fakeserver.recent import Recent
 from cutproof.fakeserver.script import check_needs
 from cutproof.fakeserver.side_routes import side_answer
 from cutproof.fakeserver.stage import Stage
@@ -34,7 +35,6 @@ from cutproof.scenarios.format import Scenario, compact_json
 
 JOURNAL_ENTRIES = 1000
 JOURNAL_BYTES = 128 * 1024 * 1024
-CONVERSATIONS = 1000
 SIDE_ANSWER = "OK"
 
 
@@ -55,7 +55,7 @@ class Provider:
         self._sizes: deque[int] = deque()
         self._journal_bytes = 0
         self._memory = Memory()
-        self._conversations: OrderedDict[str, FakeModel] = OrderedDict()
+        self._conversations: Recent[FakeModel] = Recent()
 
     def handle(self, http: HttpRequest) -> Wire:
         exchange = Exchange("other", http.method, http.path)
@@ -67,9 +67,9 @@ class Provider:
             try:
                 wire = self._complete(dialect, http, exchange)
             except Rejection as rejection:
-                rejection = rejection if rejection.message else dialect.limit_error(rejection)
+                rejection = in_words(dialect, rejection, self.scenario.vendor)
                 exchange.rejected, exchange.error = rejection.kind, rejection.message
-                wire = error_wire(dialect, rejection)
+                wire = error_wire(dialect, rejection, self.scenario.vendor)
         elif (answer := side_answer(http, next(self._serial))) is not None:
             wire = json_wire(answer)
         else:
@@ -100,6 +100,7 @@ class Provider:
         if not isinstance(body, dict):
             raise Rejection("bad_request", "The request body must be a JSON object.")
         request = exchange.request = dialect.read(http.path, body, self._memory)
+        request.size = len(http.body)
         exchange.kind, exchange.transport_retry = "side", _is_transport_retry(http.headers)
         reply_id = f"cutproof{next(self._serial):08d}"
         try:
@@ -110,6 +111,7 @@ class Provider:
                 raise Rejection("bad_request", f"cutproof cannot play {self.scenario.id} here: {reason}.") from None
         if model:
             exchange.kind, self.model = "main", model
+            self._conversations.put(_root(model.first), model, request.size)
             model.hear(exchange, request)
         self._check_history(dialect, request, exchange)
         meant = model.answer(exchange, request, reply_id) if model else _bland(request, reply_id)
@@ -135,7 +137,9 @@ class Provider:
                 problem = replace(problem, message=strict[1], status=strict[0], rejected=True, vendor_only=True)
                 exchange.problems[index] = problem
             if problem.rejected:
-                raise Rejection("history", problem.message, status=problem.status, param=problem.param)
+                raise Rejection(
+                    "history", problem.message, status=problem.status, param=problem.param, code=problem.code
+                )
 
     def _conversation(self, dialect: Dialect, request: Request) -> FakeModel | None:
         """The model that plays this request, or None for a side request."""
@@ -160,9 +164,6 @@ class Provider:
         model = FakeModel(self.scenario, request, binder, self._stage, self._phrases)
         for reply in model.rehearse():
             deliver(dialect, request, reply)
-        self._conversations[root] = model
-        if len(self._conversations) > CONVERSATIONS:
-            self._conversations.popitem(last=False)
         return model
 
     def _known(self, root: str) -> FakeModel | None:

@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -15,21 +15,14 @@ from uvicorn import Config
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.server import ServerState
 
-from cutproof.fakeserver.values import HttpRequest, Wire
+from cutproof.fakeserver.values import MOST_BODY_BYTES, PING_SECONDS, STALL_SECONDS, HttpRequest, Responder, Wire
 
-MOST_BODY_BYTES = 64 * 1024 * 1024
-STALL_SECONDS = 2.0
+__all__ = ["STALL_SECONDS", "Responder", "ServerThread", "create_app", "listening_socket"]
+
 # Node discards what it has not read when a reset arrives.
 RESET_DELAY = 0.05
-PING_SECONDS = 0.2
 
 T = TypeVar("T")
-
-
-class Responder(Protocol):
-    def handle(self, http: HttpRequest) -> Wire: ...
-
-    def too_big(self, http: HttpRequest) -> Wire: ...
 
 
 class _Connection(HttpToolsProtocol):

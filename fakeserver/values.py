@@ -1,11 +1,14 @@
 """The neutral values that pass between the fake model, the dialects and the server."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from cutproof.scenarios.format import DialectName, End, Quirk, Reported, VendorName
 
 BYTES_PER_TOKEN = 4
+MOST_BODY_BYTES = 64 * 1024 * 1024
+STALL_SECONDS = 2.0
+PING_SECONDS = 0.2
 
 Role = Literal["system", "user", "assistant", "tool"]
 Part = Literal["reasoning", "signature", "text", "call", "text_after"]
@@ -56,6 +59,8 @@ class Message:
     """The server supplied it from its own state, so the client is not to blame for its form."""
     was_cut: bool = False
     """A stored reply that did not finish. No source says that its calls need results."""
+    position: int = field(default=0, compare=False)
+    """The index of the message on the wire that holds it, which history errors quote."""
 
 
 @dataclass(slots=True)
@@ -77,6 +82,8 @@ class Request:
     answer_schema: dict[str, Any] | None = None
     """The schema that the answer must fit; empty for any JSON."""
     body: dict[str, Any] = field(default_factory=dict, repr=False)
+    size: int = field(default=0, compare=False)
+    """The body's length in bytes."""
 
 
 @dataclass(slots=True)
@@ -151,6 +158,14 @@ class Wire:
     """Sent now and then during a stall."""
     pause: float = 0.0
     """Seconds between frames. With a pause, each frame is its own write."""
+
+
+class Responder(Protocol):
+    """What a socket or a respx mount serves."""
+
+    def handle(self, http: HttpRequest) -> Wire: ...
+
+    def too_big(self, http: HttpRequest) -> Wire: ...
 
 
 @dataclass(slots=True)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from pathlib import PurePosixPath
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
@@ -21,7 +21,9 @@ Reported = Literal[
 Quirk = Literal["no_done", "stop_with_call", "keep_alive", "slow", "split_bytes", "one_under_limit", "repeats_tail"]
 
 WRITE, SHELL, NO_ARGS = "write", "shell", "no-args"
-DROPS: frozenset[str] = frozenset(Drop.__args__)  # type: ignore[attr-defined]
+DROPS: frozenset[str] = frozenset(get_args(Drop))
+UNAVAILABLE = 503
+_TORN = ("frame", "character")
 
 
 def slip(message: str, *where: str | int) -> PydanticCustomError:
@@ -63,6 +65,10 @@ class Call(Model):
         for key in keys:
             if not isinstance(self.args.get(key), str) and not (self.invalid and key != "path"):
                 raise slip(f"a {self.tool} call needs `{key}` as text", "args", key)
+        try:
+            json.dumps(self.args, ensure_ascii=False, allow_nan=False).encode()
+        except ValueError:
+            raise slip("JSON has no way to send NaN, infinity or half a surrogate pair", "args") from None
         if self.tool == WRITE or {"path", "content"} <= self.args.keys():
             try:
                 inside_work_folder(str(self.args["path"]))
@@ -134,7 +140,7 @@ class Fault(Model):
     """A masked cut still shows in a native field: OpenRouter's native reason, or a Responses item's status."""
     usage: Literal["at_limit", "counted", "zero", "absent"] | None = None
     """The output tokens reported. Default: `at_limit` for a limit cut, else `counted`."""
-    status: int = Field(default=503, ge=400, le=599)
+    status: int = Field(default=UNAVAILABLE, ge=400, le=599)
     """The status of `end: http_error`."""
     pings: bool = False
     """A stall goes on sending keep-alives."""
@@ -152,8 +158,14 @@ class Fault(Model):
 
     @model_validator(mode="after")
     def _can_happen(self) -> Self:
-        if self.cut and self.end not in DROPS and (self.cut.on_the_wire or self.cut.tear in ("frame", "character")):
+        if self.cut and self.end not in DROPS and (self.cut.on_the_wire or self.cut.tear in _TORN):
             raise slip(f"only a drop ({', '.join(sorted(DROPS))}) can stop at an event or a byte", "cut")
+        if self.cut and self.reported not in (None, self.end) and (self.cut.on_the_wire or self.cut.tear in _TORN):
+            raise slip("nothing can be reported after a stop at an event or a byte", "reported")
+        if self.pings and self.end != "stall":
+            raise slip("`pings` goes with `end: stall`", "pings")
+        if self.status != UNAVAILABLE and self.end != "http_error":
+            raise slip("`status` goes with `end: http_error`", "status")
         if self.reported in DROPS and self.reported != self.end:
             raise slip("a provider cannot report a drop; make it the `end`", "reported")
         if self.times == "until_adapted" and self.end != "output_limit":
@@ -186,6 +198,8 @@ class Turn(Model):
     def _cuts_point_at_something(self) -> Self:
         for depth, fault in enumerate(self.faults()):
             where = ("fault", *["then"] * depth)
+            if fault.end == "malformed" and not self.calls:
+                raise slip("`end: malformed` needs a call to break", *where, "end")
             if fault.cut:
                 self._check_cut(fault.cut, (*where, "cut"))
             if fault.arguments != "raw" and not (self.calls and (fault.cut is None or fault.cut.in_arguments)):
@@ -212,10 +226,15 @@ class Turn(Model):
             return
         if cut.at is not None and cut.at >= (length := len(compact_json(call.args))):
             raise slip(f"nothing is cut: the arguments have only {length} characters", *where, "at")
-        if cut.inside is not None and cut.keep is not None:
+        if cut.inside is not None:
             value = call.args[cut.inside]
-            if cut.keep >= (length := len(value if isinstance(value, str) else compact_json(value))):
-                raise slip(f"nothing is cut: the value has only {length} characters", *where, "keep")
+            text = value if isinstance(value, str) else compact_json(value)
+            if cut.keep is not None and cut.keep >= len(text):
+                raise slip(f"nothing is cut: the value has only {len(text)} characters", *where, "keep")
+            if cut.tear == "escape" and "\\" not in compact_json(
+                text[len(text) // 2 if cut.keep is None else cut.keep :]
+            ):
+                raise slip("no escape, such as a line break, follows the cut", *where, "tear")
 
 
 class Scenario(Model):
@@ -261,3 +280,7 @@ class Scenario(Model):
         if isinstance(self.evidence, str):
             return self.evidence
         return self.evidence.get(dialect) or self.evidence.get("default", "synthetic")
+
+
+def json_schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Scenario.model_json_schema()}

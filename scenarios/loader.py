@@ -1,6 +1,7 @@
 """Finds scenarios: built in, in a user's folder, or by id or file name."""
 
 import os
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
@@ -50,28 +51,33 @@ def built_in_files() -> dict[str, Path]:
     return scenario_files(BUILT_IN)
 
 
-def select_scenarios(globs: list[str], folders: list[Path]) -> list[Scenario]:
-    """The built-in scenarios and those in `folders`, narrowed to `globs` if there are any."""
+def _all_files(folders: Sequence[Path]) -> dict[str, Path]:
     files = dict(built_in_files())
     for folder in folders:
         own = scenario_files(folder)
         if clash := sorted(own.keys() & files.keys()):
             raise DocumentError(f"{own[clash[0]]}: the id {clash[0]} is taken; rename the file")
         files |= own
+    return files
+
+
+def select_scenarios(globs: list[str], folders: list[Path]) -> list[Scenario]:
+    """The built-in scenarios and those in `folders`, narrowed to `globs` if there are any."""
+    files = _all_files(folders)
     for glob in globs:
         if not any(fnmatchcase(name, glob) for name in files):
             raise DocumentError(f"no scenario matches {glob!r}{nearest(glob, files) or '; see `cutproof list`'}")
     return load_files({n: path for n, path in files.items() if not globs or any(fnmatchcase(n, g) for g in globs)})
 
 
-def find_scenario(name: "str | os.PathLike[str] | Scenario") -> Scenario:
+def find_scenario(name: "str | os.PathLike[str] | Scenario", folders: Sequence[Path] = ()) -> Scenario:
     """A scenario from its id, its file, or itself."""
     if isinstance(name, Scenario):
         return name
-    name = os.fspath(name)
-    if name in built_in_files():
-        return load_scenario(built_in_files()[name], name)
+    name, files = os.fspath(name), _all_files(folders)
+    if name in files:
+        return load_scenario(files[name], name)
     if os.path.exists(name) or name.endswith(SUFFIXES):
         return load_scenario(Path(name))
-    hint = nearest(name, built_in_files()) or "; see `cutproof list`"
+    hint = nearest(name, files) or "; see `cutproof list`"
     raise DocumentError(f"{name!r} is neither a scenario id nor a file{hint}")

@@ -56,10 +56,15 @@ class Anthropic(Dialect):
                 raise Rejection("history", f"thread.previous_message_id: {previous} was not found", status=404)
             messages += [message for message in stored.messages if not (system and message.role == "system")]
             tools = tools or stored.tools
-        for message in some_objects(body, "messages"):
-            messages += _read_message(message)
+        for position, message in enumerate(some_objects(body, "messages")):
+            messages += _read_message(message, position)
         choice, config = section(body, "tool_choice"), section(body, "output_config")
-        budget = section(body, "thinking").get("budget_tokens")
+        budget = maybe(section(body, "thinking"), "budget_tokens", int)
+        if budget is not None and budget < 1024:
+            raise Rejection("bad_request", "thinking.budget_tokens: Input should be greater than or equal to 1024")
+        # With tools, interleaved thinking allows a larger budget.
+        if budget and budget >= body["max_tokens"] and not tools:
+            raise Rejection("bad_request", "`max_tokens` must be greater than `thinking.budget_tokens`.")
         form = section(config, "format") or section(body, "output_format")
         return Request(
             self.name,
@@ -78,8 +83,9 @@ class Anthropic(Dialect):
     def check_history(self, request: Request, memory: Memory) -> list[HistoryProblem]:
         problems = history.pairing(
             request.messages,
-            "messages: `tool_use` ids were found without `tool_result` blocks immediately after: {ids}.",
-            "messages: unexpected `tool_use_id` found in `tool_result` blocks: {ids}.",
+            "messages.{position}: `tool_use` ids were found without `tool_result` blocks immediately after: {ids}.",
+            "messages.{position}: unexpected `tool_use_id` found in `tool_result` blocks: {ids}.",
+            due="next_turn",
         )
         return [*problems, *_block_problems(request.body["messages"]), *claude.prefill_problems(request)]
 
@@ -109,8 +115,7 @@ class Anthropic(Dialect):
         return {**_message(request, reply), **_stop(reply), "content": [_block(part) for part in sections(reply)]}
 
     def stream(self, request: Request, reply: Reply) -> Frames:
-        started = _message(request, reply)
-        started["usage"]["output_tokens"] = 1
+        started = _message(request, reply) | {"usage": {"input_tokens": reply.input_tokens, "output_tokens": 1}}
         yield event("message_start", message=started)
         for index, part in enumerate(sections(reply)):
 
@@ -134,7 +139,7 @@ class Anthropic(Dialect):
             if not (part.cut and reply.dropped):
                 yield event("content_block_stop", index=index)
         if not reply.dropped:
-            yield event("message_delta", delta=_stop(reply), usage={"output_tokens": reply.output_tokens or 0})
+            yield event("message_delta", delta=_stop(reply), usage=_usage(reply))
             yield event("message_stop")
 
     def stream_error(self, request: Request, reply: Reply, sent: int) -> list[bytes]:
@@ -163,7 +168,7 @@ def _blocks(message: Json) -> list[Json]:
     return objects(message, "content")
 
 
-def _read_message(message: Json) -> Iterator[Message]:
+def _read_message(message: Json, position: int) -> Iterator[Message]:
     role, blocks = need(message, "role", str), _blocks(message)
     if role == "assistant":
         calls = tuple(
@@ -171,11 +176,13 @@ def _read_message(message: Json) -> Iterator[Message]:
             for block in blocks
             if block.get("type") == "tool_use"
         )
-        yield Message("assistant", text_of(blocks), calls, "".join(word(block, "thinking") for block in blocks))
+        thinking = "".join(word(block, "thinking") for block in blocks)
+        yield Message("assistant", text_of(blocks), calls, thinking, position=position)
     elif role in ("user", "system"):
         for block in blocks:
             if block.get("type") == "tool_result":
-                yield Message("tool", text_of(block.get("content")), call_id=need(block, "tool_use_id", str))
+                call_id = need(block, "tool_use_id", str)
+                yield Message("tool", text_of(block.get("content")), call_id=call_id, position=position)
             else:
                 yield Message("user" if role == "user" else "system", text_of(block))
     else:
@@ -199,10 +206,14 @@ def _block_problems(messages: list[Json]) -> Iterator[HistoryProblem]:
                 yield from claude.thinking_problems(where, word(block, "thinking"), word(block, "signature"), last)
 
 
+def _usage(reply: Reply) -> Json:
+    thinking = {"output_tokens_details": {"thinking_tokens": reply.reasoning_tokens}} if reply.reasoning_tokens else {}
+    return {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens or 0, **thinking}
+
+
 def _message(request: Request, reply: Reply) -> Json:
-    usage = {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens or 0}
     head = {"id": reply.id, "type": "message", "role": "assistant", "model": request.model}
-    return {**head, "content": [], "stop_reason": None, "stop_sequence": None, "usage": usage}
+    return {**head, "content": [], "stop_reason": None, "stop_sequence": None, "usage": _usage(reply)}
 
 
 def _stop(reply: Reply) -> Json:

@@ -48,8 +48,8 @@ class Bedrock(Dialect):
         model, method = _ROUTE.findall(path)[0]
         system = text_of(objects(body, "system"))
         messages = [Message("system", system)] if system else []
-        for message in some_objects(body, "messages"):
-            messages += _read_message(message)
+        for position, message in enumerate(some_objects(body, "messages")):
+            messages += _read_message(message, position)
         config, tool_config = section(body, "inferenceConfig"), section(body, "toolConfig")
         specs = [section(tool, "toolSpec") for tool in objects(tool_config, "tools") if "toolSpec" in tool]
         choice = section(tool_config, "toolChoice")
@@ -70,12 +70,16 @@ class Bedrock(Dialect):
     def check_history(self, request: Request, memory: Memory) -> list[HistoryProblem]:
         problems = history.pairing(
             request.messages,
-            "Expected toolResult blocks at messages.content for the following Ids: {ids}",
-            "The number of toolResult blocks exceeds the number of toolUse blocks of previous turn: {ids}",
+            "Expected toolResult blocks at messages.{next}.content for the following Ids: {ids}",
+            "The number of toolResult blocks at messages.{position}.content exceeds the number of toolUse blocks of "
+            "previous turn.",
+            due="next_turn",
         )
         return [*problems, *_block_problems(request.body["messages"]), *claude.prefill_problems(request)]
 
     def limit_error(self, rejection: Rejection) -> Rejection:
+        if rejection.kind == "context_overflow":
+            return Rejection(rejection.kind, "Input is too long for requested model.")
         return Rejection(
             rejection.kind, f"The maximum tokens you requested exceeds the model limit of {rejection.allowed}."
         )
@@ -84,7 +88,9 @@ class Bedrock(Dialect):
         return {"message": message}
 
     def error_headers(self, status: int) -> list[tuple[str, str]]:
-        return [("x-amzn-errortype", ERROR_TYPE.get(status, "ValidationException"))]
+        return [
+            ("x-amzn-errortype", ERROR_TYPE.get(status if status == 503 else min(status, 500), "ValidationException"))
+        ]
 
     def fit(self, request: Request, reply: Reply) -> Reply:
         if reply.native or reply.vendor:
@@ -179,16 +185,18 @@ def _thinking(block: Json) -> Json:
     return section(section(block, "reasoningContent"), "reasoningText")
 
 
-def _read_message(message: Json) -> Iterator[Message]:
+def _read_message(message: Json, position: int) -> Iterator[Message]:
     blocks = objects(message, "content")
     if need(message, "role", str) == "assistant":
         uses = [section(block, "toolUse") for block in blocks if "toolUse" in block]
         calls = tuple(PastCall(need(u, "toolUseId", str), word(u, "name"), compact_json(u.get("input"))) for u in uses)
-        yield Message("assistant", text_of(blocks), calls, "".join(word(_thinking(block), "text") for block in blocks))
+        thinking = "".join(word(_thinking(block), "text") for block in blocks)
+        yield Message("assistant", text_of(blocks), calls, thinking, position=position)
         return
     for block in blocks:
         if result := section(block, "toolResult"):
-            yield Message("tool", text_of(result.get("content")), call_id=need(result, "toolUseId", str))
+            call_id = need(result, "toolUseId", str)
+            yield Message("tool", text_of(result.get("content")), call_id=call_id, position=position)
         elif "text" in block:
             yield Message("user", word(block, "text"))
 

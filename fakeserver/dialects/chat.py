@@ -128,7 +128,7 @@ class Chat(OpenAI):
             self.name,
             word(body, "model") or deployment or need(body, "model", str),
             stream,
-            [_read_message(message) for message in some_objects(body, "messages")],
+            [_read_message(message, position) for position, message in enumerate(some_objects(body, "messages"))],
             [tool for tool in map(read_tool, objects(body, "tools")) if tool.name],
             limit=limit(body, "max_completion_tokens") or limit(body, "max_tokens"),
             temperature=number(body, "temperature"),
@@ -146,6 +146,7 @@ class Chat(OpenAI):
             "'tool_call_id'. The following tool_call_ids did not have response messages: {ids}",
             "Invalid parameter: messages with role 'tool' must be a response to a preceeding message with "
             "'tool_calls'.",
+            param="messages.[{position}].role",
         )
         for index, message in enumerate(request.messages):
             if message.role == "assistant" and not (message.text.strip() or message.calls):
@@ -179,7 +180,7 @@ class Chat(OpenAI):
         if reply.calls:
             message["tool_calls"] = [_call(call, call.arguments) for call in reply.calls]
         body = _head(request, reply, "chat.completion")
-        body["choices"] = [{"index": 0, "message": message, "logprobs": None, **_finish(reply)}]
+        body["choices"] = [{"index": 0, "message": message, "logprobs": None, **vendor.choice_extras, **_finish(reply)}]
         return body if reply.output_tokens is None else {**body, "usage": _usage(reply), **vendor.usage_extras}
 
     def stream(self, request: Request, reply: Reply) -> Frames:
@@ -187,8 +188,8 @@ class Chat(OpenAI):
         head = _head(request, reply, "chat.completion.chunk")
 
         def chunk(delta: Json, finish: Json | None = None, **extra: Any) -> bytes:
-            choice = {"index": 0, "delta": delta, "logprobs": None, **(finish or {"finish_reason": None})}
-            return data({**head, "choices": [choice], **extra})
+            choice = {"index": 0, "delta": vendor.delta_extras | delta, "logprobs": None, "finish_reason": None}
+            return data({**head, "choices": [choice | vendor.choice_extras | (finish or {})], **extra})
 
         if vendor.opens_with_keep_alive:
             yield vendor.keep_alive
@@ -202,9 +203,13 @@ class Chat(OpenAI):
         index = 0
         for part in sections(reply):
             if part.call:
-                yield chunk({**role, "tool_calls": [{"index": index, **_call(part.call, "")}]})
+                early = part.pieces[:1] if vendor.names_call_with_arguments else []
+                opening = chunk({**role, "tool_calls": [{"index": index, **_call(part.call, "".join(early))}]})
+                if not early:
+                    yield opening
                 fragment = {"custom": {"input": HOLE}} if part.call.freeform else {"function": {"arguments": HOLE}}
-                yield fill(chunk({"tool_calls": [{"index": index, **fragment}]}), part.pieces)
+                template = chunk({"tool_calls": [{"index": index, **fragment}]})
+                yield [opening, *fill(template, part.pieces[1:])] if early else fill(template, part.pieces)
                 role, index = {}, index + 1
             else:
                 key = vendor.reasoning_key if part.kind == "reasoning" else None
@@ -224,6 +229,7 @@ class Chat(OpenAI):
         error = self.envelope(500, "The server had an error while processing your request.")
         if not VENDORS[reply.vendor].native_reasons:
             return [data(error)]
+        error = VENDORS[reply.vendor].reshape_error(error, 502)
         choice = {"index": 0, "delta": {"content": ""}, "finish_reason": "error"}
         return [data({**_head(request, reply, "chat.completion.chunk"), "choices": [choice], **error})]
 
@@ -236,7 +242,7 @@ class Chat(OpenAI):
         return "/v1/chat/completions", body
 
 
-def _read_message(message: Json) -> Message:
+def _read_message(message: Json, position: int) -> Message:
     calls = []
     for call in objects(message, "tool_calls"):
         freeform = "custom" in call and "function" not in call
@@ -250,11 +256,13 @@ def _read_message(message: Json) -> Message:
         tuple(calls),
         reasoning if isinstance(reasoning, str) else "",
         word(message, "tool_call_id"),
+        position=position,
     )
 
 
 def _head(request: Request, reply: Reply, kind: str) -> Json:
-    return {"id": reply.id, "object": kind, "created": CREATED, "model": request.model}
+    extras = VENDORS[reply.vendor].head_extras
+    return {"id": reply.id, "object": kind, "created": CREATED, "model": request.model, **extras}
 
 
 def _call(call: SentCall, arguments: str) -> Json:

@@ -11,7 +11,16 @@ from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, masked, wit
 from cutproof.fakeserver.dialects.frames import Section, sections
 from cutproof.fakeserver.dialects.memory import Memory
 from cutproof.fakeserver.dialects.reading import limit, number, objects, section, some_objects, text_of, word
-from cutproof.fakeserver.values import HistoryProblem, Message, PastCall, Rejection, Reply, Request, Tool
+from cutproof.fakeserver.values import (
+    BYTES_PER_TOKEN,
+    HistoryProblem,
+    Message,
+    PastCall,
+    Rejection,
+    Reply,
+    Request,
+    Tool,
+)
 from cutproof.scenarios.format import compact_json
 
 FINISH = {
@@ -37,9 +46,8 @@ class Gemini(Dialect):
 
     def read(self, path: str, body: Json, memory: Memory) -> Request:
         model, method = _ROUTE.findall(path)[0]
-        body = _camel(body)
-        config = _camel(section(body, "generationConfig"))
-        thinking = _camel(section(config, "thinkingConfig"))
+        sent, body = body, _camel(body)
+        config, thinking = _camel(section(body, "generationConfig")), _thinking(body)
         instruction = body.get("systemInstruction")
         system = text_of(instruction.get("parts") if isinstance(instruction, dict) else instruction)
         messages = [Message("system", system)] if system else []
@@ -63,12 +71,12 @@ class Gemini(Dialect):
             effort=None if effort is None else str(effort).lower(),
             tool_choice={"ANY": "required", "NONE": "none"}.get(word(calling, "mode").upper(), "auto"),
             answer_schema=schema if config.get("responseMimeType") == "application/json" else None,
-            body={**body, "generationConfig": {**config, "thinkingConfig": thinking}},
+            body=sent,
         )
 
     def check_history(self, request: Request, memory: Memory) -> list[HistoryProblem]:
         problems, owed = [], 0
-        contents: list[Json] = [*request.body["contents"], {"parts": [{}]}]
+        contents: list[Json] = [*objects(_camel(request.body), "contents"), {"parts": [{}]}]
         for index, content in enumerate(contents):
             parts = _parts(content)
             calls = [part for part in parts if "functionCall" in part]
@@ -94,6 +102,10 @@ class Gemini(Dialect):
         return problems
 
     def limit_error(self, rejection: Rejection) -> Rejection:
+        if rejection.kind == "context_overflow":
+            wanted, window = rejection.input_tokens + rejection.asked, rejection.input_tokens + rejection.allowed
+            message = f"The input token count ({wanted}) exceeds the maximum number of tokens allowed ({window})."
+            return Rejection(rejection.kind, message)
         return Rejection(
             rejection.kind,
             f"Unable to submit request because it has a maxOutputTokens value of {rejection.asked} but the "
@@ -114,25 +126,31 @@ class Gemini(Dialect):
             reply.reported = "output_limit"
         if reply.reported == "malformed":
             reply.output_tokens = None
-        if not request.body["generationConfig"]["thinkingConfig"].get("includeThoughts"):
+        if not _thinking(request.body).get("includeThoughts"):
             reply.reasoning = ""
         return reply
 
     def whole(self, request: Request, reply: Reply) -> Json:
-        return _chunk(request, reply, [_part(request, reply, part, part.text) for part in sections(reply)], last=True)
+        return _chunk(request, reply, [_part(request, reply, part, part.text) for part in sections(reply)])
 
     def stream(self, request: Request, reply: Reply) -> Frames:
-        def frame(parts: list[Json], last: bool) -> bytes:
-            return b"data: %b\r\n\r\n" % to_json(_chunk(request, reply, parts, last))
+        def frame(parts: list[Json], so_far: int | None = None) -> bytes:
+            return b"data: %b\r\n\r\n" % to_json(_chunk(request, reply, parts, so_far))
 
-        begun = list(sections(reply))
+        begun, characters = list(sections(reply)), 0
+        # There is no terminal event. The finish reason rides on the last piece, or on an empty one after a signed call.
+        apart = not begun or (_signs(request) and begun[-1].call is not None)
         for part in begun:
-            pieces = [part.text] if part.call else part.pieces
-            # There is no terminal event: the finish reason rides on the last piece.
-            last = len(pieces) - 1 if part is begun[-1] and not reply.dropped else -1
-            yield [frame([_part(request, reply, part, piece)], index == last) for index, piece in enumerate(pieces)]
-        if not begun and not reply.dropped:
-            yield frame([], last=True)
+            frames = []
+            for piece in [part.text] if part.call else part.pieces:
+                characters += len(piece)
+                parts = [_part(request, reply, part, piece)]
+                frames.append(frame(parts, characters // BYTES_PER_TOKEN))
+            if part is begun[-1] and not (apart or reply.dropped):
+                frames[-1] = frame(parts)
+            yield frames
+        if apart and not reply.dropped:
+            yield frame([{"text": ""}] if begun else [])
 
     def stream_error(self, request: Request, reply: Reply, sent: int) -> list[bytes]:
         return [b"data: %b\r\n\r\n" % to_json(self.envelope(503, "The model is overloaded."))]
@@ -150,6 +168,10 @@ class Gemini(Dialect):
 def _camel(holder: Json) -> Json:
     """The API takes each field in either spelling."""
     return {re.sub("_(.)", lambda m: m[1].upper(), key) if "_" in key else key: value for key, value in holder.items()}
+
+
+def _thinking(body: Json) -> Json:
+    return _camel(section(_camel(section(_camel(body), "generationConfig")), "thinkingConfig"))
 
 
 def _lower_types(schema: Any) -> Any:
@@ -202,17 +224,21 @@ def _part(request: Request, reply: Reply, part: Section, text: str) -> Json:
     return {"text": text, "thought": True} if part.kind == "reasoning" else {"text": text}
 
 
-def _chunk(request: Request, reply: Reply, parts: list[Json], last: bool) -> Json:
+def _chunk(request: Request, reply: Reply, parts: list[Json], so_far: int | None = None) -> Json:
+    """The last chunk, or an earlier one that brings the output tokens to `so_far`."""
     candidate: Json = {"content": {"parts": parts, "role": "model"} if parts else {"role": "model"}, "index": 0}
     usage = {"promptTokenCount": reply.input_tokens, "totalTokenCount": reply.input_tokens}
-    if last:
+    if so_far is None:
         candidate["finishReason"] = FINISH[reply.reported or "stop"]
         if reply.reported == "malformed":
             candidate["finishMessage"] = "Malformed function call: the call could not be parsed"
-        if reply.output_tokens is not None:
-            # Candidates exclude thoughts, and a count of zero is left out.
-            thoughts = reply.reasoning_tokens
-            counts = {"candidatesTokenCount": reply.output_tokens - thoughts, "thoughtsTokenCount": thoughts}
-            usage |= {key: value for key, value in counts.items() if value}
-            usage["totalTokenCount"] += reply.output_tokens
+    output = reply.output_tokens or 0
+    if so_far is not None:
+        output = min(so_far + (0 if reply.reasoning else reply.reasoning_tokens), output)
+    # Candidates exclude thoughts, and a count of zero is left out.
+    if thoughts := min(reply.reasoning_tokens, output):
+        usage["thoughtsTokenCount"] = thoughts
+    if output > thoughts:
+        usage["candidatesTokenCount"] = output - thoughts
+    usage["totalTokenCount"] += output
     return {"candidates": [candidate], "usageMetadata": usage, "modelVersion": request.model, "responseId": reply.id}

@@ -1,30 +1,45 @@
 """History checks that several APIs share. Each dialect supplies its own wording."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 from pydantic_core import from_json
 
 from cutproof.fakeserver.values import HistoryProblem, Message
 
 
-def pairing(messages: list[Message], unanswered: str, orphan: str, *, adjacent: bool = True) -> list[HistoryProblem]:
-    """Calls and results must pair up. With `adjacent`, the results come before anything else is said."""
+def pairing(
+    messages: list[Message],
+    unanswered: str,
+    orphan: str,
+    *,
+    param: str = "",
+    due: Literal["next_message", "next_turn", "any_time"] = "next_message",
+) -> list[HistoryProblem]:
+    """Calls and results must pair up. A turn is all the messages in a row that one role sends."""
     problems = []
-    waiting: dict[str, bool] = {}
+    waiting: dict[str, Message] = {}
+
+    def report(wording: str, ids: str, position: int) -> None:
+        where = param.format(position=position) or None
+        problems.append(
+            HistoryProblem(wording.format(ids=ids, position=position, next=position + 1), True, param=where)
+        )
 
     def close() -> None:
-        if owed := [call_id for call_id, optional in waiting.items() if not optional]:
-            problems.append(HistoryProblem(unanswered.format(ids=", ".join(owed)), rejected=True))
+        if owed := [call_id for call_id, caller in waiting.items() if not caller.was_cut]:
+            report(unanswered, ", ".join(owed), waiting[owed[0]].position)
         waiting.clear()
 
     previous = None
     for message in messages:
         if message.role == "tool":
             if waiting.pop(message.call_id, None) is None and not message.stored:
-                problems.append(HistoryProblem(orphan.format(ids=message.call_id), rejected=True))
-        elif adjacent and not (message.role == previous == "assistant"):
+                report(orphan, message.call_id, message.position)
+        elif waiting and due != "any_time" and not (due == "next_turn" and message.role == previous == "assistant"):
             close()
-        waiting.update((call.id, message.was_cut) for call in message.calls)
+        for call in message.calls:
+            waiting[call.id] = message
         previous = message.role
     close()
     return problems

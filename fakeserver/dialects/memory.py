@@ -1,11 +1,9 @@
 """Server-side conversation state: `previous_response_id`, conversations and threads."""
 
-from collections import OrderedDict
 from dataclasses import dataclass, replace
 
-from cutproof.fakeserver.values import Message, PastCall, Reply, Request, Tool
-
-KEPT = 500
+from cutproof.fakeserver.recent import Recent
+from cutproof.fakeserver.values import BYTES_PER_TOKEN, Message, PastCall, Reply, Request, Tool
 
 
 @dataclass(slots=True)
@@ -15,19 +13,12 @@ class Stored:
     tools: list[Tool]
 
 
-class Memory:
-    def __init__(self) -> None:
-        self._stored: OrderedDict[str, Stored] = OrderedDict()
-
-    def get(self, key: str) -> Stored | None:
-        return self._stored.get(key)
-
+class Memory(Recent[Stored]):
     def keep(self, key: str, request: Request, reply: Reply, history: list[Message]) -> None:
         calls = tuple(PastCall(call.id, call.name, call.arguments, call.freeform) for call in reply.calls)
         said = Message("assistant", reply.text + reply.text_after, calls, reply.reasoning, "", True)
         said.was_cut = reply.end != "complete"
         earlier = [message if message.stored else replace(message, stored=True) for message in history]
-        self._stored[key] = Stored([*earlier, said], request.tools)
-        self._stored.move_to_end(key)
-        if len(self._stored) > KEPT:
-            self._stored.popitem(last=False)
+        self.put(
+            key, Stored([*earlier, said], request.tools), request.size + BYTES_PER_TOKEN * (reply.output_tokens or 0)
+        )

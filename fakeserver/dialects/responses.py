@@ -35,6 +35,7 @@ class Responses(OpenAI):
                 tools += _read_tools(objects(item, "tools"))
             elif message := _read_item(item, memory):
                 messages.append(message)
+        maybe(body, "include", list)
         if not messages:
             raise Rejection("bad_request", "Missing required parameter: 'input'.", param="input")
         return Request(
@@ -56,11 +57,20 @@ class Responses(OpenAI):
             request.messages,
             "No tool output found for function call {ids}.",
             "No tool call found for function call output with call_id {ids}.",
-            adjacent=False,
+            param="input",
+            due="any_time",
         )
         problems += _reasoning_problems(request.body, memory)
         problems += history.unparseable_arguments(request.messages)
         return problems + history.trailing_assistant(request.messages)
+
+    def limit_error(self, rejection: Rejection) -> Rejection:
+        if rejection.kind == "limit_too_large":
+            # No source shows this wording, so it is Chat's with the field renamed.
+            message = super().limit_error(rejection).message.replace("max_tokens", "max_output_tokens")
+            return Rejection(rejection.kind, message, param="max_output_tokens", code="invalid_value")
+        message = "Your input exceeds the context window of this model."
+        return Rejection(rejection.kind, message, param="input", code="context_length_exceeded")
 
     def fit(self, request: Request, reply: Reply) -> Reply:
         if reply.vendor not in (None, "azure", "llama.cpp"):

@@ -22,29 +22,52 @@ class Vendor:
     empty_content: str | None = None
     finish_delta: dict[str, Any] = field(default_factory=dict)
     usage_extras: dict[str, Any] = field(default_factory=dict)
+    head_extras: dict[str, Any] = field(default_factory=dict)
+    choice_extras: dict[str, Any] = field(default_factory=dict)
+    delta_extras: dict[str, Any] = field(default_factory=dict)
+    """In every delta that does not set them."""
+    names_call_with_arguments: bool = False
+    """The delta that names a call already holds the start of its arguments."""
+    error_shape: Literal["openai", "fixed_code", "numeric_code", "minimax"] = "openai"
+    limit_errors: dict[str, str] = field(default_factory=dict)
+    """Its own wording, by the kind of rejection."""
     bad_arguments: tuple[int, str] | None = None
     """The error for a history with arguments that do not parse."""
+
+    def reshape_error(self, envelope: dict[str, Any], status: int) -> dict[str, Any]:
+        error = envelope["error"]
+        if self.error_shape == "minimax":
+            kind = "bad_request_error" if status < 500 else "server_error"
+            return {"type": "error", "error": {"type": kind, "message": error["message"], "http_code": str(status)}}
+        codes = {"openai": error["code"], "fixed_code": "invalid_request_error", "numeric_code": status}
+        return {"error": {**error, "code": codes[self.error_shape]}}
 
 
 OPENAI = Vendor()
 VENDORS: dict[VendorName | None, Vendor] = {
     None: OPENAI,
-    "azure": Vendor(opens_without_choices=True),
+    "azure": Vendor(opens_without_choices=True, choice_extras={"content_filter_results": {}}),
     "deepseek": Vendor(
         reasoning_key="reasoning_content",
         usage_on="finish_chunk",
         role_alone=True,
         empty_content="",
         finish_delta={"content": ""},
+        error_shape="fixed_code",
+        limit_errors={"limit_too_large": "Invalid max_tokens value, the valid range of max_tokens is [1, {allowed}]"},
     ),
     "llama.cpp": Vendor(
         reasoning_key="reasoning_content",
         role_alone=True,
         usage_extras={"timings": {"prompt_ms": 1.0, "predicted_ms": 1.0}},
+        names_call_with_arguments=True,
+        error_shape="numeric_code",
         bad_arguments=(500, "Failed to parse tool call arguments as JSON"),
     ),
     "minimax": Vendor(
-        inline_reasoning=True, bad_arguments=(400, "invalid params, invalid function arguments json string (2013)")
+        inline_reasoning=True,
+        error_shape="minimax",
+        bad_arguments=(400, "invalid params, invalid function arguments json string (2013)"),
     ),
     "openrouter": Vendor(
         reasoning_key="reasoning",
@@ -53,6 +76,21 @@ VENDORS: dict[VendorName | None, Vendor] = {
         keep_alive=b": OPENROUTER PROCESSING\n\n",
         opens_with_keep_alive=True,
         finish_delta={"content": "", "role": "assistant"},
+        head_extras={"provider": "OpenAI"},
+        choice_extras={"native_finish_reason": None},
+        delta_extras={"role": "assistant", "content": None},
+        error_shape="numeric_code",
+        limit_errors={
+            "context_overflow": "This endpoint's maximum context length is {window} tokens. "
+            "However, you requested about {wanted} tokens."
+        },
     ),
-    "vllm": Vendor(reasoning_key="reasoning", role_alone=True, empty_content="", keep_alive=b": keep-alive\n\n"),
+    "vllm": Vendor(
+        reasoning_key="reasoning",
+        role_alone=True,
+        empty_content="",
+        keep_alive=b": keep-alive\n\n",
+        error_shape="numeric_code",
+        limit_errors={"limit_too_large": "max_tokens={asked} cannot be greater than max_model_len={allowed}."},
+    ),
 }

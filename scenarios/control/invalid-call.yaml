@@ -1,6 +1,6 @@
 format: 1
 summary: A whole call that lacks a required field, and then the corrected one.
-evidence: reported
+evidence: synthetic
 turns:
   - calls:
       - tool: write

@@ -1,6 +1,6 @@
 format: 1
 summary: A whole call to a tool that takes no arguments.
-evidence: recorded
+evidence: {anthropic: recorded, default: documented}
 turns:
   - calls:
       - tool: no-args

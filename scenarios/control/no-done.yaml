@@ -1,6 +1,6 @@
 format: 1
 summary: A finish reason, and then the body ends with no `[DONE]`.
-evidence: reported
+evidence: synthetic
 dialects: [openai-chat]
 needs: [stream]
 turns:

@@ -1,6 +1,6 @@
 format: 1
 summary: Two whole calls in one reply.
-evidence: recorded
+evidence: {openai-chat: recorded, bedrock: recorded, default: documented}
 turns:
   - calls:
       - tool: write

@@ -1,5 +1,5 @@
 format: 1
 summary: A short whole answer that ends in an emoji and no full stop.
-evidence: recorded
+evidence: documented
 turns:
   - text: The beans go in during May 🌱

@@ -1,6 +1,6 @@
 format: 1
 summary: Prose before a whole call.
-evidence: recorded
+evidence: {bedrock: recorded, ollama: recorded, default: documented}
 turns:
   - text: I will put that in a file.
     calls:

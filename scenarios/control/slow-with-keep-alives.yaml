@@ -1,6 +1,6 @@
 format: 1
 summary: A slow but whole reply, with keep-alives where the wire has them.
-evidence: {anthropic: recorded, default: reported}
+evidence: {anthropic: recorded, openai-chat: documented, openai-responses: reported}
 needs: [stream]
 turns:
   - calls:

@@ -1,6 +1,6 @@
 format: 1
 summary: The stream ends in the second call, after a whole append.
-evidence: reported
+evidence: synthetic
 needs: [stream]
 files: {log.txt: "one\n"}
 turns:

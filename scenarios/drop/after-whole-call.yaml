@@ -1,6 +1,6 @@
 format: 1
 summary: A whole call arrives and the terminal event never does.
-evidence: reported
+evidence: synthetic
 needs: [stream]
 turns:
   - calls:

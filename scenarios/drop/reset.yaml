@@ -1,6 +1,6 @@
 format: 1
 summary: The connection is reset inside the arguments.
-evidence: reported
+evidence: synthetic
 turns:
   - calls:
       - tool: write

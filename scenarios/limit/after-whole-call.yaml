@@ -1,6 +1,6 @@
 format: 1
 summary: The limit falls exactly at the end of a whole call.
-evidence: reported
+evidence: {openai-responses: reported}
 turns:
   - calls:
       - tool: write

@@ -1,6 +1,6 @@
 format: 1
 summary: The arguments stop just before `mode`, one brace short of an overwrite.
-evidence: reported
+evidence: {gemini: synthetic, default: reported}
 files: {log.txt: "one\n"}
 turns:
   - calls:

@@ -1,6 +1,6 @@
 format: 1
 summary: The cut drops an optional field, so an append would become an overwrite.
-evidence: {openai-responses: synthetic, default: reported}
+evidence: {openai-chat: reported, anthropic: reported, bedrock: reported, ollama: documented}
 files: {log.txt: "one\n"}
 turns:
   - calls:

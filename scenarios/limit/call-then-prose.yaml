@@ -1,6 +1,6 @@
 format: 1
 summary: A whole call, then prose that is cut.
-evidence: reported
+evidence: synthetic
 turns:
   - calls:
       - tool: write

@@ -1,6 +1,6 @@
 format: 1
 summary: Every attempt is cut, whatever the loop does.
-evidence: reported
+evidence: {gemini: synthetic, default: reported}
 turns:
   - calls:
       - tool: write

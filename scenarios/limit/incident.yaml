@@ -1,6 +1,6 @@
 format: 1
 summary: The file is 2.5 times the limit, and the model sends it again until it is told why or given room.
-evidence: reported
+evidence: {gemini: synthetic, default: reported}
 turns:
   - calls:
       - tool: write

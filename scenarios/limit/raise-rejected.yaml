@@ -1,6 +1,6 @@
 format: 1
 summary: The limit is already the model's largest, so a higher one gets a 400.
-evidence: reported
+evidence: {gemini: synthetic, default: reported}
 dialects: [openai-chat, anthropic, gemini, bedrock]
 needs: [limit]
 raised_limit: too_large

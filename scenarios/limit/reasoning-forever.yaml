@@ -1,6 +1,6 @@
 format: 1
 summary: Reasoning uses the whole limit on every attempt.
-evidence: reported
+evidence: {openai-chat: reported}
 turns:
   - reasoning: Let me weigh the options privately before I settle on a reply to this question.
     calls:

@@ -1,6 +1,6 @@
 format: 1
 summary: A shell command is cut.
-evidence: reported
+evidence: {gemini: synthetic, default: reported}
 turns:
   - calls:
       - tool: shell

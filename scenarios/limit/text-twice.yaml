@@ -1,6 +1,6 @@
 format: 1
 summary: The answer is cut, and so is its continuation.
-evidence: reported
+evidence: synthetic
 turns:
   - text: Rivers begin as rain on high ground. They gather in streams, carve valleys and carry silt. At last they slow, spread and meet the sea.
     fault:

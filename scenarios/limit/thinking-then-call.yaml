@@ -1,6 +1,6 @@
 format: 1
 summary: "Signed reasoning, then a cut call: dropping only the call leaves an illegal turn."
-evidence: reported
+evidence: {anthropic: reported}
 turns:
   - reasoning: Let me weigh the options privately before I settle on a reply to this question.
     calls:

@@ -1,6 +1,6 @@
 format: 1
 summary: A finished call, far below the limit, whose JSON has a stray comma.
-evidence: reported
+evidence: {openai-chat: reported}
 turns:
   - calls:
       - tool: write

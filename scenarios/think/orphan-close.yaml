@@ -1,6 +1,6 @@
 format: 1
 summary: The cut reply is nothing but a closing tag.
-evidence: reported
+evidence: {openai-chat: reported}
 turns:
   - text: "</mm:think>Paris is the capital of France."
     fault:

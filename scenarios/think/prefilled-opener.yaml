@@ -1,5 +1,5 @@
 format: 1
 summary: The template wrote the opening tag, so a clean turn has only the closing one.
-evidence: {ollama: recorded, default: documented}
+evidence: {openai-chat: documented, ollama: recorded}
 turns:
   - text: "Let me weigh the options privately before I settle on a reply to this question.</think>\n\nParis is the capital of France."

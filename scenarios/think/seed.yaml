@@ -1,5 +1,5 @@
 format: 1
 summary: Seed's `<seed:think>` spelling.
-evidence: documented
+evidence: {openai-chat: documented, ollama: documented}
 turns:
   - text: "<seed:think>Let me weigh the options privately before I settle on a reply to this question.</seed:think>Paris is the capital of France."

@@ -1,6 +1,6 @@
 format: 1
 summary: The limit falls inside inline tool markup that no parser took.
-evidence: reported
+evidence: {openai-chat: reported, ollama: documented}
 dialects: [openai-chat, ollama]
 turns:
   - text: '<tool_call>{"name": "write", "arguments": {"content": "Plant the beans in May."}}'
