@@ -1,0 +1,23 @@
+"""The wire formats that the guard speaks. A new one is a module here and an entry in `DIALECTS`."""
+
+from cutproof.guard.dialects.anthropic import Anthropic
+from cutproof.guard.dialects.base import Dialect
+from cutproof.guard.dialects.bedrock import Bedrock
+from cutproof.guard.dialects.chat import Chat
+from cutproof.guard.dialects.gemini import Gemini
+from cutproof.guard.dialects.ollama import Ollama
+from cutproof.guard.dialects.responses import Responses
+
+DIALECTS: dict[str, Dialect] = {
+    dialect.name: dialect for dialect in (Chat(), Responses(), Anthropic(), Gemini(), Bedrock(), Ollama())
+}
+
+
+def find_dialect(name: str) -> Dialect:
+    if name not in DIALECTS:
+        raise ValueError(f"unknown dialect {name!r}; choose from {', '.join(DIALECTS)}")
+    return DIALECTS[name]
+
+
+def dialect_of(path: str) -> Dialect | None:
+    return next((dialect for dialect in DIALECTS.values() if path.endswith(dialect.routes)), None)

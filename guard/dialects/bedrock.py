@@ -1,0 +1,185 @@
+"""Bedrock Converse and ConverseStream."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import Any, ClassVar
+from urllib.parse import unquote
+
+from cutproof.guard.dialects.base import Answered, Ask, Dialect, Join, Role
+from cutproof.guard.dialects.reader import OpenCall, Reader, as_text
+from cutproof.guard.dialects.splice import BlockSplice
+from cutproof.guard.framing import AwsEventStream
+from cutproof.guard.jsontext import Json, count, word
+from cutproof.guard.reply import Stop
+from cutproof.guard.tools import Tool
+
+_ERROR_TYPES = {400: b"ValidationException", 413: b"ValidationException", 504: b"ModelTimeoutException"}
+
+
+class BedrockReader(Reader):
+    stops: ClassVar = {
+        "end_turn": Stop.END,
+        "stop_sequence": Stop.END,
+        "tool_use": Stop.TOOL_CALLS,
+        "max_tokens": Stop.OUTPUT_LIMIT,
+        "model_context_window_exceeded": Stop.WINDOW_FULL,
+        "guardrail_intervened": Stop.FILTERED,
+        "content_filtered": Stop.FILTERED,
+        "malformed_model_output": Stop.MALFORMED,
+        "malformed_tool_use": Stop.MALFORMED,
+    }
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._calls: dict[Any, OpenCall] = {}
+        self._thinking_from = 0
+
+    def read_event(self, event: Json) -> str:
+        [(kind, payload)] = event.items()
+        index = payload.get("contentBlockIndex")
+        if kind == "contentBlockDelta":
+            return self._read_delta(index, payload["delta"])
+        if kind == "contentBlockStart" and (use := payload["start"].get("toolUse")):
+            self._start_call(index, use)
+        elif kind == "contentBlockStop" and (call := self._calls.get(index)):
+            call.closed, call.pieces = True, call.pieces if any(call.pieces) else ["{}"]
+        elif kind == "messageStop":
+            self.set_stop(payload["stopReason"])
+        elif kind == "metadata":
+            self._read_usage(payload)
+            self.terminal = self.raw_stop is not None
+        elif kind == "error":
+            self.fail(event)
+        return ""
+
+    def read_body(self, body: Json) -> None:
+        for index, block in enumerate(body["output"]["message"]["content"]):
+            if use := block.get("toolUse"):
+                call = self._start_call(index, use)
+                call.closed, call.pieces = True, [as_text(use.get("input"))]
+            elif thought := block.get("reasoningContent"):
+                self._read_reasoning(thought.get("reasoningText") or thought)
+            elif "text" in block:
+                self.say(block["text"])
+        self.set_stop(body.get("stopReason"))
+        self._read_usage(body)
+
+    def _start_call(self, index: Any, use: Json) -> OpenCall:
+        call = self._calls[index] = OpenCall(use["name"], use["toolUseId"], closed=False)
+        if use.get("type") == "server_tool_use":
+            self.server_tools.append("server_tool_use")
+        else:
+            self.calls.append(call)
+        return call
+
+    def _read_delta(self, index: Any, delta: Json) -> str:
+        if "text" in delta:
+            return self.say(delta["text"])
+        if "toolUse" in delta:
+            self._calls[index].pieces.append(delta["toolUse"]["input"])
+        elif "reasoningContent" in delta:
+            self._read_reasoning(delta["reasoningContent"])
+        return ""
+
+    def _read_reasoning(self, thought: Json) -> None:
+        self.reasoning.append(thought.get("text") or "")
+        if signature := thought.get("signature"):
+            signed = {"text": "".join(self.reasoning[self._thinking_from :]), "signature": signature}
+            self.replayable_reasoning.append({"reasoningContent": {"reasoningText": signed}})
+            self._thinking_from = len(self.reasoning)
+        elif "redactedContent" in thought:
+            self.replayable_reasoning.append({"reasoningContent": thought})
+
+    def _read_usage(self, holder: Json) -> None:
+        usage = holder.get("usage") or {}
+        self.output_tokens, self.input_tokens = usage.get("outputTokens"), usage.get("inputTokens")
+
+
+class BedrockSplice(BlockSplice):
+    def block_of(self, event: Json) -> int | None:
+        [payload] = event.values()
+        return count(payload.get("contentBlockIndex"))
+
+    def move(self, event: Json, block: int) -> None:
+        [payload] = event.values()
+        payload["contentBlockIndex"] = block
+
+    def starts_reply(self, event: Json) -> bool:
+        return "messageStart" in event
+
+    def ends_reply(self, event: Json) -> bool:
+        return "messageStop" in event
+
+    def is_substance(self, event: Json) -> bool:
+        return bool(event.get("contentBlockStart", {}).get("start"))
+
+    def closing_events(self) -> list[Json]:
+        return [{"contentBlockStop": {"contentBlockIndex": self.open_block}}]
+
+
+class Bedrock(Dialect):
+    name = "bedrock"
+    routes = ("/converse", "/converse-stream")
+    framing = AwsEventStream
+    reader = BedrockReader
+    splice = BedrockSplice
+    keep_alive = b""
+    overflow = "Input is too long for requested model."
+
+    def ask(self, target: str, body: Json) -> Ask:
+        head, _, route = target.partition("?")[0].rpartition("/")
+        specs = [tool["toolSpec"] for tool in (body.get("toolConfig") or {}).get("tools") or () if "toolSpec" in tool]
+        return Ask(
+            model=unquote(head.partition("/model/")[2]),
+            stream=route == "converse-stream",
+            limit=count((body.get("inferenceConfig") or {}).get("maxTokens")),
+            tools=[Tool.from_schema(word(s.get("name")), (s.get("inputSchema") or {}).get("json")) for s in specs],
+        )
+
+    def set_limit(self, body: Json, limit: int) -> None:
+        body["inferenceConfig"] = {**body["inferenceConfig"], "maxTokens": limit}
+
+    def message(self, role: Role, text: str) -> Json:
+        return {"role": role, "content": [{"text": text}]}
+
+    def with_notice(self, messages: list[Json], notice: str) -> list[Json]:
+        if not messages or messages[-1]["role"] != "user":
+            return super().with_notice(messages, notice)
+        # Several of Bedrock's models insist that the roles alternate.
+        return [*messages[:-1], {**messages[-1], "content": [*messages[-1]["content"], {"text": notice}]}]
+
+    def call_turn(self, text: str, reasoning: Sequence[Json], answered: Answered) -> list[Json]:
+        said = [{"text": text}] if text else []
+        calls = [{"toolUse": {"toolUseId": call.id, "name": call.name, "input": call.parse()}} for call, _ in answered]
+        results = [{"toolResult": {"toolUseId": call.id, "content": [{"text": result}]}} for call, result in answered]
+        return [{"role": "assistant", "content": [*reasoning, *said, *calls]}, {"role": "user", "content": results}]
+
+    def set_text(self, event: Json, text: str) -> None:
+        event["contentBlockDelta"]["delta"]["text"] = text
+
+    def join_text(self, body: Json, join: Join) -> None:
+        blocks = body["output"]["message"]["content"]
+        if block := next((block for block in blocks if "text" in block), None):
+            block["text"] = join(block["text"])
+        else:
+            after_thinking = len(list(takewhile(lambda block: "reasoningContent" in block, blocks)))
+            blocks.insert(after_thinking, {"text": join("")})
+
+    def cut_body(self, body: Json) -> None:
+        message = body["output"]["message"]
+        message["content"] = list(takewhile(lambda block: "toolUse" not in block, message["content"]))
+        body["stopReason"] = "max_tokens"
+
+    def cut_event(self, event: Json) -> bool:
+        if "messageStop" in event:
+            event["messageStop"]["stopReason"] = "max_tokens"
+        return "messageStop" in event or "metadata" in event
+
+    def error_body(self, status: int, message: str, code: str) -> Json:
+        return {"message": message}
+
+    def error_headers(self, status: int) -> list[tuple[bytes, bytes]]:
+        return [(b"x-amzn-errortype", _ERROR_TYPES.get(status, b"ServiceUnavailableException"))]
+
+    def error_events(self, message: str, code: str) -> list[Json]:
+        return [{"error": {"type": "validationException", "message": message}}]

@@ -1,0 +1,224 @@
+"""OpenAI Chat Completions, and the servers that imitate it."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from cutproof.guard.dialects.base import Answered, Ask, CannotJudge, Dialect, Join
+from cutproof.guard.dialects.reader import OpenCall, Reader, as_text, joined
+from cutproof.guard.dialects.splice import Splice
+from cutproof.guard.framing import DONE, ServerSentEvents
+from cutproof.guard.jsontext import Json, count, word
+from cutproof.guard.reply import Call, Reply, Stop
+from cutproof.guard.tools import Tool
+
+_CLEAN = (None, Stop.END, Stop.TOOL_CALLS)
+_LIMIT_KEYS = ("max_completion_tokens", "max_tokens")
+# Gateways relabel a cut call as `tool_calls`, and keep the truth in the provider's own spelling.
+_NATIVE_STOPS = {
+    **dict.fromkeys(("length", "max_tokens", "max_output_tokens"), Stop.OUTPUT_LIMIT),
+    **dict.fromkeys(("content_filter", "refusal", "safety"), Stop.FILTERED),
+    "model_context_window_exceeded": Stop.WINDOW_FULL,
+    "malformed_function_call": Stop.MALFORMED,
+}
+
+
+class ChatReader(Reader):
+    stops: ClassVar = {
+        "stop": Stop.END,
+        "tool_calls": Stop.TOOL_CALLS,
+        "function_call": Stop.TOOL_CALLS,
+        "length": Stop.OUTPUT_LIMIT,
+        "model_length": Stop.WINDOW_FULL,
+        "content_filter": Stop.FILTERED,
+        "repetition": Stop.MALFORMED,
+        **dict.fromkeys(("error", "abort", "aborted", "insufficient_system_resource"), Stop.ERROR),
+    }
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._by_index: dict[Any, OpenCall] = {}
+        self._refusal: list[str] = []
+        self._wants_reasoning_back = False
+
+    def read_event(self, event: Json) -> str:
+        if event is DONE:
+            self.terminal = self.finishing = True
+            return ""
+        return self._read(event, "delta")
+
+    def read_body(self, body: Json) -> None:
+        self._read(body, "message")
+        if not body.get("choices") and self.error is None:
+            raise ValueError("the reply has no choices")
+
+    def ended(self, *, cleanly: bool) -> bool:
+        return self.raw_stop is not None and (self.terminal or cleanly)
+
+    def stop(self) -> Stop | None:
+        stop = super().stop()
+        if stop in _CLEAN and self._refusal:
+            return Stop.FILTERED
+        return _NATIVE_STOPS.get((self.native_stop or "").lower(), stop) if stop in _CLEAN else stop
+
+    def reply(self, status: int, *, terminal: bool) -> Reply:
+        if self._refusal:
+            self.fail(joined(self._refusal))
+        if self._wants_reasoning_back:
+            self.replayable_reasoning = [{"reasoning_content": joined(self.reasoning)}]
+        return super().reply(status, terminal=terminal)
+
+    def _read(self, event: Json, key: str) -> str:
+        if not self.id:
+            self.id, self.model = event.get("id"), event.get("model")
+        if usage := event.get("usage"):
+            self.output_tokens, self.input_tokens = usage.get("completion_tokens"), usage.get("prompt_tokens")
+        if event.get("error"):
+            self.fail(event)
+        if not (choices := event.get("choices")):
+            return ""
+        [choice] = choices
+        if reason := choice.get("finish_reason"):
+            # The value can come twice, and a later clean one does not undo a cut.
+            if super().stop() in _CLEAN:
+                self.set_stop(reason)
+            if (self.native_stop or "").lower() not in _NATIVE_STOPS:
+                self.native_stop = word(choice.get("native_finish_reason")) or self.native_stop
+            if choice.get("error"):
+                self.fail(choice)
+        message = choice.get(key) or {}
+        content = message.get("content")
+        if len(message) > 1 or content is None:
+            self._read_rest(message, streamed=key == "delta")
+        if type(content) is list:
+            content = "".join(part["text"] for part in content if part.get("type") == "text")
+        return self.say(content) if content else ""
+
+    def _read_rest(self, message: Json, *, streamed: bool) -> None:
+        if fragments := message.get("tool_calls"):
+            for position, fragment in enumerate(fragments):
+                self._read_call(fragment.get("index") if streamed else position, fragment)
+        elif legacy := message.get("function_call"):
+            self._read_call(0, {"function": legacy})
+        if reasoning := message.get("reasoning_content"):
+            self._wants_reasoning_back = True
+        if type(reasoning := reasoning or message.get("reasoning")) is str:
+            self.reasoning.append(reasoning)
+        if refusal := message.get("refusal"):
+            self._refusal.append(refusal)
+
+    def _read_call(self, index: Any, fragment: Json) -> None:
+        custom = fragment.get("custom")
+        inner = custom or fragment.get("function") or {}
+        call, call_id, name = self._by_index.get(index), fragment.get("id"), inner.get("name")
+        # Some servers give every call the same index, or none; then only a new id with a name begins another.
+        if call is None or (name and call_id and call.id and call_id != call.id):
+            call = self._by_index[index] = OpenCall(freeform=bool(custom))
+            self.calls.append(call)
+        if name or call_id:
+            call.name, call.id = call.name or word(name), call.id or word(call_id)
+        if (piece := inner.get("input" if custom else "arguments")) is not None:
+            call.pieces.append(piece if type(piece) is str else as_text(piece))
+
+
+class ChatSplice(Splice):
+    _id: str | None = None
+
+    def note(self, event: Json, text: str) -> None:
+        self._id = self._id or event.get("id")
+
+    def rewrite(self, event: Json, text: str | None) -> list[Json]:
+        if self._id and event.get("id"):
+            event["id"] = self._id
+        for choice in event.get("choices") or ():
+            # The SDK concatenates the strings of all deltas, the role among them.
+            (choice.get("delta") or {}).pop("role", None)
+        return [event]
+
+
+class OpenAI(Dialect):
+    """What Chat and Responses share."""
+
+    keep_alive = b": keep-alive\n\n"
+
+    def error_body(self, status: int, message: str, code: str) -> Json:
+        kind = "server_error" if status >= 500 else "invalid_request_error"
+        return {"error": {"message": message, "type": kind, "param": None, "code": code}}
+
+
+class Chat(OpenAI):
+    name = "openai-chat"
+    routes = ("/chat/completions",)
+    framing = ServerSentEvents
+    reader = ChatReader
+    splice = ChatSplice
+    overflow = "This model's maximum context length was reached: the input exceeds the context window."
+
+    def ask(self, target: str, body: Json) -> Ask:
+        if (body.get("n") or 1) != 1:
+            raise CannotJudge("it asks for several choices")
+        return Ask(
+            model=word(body.get("model")),
+            stream=bool(body.get("stream")),
+            limit=count(body.get(_LIMIT_KEYS[0])) or count(body.get(_LIMIT_KEYS[1])),
+            tools=chat_tools(body),
+        )
+
+    def set_limit(self, body: Json, limit: int) -> None:
+        body.update({key: limit for key in _LIMIT_KEYS if body.get(key)})
+
+    def ask_for_usage(self, body: Json) -> bool:
+        options = body.get("stream_options") or {}
+        if options.get("include_usage"):
+            return False
+        body["stream_options"] = {**options, "include_usage": True}
+        return True
+
+    def is_usage(self, event: Json) -> bool:
+        return bool(event.get("usage")) and not event.get("choices") and not event.get("error")
+
+    def call_turn(self, text: str, reasoning: Sequence[Json], answered: Answered) -> list[Json]:
+        turn = {"role": "assistant", "content": text or None, "tool_calls": [_call(call) for call, _ in answered]}
+        results = [{"role": "tool", "tool_call_id": call.id, "content": result} for call, result in answered]
+        return [{**turn, **(reasoning[0] if reasoning else {})}, *results]
+
+    def set_text(self, event: Json, text: str) -> None:
+        event["choices"][0]["delta"]["content"] = text
+
+    def unfinish(self, event: Json) -> None:
+        event.pop("usage", None)
+        for choice in event.get("choices") or ():
+            choice["finish_reason"] = None
+            choice.pop("native_finish_reason", None)
+
+    def join_text(self, body: Json, join: Join) -> None:
+        message = body["choices"][0]["message"]
+        if type(content := message.get("content")) is list:
+            content.insert(0, {"type": "text", "text": join("")})
+        else:
+            message["content"] = join(content or "")
+
+    def cut_body(self, body: Json) -> None:
+        self.cut_event(body)
+
+    def cut_event(self, event: Json) -> bool:
+        for choice in event.get("choices") or ():
+            if not choice.get("finish_reason"):
+                return False
+            choice["finish_reason"] = "length"
+            message = choice.get("delta") or choice.get("message") or {}
+            message.pop("tool_calls", None)
+            message.pop("function_call", None)
+        return True
+
+
+def chat_tools(body: Json) -> list[Tool]:
+    offered = [tool.get("function") or tool.get("custom") or {} for tool in body.get("tools") or ()]
+    offered += body.get("functions") or ()
+    return [Tool.from_schema(word(tool.get("name")), tool.get("parameters")) for tool in offered]
+
+
+def _call(call: Call) -> Json:
+    if call.freeform:
+        return {"id": call.id, "type": "custom", "custom": {"name": call.name, "input": call.arguments}}
+    function = {"name": call.name, "arguments": call.arguments.strip() or "{}"}
+    return {"id": call.id, "type": "function", "function": function}

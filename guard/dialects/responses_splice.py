@@ -1,0 +1,105 @@
+"""Splicing for Responses, whose closing events repeat everything that came before them."""
+
+from collections import defaultdict
+from typing import Any
+
+from cutproof.guard.dialects.splice import BlockSplice
+from cutproof.guard.jsontext import Json
+
+TERMINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+
+
+class ResponsesSplice(BlockSplice):
+    def __init__(self) -> None:
+        super().__init__()
+        self._response: Json = {}
+        self._sequence = -1
+        self._items: dict[int, Json] = {}
+        self._texts: defaultdict[tuple[int, int], list[str]] = defaultdict(list)
+        """What the client has of each (item, part)."""
+        self._open_part = 0
+        self._joined_at = (-1, 0)
+        """The item and the part in which this attempt's text goes on."""
+        self._unnumbered: dict[Any, int] = {}
+
+    def block_of(self, event: Json) -> int | None:
+        if "output_index" in event:
+            return int(event["output_index"])
+        # llama.cpp names items but does not number them.
+        item = event.get("item") or {}
+        name = event.get("item_id") or item.get("id") or item.get("call_id")
+        return self._unnumbered.setdefault(name, len(self._unnumbered)) if name else None
+
+    def move(self, event: Json, block: int) -> None:
+        event["output_index"] = block
+        if block == self._joined_at[0]:
+            if "item_id" in event:
+                event["item_id"] = self._items[block].get("id")
+            if "content_index" in event:
+                event["content_index"] += self._joined_at[1]
+
+    def starts_reply(self, event: Json) -> bool:
+        return event.get("type") in ("response.created", "response.queued", "response.in_progress")
+
+    def ends_reply(self, event: Json) -> bool:
+        return event.get("type") in TERMINAL_EVENTS
+
+    def is_substance(self, event: Json) -> bool:
+        return "item" in event and event["item"]["type"] not in ("reasoning", "message")
+
+    def closing_events(self) -> list[Json]:
+        item, part = self._items[self.open_block], self._part(self.open_block, self._open_part, {})
+        where = {"item_id": item.get("id"), "output_index": self.open_block, "content_index": self._open_part}
+        done = {**item, "status": "completed", "content": [part]}
+        return [
+            {"type": "response.output_text.done", **where, "text": part["text"], "logprobs": []},
+            {"type": "response.content_part.done", **where, "part": part},
+            {"type": "response.output_item.done", "output_index": self.open_block, "item": done},
+        ]
+
+    def note(self, event: Json, text: str) -> None:
+        super().note(event, text)
+        self._sequence = event.get("sequence_number", self._sequence)
+        self._response = self._response or event.get("response") or {}
+        if (block := self.block_of(event)) is None:
+            return
+        if "item" in event:
+            self._items[block] = event["item"]
+        if text:
+            self._open_part = event.get("content_index", 0)
+            self._texts[block, self._open_part].append(text)
+
+    def restart(self) -> None:
+        super().restart()
+        self._joined_at, self._unnumbered = (self.open_block, self._open_part), {}
+
+    def adjust(self, event: Json) -> None:
+        if event.get("type"):
+            event["sequence_number"] = self._sequence + 1
+        if self.ends_reply(event):
+            output = [self._items[block] for block in sorted(self._items)]
+            event["response"].update(id=self._response.get("id") or event["response"].get("id"), output=output)
+        elif event.get("output_index") == self._joined_at[0]:
+            self._restate_text(event)
+
+    def close_error(self, event: Json) -> Json:
+        event["sequence_number"] = self._sequence = self._sequence + 1
+        if response := event.get("response"):
+            event["response"] = {**response, **self._response, "status": "failed", "error": response["error"]}
+        return event
+
+    def _restate_text(self, event: Json) -> None:
+        block, first = self._joined_at
+        if event["type"] == "response.output_text.done":
+            event["text"] = self._part(block, event.get("content_index", first), {})["text"]
+        elif event["type"] == "response.content_part.done":
+            event["part"] = self._part(block, event.get("content_index", first), event["part"])
+        elif event["type"] == "response.output_item.done":
+            parts = enumerate([{}] * first + event["item"]["content"])
+            content = [self._part(block, number, part) for number, part in parts]
+            event["item"].update(id=self._items[block].get("id"), content=content)
+
+    def _part(self, block: int, number: int, part: Json) -> Json:
+        if part.get("type", "output_text") != "output_text":
+            return part
+        return {"type": "output_text", "annotations": [], **part, "text": "".join(self._texts[block, number])}

@@ -1,0 +1,87 @@
+"""What the guard does about a reply that did not arrive whole."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal, Self
+
+from cutproof.guard.telemetry import GuardEvent
+
+MOST_RETRIES = 10
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Policy:
+    on_cut: Literal["continue", "fail", "off"] = "continue"
+    """Tell the model and ask again; end with an error; or drop the cut calls and end on the partial answer."""
+    max_retries: int = 2
+    """Cut, dropped or malformed replies in a row that are asked for again."""
+    boost: float | None = None
+    """The factor by which each retry after a cut raises the limit."""
+    max_limit: int | None = None
+    """A cost cap that no boost passes."""
+    siblings: Literal["run", "withhold"] | None = None
+    """The fate of whole calls beside a refused one. `decide` runs them by default; the wire always withholds."""
+    on_text_cut: Literal["pass", "continue", "fail"] | None = None
+    """By default `pass` for a request without tools, and otherwise whatever `on_cut` does."""
+    usage_shows_cut: bool = True
+    """Usage at the request's limit counts as a cut, whatever the stop value says."""
+    hints: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """Advice for a cut call, by tool name. It outranks the tool's own."""
+    backoff: float = 0.2
+    """Seconds before the first retry of a dropped reply; it doubles each time."""
+    buffer: bool = False
+    """At the wire: hold text too, until the reply has been judged."""
+    stall_seconds: float = 600
+    """At the wire: a reply that brings nothing but keep-alives for this long is dropped."""
+    keep_alive_seconds: float = 10
+    """In the proxy: the silence after which a streaming client gets a keep-alive."""
+    on_event: Callable[[GuardEvent], object] | None = None
+    """Called once for each reply."""
+
+    def __post_init__(self) -> None:
+        for name, (holds, wanted) in _RULES.items():
+            if not holds(value := getattr(self, name)):
+                raise ValueError(f"{name} must be {wanted}, not {value!r}")
+        object.__setattr__(self, "hints", dict(self.hints))
+
+    def override(self, **changes: Any) -> Self:
+        """A copy in which the named fields differ. Hints are merged, tool by tool."""
+        if unknown := changes.keys() - {known.name for known in fields(self)}:
+            raise ValueError(f"a policy has no field {min(unknown)!r}")
+        if isinstance(changes.get("hints"), Mapping):
+            changes["hints"] = {**self.hints, **changes["hints"]}
+        return replace(self, **changes)
+
+
+def _number(value: Any) -> bool:
+    return type(value) in (int, float) and math.isfinite(value)
+
+
+def _hints(value: Any) -> bool:
+    return isinstance(value, Mapping) and all(type(text) is str and text.strip() for text in (*value, *value.values()))
+
+
+_Rule = tuple[Callable[[Any], bool], str]
+_SWITCH: _Rule = (lambda value: type(value) is bool, "True or False")
+_SECONDS: _Rule = (lambda value: _number(value) and value > 0, "a number of seconds above 0")
+_RULES: dict[str, _Rule] = {
+    "on_cut": (lambda value: value in ("continue", "fail", "off"), "'continue', 'fail' or 'off'"),
+    "max_retries": (
+        lambda value: type(value) is int and 0 <= value <= MOST_RETRIES,
+        f"a whole number from 0 to {MOST_RETRIES}",
+    ),
+    "boost": (lambda value: value is None or (_number(value) and 1 < value <= 100), "a factor above 1, at most 100"),
+    "max_limit": (lambda value: value is None or (type(value) is int and value > 0), "a number of tokens above 0"),
+    "siblings": (lambda value: value in (None, "run", "withhold"), "'run' or 'withhold'"),
+    "on_text_cut": (lambda value: value in (None, "pass", "continue", "fail"), "'pass', 'continue' or 'fail'"),
+    "usage_shows_cut": _SWITCH,
+    "hints": (_hints, "a mapping from tool names to advice"),
+    "backoff": (lambda value: _number(value) and value >= 0, "a number of seconds, 0 or more"),
+    "buffer": _SWITCH,
+    "stall_seconds": _SECONDS,
+    "keep_alive_seconds": _SECONDS,
+    "on_event": (lambda value: value is None or callable(value), "a function"),
+}
+
+DEFAULT_POLICY = Policy()

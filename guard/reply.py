@@ -1,0 +1,68 @@
+"""A model's reply as it arrived, in no particular dialect."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from cutproof.guard.jsontext import Json, loads
+
+
+class Stop(StrEnum):
+    """What the provider says ended the reply."""
+
+    END = "end"
+    TOOL_CALLS = "tool_calls"
+    OUTPUT_LIMIT = "output_limit"
+    WINDOW_FULL = "window_full"
+    FILTERED = "filtered"
+    MALFORMED = "malformed"
+    PAUSED = "paused"
+    ERROR = "error"
+    LIMIT_REJECTED = "limit_rejected"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    name: str
+    arguments: str
+    """The text that arrived, never repaired."""
+    id: str = ""
+    closed: bool = True
+    """False if the wire left the call open or marked it incomplete."""
+    freeform: bool = False
+    """The arguments are not meant to be JSON."""
+    signature: str = ""
+    """Gemini's thought signature, which has to go back with the call."""
+
+    def parse(self) -> Json:
+        """The arguments as a dict; no text at all is `{}`. Raises `ValueError` unless they are a JSON object."""
+        value = loads(self.arguments) if self.arguments.strip() else {}
+        if not isinstance(value, dict):
+            raise ValueError("the arguments are not a JSON object")
+        return value
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reply:
+    text: str = ""
+    reasoning: str = ""
+    calls: tuple[Call, ...] = ()
+    stop: Stop | None = None
+    raw_stop: str | None = None
+    """The stop value as the provider spelt it."""
+    native_stop: str | None = None
+    """The stop value of the provider behind a gateway."""
+    output_tokens: int | None = None
+    """Reasoning included."""
+    input_tokens: int | None = None
+    terminal: bool = True
+    """The reply arrived to its end."""
+    error: str | None = None
+    status: int = 200
+    id: str = ""
+    model: str = ""
+    """The model that answered, which a router may have chosen."""
+    server_tools: tuple[str, ...] = ()
+    """The kinds of tool that the provider ran by itself."""
+    replayable_reasoning: tuple[Json, ...] = ()
+    """Finished reasoning in the dialect's own form, which some servers want back with a call."""
