@@ -12,8 +12,10 @@ from cutproof.guard.streak import Failure, FailureStreak
 from cutproof.guard.telemetry import GuardEvent, report
 from cutproof.guard.think import ThinkFilter, strip_reasoning
 from cutproof.guard.tools import Tool, write_file
+from cutproof.guard.transport import AsyncGuardTransport, GuardTransport
 
 __all__ = [
+    "AsyncGuardTransport",
     "Call",
     "Cause",
     "Decision",
@@ -21,6 +23,7 @@ __all__ = [
     "FailureStreak",
     "GaveUp",
     "GuardEvent",
+    "GuardTransport",
     "Limits",
     "Policy",
     "Refusal",

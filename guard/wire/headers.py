@@ -1,0 +1,36 @@
+"""The HTTP details of standing between two parties."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from cutproof.guard.dialects.base import Dialect
+from cutproof.guard.jsontext import dumps
+
+Headers = list[tuple[bytes, bytes]]
+
+HOP_BY_HOP = frozenset(
+    (
+        *(b"connection", b"keep-alive", b"proxy-authenticate", b"proxy-authorization", b"proxy-connection"),
+        *(b"te", b"trailer", b"transfer-encoding", b"upgrade"),
+    )
+)
+# The guard reads a decoded body, and may change it.
+ABOUT_THE_BODY = HOP_BY_HOP | {b"content-length", b"content-encoding", b"content-md5", b"digest", b"etag"}
+
+
+class Answer(NamedTuple):
+    status: int
+    headers: Headers
+    body: bytes
+
+
+def without(headers: Iterable[tuple[bytes, bytes]], names: frozenset[bytes]) -> Headers:
+    return [(lower, value) for name, value in headers if (lower := name.lower()) not in names]
+
+
+def error_answer(dialect: Dialect, status: int, message: str, code: str) -> Answer:
+    body = dumps(dialect.error_body(status, message, code))
+    headers = [(b"content-type", b"application/json"), *dialect.error_headers(status)]
+    if status < 500:
+        headers.append((b"x-should-retry", b"false"))
+    return Answer(status, headers, body)

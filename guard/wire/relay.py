@@ -1,0 +1,164 @@
+"""Decides which frames of a stream reach the client, and when.
+
+Text goes out as it comes, taking along whatever waited before it. From the first sign of a call or of the end,
+everything waits for the verdict. So a clean reply keeps its bytes and their order, and a reply that is cut before any
+text leaves no trace.
+"""
+
+from cutproof.guard.dialects.base import Dialect
+from cutproof.guard.dialects.splice import Splice
+from cutproof.guard.joining import Overlap
+from cutproof.guard.jsontext import WRONG_SHAPE, Json
+from cutproof.guard.reading import Reading
+
+_KEEP_ALIVE_EVENTS = ("ping", "keepalive")
+
+Held = list[tuple[bytes, str]]
+"""Frames, each with the text that it adds."""
+
+
+class Relay:
+    def __init__(self, dialect: Dialect, *, live: bool) -> None:
+        self.said: list[str] = []
+        """The text that has been released, over all attempts."""
+        self.progressed = False
+        """The last chunk held more than keep-alives."""
+        self._dialect, self._live = dialect, live
+        self._splice: Splice | None = None
+        # What a splice would need to know. Nearly all replies are clean, so it is kept unparsed until then.
+        self._shown: list[tuple[bytes, int]] = []
+        self._last_text_frame = b""
+
+    def begin(self, reading: Reading, *, hide_usage: bool, new_paragraph: bool) -> None:
+        """Start an attempt, and forget whatever the last one left waiting."""
+        self._reading, self._hide_usage = reading, hide_usage
+        self._held: Held = []
+        self._suspect_from: int | None = None
+        self._overlap: Overlap | None = None
+        self._separator = ""
+        self._repeated = 0
+        self.size = 0
+        """How many bytes this attempt keeps in memory."""
+        if self.said:
+            self._overlap = Overlap(before := "".join(self.said))
+            self._separator = "\n\n" if new_paragraph and not before[-1].isspace() else ""
+            self.splice().restart()
+
+    def feed(self, frames: list[bytes], *, last: bool = False) -> bytes:
+        """Take frames, and return the bytes that may go out now. A `last` frame has no terminator, so it waits."""
+        reading, reader, said = self._reading, self._reading.reader, self.said
+        out: list[bytes] = []
+        self.progressed = False
+        for frame in frames:
+            event, text = reading.read(frame)
+            if reading.garbled:
+                break
+            suspect = reader.calls or reader.finishing or last
+            if text and self._last_text_frame and not (suspect or self._held or self._splice):
+                # The common case by far: more text in a first attempt.
+                out.append(frame)
+                said.append(text)
+                self._last_text_frame, self.progressed = frame, True
+                self.size += len(text)
+                continue
+            if event is not None and event.get("type") not in _KEEP_ALIVE_EVENTS:
+                self.progressed = True
+                if self._hide_usage and self._dialect.is_usage(event):
+                    continue
+            if not suspect:
+                self._suspect_from = None
+            elif self._suspect_from is None:
+                self._suspect_from = len(self._held)
+            self._held.append((frame, text))
+            self.size += len(frame)
+            if text and self._is_news(text) and self._live and not suspect:
+                out.append(self._release(self._held))
+        return b"".join(out)
+
+    def release_all(self) -> bytes:
+        if self._splice:
+            return self._release(self._held)
+        return b"".join([frame for frame, _ in self._held])
+
+    def release_text(self) -> bytes:
+        """Release the text that is still waiting, without the ending, so that another attempt can go on from it."""
+        last = max((position for position, (_, text) in enumerate(self._held) if text), default=-1)
+        held = self._held[: last + 1]
+        start = len(held) if self._suspect_from is None else self._suspect_from
+        for position in range(start, len(held)):
+            if event := self._decode(held[position][0]):
+                self._dialect.unfinish(event)
+                held[position] = self._encode(event), held[position][1]
+        return self._release(held)
+
+    def release_without_calls(self) -> bytes:
+        """End the reply as one that met the limit before its first call."""
+        start = self._suspect_from or 0
+        ending = [(self._decode(frame), text) for frame, text in self._held[start:]]
+        self._held[start:] = [(self._encode(e), text) for e, text in ending if e and self._dialect.cut_event(e)]
+        return self.release_all()
+
+    def error(self, message: str, code: str) -> bytes:
+        try:
+            splice = self.splice()
+        except WRONG_SHAPE:
+            splice = Splice()  # A stream too odd to splice must still be able to end in an error.
+        return b"".join(self._encode(splice.close_error(e)) for e in self._dialect.error_events(message, code))
+
+    def splice(self) -> Splice:
+        if self._splice is None:
+            splice, start = self._dialect.splice(), 0
+            self._end_run_of_text()
+            for frame, end in self._shown:
+                if event := self._decode(frame):
+                    splice.note(event, "".join(self.said[start:end]))
+                start = end
+            self._splice, self._shown = splice, []
+        return self._splice
+
+    def _is_news(self, text: str) -> bool:
+        if self._overlap:
+            return self._overlap.feed(text)
+        # Many models put a blank line before a call. Releasing that would make a splice of a plain retry.
+        return bool(self.said) or not text.isspace()
+
+    def _release(self, frames: Held) -> bytes:
+        if self._overlap:
+            self._repeated, self._overlap = self._overlap.length(), None
+            self._separator = "" if self._repeated else self._separator
+        self._held, self._suspect_from = [], None
+        self.size -= sum(len(frame) - len(text) for frame, text in frames if text)
+        if splice := self._splice:
+            return b"".join(self._rewrite(splice, frame, text) for frame, text in frames)
+        for frame, text in frames:
+            if text:
+                self.said.append(text)
+                self._last_text_frame = frame
+            else:
+                self._end_run_of_text()
+                self._shown.append((frame, len(self.said)))
+        return b"".join([frame for frame, _ in frames])
+
+    def _end_run_of_text(self) -> None:
+        if self._last_text_frame:
+            self._shown.append((self._last_text_frame, len(self.said)))
+            self._last_text_frame = b""
+
+    def _rewrite(self, splice: Splice, frame: bytes, text: str) -> bytes:
+        if not (event := self._decode(frame)):
+            return b""
+        if not text:
+            return b"".join(map(self._encode, splice.rewrite(event, None)))
+        fresh = self._separator + text[self._repeated :]
+        self._repeated, self._separator = max(self._repeated - len(text), 0), ""
+        if fresh != text:
+            self._dialect.set_text(event, fresh)
+        if fresh:
+            self.said.append(fresh)
+        return b"".join(map(self._encode, splice.rewrite(event, fresh)))
+
+    def _decode(self, frame: bytes) -> Json | None:
+        return self._dialect.framing.decode(frame)
+
+    def _encode(self, event: Json) -> bytes:
+        return self._dialect.framing.encode(event)

@@ -1,0 +1,61 @@
+"""Connections to providers, made as httpx2's own client would make them."""
+
+import ipaddress
+import ssl
+from collections.abc import Callable
+from functools import cache
+from threading import Lock
+from typing import Generic, TypeVar
+from urllib.request import getproxies, proxy_bypass
+
+import httpx2
+
+T = TypeVar("T")
+
+_POOL = httpx2.Limits(max_connections=None, max_keepalive_connections=100)
+
+
+class Pools(Generic[T]):
+    """A transport for each origin, built on first use.
+
+    A client that is given a transport stops reading the proxy variables, so they are read here.
+    """
+
+    def __init__(self, build: Callable[..., T]) -> None:
+        self._build = build
+        self._pools: dict[tuple[bytes, bytes], T] = {}
+        self._lock = Lock()
+
+    def get(self, url: httpx2.URL) -> T:
+        key = url.raw_scheme, url.raw_host
+        with self._lock:
+            if key not in self._pools:
+                # Loading the certificates is slow, and plain HTTP needs none.
+                tls = _tls() if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+                self._pools[key] = self._build(verify=tls, proxy=environment_proxy(url), limits=_POOL)
+            return self._pools[key]
+
+    def drain(self) -> list[T]:
+        with self._lock:
+            pools, self._pools = self._pools, {}
+        return list(pools.values())
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+
+
+def environment_proxy(url: httpx2.URL) -> str | None:
+    if is_loopback(url.host) or proxy_bypass(url.host):
+        return None
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    return proxy if not proxy or "://" in proxy else f"http://{proxy}"
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    return httpx2.create_ssl_context()
