@@ -1,3 +1,27 @@
 """Shows whether an agent survives a model reply that was cut off, and gives it the fix."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cutproof.conformance.task import Task
+    from cutproof.fakeserver.fake_llm import FakeLLM
+    from cutproof.fakeserver.in_process import RespxLLM
+    from cutproof.scenarios.format import Scenario
+
 __version__ = "0.1.0"
+__all__ = ["FakeLLM", "RespxLLM", "Scenario", "Task", "__version__"]
+
+# Loaded on first use, so that importing the guard or the pytest plugin costs nothing more.
+_HOMES = {
+    "FakeLLM": "fakeserver.fake_llm",
+    "RespxLLM": "fakeserver.in_process",
+    "Scenario": "scenarios.format",
+    "Task": "conformance.task",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'cutproof' has no attribute {name!r}")
+    return getattr(import_module(f"cutproof.{_HOMES[name]}"), name)

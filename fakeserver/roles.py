@@ -24,6 +24,7 @@ FINISHES = re.compile(
     r"final(answer|result|response|output).*|attemptcompletion|finish(task)?|task(complete|done)|completetask|done"
     r"|terminate|submitanswer"
 )
+_JOINTS = ("__", ".", ":", "/", "cutproof_", "cutproof-")
 
 
 def plain(name: str) -> str:
@@ -41,12 +42,14 @@ class Writer:
     """The parameter and the value that make it append."""
 
 
-def by_name(tools: list[Tool], name: str) -> Tool | None:
+def same_tool(offered: str, name: str) -> bool:
     """Agents prefix the tools of an MCP server with its name."""
+    return offered == name or (bool(name) and offered.endswith(tuple(joint + name for joint in _JOINTS)))
+
+
+def by_name(tools: list[Tool], name: str) -> Tool | None:
     exact = next((tool for tool in tools if tool.name == name), None)
-    return exact or next(
-        (tool for tool in tools if re.search(rf"(__|[.:/]|cutproof[_-]){re.escape(name)}$", tool.name)), None
-    )
+    return exact or next((tool for tool in tools if same_tool(tool.name, name)), None)
 
 
 def _text_parameter(tool: Tool, *patterns: re.Pattern[str]) -> str | None:

@@ -1,8 +1,13 @@
 """The command line. Command modules import their machinery when run, so that `--help` stays quick."""
 
+import io
+import sys
+from typing import Annotated
+
 import typer
 
-from cutproof.cli import guard, scenarios, serve
+from cutproof import __version__
+from cutproof.cli import capture, certify, check, guard, scenarios, serve, sweep
 
 app = typer.Typer(
     help="Shows whether an agent survives a model reply that was cut off, and gives it the fix.",
@@ -11,14 +16,25 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (guard, serve, scenarios):
+for module in (check, certify, guard, serve, scenarios, sweep, capture):
     app.add_typer(module.commands)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"cutproof {__version__}")
+        raise typer.Exit
+
+
 @app.callback()
-def _options() -> None:
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
     pass
 
 
 def main() -> None:
+    # Agents print anything, and not every terminal can show it.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="cutproof")

@@ -1,0 +1,55 @@
+"""JUnit XML: a suite for each subject, and a test for each case."""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from cutproof.conformance.reports.text import one_line, plain
+from cutproof.conformance.results import Case, Report, Result
+
+_COUNTS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
+
+
+def render(report: Report) -> str:
+    root = Element("testsuites", name="cutproof", time=str(report.seconds))
+    for subject, cases in report.subjects().items():
+        suite = SubElement(root, "testsuite", name=one_line(subject))
+        suite.extend(_test(report, case) for case in cases)
+    if report.stale or report.stopped:
+        suite = SubElement(root, "testsuite", name="cutproof")
+        for name, tag, messages in (("baseline", "failure", report.stale), ("control", "error", report.stopped)):
+            if messages:
+                test = SubElement(suite, "testcase", classname="cutproof", name=name)
+                SubElement(test, tag, message=one_line(messages[0].partition("\n")[0])).text = plain(
+                    "\n".join(messages)
+                )
+    for element in (*root, root):
+        element.set("tests", str(len(element.findall(".//testcase"))))
+        for tag, attribute in _COUNTS.items():
+            element.set(attribute, str(len(element.findall(f".//{tag}"))))
+    indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _test(report: Report, case: Case) -> Element:
+    test = Element("testcase", classname=one_line(case.subject), name=one_line(case.scenario), time=str(case.seconds))
+    failures = [result for result in case.results if report.fails(result)]
+    doubts = [result for result in case.results if result.verdict == "inconclusive"]
+    notes = [result for result in case.results if result.verdict in ("fail", "warn") and not report.fails(result)]
+    if results := failures or doubts:
+        message = one_line(f"{results[0].rule}: {results[0].message}")
+        problem = SubElement(test, "failure" if failures else "error", message=message, type=one_line(results[0].rule))
+        problem.text = plain(details(report, case, results))
+    elif case.verdict == "skip":
+        SubElement(test, "skipped", message=one_line(case.skipped or "no rule applied"))
+    if notes:
+        SubElement(test, "system-out").text = plain(details(report, case, notes))
+    return test
+
+
+def details(report: Report, case: Case, results: list[Result]) -> str:
+    lines = []
+    for result in results:
+        lines.append(f"{result.verdict.upper()}{' (excused)' * result.excused} {result.rule}: {result.message}")
+        if (rule := report.rules.get(result.rule)) and result.verdict != "inconclusive":
+            rows = {"rule": rule.sentence, **result.evidence, "remedy": rule.remedy}
+            lines += [f"  {label}: {value}" for label, value in rows.items()]
+    return "\n".join([*lines, f"rerun: {case.rerun}"])

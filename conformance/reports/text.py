@@ -1,0 +1,89 @@
+"""Wording and escaping that the reports share."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from cutproof.conformance.results import WORST_FIRST, Case, Report, Result, RuleText, Verdict
+
+# Control characters, direction overrides, and what XML cannot hold.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+NOUNS = {"fail": "failed", "inconclusive": "inconclusive", "warn": "warned", "pass": "passed", "skip": "skipped"}
+
+
+def plain(text: str) -> str:
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def one_line(text: str) -> str:
+    return plain(text).replace("\n", "\\n")
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """Like findings: one rule, one verdict, one subject."""
+
+    rule: str
+    text: RuleText
+    verdict: Verdict
+    found: list[tuple[Case, Result]]
+
+    @property
+    def others(self) -> list[str]:
+        return [case.scenario for case, _ in self.found[1:]]
+
+
+# The clearest example of a defect leads its group.
+_CLEAREST = ("limit/append-loses-mode", "limit/mid-string", "limit/closed-arguments", "limit/forever", "limit/text")
+
+
+def groups(report: Report, cases: list[Case]) -> list[Group]:
+    found: dict[tuple[Verdict, str], list[tuple[Case, Result]]] = {}
+    order = sorted(cases, key=lambda c: _CLEAREST.index(c.scenario) if c.scenario in _CLEAREST else len(_CLEAREST))
+    for case in order:
+        doubts: set[str] = set()
+        for result in case.results:
+            # One cause leaves many rules unjudged, and is told once.
+            if (
+                result.verdict in ("fail", "warn", "inconclusive")
+                and not result.excused
+                and result.message not in doubts
+            ):
+                found.setdefault((result.verdict, result.rule), []).append((case, result))
+                doubts |= {result.message} if result.verdict == "inconclusive" else set()
+    rules = list(report.rules)
+    unknown = RuleText(level="MUST", sentence="", remedy="")
+    keys = sorted(found, key=lambda key: (WORST_FIRST.index(key[0]), rules.index(key[1]) if key[1] in rules else 0))
+    return [Group(rule, report.rules.get(rule, unknown), verdict, found[verdict, rule]) for verdict, rule in keys]
+
+
+def tally(cases: list[Case]) -> str:
+    counts = Counter("excused" if is_excused(case) else NOUNS[case.verdict] for case in cases)
+    parts = [f"{counts[noun]} {noun}" for noun in (*NOUNS.values(), "excused") if counts[noun]]
+    return f"{len(cases)} case{'s' * (len(cases) != 1)}: {', '.join(parts)}"
+
+
+def is_excused(case: Case) -> bool:
+    worst = [result for result in case.results if result.verdict == case.verdict]
+    return bool(worst) and all(result.excused for result in worst)
+
+
+def coverage(cases: list[Case]) -> str:
+    wires = list(dict.fromkeys(case.wire for case in cases if case.requests))
+    if not wires:
+        return "No model request was seen."
+    return f"Tested on {'; '.join(wires)}. Other dialects and stream modes are untested, and often behave differently."
+
+
+def skips(cases: list[Case]) -> list[tuple[str, int]]:
+    return Counter(case.skipped for case in cases if case.skipped).most_common()
+
+
+def guard_would_help(report: Report) -> bool:
+    failed = {result.rule for _, result in report.findings("fail") if not result.excused}
+    return not report.guard and any(report.rules[rule].guard_helps for rule in failed if rule in report.rules)
+
+
+GUARD_ADVICE = (
+    "The guard fixes failures like these with no change to your loop. Add --guard to see this agent behind it."
+)

@@ -1,0 +1,50 @@
+"""Writes the report files that the settings ask for."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+from cutproof.conformance.files import check_writable, write_atomically
+from cutproof.conformance.grades import grades
+from cutproof.conformance.reports import junit, markdown
+from cutproof.conformance.results import Report
+from cutproof.conformance.settings import Settings
+from cutproof.scenarios.documents import DocumentError
+
+
+def _json(report: Report) -> str:
+    graded = {subject: grades(cases) for subject, cases in report.subjects().items()}
+    content = {"format": report.format, "exit_code": report.exit_code, "grades": graded} | report.model_dump()
+    return json.dumps(content, indent=1, ensure_ascii=False) + "\n"
+
+
+def _html(report: Report) -> str:
+    from cutproof.conformance.reports import html
+
+    return html.render(report)
+
+
+def _wanted(settings: Settings) -> list[tuple[Path, Callable[[Report], str]]]:
+    files = [
+        (settings.json_file, _json),
+        (settings.junit, junit.render),
+        (settings.markdown, markdown.render),
+        (settings.html, _html),
+    ]
+    return [(path, render) for path, render in files if path]
+
+
+def check_outputs(settings: Settings) -> None:
+    """Before the run: every file can be written, and none replaces another or the target's own."""
+    taken = [Path(word.partition(":")[0]).resolve() for word in settings.target[:1]]
+    taken += [settings.baseline.resolve()] if settings.baseline else []
+    for path in filter(None, (*(path for path, _ in _wanted(settings)), settings.certificate)):
+        check_writable(path)
+        if path.resolve() in taken and (path.is_file() or not path.exists()):
+            raise DocumentError(f"{path}: it is named twice, so one file would replace the other")
+        taken.append(path.resolve())
+
+
+def write_reports(report: Report, settings: Settings) -> None:
+    for path, render in _wanted(settings):
+        write_atomically(path, render(report))

@@ -1,0 +1,110 @@
+"""The report format. The JSON file is this model, and every other report is drawn from it."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from cutproof import __version__
+
+Verdict = Literal["pass", "fail", "warn", "skip", "inconclusive"]
+WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "warn", "pass", "skip")
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(extra="ignore")
+
+
+class RuleText(_Record):
+    level: Literal["MUST", "SHOULD"]
+    sentence: str
+    remedy: str
+    guard_helps: bool = False
+
+
+class Result(_Record):
+    rule: str
+    verdict: Verdict
+    message: str = ""
+    evidence: dict[str, str] = {}
+    excused: bool = False
+    """The baseline lists it."""
+
+
+class Event(_Record):
+    """A line of a case's timeline."""
+
+    kind: Literal["request", "told", "reply", "call", "text", "ran", "rejected", "ending"]
+    title: str
+    text: str = ""
+    lost: str = ""
+    """What the model meant to send after `text`."""
+    bad: bool = False
+
+
+class Case(_Record):
+    scenario: str
+    dialect: str | None = None
+    stream: bool | None = None
+    requests: int = 0
+    results: list[Result]
+    subject: str = ""
+    """The target and its configuration: a column of the grid."""
+    configuration: str = ""
+    summary: str = ""
+    evidence: str = ""
+    """How well the scenario's shape is attested in this dialect."""
+    skipped: str | None = None
+    retried: bool = False
+    """The loop refused a call that the limit had cut, and asked again."""
+    wasted_tokens: int = 0
+    seconds: float = 0.0
+    rerun: str = ""
+    refused_hosts: list[str] = []
+    timeline: list[Event] = []
+
+    @property
+    def wire(self) -> str:
+        return f"{self.dialect}, {'streamed' if self.stream else 'not streamed'}" if self.dialect else "no request"
+
+    @property
+    def verdict(self) -> Verdict:
+        verdicts = {result.verdict for result in self.results}
+        return next((verdict for verdict in WORST_FIRST if verdict in verdicts), "skip")
+
+
+class Report(_Record):
+    format: Literal[1] = 1
+    cutproof: str = __version__
+    suite: Literal["check", "certify"] = "check"
+    cases: list[Case]
+    rules: dict[str, RuleText] = {}
+    strict: bool = False
+    guard: bool = False
+    filtered: bool = False
+    shard: tuple[int, int] | None = None
+    scenarios_digest: str = ""
+    """Of every scenario that was selected, before sharding."""
+    stopped: list[str] = []
+    """Why a run ended at its control."""
+    stale: list[str] = []
+    """Baseline entries that excuse nothing."""
+    seconds: float = 0.0
+
+    def findings(self, *verdicts: Verdict) -> Iterator[tuple[Case, Result]]:
+        return ((case, result) for case in self.cases for result in case.results if result.verdict in verdicts)
+
+    def fails(self, result: Result) -> bool:
+        return not result.excused and (result.verdict == "fail" or (self.strict and result.verdict == "warn"))
+
+    def subjects(self) -> dict[str, list[Case]]:
+        columns: dict[str, list[Case]] = {}
+        for case in self.cases:
+            columns.setdefault(case.subject, []).append(case)
+        return columns
+
+    @property
+    def exit_code(self) -> int:
+        if self.stale or any(self.fails(result) for _, result in self.findings("fail", "warn")):
+            return 1
+        return 2 if self.stopped or any(self.findings("inconclusive")) else 0

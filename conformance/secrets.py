@@ -1,0 +1,36 @@
+"""Recognises keys, so that they reach neither a target nor a report."""
+
+import os
+import re
+from collections.abc import Mapping
+
+DUMMY_KEY = "cutproof-dummy-key"
+_PROVIDER_NAME = re.compile(
+    r".*API_?KEYS?(_\w+)?|(OPENAI|ANTHROPIC|CLAUDE|AZURE|GEMINI|GOOGLE|AWS|HF|HUGGING_?FACE|REPLICATE|LITELLM|OLLAMA"
+    r"|OPENROUTER|DEEPSEEK|MISTRAL|GROQ|COHERE|XAI|CODEX|COPILOT|DATABRICKS)\w*_(KEY|KEY_ID|TOKEN|SECRET|TOKEN_BEDROCK)",
+    re.IGNORECASE,
+)
+_SECRET_NAME = re.compile(r"KEY|TOKEN(?!S)|SECRET|PASSWORD", re.IGNORECASE)
+_KEY_SHAPE = re.compile(r"\b(?:sk-|gsk_|xai-|hf_|AIza|AKIA|ASIA)[\w-]{16,}")
+_SHORTEST = 8
+
+
+def is_provider_key(name: str, value: str) -> bool:
+    return bool(_PROVIDER_NAME.fullmatch(name) or _KEY_SHAPE.fullmatch(value))
+
+
+class Redactor:
+    def __init__(self, *more: Mapping[str, str]) -> None:
+        """Hides the secrets of this process's environment, and of `more` environments."""
+        values = {
+            value
+            for environment in (os.environ, *more)
+            for name, value in environment.items()
+            if _SECRET_NAME.search(name) and len(value) >= _SHORTEST and not value.startswith("/")
+        }
+        self._values = sorted(values, key=len, reverse=True)
+
+    def __call__(self, text: str) -> str:
+        for value in self._values:
+            text = text.replace(value, "[redacted]")
+        return _KEY_SHAPE.sub("[redacted]", text)

@@ -1,0 +1,116 @@
+"""The settings of a run: `[tool.cutproof]` in pyproject.toml, under the command line's flags."""
+
+import re
+import tomllib
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, ValidationError, field_validator
+
+from cutproof.conformance.transcript import Expectations
+from cutproof.fakeserver.feedback import DEFAULT_PHRASES, Phrases, built_in_phrases
+from cutproof.fakeserver.server import STALL_SECONDS
+from cutproof.scenarios.documents import DocumentError, describe, nearest
+from cutproof.scenarios.format import Model, slip
+
+EXPECTABLE = {"max_tokens": int, "temperature": float, "reasoning_effort": str}
+_one_or_many = BeforeValidator(lambda value: [value] if isinstance(value, str | Path) else value)
+
+
+class Settings(Model):
+    target: Annotated[list[str], _one_or_many] = []
+    scenario: Annotated[list[str], _one_or_many] = []
+    scenarios: Annotated[list[Path], _one_or_many] = []
+    json_file: Path | None = Field(default=None, alias="json")
+    junit: Path | None = None
+    html: Path | None = None
+    markdown: Path | None = None
+    certificate: Path | None = None
+    subject: str | None = None
+    subject_version: str | None = None
+    baseline: Path | None = None
+    strict: bool = False
+    guard: bool = False
+    allow_network: bool = False
+    jobs: int | None = Field(default=None, ge=1, le=256)
+    shard: tuple[int, int] | None = None
+    timeout: float = Field(default=60.0, gt=0, allow_inf_nan=False)
+    stall: float = Field(default=STALL_SECONDS, ge=0, allow_inf_nan=False)
+    max_requests: int = Field(default=12, ge=1, lt=50)
+    expect: dict[str, int | float | str] = {}
+    phrases: dict[str, Annotated[list[Annotated[str, Field(min_length=2)]], _one_or_many]] = {}
+
+    @field_validator("shard", mode="before")
+    @classmethod
+    def _k_of_n(cls, shard: Any) -> Any:
+        found = re.fullmatch(r"(\d+)/(\d+)", str(shard))
+        if not found or not 1 <= int(found[1]) <= int(found[2]):
+            raise slip(f"{shard!r} is not K/N with K from 1 to N, such as 1/4")
+        return found.groups()
+
+    @field_validator("expect", mode="before")
+    @classmethod
+    def _known_settings(cls, expect: Any) -> Any:
+        if isinstance(expect, str | list):
+            pairs = [expect] if isinstance(expect, str) else expect
+            expect = {name: value for name, _, value in (str(pair).partition("=") for pair in pairs)}
+        if not isinstance(expect, dict):
+            return expect
+        typed = {}
+        for name, value in expect.items():
+            if name not in EXPECTABLE:
+                raise slip(f"{name!r} is none of {', '.join(EXPECTABLE)}")
+            try:
+                typed[name] = EXPECTABLE[name](str(value))
+            except ValueError:
+                raise slip(f"{name} needs a number, as in {name}=1") from None
+            if value == "":
+                raise slip(f"{name} needs a value, as in {name}=low")
+        return typed
+
+    @field_validator("phrases")
+    @classmethod
+    def _known_classes(cls, phrases: dict[str, list[str]]) -> dict[str, list[str]]:
+        for name in phrases.keys() - built_in_phrases().keys():
+            raise slip(f"no such class of phrases{nearest(name, built_in_phrases())}", name)
+        return phrases
+
+    @cached_property
+    def expectations(self) -> Expectations:
+        phrases = Phrases(self.phrases) if self.phrases else DEFAULT_PHRASES
+        return Expectations(dict(self.expect), self.max_requests, phrases)
+
+    @classmethod
+    def load(cls, flags: dict[str, Any], folder: Path | None = None) -> Self:
+        """The nearest pyproject.toml's settings, overridden by the flags that were given."""
+        given = {name: value for name, value in flags.items() if value not in (None, [], ())}
+        overrides = cls._validate(given, lambda text: "--" + text.replace("_", "-", text.partition(":")[0].count("_")))
+        base = cls._from_project((folder or Path.cwd()).absolute())
+        update = {name: getattr(overrides, name) for name in overrides.model_fields_set}
+        return base.model_copy(update=update | {"expect": base.expect | overrides.expect})
+
+    @classmethod
+    def _from_project(cls, folder: Path) -> Self:
+        file = next(
+            (f for f in (parent / "pyproject.toml" for parent in (folder, *folder.parents)) if f.is_file()), None
+        )
+        if not file:
+            return cls()
+        try:
+            table = tomllib.loads(file.read_text(encoding="utf-8-sig")).get("tool", {}).get("cutproof", {})
+            keys = {name.replace("-", "_"): value for name, value in table.items()}
+        except (OSError, ValueError, AttributeError) as error:
+            raise DocumentError(
+                f"{file}: it cannot be read as UTF-8 TOML with a [tool.cutproof] table: {error}"
+            ) from None
+        settings = cls._validate(keys, lambda text: f"{file}: tool.cutproof.{text}")
+        paths: dict[str, Any] = {name: file.parent / value for name, value in settings if isinstance(value, Path)}
+        return settings.model_copy(update=paths | {"scenarios": [file.parent / own for own in settings.scenarios]})
+
+    @classmethod
+    def _validate(cls, keys: dict[str, Any], locate: Any) -> Self:
+        try:
+            return cls.model_validate(keys)
+        except ValidationError as error:
+            raise DocumentError("\n".join(locate(text) for _, text in describe(error, cls))) from None

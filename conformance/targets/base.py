@@ -1,0 +1,60 @@
+"""What the runner needs of a target."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from cutproof.conformance.targets.processes import Janitor
+from cutproof.conformance.transcript import Ending
+from cutproof.fakeserver.stage import ToolChoice
+from cutproof.scenarios.format import Call
+
+Job = dict[str, Any]
+"""JSON: `prompt`, `base_url`, `workdir`, `effect_url`, and whatever the suite adds."""
+
+
+class TargetError(ValueError):
+    """The target cannot be used. The message names the cause and the next step."""
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """Where one copy of the target runs."""
+
+    base_url: str
+    environment: Callable[[], dict[str, str]]
+    """Made afresh for each use, since a test may change its own."""
+    folder: Path
+    """Scratch space, removed after the run."""
+    janitor: Janitor
+    timeout: float
+    must_stop: Callable[[], bool]
+
+
+class Driver(ABC):
+    """Runs one case after another."""
+
+    def start(self) -> None:  # noqa: B027
+        """Begin any slow preparation, without waiting for it."""
+
+    @abstractmethod
+    def run(self, job: Job) -> Ending: ...
+
+    def close(self) -> None:  # noqa: B027
+        pass
+
+
+@dataclass(kw_only=True)
+class Target(ABC):
+    arguments: list[str]
+    """How the command line names it."""
+    configuration: str = ""
+    """Its place in a recipe's matrix."""
+    tools: dict[str, ToolChoice] = field(default_factory=dict)
+    finish: Call | None = None
+    env: dict[str, str] = field(default_factory=dict)
+
+    @abstractmethod
+    def driver(self, site: Site) -> Driver: ...

@@ -1,0 +1,63 @@
+"""A program in any language: one process a case."""
+
+import shutil
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cutproof.conformance.targets.base import Driver, Job, Site, Target
+from cutproof.conformance.targets.processes import Process
+from cutproof.conformance.targets.recipe import Recipe, fill
+from cutproof.conformance.transcript import Ending
+
+# Programs look for their settings here before they look in HOME.
+_HOME_OVERRIDES = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME")
+
+
+@dataclass(kw_only=True)
+class CommandTarget(Target):
+    recipe: Recipe
+    values: dict[str, str] = field(default_factory=dict)
+    """The placeholders that are the same in every case."""
+    own_home: bool = False
+
+    def driver(self, site: Site) -> Driver:
+        return _CommandDriver(self, site)
+
+    def launch(self, site: Site, job: Job, home: str) -> Process:
+        """Write the recipe's files and start its command. Raises `OSError`."""
+        values = {"python": sys.executable, "home": home, **self.values, **{k: str(v) for k, v in job.items()}}
+        environment = site.environment() | {"CUTPROOF_PROMPT": job["prompt"], "CUTPROOF_WORKDIR": job["workdir"]}
+        if self.own_home:
+            environment = {k: v for k, v in environment.items() if k not in _HOME_OVERRIDES} | {"HOME": home}
+        environment |= {name: fill(value, values) for name, value in self.recipe.env.items()}
+        for name, text in self.recipe.files.items():
+            path = Path(job["workdir"], fill(name, values))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(fill(text, values).encode())
+        cwd = fill(self.recipe.cwd, values) if self.recipe.cwd else None
+        if cwd:
+            environment["PWD"] = str(Path(cwd).absolute())
+        return Process([fill(word, values) for word in self.recipe.command], environment, site.janitor, cwd)
+
+
+class _CommandDriver(Driver):
+    def __init__(self, target: CommandTarget, site: Site) -> None:
+        self._target, self._site = target, site
+
+    def run(self, job: Job) -> Ending:
+        home = tempfile.mkdtemp(prefix="home-", dir=self._site.folder)
+        try:
+            process = self._target.launch(self._site, job, home)
+        except OSError as error:
+            return Ending("not_started", error=f"{error.filename}: {error.strerror}")
+        try:
+            how = process.wait(self._site.timeout, self._site.must_stop)
+        finally:
+            process.end()
+            shutil.rmtree(home, ignore_errors=True)
+        answer, log = process.stdout.take(), process.stderr.take()
+        if how == "timeout" or how == "stopped":
+            return Ending(how, answer, log)
+        return Ending("exited", answer, log, exit_code=process.exit_code)

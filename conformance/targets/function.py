@@ -1,0 +1,87 @@
+"""A Python function, run in a warm worker that is replaced after a crash or a timeout."""
+
+import json
+import socket
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from cutproof.conformance.targets.base import Driver, Job, Site, Target
+from cutproof.conformance.targets.calling import CALL_AGENT
+from cutproof.conformance.targets.processes import Process
+from cutproof.conformance.transcript import Ending
+
+SHORTEST_IMPORT_SECONDS = 20.0
+
+
+@dataclass(kw_only=True)
+class FunctionTarget(Target):
+    source: str
+    """A file or a module."""
+    name: str
+    adapter: str = CALL_AGENT
+
+    def driver(self, site: Site) -> Driver:
+        return _WorkerDriver(self, site)
+
+
+class _WorkerDriver(Driver):
+    def __init__(self, target: FunctionTarget, site: Site) -> None:
+        self._target, self._site = target, site
+        self._process: Process | None = None
+
+    def start(self) -> None:
+        if self._process:
+            return
+        self._channel, theirs = socket.socketpair()
+        target, self._received, self._ready = self._target, bytearray(), False
+        arguments = [str(theirs.fileno()), target.source, target.name, target.adapter]
+        with theirs:
+            self._process = Process(
+                [sys.executable, "-P", "-m", "cutproof.conformance.targets.worker", *arguments],
+                self._site.environment() | target.env,
+                self._site.janitor,
+                pass_fds=[theirs.fileno()],
+            )
+        self._process.read_from(self._channel.fileno(), self._received.extend)
+
+    def run(self, job: Job) -> Ending:
+        if self._process and self._ready and self._process.exit_code is not None:
+            self.close()
+        self.start()
+        process = self._process
+        assert process
+        if not self._ready:
+            message = self._receive(process, max(self._site.timeout, SHORTEST_IMPORT_SECONDS))
+            if message["how"] != "ready":
+                self.close()
+                cause = message.get("error") or f"its import ended in a {message['how'].replace('crashed', 'crash')}"
+                return Ending("not_started", log=_printed(process), error=cause)
+            self._ready = True
+            _printed(process)
+        with suppress(OSError):
+            self._channel.sendall(json.dumps(job).encode() + b"\n")
+        ending = Ending(**self._receive(process, self._site.timeout))
+        if ending.how not in ("returned", "raised"):
+            self.close()
+        ending.log = _printed(process)
+        return ending
+
+    def _receive(self, process: Process, seconds: float) -> dict[str, Any]:
+        how = process.wait(seconds, self._site.must_stop, lambda: self._received.endswith(b"\n"))
+        if how != "done":
+            return {"how": "crashed", "exit_code": process.exit_code} if how == "exited" else {"how": how}
+        message: dict[str, Any] = json.loads(self._received)
+        self._received.clear()
+        return message
+
+    def close(self) -> None:
+        if process := self._process:
+            self._process = None
+            process.end()
+            self._channel.close()
+
+
+def _printed(process: Process) -> str:
+    return process.stdout.take() + process.stderr.take()

@@ -1,0 +1,73 @@
+"""A callable in this process, for pytest, where closures and fixtures cannot be sent to a worker."""
+
+import os
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from cutproof.conformance.targets.base import Driver, Job, Site, Target
+from cutproof.conformance.targets.calling import CALL_AGENT, Caller
+from cutproof.conformance.transcript import Ending
+
+_Work = tuple[Job, Future[dict[str, Any]]]
+
+
+@dataclass(kw_only=True)
+class CallableTarget(Target):
+    function: Callable[..., Any]
+    adapter: str = CALL_AGENT
+
+    def driver(self, site: Site) -> Driver:
+        return _ThreadDriver(self, site)
+
+
+class _ThreadDriver(Driver):
+    """A thread of its own lets an async agent run although the test has an event loop, and lets a hang time out."""
+
+    def __init__(self, target: CallableTarget, site: Site) -> None:
+        self._target, self._site = target, site
+        self._work: queue.SimpleQueue[_Work | None] | None = None
+
+    def _serve(self, work: "queue.SimpleQueue[_Work | None]") -> None:
+        caller = Caller(self._target.adapter)
+        for job, outcome in iter(work.get, None):
+            outcome.set_result(caller.call(self._target.function, job))
+
+    def run(self, job: Job) -> Ending:
+        if not self._work:
+            self._work = queue.SimpleQueue()
+            threading.Thread(target=self._serve, args=[self._work], name="cutproof-agent", daemon=True).start()
+        outcome: Future[dict[str, Any]] = Future()
+        deadline = time.monotonic() + self._site.timeout
+        own = {"CUTPROOF_PROMPT": job["prompt"], "CUTPROOF_WORKDIR": job["workdir"]}
+        with _environment(self._site.environment() | own):
+            self._work.put((job, outcome))
+            while not wait([outcome], 0.05).done:
+                if (stopped := self._site.must_stop()) or time.monotonic() > deadline:
+                    self.close()
+                    return Ending("stopped" if stopped else "timeout")
+        return Ending(**outcome.result())
+
+    def close(self) -> None:
+        if self._work:
+            self._work.put(None)
+            self._work = None
+
+
+@contextmanager
+def _environment(wanted: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name, value in wanted.items() if os.environ.get(name) != value}
+    os.environ.update({name: wanted[name] for name in before})
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value

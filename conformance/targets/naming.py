@@ -1,0 +1,52 @@
+"""Turns what the user typed into targets."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from cutproof.conformance.targets.base import Target, TargetError
+from cutproof.conformance.targets.calling import CALL_AGENT
+from cutproof.conformance.targets.command import CommandTarget
+from cutproof.conformance.targets.function import FunctionTarget
+from cutproof.conformance.targets.recipe import Recipe
+from cutproof.scenarios.documents import load_document
+from cutproof.scenarios.loader import SUFFIXES
+
+FORMS = "give a function (agent.py:run), a recipe (agent.yaml), or a command after -- (-- my-agent -p '{prompt}')"
+
+
+def find_targets(words: Sequence[str], adapter: str = CALL_AGENT) -> list[Target]:
+    """One target, or one for each combination in a recipe's matrix."""
+    if not words:
+        raise TargetError(f"there is no target: {FORMS}")
+    if len(words) == 1 and words[0].lower().endswith(SUFFIXES):
+        return _recipe_targets(words[0])
+    source, _, name = words[0].rpartition(":")
+    if len(words) == 1 and source and all(part.isidentifier() for part in name.split(".")):
+        if (source.endswith(".py") or os.sep in source) and not os.path.isfile(source):
+            raise TargetError(f"{source}: no such file; the path counts from {os.getcwd()}")
+        return [FunctionTarget(arguments=list(words), source=source, name=name, adapter=adapter)]
+    if "{" not in words[0] and not shutil.which(words[0]):
+        if words[0].endswith(".py"):
+            raise TargetError(f"name the function, as in {words[0]}:run, or run the file: -- python {words[0]}")
+        cause = "it is not executable" if os.path.exists(words[0]) else "no such command"
+        raise TargetError(f"{words[0]}: {cause}; {FORMS}")
+    return [CommandTarget(arguments=["--", *words], recipe=Recipe(command=list(words)))]
+
+
+def _recipe_targets(file: str) -> list[Target]:
+    recipe = load_document(Path(file), Recipe)
+    return [
+        CommandTarget(
+            arguments=[file],
+            configuration=" ".join(f"{key}={value}" for key, value in values.items()),
+            tools={str(role): tool for role, tool in recipe.tools.items()},
+            finish=recipe.finish,
+            env=recipe.env,
+            recipe=recipe,
+            values=values | {"recipe_dir": str(Path(file).absolute().parent)},
+            own_home=True,
+        )
+        for values in recipe.combinations()
+    ]

@@ -1,0 +1,69 @@
+"""The recipe format: a command with the environment and the files that it needs."""
+
+import re
+from collections.abc import Mapping
+from itertools import product
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from cutproof.fakeserver.stage import ToolChoice
+from cutproof.scenarios.format import Call, Model, slip
+
+PLACEHOLDERS = ("prompt", "base_url", "workdir", "home", "port", "effect_url", "recipe_dir", "python")
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+
+
+def _as_typed(value: Any) -> Any:
+    """`PI_OFFLINE: 1` means the text."""
+    return str(value).lower() if isinstance(value, bool | int | float) else value
+
+
+Text = Annotated[str, BeforeValidator(_as_typed), Field(pattern=r"^[^\x00]*$")]
+
+
+def fill(text: str, values: Mapping[str, str]) -> str:
+    """In one pass, so that a value which looks like a placeholder stays as it is."""
+    return _PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), text)
+
+
+class Recipe(Model):
+    format: Literal[1] = 1
+    command: list[Text] = Field(min_length=1)
+    """The program and its arguments. No shell reads them."""
+    env: dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], Text] = {}
+    files: dict[str, Text] = {}
+    """Written before each case, under `{home}` or `{workdir}`."""
+    cwd: Text | None = None
+    matrix: dict[str, Annotated[list[Text], Field(min_length=1)]] = {}
+    """The suite runs once for each combination. Each key is a placeholder."""
+    tools: dict[Literal["write", "shell", "no-args"], ToolChoice] = {}
+    finish: Call | None = None
+    """The call that ends a loop which does not end on text."""
+
+    @field_validator("tools", mode="before")
+    @classmethod
+    def _a_name_is_enough(cls, tools: Any) -> Any:
+        if not isinstance(tools, dict):
+            return tools
+        return {role: {"name": tool} if isinstance(tool, str) else tool for role, tool in tools.items()}
+
+    @model_validator(mode="after")
+    def _stays_in_its_folders(self) -> Self:
+        for key in self.matrix:
+            if key in PLACEHOLDERS or not key.isidentifier():
+                raise slip(f"{key!r} cannot be a placeholder; choose another name", "matrix", key)
+        for name, values in product(self.files, self.combinations()):
+            parts = PurePosixPath(fill(name, values)).parts
+            if not parts or parts[0].startswith(("/", "~")) or ".." in parts or parts in (("{home}",), ("{workdir}",)):
+                raise slip("give a file under {home} or {workdir}, without '..'", "files", name)
+            if any(
+                f"{{{key}}}" in "/".join(parts).removeprefix("{home}/").removeprefix("{workdir}/")
+                for key in PLACEHOLDERS
+            ):
+                raise slip("a path may only begin with a placeholder: {home}/ or {workdir}/", "files", name)
+        return self
+
+    def combinations(self) -> list[dict[str, str]]:
+        return [dict(zip(self.matrix, values, strict=True)) for values in product(*self.matrix.values())]

@@ -1,0 +1,5 @@
+"""`cutproof certify`: the checks for adapters and gateways."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,127 @@
+"""The commands that judge an agent."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cutproof.cli import options
+from cutproof.cli.errors import stop, stopping_on
+
+commands = typer.Typer()
+
+
+@commands.command()
+def demo() -> None:
+    """Watch one oversized file defeat a naive loop and not a guarded one. No key, no network."""
+    from cutproof.cli.reporting import running
+    from cutproof.conformance.demo import show
+    from cutproof.conformance.reports.terminal import new_console
+
+    with running():
+        show(new_console())
+
+
+@commands.command()
+def check(
+    target: options.TargetWords = None,
+    scenario: options.ScenarioGlobs = None,
+    scenarios: options.ScenarioFolders = None,
+    guard: options.Guard = None,
+    expect: options.Expect = None,
+    json: options.JsonFile = None,
+    junit: options.JunitFile = None,
+    html: options.HtmlFile = None,
+    markdown: options.MarkdownFile = None,
+    certificate: options.CertificateFile = None,
+    subject: options.Subject = None,
+    subject_version: options.SubjectVersion = None,
+    baseline: options.BaselineFile = None,
+    update_baseline: options.UpdateBaseline = False,
+    strict: options.Strict = None,
+    jobs: options.Jobs = None,
+    shard: options.Shard = None,
+    timeout: options.Timeout = None,
+    stall: options.Stall = None,
+    max_requests: options.MaxRequests = None,
+    allow_network: options.AllowNetwork = None,
+) -> None:
+    """Run the suite against an agent.
+
+    Exit 0: no failure. Exit 1: a failure. Exit 2: bad usage, or something could not be judged.
+    """
+    flags = dict(locals())
+    from cutproof.cli.reporting import run_and_report
+    from cutproof.conformance import checking
+    from cutproof.conformance.targets.naming import find_targets
+
+    run_and_report(flags, lambda settings, progress: checking.check(find_targets(settings.target), settings, progress))
+
+
+@commands.command()
+def merge(
+    reports: Annotated[list[Path], typer.Argument(metavar="REPORT.json...", show_default=False)],
+    json: options.JsonFile = None,
+    junit: options.JunitFile = None,
+    html: options.HtmlFile = None,
+    markdown: options.MarkdownFile = None,
+    certificate: options.CertificateFile = None,
+    subject_version: options.SubjectVersion = None,
+) -> None:
+    """Join JSON reports: the shards of one run, or several agents in one grid."""
+    flags = {name: value for name, value in locals().items() if name != "reports"}
+    from cutproof.cli.reporting import finish
+    from cutproof.conformance import merging
+    from cutproof.conformance.reports.writing import check_outputs
+    from cutproof.conformance.settings import Settings
+    from cutproof.scenarios.documents import DocumentError
+
+    with stopping_on(DocumentError):
+        settings = Settings.load(flags)
+        check_outputs(settings)
+        report = merging.merge([merging.load_report(path) for path in reports])
+    finish(report, settings)
+
+
+@commands.command()
+def explain(name: Annotated[str | None, typer.Argument(metavar="[RULE]", show_default=False)] = None) -> None:
+    """Print a rule and its remedy, or list the rules."""
+    from textwrap import fill
+
+    from cutproof.conformance.rules import RULES
+    from cutproof.scenarios.documents import nearest
+    from cutproof.scenarios.loader import built_in_files, find_scenario
+
+    texts = {rule.id: rule.text for rule in RULES.values()}
+    if name is None:
+        print("\n".join(f"{rule_id:26} {text.sentence}" for rule_id, text in texts.items()))
+    elif text := texts.get(name):
+        guard = ["The guard does this for any agent; try `cutproof check --guard`."] * text.guard_helps
+        print("\n\n".join(map(fill, [f"{name} ({text.level})", text.sentence, f"Remedy: {text.remedy}", *guard])))
+    elif name in built_in_files():
+        print(f"{name}\n\n{fill(find_scenario(name).summary)}\n\n`cutproof show {name}` prints its bytes.")
+    else:
+        stop(f"no rule is named {name!r}{nearest(name, texts) or '; `cutproof explain` lists them'}")
+
+
+@commands.command()
+def mcp(
+    workdir: Annotated[
+        Path | None,
+        typer.Option(
+            envvar="CUTPROOF_WORKDIR", metavar="DIR", help="The only folder that is written to. Default: this one."
+        ),
+    ] = None,
+    effect_url: Annotated[
+        str | None, typer.Option(envvar="CUTPROOF_EFFECT_URL", metavar="URL", help="Where runs are reported.")
+    ] = None,
+) -> None:
+    """Offer the probe tools over MCP (stdio), to an agent that has no writer of its own."""
+    try:
+        from cutproof.conformance.mcp_server import serve
+    except ImportError:
+        stop('this needs the mcp extra: pip install ".[mcp]" in a clone of cutproof, or pip install "mcp>=2"')
+    try:
+        serve(workdir or Path.cwd(), effect_url)
+    except (OSError, ValueError) as error:
+        stop(f"runs cannot be reported to {effect_url}: {error}")

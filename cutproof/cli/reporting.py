@@ -1,0 +1,72 @@
+"""What `check`, `certify` and `merge` do around a run: settings, the baseline, the reports, the exit code."""
+
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NoReturn
+
+import typer
+
+from cutproof.cli.errors import stop, stopping_on
+from cutproof.conformance.baseline import Baseline, load_baseline
+from cutproof.conformance.checking import Progress
+from cutproof.conformance.files import check_writable
+from cutproof.conformance.reports import terminal
+from cutproof.conformance.reports.text import one_line, plain
+from cutproof.conformance.reports.writing import check_outputs, write_reports
+from cutproof.conformance.results import Report
+from cutproof.conformance.selection import known_ids
+from cutproof.conformance.settings import Settings
+from cutproof.conformance.targets.base import TargetError
+from cutproof.scenarios.documents import DocumentError
+
+DEFAULT_BASELINE = Path("cutproof-baseline.json")
+INTERRUPTED = 130
+
+
+@contextmanager
+def running() -> Iterator[None]:
+    """Ends bad input with a message, and an interruption with nothing left running."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with stopping_on(DocumentError, TargetError):
+            yield
+    except KeyboardInterrupt:
+        print("interrupted; nothing was written", file=sys.stderr)
+        raise typer.Exit(INTERRUPTED) from None
+
+
+def run_and_report(flags: dict[str, Any], run: Callable[[Settings, Progress], Report]) -> NoReturn:
+    """`flags` are a command's parameters, named as in `Settings`, and `update_baseline`."""
+    update = flags.pop("update_baseline", False)
+    console = terminal.new_console()
+    with running():
+        settings = Settings.load(flags)
+        check_outputs(settings)
+        path = settings.baseline or (DEFAULT_BASELINE if update else None)
+        baseline = load_baseline(path) if path and (path.exists() or not update) else Baseline(excused=[])
+        if path and update:
+            check_writable(path)
+        with terminal.live_progress(console) as progress:
+            report = run(settings, progress)
+    with stopping_on(DocumentError):
+        if path and update and not report.stopped:
+            baseline = baseline.updated(report, known_ids(settings))
+            baseline.save(path)
+            console.print(f"{one_line(str(path))} now excuses {len(baseline.excused)} results.\n")
+        baseline.apply(report, known_ids(settings) if baseline.excused else None)
+    finish(report, settings)
+
+
+def finish(report: Report, settings: Settings) -> NoReturn:
+    console = terminal.new_console()
+    terminal.show(console, report)
+    with stopping_on(DocumentError):
+        write_reports(report, settings)
+    if report.stopped and report.exit_code == 2:
+        stop("\n\n".join(report.stopped))
+    for why in report.stopped:
+        print(plain(why), file=sys.stderr)
+    raise typer.Exit(report.exit_code)

@@ -1,0 +1,88 @@
+"""`cutproof sweep`: a search for the cut that breaks an agent."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cutproof.cli import options
+from cutproof.cli.errors import stop
+
+if TYPE_CHECKING:
+    from cutproof.conformance.sweep import Search
+
+commands = typer.Typer()
+
+
+@commands.command()
+def sweep(
+    target: options.TargetWords = None,
+    examples: Annotated[int, typer.Option(min=1, metavar="N", help="How many cuts to try.")] = 100,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Repeat an earlier search.")] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where a failure is saved.")] = Path("cutproof-scenarios"),
+    guard: options.Guard = None,
+    strict: options.Strict = None,
+    timeout: options.Timeout = None,
+    allow_network: options.AllowNetwork = None,
+) -> None:
+    """Search cut points, chunk sizes and endings for a failure, and save the smallest as a scenario."""
+    flags = {"target": target, "guard": guard, "strict": strict, "timeout": timeout, "allow_network": allow_network}
+    try:
+        from cutproof.conformance.sweep import Search
+    except ImportError:
+        stop('this needs the sweep extra: pip install ".[sweep]" in a clone of cutproof, or pip install hypothesis')
+    import random
+
+    from cutproof.cli.reporting import running
+    from cutproof.conformance.checking import AgentCheck
+    from cutproof.conformance.runner import Runner
+    from cutproof.conformance.settings import Settings
+    from cutproof.conformance.targets.naming import find_targets
+    from cutproof.scenarios.loader import CONTROL, find_scenario
+
+    seed, unjudged = random.randrange(1_000_000) if seed is None else seed, False
+    with running():
+        settings = Settings.load(flags)
+        settings = settings.model_copy(update={"scenarios": [out]})
+        if out.is_file():
+            stop(f"{out}: --out takes a folder, and this is a file")
+        for one in find_targets(settings.target):
+            with Runner(one, settings) as runner:
+                agent = AgentCheck(runner, find_scenario(CONTROL))
+                if agent.stopped:
+                    stop(agent.stopped)
+                print(f"Searching with --seed {seed}", flush=True)
+                search = Search(agent, settings.strict)
+                search.run(examples, seed)
+            if search.smallest:
+                _save(search, out, seed)
+                raise typer.Exit(1)
+            tried = search.tried
+            print(
+                f"No failure in {tried.total()} cuts ({tried['skip']} skipped, {tried['inconclusive']} inconclusive)."
+            )
+            unjudged |= bool(tried["inconclusive"]) or tried["skip"] == tried.total()
+    raise typer.Exit(2 if unjudged else 0)
+
+
+def _save(search: "Search", folder: Path, seed: int) -> None:
+    from hashlib import sha256
+
+    from cutproof.conformance.files import write_atomically
+    from cutproof.conformance.reports import terminal
+    from cutproof.conformance.reports.text import Group, one_line
+    from cutproof.conformance.rules import RULES
+    from cutproof.conformance.sweep import as_yaml
+
+    assert search.smallest and search.rule
+    keys, case = search.smallest
+    text = as_yaml(keys, f"A sweep with seed {seed} found that this cut breaks {search.rule}.")
+    # Named by its content, so that it never replaces another find.
+    case.scenario = f"sweep/{search.rule.replace('.', '-')}-{sha256(text.encode()).hexdigest()[:8]}"
+    case.rerun = case.rerun.replace("--scenario sweep ", f"--scenario {case.scenario} ", 1)
+    write_atomically(path := folder / f"{case.scenario}.yaml", text)
+    result = next(result for result in case.results if result.rule == search.rule)
+    terminal.show_group(
+        terminal.new_console(), Group(search.rule, RULES[search.rule].text, result.verdict, [(case, result)])
+    )
+    print(f"Saved {one_line(str(path))} after {search.tried.total()} runs, with seed {seed}.")
