@@ -38,8 +38,8 @@ class Draft:
 
 
 def size(reply: Reply) -> int:
-    texts = (reply.reasoning, reply.text, reply.text_after, *(call.arguments for call in reply.calls))
-    return sum(len(text.encode()) for text in texts)
+    texts = [reply.reasoning, reply.text, reply.text_after] + [call.arguments for call in reply.calls]
+    return len("".join(texts).encode())
 
 
 def whole(draft: Draft) -> Reply:

@@ -93,7 +93,8 @@ def _router(responder: Responder, base_url: str, stall: float, core: ModuleType,
     if origin.scheme not in ("http", "https") or not origin.host:
         raise ValueError(f"base_url must look like {BASE_URL}")
     router = MockRouter(assert_all_called=False, using=mocker)
-    router.route(scheme=origin.scheme, host=origin.host, port=origin.port).mock(side_effect=answer)
+    port = origin.port or (443 if origin.scheme == "https" else 80)
+    router.route(scheme=origin.scheme, host=origin.host, port=port).mock(side_effect=answer)
     return router
 
 

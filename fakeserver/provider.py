@@ -29,6 +29,7 @@ from cutproof.fakeserver.values import (
     Reply,
     Request,
     SentCall,
+    Tool,
     Wire,
 )
 from cutproof.scenarios.format import Scenario, compact_json
@@ -45,6 +46,8 @@ class Provider:
         self.scenario, self._stage, self._phrases = scenario, stage, phrases
         self._calls = [call for turn in scenario.turns for call in turn.calls]
         self._serial = count(1)
+        self._tools: list[Tool] = []
+        self._binder = Binder([], stage)
         self.reset()
 
     def reset(self) -> None:
@@ -153,7 +156,10 @@ class Provider:
             return model
         if request.tool_choice == "none" or (request.limit is not None and request.limit <= 1):
             return None
-        binder = Binder(request.tools, self._stage)
+        # An agent sends the same tools with every request, and finding their roles costs more than the reply.
+        if request.tools != self._tools:
+            self._tools, self._binder = request.tools, Binder(request.tools, self._stage)
+        binder = self._binder
         playable = any(map(binder.offers, self._calls)) or (binder.writer if self._stage else not self._calls)
         if not playable:
             return None
@@ -197,8 +203,9 @@ def _continues_text(model: FakeModel, request: Request) -> bool:
 
 
 def _is_transport_retry(headers: dict[str, str]) -> bool:
-    amazon = re.search(r"attempt=(\d+)", headers.get("amz-sdk-request", ""))
-    return headers.get("x-stainless-retry-count", "0") != "0" or (amazon is not None and amazon[1] != "1")
+    if amazon := headers.get("amz-sdk-request"):
+        return bool(re.search(r"attempt=(?!1\b)", amazon))
+    return headers.get("x-stainless-retry-count", "0") != "0"
 
 
 def _bland(request: Request, reply_id: str) -> Reply:

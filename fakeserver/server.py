@@ -1,6 +1,7 @@
 """Serves wires over a real socket, faults included."""
 
 import asyncio
+import re
 import socket
 import struct
 import sys
@@ -9,7 +10,6 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any, Self, TypeVar
 
-from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn import Config
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -21,6 +21,7 @@ __all__ = ["STALL_SECONDS", "Responder", "ServerThread", "create_app", "listenin
 
 # Node discards what it has not read when a reset arrives.
 RESET_DELAY = 0.05
+_HTTP2_OFFER = re.compile(rb"(?<=\r\n)upgrade: h2c\r\n", re.IGNORECASE)
 
 T = TypeVar("T")
 
@@ -32,6 +33,10 @@ class _Connection(HttpToolsProtocol):
         super().on_message_begin()
         self.scope["state"]["connection"] = self
 
+    def data_received(self, data: bytes) -> None:
+        # Java's client offers HTTP/2 in each plain-text request, and httptools drops the body of any upgrade.
+        super().data_received(_HTTP2_OFFER.sub(b"", data) if b"h2c\r\n" in data else data)
+
     def _unsupported_upgrade_warning(self) -> None:
         pass
 
@@ -40,14 +45,15 @@ def create_app(responder: Responder, stall: float = STALL_SECONDS) -> ASGIApp:
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
         http = HttpRequest(scope["method"], scope["path"], scope["query_string"].decode("latin-1"), headers, b"")
-        chunks, size = [], 0
-        try:
-            async for chunk in Request(scope, receive).stream():
-                size += len(chunk)
-                if size <= MOST_BODY_BYTES:
-                    chunks.append(chunk)
-        except ClientDisconnect:
-            return
+        chunks, size, more = [], 0, True
+        # A body that is too big is still read to its end, or the client would see a reset and not the 413.
+        while more:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                return
+            size, more = size + len(message["body"]), message["more_body"]
+            if size <= MOST_BODY_BYTES:
+                chunks.append(message["body"])
         if size > MOST_BODY_BYTES:
             wire = responder.too_big(http)
         else:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
-from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.constructor import ConstructorError, SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 from ruamel.yaml.reader import ReaderError
@@ -28,7 +28,16 @@ class _Constructor(SafeConstructor):
     """A date stays the text that was typed, because arguments are JSON."""
 
 
-_Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+def _text(constructor: SafeConstructor, node: Node) -> str:
+    """JSON encoders write a character beyond U+FFFF as two escapes, which YAML would keep apart."""
+    try:
+        return str(constructor.construct_yaml_str(node).encode("utf-16", "surrogatepass").decode("utf-16"))
+    except UnicodeDecodeError:
+        raise ConstructorError(problem="an escape is half of a surrogate pair", problem_mark=node.start_mark) from None
+
+
+_Constructor.add_constructor("tag:yaml.org,2002:str", _text)
+_Constructor.add_constructor("tag:yaml.org,2002:timestamp", _text)
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:
@@ -112,6 +121,9 @@ def _parse(path: Path) -> tuple[Node | None, Any]:
         raise DocumentError(f"{path}:{mark.line + 1 if mark else 1}: not valid YAML: {problem}") from None
     except ReaderError as error:
         line = source.count(b"\n", 0, error.position) + 1
+        if error.encoding == "unicode":
+            line = source.decode(errors="replace").count("\n", 0, error.position) + 1
+            raise DocumentError(f"{path}:{line}: a control character; write it as an escape in double quotes") from None
         raise DocumentError(f"{path}:{line}: not UTF-8 text ({error.reason}); save the file as UTF-8") from None
     except DocumentError:
         raise

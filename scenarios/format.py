@@ -31,8 +31,7 @@ def slip(message: str, *where: str | int) -> PydanticCustomError:
     return PydanticCustomError("slip", "{message}", {"message": message, "where": where})
 
 
-def compact_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def inside_work_folder(path: str) -> str:
@@ -68,7 +67,7 @@ class Call(Model):
         try:
             json.dumps(self.args, ensure_ascii=False, allow_nan=False).encode()
         except ValueError:
-            raise slip("JSON has no way to send NaN, infinity or half a surrogate pair", "args") from None
+            raise slip("JSON has no way to send NaN, infinity or half of a surrogate pair", "args") from None
         if self.tool == WRITE or {"path", "content"} <= self.args.keys():
             try:
                 inside_work_folder(str(self.args["path"]))

@@ -1,5 +1,6 @@
 """`cutproof serve`: the fake provider on its own."""
 
+import gc
 import signal
 import time
 from contextlib import ExitStack, suppress
@@ -36,6 +37,7 @@ def serve(
             fake = stack.enter_context(FakeLLM(played, host=host, port=port, stall=stall))
         except OSError as error:
             stop(f"cannot listen on {host}:{port}: {error.strerror or error}")
+        gc.freeze()  # Or every full collection walks all the imported modules.
         say(f"Serving {played.id} on {fake.base_url}")
         say(f"Journal: {fake.base_url}/_cutproof/journal")
         while True:

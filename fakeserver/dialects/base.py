@@ -68,8 +68,9 @@ class Dialect(ABC):
 
 
 def with_ids(reply: Reply, prefix: str, call_prefix: str) -> Reply:
-    calls = tuple(replace(call, id=call_prefix + call.id) for call in reply.calls)
-    return replace(reply, id=prefix + reply.id, calls=calls)
+    named = reply.copy()
+    named.id, named.calls = prefix + reply.id, tuple([replace(call, id=call_prefix + call.id) for call in reply.calls])
+    return named
 
 
 def masked(reply: Reply) -> bool:

@@ -49,7 +49,12 @@ def _pieces(text: str, size: int | None, unsplit: tuple[int, int] = (0, 0)) -> l
 def fill(template: bytes, pieces: list[str]) -> list[bytes]:
     """One frame for each piece, from a frame that was rendered once around `HOLE`."""
     head, _, tail = template.rpartition(_ENCODED_HOLE)
-    return [b"%b%b%b" % (head, to_json(piece), tail) for piece in pieces]
+    return [head + piece + tail for piece in encoded(pieces)]
+
+
+def encoded(pieces: list[str]) -> list[bytes]:
+    """Each piece as a JSON string, in one call: no such string holds a raw line break."""
+    return to_json(pieces, indent=0)[len(b"[\n") : -len(b"\n]")].split(b",\n") if pieces else []
 
 
 def data(payload: Any) -> bytes:

@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
-from pydantic_core import to_json
-
 from cutproof.fakeserver.dialects import history
 from cutproof.fakeserver.dialects.base import Frames, Json, masked, with_ids
 from cutproof.fakeserver.dialects.chat import CREATED, OpenAI, read_answer_schema, read_role, read_tool_choice
-from cutproof.fakeserver.dialects.frames import Section, event, sections, signature
+from cutproof.fakeserver.dialects.frames import Section, encoded, event, sections, signature
 from cutproof.fakeserver.dialects.memory import Memory
 from cutproof.fakeserver.dialects.reading import limit, maybe, need, number, objects, section, text_of, word
 from cutproof.fakeserver.values import HistoryProblem, Message, PastCall, Rejection, Reply, Request, Tool
@@ -100,7 +98,7 @@ class Responses(OpenAI):
 
         def deltas(kind: str, pieces: list[str], **where: Any) -> list[bytes]:
             head = event(f"response.{kind}.delta", **where)[: -len(b"}\n\n")]
-            return [b'%b,"delta":%b,"sequence_number":%d}\n\n' % (head, to_json(p), next(sequence)) for p in pieces]
+            return [b'%b,"delta":%b,"sequence_number":%d}\n\n' % (head, p, next(sequence)) for p in encoded(pieces)]
 
         started = _response(request, reply, "in_progress")
         yield emit("created", response=started)
