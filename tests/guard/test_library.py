@@ -1,0 +1,151 @@
+"""The small parts: policy, limits, streak, joining and tools."""
+
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cutproof.guard import Failure, FailureStreak, Limits, Policy, Tool, join_text, write_file
+from cutproof.guard.joining import Overlap
+from cutproof.guard.recent import Recent
+from tests.guard.support import TEXT, chunked
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *[("on_cut", value) for value in ("retry", False, None)],
+        *[("max_retries", value) for value in (-1, 11, 1.5, True, "2")],
+        *[("boost", value) for value in (0, 1, float("nan"), float("inf"), "2")],
+        *[("hints", value) for value in (["a"], {"a": ""}, {"a": 1})],
+        ("max_limit", 0),
+        ("siblings", "all"),
+        ("on_text_cut", "off"),
+        ("usage_shows_cut", "no"),
+        ("backoff", -1),
+        ("stall_seconds", 0),
+        ("on_event", "print"),
+    ],
+)
+def test_an_invalid_policy_is_refused_when_built(name, value):
+    with pytest.raises(ValueError, match=f"^{name} must be"):
+        Policy(**{name: value})
+
+
+def test_a_policy_is_overridden_field_by_field():
+    shared = Policy(max_retries=5, boost=2, hints={"a": "One."})
+    own = shared.override(boost=None, hints={"b": "Two."})
+    assert own == Policy(max_retries=5, hints={"a": "One.", "b": "Two."})
+    with pytest.raises(ValueError, match="no field 'retries'"):
+        shared.override(retries=1)
+
+
+def test_the_limit_is_the_setting_then_the_catalogue_then_the_fallback():
+    catalogue = {
+        "new": {"max_output_tokens": 8000, "max_tokens": 1},
+        "old": {"max_tokens": 4000.0},
+        "window-only": {"max_tokens": 9000, "max_input_tokens": 9000},
+        "sample_spec": {"max_output_tokens": "a description"},
+    }
+    limits = Limits(catalogue)
+    assert limits.resolve("new", 50) == 50
+    assert [limits.resolve(model) for model in ("router/vendor/new", *catalogue, "other")] == [
+        *(8000, 8000, 4000),
+        *[16384] * 3,
+    ]
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "max_tokens is too large: 16384. This model supports at most 4096 completion tokens, whereas you provided more",
+        "max_tokens: 16384 > 4096, which is the maximum allowed number of output tokens for claude",
+        "it has a maxOutputTokens value of 16384 but the supported range is from 1 (inclusive) to 4097 (exclusive)",
+        "The maximum tokens you requested exceeds the model limit of 4096",
+        "Invalid max_tokens value, the valid range of max_tokens is [1, 4096]",
+    ],
+)
+def test_an_error_teaches_the_real_limit(error):
+    limits = Limits()
+    assert limits.learn("m", error) == 4096
+    assert (limits.resolve("m"), limits.resolve("m", 9000), limits.resolve("other")) == (4096, 4096, 16384)
+
+
+def test_recent_forgets_what_was_used_longest_ago():
+    recent = Recent(2)
+    recent.put("a", 1)
+    recent.put("b", 2)
+    recent.get("a")
+    recent.put("c", 3)
+    assert [recent.get(key) for key in "abc"] == [1, None, 3]
+
+
+def test_a_streak_needs_the_same_tool_and_class():
+    streak = FailureStreak()
+    assert not any(streak.failed("write", kind) for kind in (Failure.CUT, Failure.INVALID_ARGUMENTS, Failure.NOT_FOUND))
+    assert not streak.failed("shell", Failure.NOT_FOUND)
+    assert not streak.failed("write", Failure.NOT_FOUND)
+    assert "3 times" in streak.failed("write", Failure.NOT_FOUND)
+    streak.succeeded("write")
+    assert not streak.failed("write", Failure.NOT_FOUND)
+
+
+@pytest.mark.parametrize("resumed_at", [45, 21, 0])
+def test_continued_text_has_each_part_once(resumed_at):
+    assert join_text(TEXT[:45], TEXT[resumed_at:]) == TEXT
+
+
+@pytest.mark.parametrize(("before", "after"), [("that is what it", " it is"), ("a\n" + "-" * 20, "-" * 20), ("1", "1")])
+def test_a_chance_match_is_not_a_repeat(before, after):
+    assert join_text(before, after) == before + after
+
+
+@given(st.text("ab", max_size=40), st.integers(0, 40), st.text("ab", max_size=20), st.lists(st.integers(0, 60)))
+def test_an_overlap_is_settled_only_when_more_text_cannot_change_it(before, start, rest, cuts):
+    after, overlap = before[start:] + rest, Overlap(before)
+    any(overlap.feed(piece) for piece in chunked(after, cuts))
+    assert before + after[overlap.length() :] == join_text(before, after)
+
+
+def test_write_file_overwrites_and_appends(tmp_path):
+    path = tmp_path / "new" / "notes.txt"
+    write_file(str(path), "old")
+    write_file(str(path), "one\r\n")
+    write_file(str(path), "two 🌱", "append")
+    assert path.read_bytes() == "one\r\ntwo 🌱".encode()
+    assert not any(word in write_file.__doc__ for word in ("trunc", "cut", "limit"))
+
+
+@pytest.mark.parametrize(
+    ("content", "mode"), [("", "append"), (None, "overwrite"), ("\ud83d", "overwrite"), ("a", "w")]
+)
+def test_a_refused_write_leaves_the_file_alone(tmp_path, content, mode):
+    (path := tmp_path / "notes.txt").write_text("safe")
+    with pytest.raises(ValueError):
+        write_file(str(path), content, mode)
+    assert path.read_text() == "safe"
+
+
+@pytest.mark.parametrize(
+    ("properties", "advice"),
+    [
+        ({"content": {}, "mode": {"enum": ["overwrite", "append"]}}, 'mode="append"'),
+        ({"content": {}, "append": {"type": "boolean"}}, "append=true"),
+        ({"cmd": {}}, "Shorten the command"),
+        ({"content": {}, "mode": {"enum": ["text", "binary"]}}, None),
+        ({"command": {}, "file_text": {}}, None),
+    ],
+)
+def test_a_hint_is_inferred_from_the_schema(properties, advice):
+    hint = Tool.from_schema("tool", {"properties": properties}).truncation_hint
+    assert advice in hint if advice else hint is None
+
+
+def test_importing_the_guard_loads_no_machinery():
+    code = "import sys, cutproof.guard; print(*sys.modules)"
+    loaded = set(
+        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    )
+    assert not loaded & {"starlette", "uvicorn", "typer", "pytest", "cutproof.fakeserver", "cutproof.guard.proxy"}

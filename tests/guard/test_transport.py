@@ -1,0 +1,236 @@
+import gzip
+import json
+import logging
+
+import httpx2
+import pytest
+
+from cutproof.guard import GuardTransport, Limits, Policy
+from cutproof.guard.wire import exchange
+from cutproof.guard.wire.upstream import environment_proxy
+from tests.guard.support import (
+    ARGS,
+    CUT_CALL,
+    CUT_TEXT,
+    LIMIT,
+    PROSE,
+    QUICK,
+    TEXT,
+    THOUGHT,
+    WRITE,
+    Canned,
+    Script,
+    error,
+    read,
+    rendered,
+    sample,
+)
+
+CHAT = "openai-chat"
+
+
+def cut(dialect=CHAT, stream=True, **turn):
+    return rendered(dialect, stream, calls=[WRITE], fault=CUT_CALL, **turn)
+
+
+def clean(dialect=CHAT, stream=True, **turn):
+    return rendered(dialect, stream, calls=[WRITE], **turn)
+
+
+def test_a_cut_before_any_text_leaves_no_trace(dialect, stream):
+    upstream = Script(cut(dialect, stream, reasoning=THOUGHT, text="\n\n"), clean(dialect, stream))
+    assert upstream.ask(dialect, stream).content == clean(dialect, stream)
+
+
+def test_endless_cuts_end_in_a_400_and_no_two_requests_are_alike(dialect, stream):
+    upstream = Script(cut(dialect, stream))
+    response = upstream.ask(dialect, stream)
+    assert (response.status_code, response.headers["x-should-retry"]) == (400, "false")
+    assert [request.read().count(b"output token limit") for request in upstream.requests] == [0, 1, 2]
+
+
+def test_each_client_request_starts_afresh():
+    upstream, (path, body) = Script(cut(), cut(), clean(), cut(), cut(), clean()), sample(CHAT)
+    client = upstream.client()
+    assert [client.post(path, json=body).content for _ in range(2)] == [clean()] * 2
+
+
+def test_text_is_live_and_a_call_is_not(dialect):
+    body, pulled = clean(dialect, text=PROSE), []
+
+    def bytewise():
+        for position in range(len(body)):
+            pulled.append(position)
+            yield body[position : position + 1]
+
+    path, request = sample(dialect)
+    with Script(Canned(bytewise())).client().stream("POST", path, json=request) as response:
+        early = b"".join(chunk for chunk in response.iter_bytes() if len(pulled) < len(body))
+    seen = read(dialect, httpx2.Response(200, content=early))
+    assert (seen.text, seen.calls) == (PROSE, ())
+
+
+def test_closing_the_response_closes_the_upstream():
+    upstream, (path, body) = Script(Canned([clean(text=PROSE), b""])), sample(CHAT)
+    with upstream.client().stream("POST", path, json=body):
+        assert not upstream.streams[0].closed
+    assert upstream.streams[0].closed
+
+
+def test_buffering_discards_a_cut_reply_whole(dialect):
+    upstream = Script(cut(dialect, text=PROSE), clean(dialect, text="Again."))
+    seen = read(dialect, upstream.ask(dialect, policy=Policy(buffer=True, on_text_cut="continue")))
+    # Gemini and Ollama show nothing of a cut call, so there the reply is cut text.
+    assert seen.text == (PROSE + "Again." if dialect in ("gemini", "ollama") else "Again.")
+
+
+def test_a_second_preamble_begins_a_new_paragraph():
+    assert read(CHAT, Script(cut(text=PROSE), clean(text="Again.")).ask(CHAT)).text == f"{PROSE}\n\nAgain."
+
+
+def test_cut_text_passes_when_there_are_no_tools(dialect, stream):
+    body = rendered(dialect, stream, text=TEXT, fault=CUT_TEXT)
+    assert Script(body).ask(dialect, stream, tools=False).content == body
+
+
+def test_off_ends_on_the_partial_answer(dialect, stream):
+    upstream = Script(rendered(dialect, stream, text=PROSE, calls=[WRITE, WRITE], fault=CUT_CALL))
+    seen = read(dialect, upstream.ask(dialect, stream, Policy(on_cut="off")), stream)
+    assert (seen.text, seen.calls, seen.stop, seen.terminal) == (PROSE, (), "output_limit", True)
+
+
+def test_siblings_are_withheld_whatever_the_policy(caplog):
+    upstream = Script(rendered(CHAT, True, calls=[WRITE, WRITE], fault=CUT_CALL), clean())
+    assert upstream.ask(CHAT, policy=Policy(siblings="run")).content == clean()
+    assert "withheld" in caplog.text
+
+
+def test_a_drop_repeats_the_same_request(dialect, stream):
+    upstream = Script(clean(dialect, stream)[:90], clean(dialect, stream))
+    assert upstream.ask(dialect, stream, Policy(boost=2, backoff=0)).content == clean(dialect, stream)
+    assert upstream.requests[0].read() == upstream.requests[1].read()
+
+
+def test_usage_is_asked_for_and_hidden_again():
+    masked = rendered(CHAT, True, calls=[WRITE], fault={**CUT_CALL, "arguments": "closed", "reported": "tool_calls"})
+    upstream = Script(masked, clean())
+    seen = read(CHAT, upstream.ask(CHAT, stream_options=None))
+    assert upstream.bodies[0]["stream_options"] == {"include_usage": True}
+    assert (seen.calls[0].parse(), seen.output_tokens) == (ARGS, None)
+
+
+def test_a_server_that_rejects_the_usage_option_is_not_asked_again():
+    upstream, (path, body) = Script(error(422, "Unknown field: stream_options"), clean()), sample(CHAT)
+    del body["stream_options"]
+    client = upstream.client()
+    assert [client.post(path, json=body).status_code for _ in range(2)] == [200, 200]
+    assert ["stream_options" in sent for sent in upstream.bodies] == [True, False, False]
+
+
+def test_boost_and_its_rejection(dialect):
+    upstream = Script(cut(dialect), error(400, "exceeds the model limit of 1500"), cut(dialect), clean(dialect))
+    assert upstream.ask(dialect, policy=Policy(boost=2)).content == clean(dialect)
+    for request, limit in zip(upstream.requests, (LIMIT, 2 * LIMIT, 1500, 1500), strict=True):
+        assert b":%d" % limit in request.read()
+
+
+def test_the_catalogue_bounds_a_boost():
+    upstream, (path, body) = Script(cut(), clean()), sample(CHAT)
+    upstream.client(Policy(boost=4), limits=Limits({"model": {"max_output_tokens": 2000}})).post(path, json=body)
+    assert upstream.bodies[1]["max_tokens"] == 2000
+
+
+@pytest.mark.parametrize("status", [400, 401, 429, 503])
+def test_the_providers_own_errors_pass(status):
+    upstream = Script(error(status, "maximum context length is 8 tokens"))
+    response = upstream.ask(CHAT)
+    assert (response.status_code, len(upstream.requests)) == (status, 1)
+    assert response.json() == {"error": {"message": "maximum context length is 8 tokens"}}
+
+
+def test_an_error_on_a_retry_after_live_text_ends_the_stream(dialect):
+    seen = read(dialect, Script(cut(dialect, text=PROSE), error(401, "The key expired")).ask(dialect))
+    assert (seen.calls, "The key expired" in seen.error) == ((), True)
+
+
+def test_a_connection_error_is_raised_at_first_and_retried_later():
+    with pytest.raises(httpx2.ConnectError):
+        Script(httpx2.ConnectError("down")).ask(CHAT)
+    assert Script(cut(), httpx2.ConnectError("down"), clean()).ask(CHAT).content == clean()
+
+
+@pytest.mark.parametrize("dialect", ["anthropic", "bedrock"])
+def test_a_full_window_becomes_the_providers_overflow_error(dialect, stream):
+    upstream = Script(rendered(dialect, stream, calls=[WRITE], fault={**CUT_CALL, "end": "context_full"}))
+    response = upstream.ask(dialect, stream)
+    assert (response.status_code, read(dialect, response).stop, len(upstream.requests)) == (400, "window_full", 1)
+
+
+def test_a_compressed_reply_is_judged_and_sent_on_plain():
+    answers = [Canned([gzip.compress(body)], 200, [("content-encoding", "gzip")]) for body in (cut(), clean())]
+    response = Script(*answers).ask(CHAT)
+    assert (response.content, response.headers.get("content-encoding")) == (clean(), None)
+
+
+def test_one_json_body_in_place_of_a_stream_is_judged_too():
+    assert Script(cut(stream=False), clean(stream=False)).ask(CHAT).content == clean(stream=False)
+
+
+def test_endless_keep_alives_are_a_stall():
+    def pings():
+        while True:
+            yield b": ping\n\n"
+
+    assert Script(Canned(pings()), clean()).ask(CHAT, policy=QUICK.override(stall_seconds=0.02)).content == clean()
+
+
+@pytest.mark.parametrize("flood", [b'data: {"choices":[{"delta":{"tool_calls":[{"index":0}]}}]}\n\n', b"data: x"])
+def test_a_reply_too_large_to_hold_is_an_error(monkeypatch, flood):
+    monkeypatch.setattr(exchange, "MOST_HELD_BYTES", 1 << 16)
+    upstream = Script(Canned(iter(lambda: flood * 100, None)))
+    response = upstream.ask(CHAT)
+    assert (response.status_code, len(upstream.requests)) == (400, 1)
+    assert "larger than" in response.text
+
+
+def test_a_stored_conversation_is_protected_but_not_repeated():
+    upstream = Script(cut("openai-responses"))
+    assert (upstream.ask("openai-responses", conversation="conv_1").status_code, len(upstream.requests)) == (400, 1)
+
+
+def test_a_retry_has_its_own_idempotency_key():
+    upstream, (path, body) = Script(cut(), clean()), sample(CHAT)
+    upstream.client().post(path, json=body, headers={"Idempotency-Key": "k", "authorization": "Bearer dummy"})
+    assert [request.headers["idempotency-key"] for request in upstream.requests] == ["k", "k-1"]
+    assert {request.headers["authorization"] for request in upstream.requests} == {"Bearer dummy"}
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "reason"),
+    [
+        ("/v1/chat/completions", {"n": 2}, "several choices"),
+        ("/v1/chat/completions", [1], "expected shape"),
+        ("/v1/responses", {"background": True}, "background"),
+        ("/v1/threads/t/messages", {"content": "Hi"}, "not a Messages request"),
+        ("/v1/models/m:streamGenerateContent", {}, "not SSE"),
+        ("/v1/models/m:generateContent", {"generation_config": {"candidate_count": 2}}, "several candidates"),
+    ],
+)
+def test_what_cannot_be_judged_passes_with_a_logged_reason(caplog, path, body, reason):
+    upstream = Script(cut())
+    with caplog.at_level(logging.WARNING, "cutproof.guard"):
+        assert upstream.client().post(path, content=json.dumps(body)).content == cut()
+    assert upstream.bodies == [body]
+    assert reason in caplog.text
+
+
+def test_proxy_variables_apply_except_on_loopback(monkeypatch):
+    monkeypatch.setenv("http_proxy", "127.0.0.1:9")
+    monkeypatch.setenv("no_proxy", "exempt.invalid")
+    hosts = ("provider.invalid", "exempt.invalid", "localhost", "127.0.0.1", "[::1]")
+    assert [environment_proxy(httpx2.URL(f"http://{host}")) for host in hosts] == ["http://127.0.0.1:9", *[None] * 4]
+
+
+def test_something_else_in_place_of_a_policy_is_refused():
+    with pytest.raises(TypeError, match="must be a Policy"):
+        GuardTransport(httpx2.MockTransport(print))
