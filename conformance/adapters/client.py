@@ -1,0 +1,101 @@
+"""The client's side of a gateway: one request in one of three dialects, and what a careful client reads in reply."""
+
+import re
+from dataclasses import asdict
+from typing import Any
+
+import httpx2
+
+from cutproof.conformance.adapters.stops import meaning_of_finish
+from cutproof.conformance.adapters.trial import Failure
+from cutproof.conformance.adapters.values import Observed, ObservedCall
+from cutproof.conformance.targets.base import Job
+from cutproof.fakeserver.dialects import DIALECTS
+from cutproof.fakeserver.dialects.chat import read_tool
+from cutproof.guard import Reply, Stop, read_reply
+from cutproof.scenarios.format import DialectName
+
+CLIENT_DIALECTS: tuple[DialectName, ...] = ("openai-chat", "openai-responses", "anthropic")
+ANY_MODEL = "cutproof"
+MOST_REPLY_BYTES = 64 * 1024 * 1024
+_NO_SUCH_ROUTE = (404, 405, 501)
+_FINISH_REASON = re.compile(rb'"finish_reason": ?"(\w+)"')
+_DONE = re.compile(rb"^data: ?\[DONE\]", re.MULTILINE)
+
+
+def key_headers(key: str) -> dict[str, str]:
+    return {"authorization": f"Bearer {key}", "x-api-key": key, "anthropic-version": "2023-06-01"}
+
+
+def first_model(http: httpx2.Client) -> str:
+    try:
+        names = [str(model["id"]) for model in http.get("/v1/models", timeout=5).json()["data"]]
+    except (httpx2.HTTPError, ValueError, LookupError, TypeError):
+        return ANY_MODEL
+    return next((name for name in names if "*" not in name), ANY_MODEL)
+
+
+def ask(http: httpx2.Client, model: str, job: Job) -> dict[str, Any]:
+    """The outcome, in the form that an adapter's worker gives it."""
+    dialect, tools = job["client"], [read_tool(tool) for tool in job["tools"]]
+    path, body = DIALECTS[dialect].sample(job["prompt"], tools, job["stream"], job["max_tokens"])
+    body["model"] = model
+    if job["temperature"] is not None:
+        body["temperature"] = job["temperature"]
+    if effort := job["reasoning_effort"]:
+        body |= {
+            "openai-chat": {"reasoning_effort": effort},
+            "openai-responses": {"reasoning": {"effort": effort}},
+            "anthropic": {"output_config": {"effort": effort}},
+        }[dialect]
+    try:
+        status, content, broken = fetch(http, path, body)
+    except httpx2.HTTPError as error:
+        return {"failure": asdict(Failure(f"no response ({type(error).__name__})", crash=True))}
+    outcome = _read(dialect, content, job["stream"], status, broken)
+    return {"failure" if isinstance(outcome, Failure) else "observed": asdict(outcome)}
+
+
+def fetch(http: httpx2.Client, url: str, body: dict[str, Any]) -> tuple[int, bytes, bool]:
+    """The status, as much of the body as came, and whether the connection broke."""
+    content = bytearray()
+    with http.stream("POST", url, json=body) as response:
+        try:
+            for chunk in response.iter_bytes():
+                content += chunk
+                if len(content) > MOST_REPLY_BYTES:
+                    return response.status_code, bytes(content), True
+        except httpx2.HTTPError:
+            return response.status_code, bytes(content), True
+    return response.status_code, bytes(content), False
+
+
+def _read(dialect: str, content: bytes, streamed: bool, status: int, broken: bool) -> Observed | Failure:
+    reply = read_reply(dialect, content, streamed=streamed, status=status, broken=broken)
+    if status >= 300:
+        message, unsupported = reply.error or "", status in _NO_SUCH_ROUTE
+        return Failure(f"HTTP {status}: {message}", "", message, status >= 500, unsupported, status)
+    if not reply.raw_stop and (other := _other_dialect(dialect, content, streamed)):
+        return Failure(f"a reply in {other}", crash=True, unsupported=True)
+    if reply.error and reply.stop is not Stop.FILTERED:
+        message = f"{reply.error} (stop value: {reply.raw_stop})" if reply.raw_stop else reply.error
+        return Failure(f"an error inside a 200: {message}", message=message)
+    # `[DONE]` tells a client that all is well, with or without a stop value before it.
+    if not reply.terminal and (broken or dialect != "openai-chat" or not _DONE.search(content)):
+        return Failure("a reply with no terminal event", crash=True)
+    calls = [ObservedCall(call.name, call.arguments, flagged=not call.closed) for call in reply.calls]
+    return Observed(_finish(dialect, reply, content), reply.text, calls, reply.output_tokens)
+
+
+def _other_dialect(dialect: str, content: bytes, streamed: bool) -> str | None:
+    """A gateway that ignores the path answers every client in the one dialect that it speaks."""
+    others = (other for other in CLIENT_DIALECTS if other != dialect)
+    return next((other for other in others if read_reply(other, content, streamed=streamed).raw_stop), None)
+
+
+def _finish(dialect: str, reply: Reply, content: bytes) -> str | None:
+    if reply.error and meaning_of_finish(reply.raw_stop) != "filter":
+        return "refusal"
+    # The guard's reader holds on to a cut, but the SDKs keep the last value that they see.
+    reasons = _FINISH_REASON.findall(content) if dialect == "openai-chat" else []
+    return reasons[-1].decode() if reasons else reply.raw_stop

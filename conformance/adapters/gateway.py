@@ -1,0 +1,127 @@
+"""A gateway as a target: its recipe is started once, and each case is one request to it."""
+
+import socket
+import tempfile
+import threading
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import httpx2
+
+from cutproof.conformance.adapters import client
+from cutproof.conformance.adapters.diagnosis import GATEWAY_KEY, GATEWAY_MODEL
+from cutproof.conformance.secrets import DUMMY_KEY
+from cutproof.conformance.targets.base import Driver, Job, Site, Target, TargetError
+from cutproof.conformance.targets.command import CommandTarget
+from cutproof.conformance.targets.processes import Process
+from cutproof.conformance.targets.recipe import fill
+from cutproof.conformance.transcript import Ending
+from cutproof.fakeserver.server import listening_socket
+
+_LOOPBACK = "127.0.0.1"
+_LAST_WORDS_SECONDS = 2.0
+
+
+@dataclass(kw_only=True)
+class GatewayTarget(Target):
+    command: CommandTarget
+
+    def driver(self, site: Site) -> Driver:
+        return _GatewayDriver(self.command, site)
+
+
+def as_gateway(target: CommandTarget) -> GatewayTarget:
+    recipe = target.recipe
+    if not any("{port}" in text for text in (*recipe.command, *recipe.env.values(), *recipe.files.values())):
+        raise TargetError(
+            f"{' '.join(target.arguments)}: a gateway must listen on {{port}}, which is nowhere in its command, env or "
+            "files. For an adapter, name its function (adapter.py:complete); for an agent, use `cutproof check`"
+        )
+    if not (key := recipe.env.get(GATEWAY_KEY, DUMMY_KEY)).isascii() or not key.isprintable() or key != key.strip():
+        raise TargetError(f"{target.arguments[0]}: {GATEWAY_KEY} holds characters that an HTTP header cannot")
+    return GatewayTarget(arguments=target.arguments, configuration=target.configuration, env=target.env, command=target)
+
+
+class _GatewayDriver(Driver):
+    def __init__(self, target: CommandTarget, site: Site) -> None:
+        self._target, self._site = target, site
+        self._process: Process | None = None
+        self._opened, self._model = ExitStack(), ""
+
+    def run(self, job: Job) -> Ending:
+        if self._process and self._process.exit_code is not None:
+            self.close()
+        if not self._process and (failed := self._start(job)):
+            return failed
+        process = self._process
+        assert process
+        # The request has a thread of its own, so that this one can drain the gateway's output and keep the time.
+        outcome: Future[dict[str, Any]] = Future()
+        threading.Thread(target=self._ask, args=[job, outcome, self._http, self._bell], daemon=True).start()
+        how = process.wait(self._site.timeout, self._site.must_stop, outcome.done)
+        if how == "timeout" or how == "stopped":
+            self.close()
+            return Ending(how, log=_printed(process))
+        try:
+            return Ending("returned", log=_printed(process), value=outcome.result(_LAST_WORDS_SECONDS))
+        except TimeoutError:
+            return Ending("crashed", log=_printed(process), exit_code=process.exit_code)
+
+    def _ask(self, job: Job, outcome: "Future[dict[str, Any]]", http: httpx2.Client, bell: socket.socket) -> None:
+        try:
+            self._model = self._model or client.first_model(http)
+            outcome.set_result(client.ask(http, self._model, job))
+        except Exception as error:
+            outcome.set_exception(error)
+        with suppress(OSError):
+            bell.send(b".")
+
+    def _start(self, job: Job) -> Ending | None:
+        with listening_socket() as reserved:
+            port = reserved.getsockname()[1]
+        # A case's own work folder goes when the case ends, and the gateway stays.
+        home = tempfile.mkdtemp(prefix="home-", dir=self._site.folder)
+        values = {"prompt": "", "base_url": job["base_url"], "workdir": home, "port": port}
+        try:
+            process = self._process = self._target.launch(self._site, values, home)
+        except OSError as error:
+            return Ending("not_started", error=f"{error.filename}: {error.strerror}")
+        how = process.wait(self._site.timeout, self._site.must_stop, lambda: _listens(port))
+        if how != "done":
+            cause = f"it exited with {process.exit_code} and" if how == "exited" else f"in {self._site.timeout:g} s it"
+            advice = "; if it is only slow, raise --timeout" * (how == "timeout")
+            self.close()
+            return Ending("not_started", log=_printed(process), error=f"{cause} never listened on port {port}{advice}")
+        own = {name: fill(value, self._target.values) for name, value in self._target.recipe.env.items()}
+        self._model = own.get(GATEWAY_MODEL, "")
+        self._http = httpx2.Client(
+            base_url=f"http://{_LOOPBACK}:{port}",
+            headers=client.key_headers(own.get(GATEWAY_KEY) or DUMMY_KEY),
+            timeout=None,
+            trust_env=False,
+            # A connection that a fault has spoilt must not spoil the next case.
+            limits=httpx2.Limits(max_keepalive_connections=0),
+        )
+        self._opened.enter_context(self._http)
+        self._bell, ear = map(self._opened.enter_context, socket.socketpair())
+        process.read_from(ear.fileno(), lambda rung: None)
+        _printed(process)
+        return None
+
+    def close(self) -> None:
+        if process := self._process:
+            self._process = None
+            process.end()
+        self._opened.close()
+
+
+def _listens(port: int) -> bool:
+    with socket.socket() as knock:
+        knock.settimeout(1)
+        return knock.connect_ex((_LOOPBACK, port)) == 0
+
+
+def _printed(process: Process) -> str:
+    return process.stdout.take() + process.stderr.take()

@@ -1,0 +1,53 @@
+"""Plays scenarios to an adapter in this process, through respx, with no socket."""
+
+import time
+from functools import partial
+
+from cutproof.conformance.runner import Runner
+from cutproof.conformance.settings import Settings
+from cutproof.conformance.slot import PROMPT
+from cutproof.conformance.targets.base import Job, Site, Target, TargetError
+from cutproof.conformance.targets.calling import describe
+from cutproof.conformance.targets.environment import target_environment
+from cutproof.conformance.targets.function import FunctionTarget
+from cutproof.conformance.targets.in_process import CallableTarget
+from cutproof.conformance.targets.worker import load
+from cutproof.conformance.transcript import Transcript
+from cutproof.fakeserver.in_process import BASE_URL, mounted
+from cutproof.fakeserver.provider import Provider
+from cutproof.fakeserver.stage import Stage
+from cutproof.scenarios.format import Scenario
+
+
+class RespxRunner(Runner):
+    def __init__(self, target: Target, settings: Settings) -> None:
+        here = _in_this_process(target)
+        super().__init__(here, settings)
+        environment = partial(target_environment, BASE_URL, BASE_URL, None)
+        self._driver = here.driver(Site(BASE_URL, environment, self._folder, self._janitor, settings.timeout, bool))
+
+    def play(self, scenario: Scenario, extra: Job | None = None) -> Transcript:
+        workdir, began = str(self._folder), time.monotonic()
+        provider = Provider(scenario, Stage(workdir))
+        job = {"prompt": PROMPT.format(workdir=workdir), "base_url": BASE_URL, "workdir": workdir}
+        with mounted(provider, BASE_URL, self.settings.stall):
+            ending = self._driver.run(job | (extra or {}))
+        transcript = Transcript(scenario, workdir, list(provider.journal), ending, skipped=provider.skipped)
+        transcript.seconds, transcript.redact = time.monotonic() - began, self.redact
+        return transcript
+
+    def close(self) -> None:
+        self._driver.close()
+        super().close()
+
+
+def _in_this_process(target: Target) -> Target:
+    if isinstance(target, CallableTarget):
+        return target
+    if not isinstance(target, FunctionTarget):
+        raise TargetError("a gateway is a process of its own, so it needs a socket; leave in_process out")
+    try:
+        function = load(target.source, target.name)
+    except Exception as error:
+        raise TargetError(f"{target.arguments[0]} could not be imported: {describe(error)}") from None
+    return CallableTarget(arguments=target.arguments, function=function, adapter=target.adapter)

@@ -1,0 +1,52 @@
+"""What a stop value, or the wording of an error, means in any provider's or framework's spelling."""
+
+import re
+from typing import Literal
+
+Meaning = Literal["clean", "limit", "window", "filter", "incomplete", "error", "unrecognised", "none"]
+"""`incomplete` says that the reply is unfinished, but not why."""
+
+_SPELLINGS: dict[Meaning, str] = {
+    "clean": "stop end_turn stop_sequence tool_calls tool_call tool_use function_call completed complete end eos "
+    "eos_token done finished success ok",
+    "limit": "length max_tokens max_output_tokens max_completion_tokens max_length output_limit token_limit limit",
+    "window": "model_context_window_exceeded model_length context_full window_full",
+    "filter": "content_filter content_filtered filtered refusal safety guardrail_intervened recitation language "
+    "blocklist prohibited_content spii model_armor image_safety error_toxic",
+    "incomplete": "incomplete truncated cut partial",
+    "error": "error failed cancelled canceled abort aborted dropped interrupted disconnected timeout server_timeout "
+    "insufficient_system_resource malformed malformed_function_call malformed_tool_use malformed_model_output "
+    "schema_enforcement_failed unknown other unspecified provider_interrupt in_progress",
+}
+_MEANINGS = {word: meaning for meaning, words in _SPELLINGS.items() for word in words.split()}
+
+# In order, and matched against words that are joined by underscores.
+_WORDINGS: dict[Meaning, re.Pattern[str]] = {
+    "window": re.compile(r"context_(window|length|full|limit|overflow)|window_(is_)?(full|exceeded|overflow)"),
+    "filter": re.compile(r"filter|refusal|safety|guardrail|content_policy|moderation|recitation"),
+    "limit": re.compile(
+        r"max(imum)?_(output_|completion_)?tokens?|(tokens?|output|length)_(limit|budget|ceiling|cap)|out_of_tokens"
+        r"|(finish|stop|done)\w{0,16}_length|length_(finish|stop|error|exceeded)|(^|error_|exception_)length$"
+    ),
+    "incomplete": re.compile(r"truncat|(^|_)cut(_|off|$)|^(?!.*(json|pars|decod|chunked)).*incomplete"),
+}
+
+
+def _words(text: str) -> str:
+    return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", text)).strip("_").lower()
+
+
+def meaning_of_finish(finish: str | None) -> Meaning:
+    if not finish:
+        return "none"
+    # `str()` of an SDK's enum gives `FinishReason.MAX_TOKENS`.
+    word = _words(finish.rpartition(".")[2]).removeprefix("finish_reason_").removeprefix("stop_reason_")
+    if word in _MEANINGS:
+        return _MEANINGS[word]
+    meaning = meaning_of_error(finish)
+    return "unrecognised" if meaning == "error" and "error" not in word else meaning
+
+
+def meaning_of_error(text: str) -> Meaning:
+    words = _words(text)
+    return next((meaning for meaning, wording in _WORDINGS.items() if wording.search(words)), "error")

@@ -1,0 +1,27 @@
+"""LiteLLM's SDK: cutproof certify examples/adapters/litellm_adapter.py:complete"""
+
+import os
+
+import litellm
+
+from cutproof import Observed, ObservedCall
+
+# Or anthropic/claude-sonnet-4-5, gemini/gemini-2.5-flash, bedrock/converse/amazon.nova-pro-v1:0.
+MODEL = os.environ.get("ADAPTER_MODEL", "openai/gpt-4o")
+
+
+def complete(call):
+    answer = litellm.completion(
+        MODEL,
+        [{"role": "user", "content": call.prompt}],
+        tools=call.tools,
+        max_tokens=call.max_tokens,
+        temperature=call.temperature,
+        reasoning_effort=call.reasoning_effort,
+        max_retries=0,
+        **{"stream": True, "stream_options": {"include_usage": True}} if call.stream else {},
+    )
+    reply = litellm.stream_chunk_builder(list(answer)) if call.stream else answer
+    [choice] = reply.choices
+    calls = [ObservedCall(one.function.name, one.function.arguments) for one in choice.message.tool_calls or []]
+    return Observed(choice.finish_reason, choice.message.content, calls, reply.usage.completion_tokens)
