@@ -3,7 +3,7 @@ import { appendFile, mkdir, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 
 import { openai } from "@ai-sdk/openai";
-import { isStepCount, streamText, tool } from "ai";
+import { tool, ToolLoopAgent } from "ai";
 import { z } from "zod";
 
 const write_file = tool({
@@ -20,12 +20,6 @@ const write_file = tool({
   },
 });
 
-const result = streamText({
-  model: openai.chat("gpt-4o"),
-  prompt: process.argv[2],
-  tools: { write_file },
-  maxOutputTokens: 1024,
-  // Without this the SDK takes one step. Twenty is the default of its ToolLoopAgent.
-  stopWhen: isStepCount(20),
-});
+const agent = new ToolLoopAgent({ model: openai.chat("gpt-4o"), tools: { write_file }, maxOutputTokens: 1024 });
+const result = await agent.stream({ prompt: process.argv[2] });
 console.log(await result.text);
