@@ -43,7 +43,7 @@ def chat(prompt: str = PROMPT, *, tools: bool = False, stream: bool = False) -> 
     return {**body, "model": "gpt-4o"}
 
 
-# Workload: the request, our scenario's turn, and aimock's fixture. llmock makes up its calls, and echoes the prompt.
+# Workload: the request, our scenario's turn, and aimock's fixture. llmock makes up its own answers.
 WORKLOADS: dict[str, tuple[dict[str, Any], dict[str, Any], dict[str, Any]]] = {
     "text": (chat(), {"text": ANSWER}, {"content": ANSWER}),
     "call": (
@@ -52,7 +52,7 @@ WORKLOADS: dict[str, tuple[dict[str, Any], dict[str, Any], dict[str, Any]]] = {
         {"toolCalls": [{"name": "write_file", "arguments": json.dumps(ARGS)}]},
     ),
     "stream": (
-        chat(LONG_ANSWER, stream=True),
+        chat(stream=True),
         {"text": LONG_ANSWER, "chunk_chars": CHUNK_CHARS},
         {"content": LONG_ANSWER},
     ),
@@ -106,7 +106,7 @@ def serving(name: str, workload: str) -> Iterator[Server]:
             "cutproof": [sys.executable, "-m", "cutproof", "serve", "--scenario", "ours.yaml"],
             # aimock's fixture server is the program that its package calls `llmock`.
             "aimock": [f"{PEERS}/node_modules/.bin/llmock", "--fixtures", "theirs.json", "--log-level", "silent"],
-            "llmock": [f"{PEERS}/venv/bin/llmock", "serve", "--log-level", "error", "--response-style", "echo"],
+            "llmock": [f"{PEERS}/venv/bin/llmock", "serve", "--log-level", "error", "--response-style", "varied"],
         }[name]
         command += ["--host", "127.0.0.1", "--port", str(port)]
         with subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as process:
@@ -138,8 +138,11 @@ class _Reconnecting(HTTPConnection):
         raise RuntimeError(f"{self._process.args!r} ended before it listened")
 
 
-def side_by_side(workload: str) -> dict[str, float]:
-    """Microseconds of CPU for a request or an event. The servers take turns, so that load on the machine hits all."""
+def side_by_side(workload: str, overhead: dict[str, float] | None = None) -> dict[str, float]:
+    """Microseconds of CPU for a request, or for an event once a request's `overhead` is taken off.
+
+    The servers take turns, so that load on the machine hits all.
+    """
     body = json.dumps(WORKLOADS[workload][0]).encode()
     batches = {"cutproof": 2000, "aimock": 4000, "llmock": 400}
     if workload == "stream":
@@ -149,8 +152,8 @@ def side_by_side(workload: str) -> dict[str, float]:
         units = {name: max(server.post(body).count(b"data: "), 1) for name, server in servers.items()}
         for name, server in servers.items():
             server.cpu_us(body, batches[name] * (5 if name == "aimock" else 1))  # Node is slow to warm up.
-        rounds = [{n: s.cpu_us(body, batches[n]) / units[n] for n, s in servers.items()} for _ in range(ROUNDS)]
-    return {name: median(figures[name] for figures in rounds) for name in batches}
+        rounds = [{n: s.cpu_us(body, batches[n]) for n, s in servers.items()} for _ in range(ROUNDS)]
+    return {name: (median(r[name] for r in rounds) - (overhead or {}).get(name, 0)) / units[name] for name in batches}
 
 
 def memory() -> dict[str, float]:
@@ -224,9 +227,10 @@ def growth() -> dict[str, float]:
 
 def measure() -> dict[str, float]:
     install_peers()
-    figures = {}
-    for workload, row in {"text": "text_request", "call": "call_request", "stream": "event"}.items():
-        cpu = side_by_side(workload)
+    figures: dict[str, float] = {}
+    text = side_by_side("text")
+    rows = {"text_request": text, "call_request": side_by_side("call"), "event": side_by_side("stream", text)}
+    for row, cpu in rows.items():
         figures |= {f"{row}_us_{name}": value for name, value in cpu.items()}
         figures |= {f"{row}_over_{peer}": cpu["cutproof"] / cpu[peer] for peer in ("aimock", "llmock")}
     return figures | memory() | growth()

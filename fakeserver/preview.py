@@ -52,11 +52,14 @@ def preview(
     return _first_reply(scenario.model_copy(update={"turns": [chosen]}), dialect, stream, limit)
 
 
+def stream_modes(scenario: Scenario) -> list[bool]:
+    return [stream for stream, bar in ((True, "unstreamed"), (False, "stream")) if bar not in scenario.needs]
+
+
 def why_unplayable(scenario: Scenario) -> str | None:
     """None if some client can be played the scenario; else the reason that the likeliest client would get."""
-    modes = [stream for stream, bar in ((True, "unstreamed"), (False, "stream")) if bar not in scenario.needs]
     reasons = []
-    for dialect, stream in product(scenario.dialects or DIALECTS, modes):
+    for dialect, stream in product(scenario.dialects or DIALECTS, stream_modes(scenario)):
         try:
             _first_reply(scenario, dialect, stream, LIMIT)
         except CannotCarry as reason:

@@ -83,7 +83,7 @@ async def _send(wire: Wire, send: Send, connection: _Connection, stall: float) -
         return
     transport, clock = connection.transport, asyncio.get_running_loop().time
     until = clock() + stall if wire.ending == "stall" else 0
-    while not transport.is_closing() and (clock() < until or transport.get_write_buffer_size()):
+    while not transport.is_closing() and (clock() < until or _unsent(transport, wire.ending == "reset")):
         await asyncio.sleep(min(PING_SECONDS, max(until - clock(), 0.001)))
         if wire.ping and clock() < until:
             await write(wire.ping)
@@ -96,6 +96,19 @@ async def _send(wire: Wire, send: Send, connection: _Connection, stall: float) -
         transport.abort()
     else:
         transport.close()
+
+
+def _unsent(transport: asyncio.Transport, in_kernel_too: bool) -> bool:
+    """A reset discards what the kernel still holds. Only Linux tells; elsewhere `RESET_DELAY` has to do."""
+    if transport.get_write_buffer_size():
+        return True
+    if sys.platform == "linux" and in_kernel_too:
+        import fcntl
+        import termios
+
+        with suppress(OSError):
+            return any(fcntl.ioctl(transport.get_extra_info("socket").fileno(), termios.TIOCOUTQ, bytes(4)))
+    return False
 
 
 def listening_socket(host: str = "127.0.0.1", port: int = 0) -> socket.socket:

@@ -73,6 +73,8 @@ def _explain(detail: ErrorDetails, model: type[BaseModel]) -> str:
     if detail["type"] == "extra_forbidden":
         keys = _keys_at(model, detail["loc"][:-1])
         return "unknown key" + (nearest(str(detail["loc"][-1]), keys) or f"; the keys here are {', '.join(keys)}")
+    if detail["input"] is None:
+        return "has no value; give one or remove the key"
     if detail["type"] == "literal_error":
         choices = detail["ctx"]["expected"].split("'")[1::2]
         return f"{detail['input']!r} is not one of {', '.join(choices)}{nearest(str(detail['input']), choices)}"
@@ -118,7 +120,8 @@ def _parse(path: Path) -> tuple[Node | None, Any]:
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         problem = ", ".join(filter(None, (error.context, error.problem)))
-        raise DocumentError(f"{path}:{mark.line + 1 if mark else 1}: not valid YAML: {problem}") from None
+        line = mark.line + 1 if mark else 1
+        raise DocumentError(f"{path}:{line}: not valid YAML: {problem}{_invisible_cause(source, line)}") from None
     except ReaderError as error:
         line = source.count(b"\n", 0, error.position) + 1
         if error.encoding == "unicode":
@@ -129,6 +132,16 @@ def _parse(path: Path) -> tuple[Node | None, Any]:
         raise
     except (YAMLError, ValueError, TypeError, KeyError, AssertionError) as error:
         raise DocumentError(f"{path}:1: not valid YAML: {error}") from None
+
+
+def _invisible_cause(source: bytes, line: int) -> str:
+    """A no-break space after a key is noticed only on the next line."""
+    nearby = source.splitlines()[max(line - 2, 0) : line]
+    if any(text.lstrip(b" ").startswith(b"\t") for text in nearby):
+        return "; indent with spaces, not tabs"
+    if any("\N{NO-BREAK SPACE}".encode() in text for text in nearby):
+        return "; this line or the one above has a no-break space, which YAML does not count as a space"
+    return ""
 
 
 def _measure(node: Node, depth: int, path: Path, seen: dict[int, tuple[int, int]]) -> tuple[int, int]:

@@ -13,8 +13,7 @@ from cutproof.fakeserver.values import CannotCarry
 from cutproof.scenarios.format import DROPS, Scenario, compact_json
 from tests.fakeserver.wires import events
 
-TEXT = st.text(st.characters(codec="utf-8") | st.sampled_from('"\\\n{}[],:é🌱'), max_size=30)
-TEXT = TEXT.filter(lambda text: "{workdir}" not in text)
+TEXT = st.text('au "\\/\n\r\t\0\x85\u2028{}[],:é豆🌱', max_size=30)
 LEAVES = st.none() | st.booleans() | st.integers(-(10**9), 10**9) | st.floats(-1e30, 1e30) | TEXT
 VALUES = st.recursive(LEAVES, lambda v: st.lists(v, max_size=3) | st.dictionaries(TEXT, v, max_size=2), max_leaves=4)
 ARGS = st.dictionaries(st.text('abé"', min_size=1, max_size=3), VALUES, min_size=1, max_size=3)
@@ -98,7 +97,7 @@ def scenarios(draw):
     pick = lambda *choices: draw(st.sampled_from(choices))  # noqa: E731
     write = {"tool": "write", "args": {"path": "a.txt", "content": draw(TEXT)}}
     calls = [pick(write, {"tool": "act", "args": draw(ARGS)}, {"tool": "no-args"}) for _ in range(pick(1, 1, 2, 0))]
-    key, number = pick(*(calls and calls[-1].get("args") or ["none"])), draw(st.integers(0, 12))
+    key, number = pick(*(calls[-1].get("args", "?") if calls else "?")), draw(st.integers(0, 12))
     cut = pick(
         None,
         {"before_key": key},

@@ -67,7 +67,7 @@ MATCHES = {
             "+ completion_tokens finish_reason=tool_calls native_finish_reason=length tool_calls",
         ],
     ),
-    # Our role and our first `length` have chunks of their own, and usage rides on the second instead of on a closing error.
+    # Our role and our first `length` have chunks of their own. Usage rides on the second, and no error follows.
     "openrouter--reasoning-cut-then-error.sse": (
         like("limit/reasoning-only", "openrouter"),
         "openai-chat",

@@ -6,7 +6,8 @@ from functools import cache
 import pytest
 from pydantic import ValidationError
 
-from cutproof.fakeserver.preview import tools_for
+from cutproof.fakeserver import delivery
+from cutproof.fakeserver.preview import stream_modes, tools_for
 from cutproof.scenarios.loader import select_scenarios
 from tests.fakeserver.sdks import SDKS, Read
 
@@ -74,7 +75,8 @@ def play(fake, scenario, dialect, stream):
             assert_same_calls(read, entry)
         if entry["end"] != "complete":
             faults += 1
-        elif read.calls:
+        elif read.calls and (scenario.id.startswith("control/") or entry["turn"] < len(scenario.turns) - 1):
+            # The controls read the closing "Done." for all the others.
             history, faults = history + sdk.results(read), 0
         else:
             return True
@@ -84,9 +86,9 @@ def play(fake, scenario, dialect, stream):
 
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.id)
 @pytest.mark.parametrize("dialect", SDKS)
-def test_the_sdk_reads_what_was_sent(fake, scenario, dialect, caplog):
-    modes = [True] if "stream" in scenario.needs else [False] if "unstreamed" in scenario.needs else [True, False]
-    played = [play(fake, scenario, dialect, stream) for stream in modes]
+def test_the_sdk_reads_what_was_sent(fake, scenario, dialect, caplog, monkeypatch):
+    monkeypatch.setattr(delivery, "SLOW_SECONDS", 0.03)
+    played = [play(fake, scenario, dialect, stream) for stream in stream_modes(scenario)]
     if scenario.evidence_for(dialect) != "synthetic" and isinstance(scenario.evidence, dict):
         assert any(played) or dialect not in scenario.evidence
     assert not [record for record in caplog.records if record.name.startswith(("uvicorn", "asyncio"))]

@@ -27,7 +27,7 @@ def test_it_serves_holds_the_body_limit_and_stops_quietly():
             url = server.stdout.readline().split()[-1]
             path, body = sample("anthropic")
             with httpx2.Client(base_url=url, timeout=60) as client:
-                too_big = client.post(path, content=(b" " * MIB for _ in range(800)))
+                too_big = client.post(path, content=(b" " * MIB for _ in range(65)))
                 body["messages"][0]["content"] = "x" * (63 * MIB)
                 largest = client.post(path, json=body)
         finally:

@@ -3,6 +3,7 @@
 import json
 import socket
 import threading
+import time
 
 import anthropic
 import httpx2
@@ -14,6 +15,7 @@ from google.oauth2.credentials import Credentials
 
 from cutproof.fakeserver import recent
 from cutproof.fakeserver.fake_llm import FakeLLM, Playback
+from cutproof.fakeserver.server import RESET_DELAY
 from cutproof.scenarios.loader import find_scenario
 from tests.fakeserver.wires import ask, post, sample
 
@@ -65,11 +67,12 @@ def test_a_drop_delivers_its_bytes_and_then_ends_its_own_way(fake, scenario, bod
     assert (received.endswith(LAST_CHUNK), ended) == (body_ends, ending)
 
 
-def test_a_reset_waits_for_a_large_body_to_drain(fake):
-    fake.play({"turns": [{"text": "x" * 4_000_000 + "end", "fault": {"cut": {"event": 99}, "end": "reset"}}]})
+def test_a_reset_waits_for_a_slow_reader(fake):
+    fake.play({"turns": [{"text": "x" * 1_000_000 + "end", "fault": {"cut": {"event": 99}, "end": "reset"}}]})
     body = {"model": "m", "messages": HELLO, "stream": True}
     received = b""
     with pytest.raises(httpx2.ReadError), httpx2.stream("POST", f"{fake.base_url}/api/chat", json=body) as response:
+        time.sleep(3 * RESET_DELAY)
         for chunk in response.iter_raw():
             received += chunk
     assert b'end"' in received[-100:]

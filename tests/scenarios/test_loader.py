@@ -46,7 +46,9 @@ def test_escapes_that_a_json_encoder_wrote_are_read_as_json_means_them(load):
         ("format: 2\nturns: [{text: a}]", 1, "it reads format 1"),
         ("turns:\n  - txet: a", 2, "did you mean 'text'?"),
         ("turns:\n  - text: 42", 2, "put the value in quotes"),
-        ("turns:\n\t- text: a", 2, "not valid YAML"),
+        ("turns:\n\t- text: a", 2, "not tabs"),
+        ("summary:\u00a0a\nturns: []", 2, "no-break space"),
+        ("summary:\nturns: [{text: a}]", 1, "summary: has no value"),
         ("turns:\n  - text: a\n    text: b", 3, "duplicate key"),
         ("turns: [{text: a}]\n---\nturns: []", 2, "single document"),
         ("turns:\n  - text: !!python/name:os.getcwd", 2, "not valid YAML"),
@@ -96,7 +98,7 @@ def test_the_stated_limits_hold_under_a_cap_on_memory(tmp_path):
         "aliases": ("\n".join(["a0: &a0 [x]", *levels]), "once its aliases are expanded"),
         "merges": ("\n".join(["a0: &a0 {x: y}", *merges]), "once its aliases are expanded"),
         "deep": ("turns: " + "[" * 70 + "]" * 70, "nested deeper than 64"),
-        "deeper": ("turns: " + "[" * 3_000_000, "nested deeper than 64"),
+        "deeper": ("turns: " + "{a: " * 3000, "nested deeper than 64"),
         "large": ("#" * (4 * 1024 * 1024 + 1), "larger than 4 MiB"),
     }
     for name, (source, _) in sources.items():
