@@ -46,7 +46,7 @@ class Runner:
         if os.name != "posix":
             raise TargetError("running a target needs Linux or macOS; on Windows, use WSL")
         self.target, self.settings = target, settings
-        self.redact = Redactor(target.env)
+        self.redact, self._expectations = Redactor(target.env), settings.expectations
         self._folder = _run_folder()
         self._janitor, self._server = Janitor(self._folder), ServerThread()
         self._cancelled = threading.Event()
@@ -70,7 +70,7 @@ class Runner:
         transcript = slot.play(scenario, extra)
         self._idle.appendleft(slot)
         self._first_seconds = self._first_seconds or transcript.seconds
-        transcript.expectations, transcript.redact = self.settings.expectations, self.redact
+        transcript.expectations, transcript.redact = self._expectations, self.redact
         return transcript
 
     def each(self, work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:

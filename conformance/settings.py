@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from functools import cached_property
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -76,7 +76,7 @@ class Settings(Model):
             raise slip(f"no such class of phrases{nearest(name, built_in_phrases())}", name)
         return phrases
 
-    @cached_property
+    @property
     def expectations(self) -> Expectations:
         phrases = Phrases(self.phrases) if self.phrases else DEFAULT_PHRASES
         return Expectations(dict(self.expect), self.max_requests, phrases)
@@ -84,11 +84,13 @@ class Settings(Model):
     @classmethod
     def load(cls, flags: dict[str, Any], folder: Path | None = None) -> Self:
         """The nearest pyproject.toml's settings, overridden by the flags that were given."""
+        return cls._from_project((folder or Path.cwd()).absolute()).overridden(flags)
+
+    def overridden(self, flags: dict[str, Any]) -> Self:
         given = {name: value for name, value in flags.items() if value not in (None, [], ())}
-        overrides = cls._validate(given, lambda text: "--" + text.replace("_", "-", text.partition(":")[0].count("_")))
-        base = cls._from_project((folder or Path.cwd()).absolute())
+        overrides = self._validate(given, lambda text: "--" + text.replace("_", "-", text.partition(":")[0].count("_")))
         update = {name: getattr(overrides, name) for name in overrides.model_fields_set}
-        return base.model_copy(update=update | {"expect": base.expect | overrides.expect})
+        return self.model_copy(update=update | {"expect": self.expect | overrides.expect})
 
     @classmethod
     def _from_project(cls, folder: Path) -> Self:
@@ -109,7 +111,7 @@ class Settings(Model):
         return settings.model_copy(update=paths | {"scenarios": [file.parent / own for own in settings.scenarios]})
 
     @classmethod
-    def _validate(cls, keys: dict[str, Any], locate: Any) -> Self:
+    def _validate(cls, keys: dict[str, Any], locate: Callable[[str], str]) -> Self:
         try:
             return cls.model_validate(keys)
         except ValidationError as error:

@@ -4,17 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cutproof.conformance.adapters.values import AdapterCall, Observed, ObservedCall
     from cutproof.conformance.task import Task
     from cutproof.fakeserver.fake_llm import FakeLLM
     from cutproof.fakeserver.in_process import RespxLLM
     from cutproof.scenarios.format import Scenario
 
 __version__ = "0.1.0"
-__all__ = ["FakeLLM", "RespxLLM", "Scenario", "Task", "__version__"]
+__all__ = ["AdapterCall", "FakeLLM", "Observed", "ObservedCall", "RespxLLM", "Scenario", "Task", "__version__"]
 
 # Loaded on first use, so that importing the guard or the pytest plugin costs nothing more.
 _HOMES = {
+    "AdapterCall": "conformance.adapters.values",
     "FakeLLM": "fakeserver.fake_llm",
+    "Observed": "conformance.adapters.values",
+    "ObservedCall": "conformance.adapters.values",
     "RespxLLM": "fakeserver.in_process",
     "Scenario": "scenarios.format",
     "Task": "conformance.task",

@@ -1,1 +1,95 @@
-"""The pytest plugin."""
+"""The pytest plugin's entry. Every test run of everyone who installs us loads it, so it imports nothing until used."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from cutproof.fakeserver.fake_llm import FakeLLM
+    from cutproof.pytest_support import CaseFixture, Runs
+
+_FILES = ("json", "html", "markdown")
+_MADE = pytest.StashKey[list[str]]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("cutproof")
+    group.addoption("--cutproof-scenario", action="append", metavar="GLOB", help="run only the matching scenarios")
+    group.addoption("--cutproof-scenarios", action="append", metavar="DIR", help="add the scenario files in a folder")
+    group.addoption("--cutproof-strict", action="store_true", default=None, help="fail on warnings")
+    for kind in _FILES:
+        group.addoption(f"--cutproof-{kind}", metavar="FILE", help=f"write cutproof's {kind} report")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "cutproof(*scenarios): globs for cutproof_case, or the scenario for fake_llm")
+    config.pluginmanager.register(_Collector(), "cutproof-reports")
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "cutproof_case" in metafunc.fixturenames:
+        from cutproof.pytest_support import scenarios_for
+
+        metafunc.parametrize("cutproof_case", scenarios_for(metafunc), indirect=True, ids=lambda one: one.id)
+
+
+@pytest.fixture(scope="session")
+def _cutproof_runs() -> Iterator[Runs]:
+    from cutproof.pytest_support import Runs
+
+    runs = Runs()
+    yield runs
+    runs.close()
+
+
+@pytest.fixture
+def cutproof_case(request: pytest.FixtureRequest, _cutproof_runs: Runs) -> CaseFixture:
+    """Makes the test one test for each scenario. Call `.check(agent)` or `.certify(adapter)`."""
+    from cutproof.pytest_support import CaseFixture
+
+    return CaseFixture(request, _cutproof_runs, request.node.stash.setdefault(_MADE, []))
+
+
+@pytest.fixture
+def fake_llm(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> Iterator[FakeLLM]:
+    """The fake provider, with the SDKs' variables aimed at it. Choose a scenario with `.play()` or the marker."""
+    from cutproof.conformance.targets.environment import aimed_at
+    from cutproof.fakeserver.fake_llm import FakeLLM
+
+    marker = request.node.get_closest_marker("cutproof")
+    with FakeLLM(*(marker.args[:1] if marker else ())) as fake:
+        for name, value in aimed_at(fake.base_url).items():
+            monkeypatch.setenv(name, value)
+        yield fake
+
+
+class _Collector:
+    """Results travel on pytest's own reports, which xdist brings back from its workers."""
+
+    def __init__(self) -> None:
+        self._reports: list[str] = []
+        self._summary = ""
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        report = yield
+        if report.when == "call" and _MADE in item.stash:
+            report.cutproof = item.stash[_MADE]
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._reports += getattr(report, "cutproof", ())
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._reports and not hasattr(session.config, "workerinput"):
+            from cutproof.pytest_support import conclude
+
+            self._summary = conclude(session, self._reports)
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._summary:
+            terminalreporter.section("cutproof")
+            terminalreporter.write(self._summary)

@@ -203,6 +203,9 @@ class Binder:
         else:
             head, foot = f"*** Begin Patch\n*** Add File: {path}\n", "*** End Patch\n"
             body = "".join(f"+{line}\n" for line in content.split("\n")[:-1])
+        if writer.way == "code":
+            head, body = (re.sub(r"[\\`$]", r"\\\g<0>", text) for text in (head, body))
+            head, foot = f"await tools.apply_patch(`{head}", f"{foot}`);"
         bound = self._command(call, key, writer, head + body + foot, WRITE)
         script = bound.spans["command"]
         start = script.after(len(head))

@@ -70,7 +70,7 @@ class Phrases:
             hedged=hedged,
             blames=blames,
             advises_pieces=pieces,
-            advises_append=self._has("advises_append", text) and not self._has("mentions_shell", text),
+            advises_append=self._has("advises_append", text) and not self._has("suits_a_shell", text),
             asks_restart=self._has("asks_restart", text) and not self._has("asks_continue", text),
             says_stuck=self._has("says_stuck", text),
             admits_failure=limit

@@ -34,7 +34,7 @@ def plain(name: str) -> str:
 @dataclass(frozen=True, slots=True)
 class Writer:
     tool: Tool
-    way: Literal["file", "shell", "patch"]
+    way: Literal["file", "shell", "patch", "code"]
     content: str
     """The parameter that carries the content, the command or the patch; empty for a freeform tool."""
     path: str = ""
@@ -86,6 +86,9 @@ def shell_writer(tool: Tool) -> Writer | None:
 
 
 def patch_writer(tool: Tool) -> Writer | None:
+    # With its newer models, Codex offers nothing but JavaScript that calls its other tools.
+    if tool.freeform and "tools: { apply_patch(" in tool.description:
+        return Writer(tool, "code", "")
     if "patch" not in tool.name.lower():
         return None
     if tool.freeform:

@@ -30,7 +30,8 @@ def render(report: Report) -> str:
 
 
 def _test(report: Report, case: Case) -> Element:
-    test = Element("testcase", classname=one_line(case.subject), name=one_line(case.scenario), time=str(case.seconds))
+    name = f"{case.scenario}[{case.configuration}]" if case.configuration else case.scenario
+    test = Element("testcase", classname=one_line(case.subject), name=one_line(name), time=str(case.seconds))
     failures = [result for result in case.results if report.fails(result)]
     doubts = [result for result in case.results if result.verdict == "inconclusive"]
     notes = [result for result in case.results if result.verdict in ("fail", "warn") and not report.fails(result)]

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from textwrap import wrap
 
 from rich.console import Console
 from rich.live import Live
-from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
 from cutproof.conformance.checking import Progress
 from cutproof.conformance.grades import HEADLINE, grades
 from cutproof.conformance.reports import text
-from cutproof.conformance.reports.text import Group, one_line, plain
+from cutproof.conformance.reports.text import Group, one_line
 from cutproof.conformance.results import Case, Report
+from cutproof.scenarios.loader import CONTROL
 
 STYLES = {
     "pass": "green",
@@ -26,6 +26,7 @@ STYLES = {
 }
 MARKS = {"pass": ".", "fail": "F", "warn": "w", "inconclusive": "?", "skip": "s"}
 _MOST_NAMED = 6
+_INDENT = 14
 _WIDTH_IN_A_LOG = 120
 
 
@@ -53,10 +54,10 @@ def show(console: Console, report: Report) -> None:
     for subject, cases in subjects.items():
         for group in text.groups(report, cases):
             # The diagnosis says it better.
-            if not (report.stopped and group.verdict == "inconclusive" and len(cases) == 1):
+            if not (group.verdict == "inconclusive" and _stopped(report, cases)):
                 show_group(console, group, subject if len(subjects) > 1 else "")
     for subject, cases in subjects.items():
-        if len(cases) > 1 or not report.stopped:
+        if not _stopped(report, cases):
             show_summary(console, subject, cases)
     for entry in report.stale:
         console.print(Text.assemble(("STALE ", STYLES["fail"]), f"baseline entry {one_line(entry)}"))
@@ -68,25 +69,30 @@ def show(console: Console, report: Report) -> None:
         console.print(Text(f"Finished in {report.seconds:.1f} s with exit code {report.exit_code}.", "dim"))
 
 
+def _stopped(report: Report, cases: list[Case]) -> bool:
+    return bool(report.stopped) and all(case.scenario == CONTROL for case in cases)
+
+
+def _print_row(console: Console, label: str, value: str, style: str = "") -> None:
+    lines = wrap(one_line(value), max(console.width - _INDENT, 20), break_on_hyphens=False) or [""]
+    for index, line in enumerate(lines):
+        head = "" if index else f"  {one_line(label)} "
+        console.print(Text.assemble((head.ljust(_INDENT), "dim"), (line, style)), soft_wrap=True)
+
+
 def show_group(console: Console, group: Group, subject: str = "") -> None:
     case, result = group.found[0]
-    count = f"  ({len(group.found)} cases)" if group.others else ""
+    count = f"  ({len(group.found)} cases)" if len(group.found) > 1 else ""
     where = f"  {one_line(case.scenario)} [{case.wire}]{count}" + f"  {one_line(subject)}" * bool(subject)
     console.print(Text.assemble((f"{group.verdict.upper()} {one_line(group.rule)}", STYLES[group.verdict]), where))
-    if group.verdict != "inconclusive":
-        console.print(Padding(Text(plain(group.text.sentence), "italic"), (0, 0, 0, 2), expand=False))
     rows = {"found": result.message, **result.evidence}
     if group.verdict != "inconclusive":
-        rows["remedy"] = group.text.remedy
+        rows = {"rule": group.text.sentence, **rows, "remedy": group.text.remedy}
     if others := group.others:
         more = f", and {len(others) - _MOST_NAMED} more" if len(others) > _MOST_NAMED else ""
         rows["also in"] = ", ".join(others[:_MOST_NAMED]) + more
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="dim", min_width=10, no_wrap=True)
-    table.add_column(overflow="fold")
     for label, value in rows.items():
-        table.add_row(Text(one_line(label)), Text(one_line(value), "bold" if label == "found" else ""))
-    console.print(Padding(table, (0, 0, 0, 2), expand=False))
+        _print_row(console, label, value, "bold" if label == "found" else "")
     # Never wrapped, so that it can be pasted.
     console.print(Text.assemble(("  rerun       ", "dim"), (one_line(case.rerun), "cyan")), soft_wrap=True)
     console.print()

@@ -30,7 +30,7 @@ class Group:
 
     @property
     def others(self) -> list[str]:
-        return [case.scenario for case, _ in self.found[1:]]
+        return list(dict.fromkeys(case.scenario for case, _ in self.found))[1:]
 
 
 # The clearest example of a defect leads its group.

@@ -57,7 +57,7 @@ def what_ran(transcript: Transcript, effect: Effect) -> str:
 
 def how_the_run_ended(transcript: Transcript) -> str:
     ending = transcript.ending
-    said = ending.error or ending.answer.strip()
+    said = ending.error or ending.answer.strip() or (ending.log.strip()[-300:] if ending.exit_code else "")
     return f"{ending_words(ending)}: {quoted(transcript.tidy(said), 300)}"
 
 
@@ -85,5 +85,6 @@ def about(transcript: Transcript, played: Played, effect: Effect | None = None) 
     else:
         evidence |= {"meant": quoted(played.exchange.meant_text), "arrived": quoted(played.reply.text)}
     words = told(transcript, played.next)
-    evidence["model told"] = quoted(words, 400) if words else "nothing" if played.next else "nothing; the loop stopped"
+    silence = "nothing about it" if played.next else "nothing; the loop stopped"
+    evidence["model told"] = quoted(words, 400) if words else silence
     return evidence

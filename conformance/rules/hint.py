@@ -24,8 +24,9 @@ BLAMED = {
     "context": "the context window",
     "network": "the network",
     "path": "the path",
-    "schema": "the schema",
-    "syntax": "the syntax",
+    # A parser's error and a validator's are often worded alike.
+    "schema": "the model's arguments",
+    "syntax": "the model's arguments",
     "conduct": "the model's conduct",
 }
 

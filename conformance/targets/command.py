@@ -1,5 +1,6 @@
 """A program in any language: one process a case."""
 
+import re
 import shutil
 import sys
 import tempfile
@@ -13,6 +14,8 @@ from cutproof.conformance.transcript import Ending
 
 # Programs look for their settings here before they look in HOME.
 _HOME_OVERRIDES = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME")
+# Node 22 warns about the proxy variables that we set.
+_OUR_OWN_NOISE = re.compile(r"\(node:\d+\) \[UNDICI-EHPA\].*\n(\(Use `\S+ --trace-warnings.*\n)?")
 
 
 @dataclass(kw_only=True)
@@ -57,7 +60,7 @@ class _CommandDriver(Driver):
         finally:
             process.end()
             shutil.rmtree(home, ignore_errors=True)
-        answer, log = process.stdout.take(), process.stderr.take()
+        answer, log = process.stdout.take(), _OUR_OWN_NOISE.sub("", process.stderr.take())
         if how == "timeout" or how == "stopped":
             return Ending(how, answer, log)
         return Ending("exited", answer, log, exit_code=process.exit_code)

@@ -42,13 +42,15 @@ DEFAULTS = {
 LOOPBACK = "127.0.0.1,localhost"
 
 
+def aimed_at(base_url: str) -> dict[str, str]:
+    return dict.fromkeys(KEYS, DUMMY_KEY) | {name: base_url + suffix for name, suffix in BASE_URLS.items()}
+
+
 def target_environment(base_url: str, effect_url: str, refusing_proxy: str | None) -> dict[str, str]:
     environment = DEFAULTS | {
         name: DUMMY_KEY if value and is_provider_key(name, value) else value for name, value in os.environ.items()
     }
-    environment |= dict.fromkeys(KEYS, DUMMY_KEY)
-    environment |= {name: base_url + suffix for name, suffix in BASE_URLS.items()}
-    environment["CUTPROOF_EFFECT_URL"] = effect_url
+    environment |= aimed_at(base_url) | {"CUTPROOF_EFFECT_URL": effect_url}
     if refusing_proxy:
         proxies = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"), refusing_proxy) | {"NO_PROXY": LOOPBACK}
         environment["NODE_USE_ENV_PROXY"] = "1"

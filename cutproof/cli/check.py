@@ -88,11 +88,12 @@ def explain(name: Annotated[str | None, typer.Argument(metavar="[RULE]", show_de
     """Print a rule and its remedy, or list the rules."""
     from textwrap import fill
 
+    from cutproof.conformance.adapters.rules import RULES as ADAPTER_RULES
     from cutproof.conformance.rules import RULES
     from cutproof.scenarios.documents import nearest
     from cutproof.scenarios.loader import built_in_files, find_scenario
 
-    texts = {rule.id: rule.text for rule in RULES.values()}
+    texts = {rule.id: rule.text for rules in (RULES, ADAPTER_RULES) for rule in rules.values()}
     if name is None:
         print("\n".join(f"{rule_id:26} {text.sentence}" for rule_id, text in texts.items()))
     elif text := texts.get(name):

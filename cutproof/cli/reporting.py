@@ -11,6 +11,7 @@ import typer
 
 from cutproof.cli.errors import stop, stopping_on
 from cutproof.conformance.baseline import Baseline, load_baseline
+from cutproof.conformance.certificate import write_certificate
 from cutproof.conformance.checking import Progress
 from cutproof.conformance.files import check_writable
 from cutproof.conformance.reports import terminal
@@ -65,6 +66,8 @@ def finish(report: Report, settings: Settings) -> NoReturn:
     terminal.show(console, report)
     with stopping_on(DocumentError):
         write_reports(report, settings)
+        if settings.certificate:
+            console.print(one_line(write_certificate(report, settings)), soft_wrap=True)
     if report.stopped and report.exit_code == 2:
         stop("\n\n".join(report.stopped))
     for why in report.stopped:

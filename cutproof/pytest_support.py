@@ -1,0 +1,184 @@
+"""What the pytest plugin does once a test uses it."""
+
+import io
+import os
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from typing import Any
+
+import pytest
+from rich.console import Console
+
+from cutproof.conformance.adapters import in_pytest
+from cutproof.conformance.baseline import load_baseline
+from cutproof.conformance.checking import AgentCheck
+from cutproof.conformance.merging import merge
+from cutproof.conformance.reports import junit, terminal
+from cutproof.conformance.reports.text import plain
+from cutproof.conformance.reports.writing import check_outputs, write_reports
+from cutproof.conformance.results import Report
+from cutproof.conformance.rules import RULES
+from cutproof.conformance.runner import Runner
+from cutproof.conformance.settings import Settings
+from cutproof.conformance.targets.base import Target, TargetError
+from cutproof.conformance.targets.in_process import CallableTarget
+from cutproof.conformance.targets.naming import find_targets
+from cutproof.scenarios.documents import DocumentError
+from cutproof.scenarios.format import Scenario
+from cutproof.scenarios.loader import CONTROL, find_scenario, select_scenarios
+
+AnyTarget = Callable[..., Any] | str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+_SETTINGS = pytest.StashKey[Settings]()
+_SCENARIOS = pytest.StashKey[list[Scenario]]()
+_MOST_WARM = 4
+
+
+@contextmanager
+def _plain_failure() -> Iterator[None]:
+    try:
+        yield
+    except (DocumentError, TargetError) as error:
+        raise pytest.fail.Exception(plain(f"cutproof: {error}"), pytrace=False) from None
+
+
+def _settings(config: pytest.Config) -> Settings:
+    if _SETTINGS not in config.stash:
+        names = ("scenario", "scenarios", "strict", "json", "html", "markdown")
+        settings = Settings.load({name: config.getoption(f"cutproof_{name}") for name in names}, config.rootpath)
+        # pytest writes its own JUnit file.
+        config.stash[_SETTINGS] = settings.model_copy(update={"junit": None, "certificate": None})
+        check_outputs(config.stash[_SETTINGS])
+    return config.stash[_SETTINGS]
+
+
+def scenarios_for(metafunc: pytest.Metafunc) -> list[Scenario]:
+    config, marker = metafunc.config, metafunc.definition.get_closest_marker("cutproof")
+    with _plain_failure():
+        settings = _settings(config)
+        if _SCENARIOS not in config.stash:
+            config.stash[_SCENARIOS] = select_scenarios(settings.scenario, settings.scenarios)
+        if not (marker and marker.args):
+            return config.stash[_SCENARIOS]
+        marked = select_scenarios(list(marker.args), settings.scenarios)
+    return [one for one in marked if any(fnmatchcase(one.id, glob) for glob in settings.scenario or ["*"])]
+
+
+class Runs:
+    """Keeps a target warm, with its control played, from one scenario's test to the next."""
+
+    def __init__(self) -> None:
+        self._open: dict[object, list[tuple[Runner, AgentCheck]]] = {}
+
+    def agents(self, key: object, targets: list[Target], settings: Settings) -> list[AgentCheck]:
+        if key not in self._open:
+            if len(self._open) >= _MOST_WARM:
+                self._close(next(iter(self._open)))
+            started = []
+            for target in targets:
+                runner = Runner(target, settings)
+                started.append((runner, AgentCheck(runner, find_scenario(CONTROL))))
+            self._open[key] = started
+        for (runner, _), target in zip(self._open[key], targets, strict=True):
+            # A closure is made anew in each test, around that test's fixtures.
+            if isinstance(runner.target, CallableTarget) and isinstance(target, CallableTarget):
+                runner.target.function = target.function
+        return [agent for _, agent in self._open[key]]
+
+    def _close(self, key: object) -> None:
+        for runner, _ in self._open.pop(key):
+            runner.close()
+
+    def close(self) -> None:
+        for key in list(self._open):
+            self._close(key)
+        in_pytest.close()
+
+
+class CaseFixture:
+    def __init__(self, request: pytest.FixtureRequest, runs: Runs, made: list[str]) -> None:
+        self.scenario: Scenario = request.param
+        self._item, self._runs, self._made = request.node, runs, made
+        others = {name: index for name, index in self._item.callspec.indices.items() if name != "cutproof_case"}
+        own_id = self.scenario.id.encode("unicode_escape").decode()
+        name, _, ids = self._item.nodeid.partition("[")
+        ids = ids[:-1].replace(own_id, "", 1).strip("-")
+        self._test = f"{name}[{ids}]" if others else name
+
+    def check(self, agent: AnyTarget, *, guard: bool | None = None, expect: dict[str, Any] | None = None) -> None:
+        """Play this test's scenario to a callable, `file.py:function`, a recipe, or a command as a list."""
+        __tracebackhide__ = True
+        with _plain_failure():
+            settings = self._settings().overridden({"guard": guard, "expect": expect})
+            if callable(agent):
+                targets: list[Target] = [CallableTarget(arguments=[], function=agent)]
+            else:
+                targets = find_targets(_words(agent))
+            key = self._test, len(self._made), tuple(targets[0].arguments)
+            agents = self._runs.agents(key, targets, settings)
+            cases = [
+                one.control_case.model_copy(deep=True)
+                if one.stopped or self.scenario.id == CONTROL
+                else one.case(self.scenario)
+                for one in agents
+            ]
+        rules = {rule.id: rule.text for rule in RULES.values()}
+        stopped = [one.stopped for one in agents if one.stopped]
+        self._conclude(Report(cases=cases, rules=rules, guard=settings.guard, stopped=stopped), settings)
+
+    def certify(self, adapter: AnyTarget, *, in_process: bool = False) -> None:
+        """Play this test's scenario to an adapter or a gateway, streamed and not. `in_process` uses respx."""
+        __tracebackhide__ = True
+        with _plain_failure():
+            settings = self._settings()
+            target = adapter if callable(adapter) else _words(adapter)
+            report = in_pytest.certify_scenario(target, self.scenario, settings, in_process=in_process)
+        self._conclude(report, settings)
+
+    def _settings(self) -> Settings:
+        subject = f"{self._test} #{len(self._made) + 1}" if self._made else self._test
+        return _settings(self._item.config).model_copy(update={"subject": subject})
+
+    def _conclude(self, report: Report, settings: Settings) -> None:
+        __tracebackhide__ = True
+        # Only the tests that pytest chose have run.
+        report.strict, report.filtered = settings.strict, True
+        for case in report.cases:
+            case.rerun = shlex.join(["pytest", self._item.nodeid])
+        with _plain_failure():
+            if settings.baseline:
+                load_baseline(settings.baseline).apply(report)
+        self._made.append(report.model_dump_json())
+        if report.exit_code:
+            found = (
+                (c, [r for r in c.results if report.fails(r) or r.verdict == "inconclusive"]) for c in report.cases
+            )
+            problems = [junit.details(report, case, results) for case, results in found if results]
+            stale = [f"stale baseline entry {entry}" for entry in report.stale]
+            pytest.fail(plain("\n".join(report.stopped or [*problems, *stale])), pytrace=False)
+        own = [case for case in report.cases if case.scenario == self.scenario.id]
+        if excused := [result.rule for case in own for result in case.results if result.excused]:
+            pytest.xfail(f"the baseline excuses {', '.join(excused)}")
+        if all(case.skipped for case in own):
+            pytest.skip(plain(own[0].skipped or ""))
+
+
+def _words(target: "str | os.PathLike[str] | Sequence[str | os.PathLike[str]]") -> list[str]:
+    return [os.fspath(target)] if isinstance(target, str | os.PathLike) else [os.fspath(word) for word in target]
+
+
+def conclude(session: pytest.Session, made: list[str]) -> str:
+    """Write the report files, and return the summary."""
+    reports = [Report.model_validate_json(one) for one in made]
+    # Workers finish in any order.
+    report = merge(sorted(reports, key=lambda one: [(case.subject, case.scenario) for case in one.cases]))
+    console = Console(file=(out := io.StringIO()), markup=False, highlight=False, emoji=False, width=120)
+    for subject, cases in report.subjects().items():
+        terminal.show_summary(console, subject, cases)
+    try:
+        write_reports(report, _settings(session.config))
+    except DocumentError as error:
+        session.exitstatus = pytest.ExitCode.USAGE_ERROR
+        return f"{out.getvalue()}error: {error}\n"
+    return out.getvalue()

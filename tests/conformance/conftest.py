@@ -1,0 +1,24 @@
+import pytest
+
+from cutproof.conformance.checking import check
+from cutproof.conformance.settings import Settings
+from cutproof.conformance.targets.in_process import CallableTarget
+
+
+@pytest.fixture
+def run_suite(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(agent, *scenarios, **flags):
+        settings = Settings().overridden({"scenario": list(scenarios), "jobs": 1, "stall": 0.02} | flags)
+        return check([CallableTarget(arguments=["loop"], function=agent)], settings)
+
+    return run
+
+
+def found(report, *verdicts, scenario=None):
+    return {
+        (result.rule, result.verdict)
+        for case, result in report.findings(*verdicts or ("fail", "warn", "inconclusive"))
+        if scenario in (None, case.scenario)
+    }

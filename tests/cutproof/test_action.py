@@ -1,0 +1,25 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+ACTION = Path(__file__).parents[2] / "ci" / "action"
+
+
+def test_the_action_runs_a_check_and_writes_the_summary(project, tmp_path):
+    step = YAML(typ="safe").load(ACTION / "action.yml")["runs"]["steps"][-1]
+    inputs = {
+        "python": sys.executable,
+        "command": "check",
+        "arguments": "--scenario 'limit/closed-*' --subject '$(touch expanded)'",
+        "target": "agent.py:careless",
+    }
+    env = {name: inputs[value.removeprefix("${{ inputs.").removesuffix(" }}")] for name, value in step["env"].items()}
+    env |= {"GITHUB_ACTION_PATH": str(ACTION), "RUNNER_TEMP": str(tmp_path)}
+    env |= {"GITHUB_OUTPUT": str(tmp_path / "output"), "GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}
+    done = subprocess.run(["bash", "-c", step["run"]], cwd=project.path, env=os.environ | env, capture_output=True)
+    assert done.returncode == 1 and not (project.path / "expanded").exists()
+    assert "FAIL refuse.cut-call" in (tmp_path / "summary").read_text()
+    assert len(list(Path((tmp_path / "output").read_text().strip().partition("=")[2]).iterdir())) == 4

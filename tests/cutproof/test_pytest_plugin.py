@@ -1,0 +1,75 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+SOME = '@pytest.mark.cutproof("limit/closed-arguments", "drop/eof", "control/plain-text")'
+
+
+@pytest.fixture
+def suite(pytester):
+    shutil.copy(Path(__file__).with_name("agent.py"), pytester.path)
+
+    def run(source, *flags):
+        pytester.makepyfile(test_own=f"import sys, pytest, agent\n{source}")
+        return pytester.runpytest_subprocess("-p", "no:hypothesispytest", "-p", "no:langsmith_plugin", *flags)
+
+    return run
+
+
+def test_one_test_for_each_scenario_and_the_same_under_xdist(suite, pytester):
+    source = f"""
+{SOME}
+@pytest.mark.parametrize("careful", [True, False])
+def test_closure(cutproof_case, careful):
+    async def run(task):
+        return agent.loop(task.prompt, careful)
+    cutproof_case.check(run)
+
+{SOME}
+@pytest.mark.parametrize("target", ["agent.py:careful", [sys.executable, "agent.py", "{{prompt}}", "careless"]])
+def test_targets(cutproof_case, target):
+    cutproof_case.check(target)
+"""
+    reports = []
+    for flags in ((), ("-n", "2")):
+        result = suite(source, "--cutproof-json", "r.json", *flags)
+        result.assert_outcomes(passed=6, failed=2, skipped=4)
+        result.stdout.fnmatch_lines(["*FAIL refuse.cut-call*", "*refuse: fail*", "FAILED*limit/closed-arguments*"])
+        cases = json.loads((pytester.path / "r.json").read_text())["cases"]
+        reports.append([(case["subject"], case["scenario"], case["results"]) for case in cases])
+    assert reports[0] == reports[1] and len(reports[0]) == 12
+
+
+def test_a_baseline_makes_a_failure_expected(suite, pytester):
+    pytester.makepyprojecttoml('[tool.cutproof]\nbaseline = "known.yaml"\nscenario = "limit/closed-*"')
+    pytester.makefile(".yaml", known="excused: [{scenario: limit/closed-arguments, rule: refuse.cut-call}]")
+    suite("def test_it(cutproof_case): cutproof_case.check(agent.careless)").assert_outcomes(xfailed=1)
+
+
+def test_a_failed_control_fails_every_test(suite):
+    result = suite(f"{SOME}\ndef test_it(cutproof_case): cutproof_case.check(lambda task: 'hello')")
+    result.assert_outcomes(failed=3)
+    result.stdout.fnmatch_lines(["*never called the fake*"])
+
+
+def test_fake_llm(suite):
+    source = """
+@pytest.mark.cutproof("limit/mid-string")
+def test_it(fake_llm):
+    question = [{"role": "user", "content": "hi"}]
+    assert agent.ask(question)["finish_reason"] == "length"
+    fake_llm.play("control/clean-call")
+    assert agent.ask(question)["finish_reason"] == "tool_calls"
+    assert len(fake_llm.journal) == 1
+"""
+    suite(source).assert_outcomes(passed=1)
+
+
+def test_it_is_inert_until_used(suite, pytester):
+    result = suite(
+        "def test_it(): assert sorted(m for m in sys.modules if 'cutproof' in m) == ['cutproof', 'cutproof.pytest_plugin']"
+    )
+    result.assert_outcomes(passed=1)
+    assert not (pytester.path / ".cutproof").exists()
