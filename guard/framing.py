@@ -6,11 +6,14 @@ from abc import ABC, abstractmethod
 from itertools import pairwise
 from zlib import crc32
 
+from pydantic_core import from_json
+
 from cutproof.guard.jsontext import Json, dumps, loads
 
 DONE: Json = {"done": "[DONE]"}
 """Stands, by identity, for the SSE sentinel."""
 
+_CARRIAGE_RETURN = ord("\r")
 _BLANK_LINE = re.compile(rb"(?:\r\n|\n|\r(?=[^\n])){2}")
 
 
@@ -49,9 +52,10 @@ class ServerSentEvents(Framing):
         if self.pending and not _BLANK_LINE.search(self.pending[-4:] + chunk):
             self.pending += chunk
             return []
-        data = self._with_pending(chunk)
-        if b"\r" not in data:
-            return self._split_on(b"\n\n", data)
+        data = self._with_pending(chunk) if self.pending else chunk
+        if _CARRIAGE_RETURN not in data:
+            one_frame = 0 <= data.find(b"\n\n") == len(data) - 2
+            return [data] if one_frame else self._split_on(b"\n\n", data)
         if data.count(b"\r\n") == data.count(b"\r") == data.count(b"\n"):
             return self._split_on(b"\r\n\r\n", data)
         ends = [0, *(found.end() for found in _BLANK_LINE.finditer(data))]
@@ -60,10 +64,10 @@ class ServerSentEvents(Framing):
 
     @staticmethod
     def decode(frame: bytes) -> Json | None:
-        head, found, rest = frame.partition(b"data: {")
-        if found and (not head or (head.startswith(b"event:") and head.find(b"\n") == len(head) - 1)):
+        data = frame[frame.find(b"\n") + 1 :] if frame[:6] == b"event:" else frame
+        if data[:7] == b"data: {":
             try:
-                return loads(b"{" + rest)  # type: ignore[no-any-return]
+                return from_json(data[6:])  # type: ignore[no-any-return]
             except ValueError:
                 pass  # There may be further fields, or further lines of data.
         lines = frame.removeprefix(b"\xef\xbb\xbf").splitlines()

@@ -12,17 +12,20 @@ class Overlap:
         self._before = before
         self._pieces: list[str] = []
         self._match_end = 0
+        self._settled = False
 
     def feed(self, piece: str) -> bool:
         """Take the next piece, and say whether `length` is now settled."""
+        if self._settled:
+            return True
         self._pieces.append(piece)
         if self._before.startswith(piece, self._match_end):
             self._match_end += len(piece)
             return False
         text = "".join(self._pieces)
         start = self._before.find(text)
-        self._match_end = start + len(text)
-        return start < 0
+        self._match_end, self._settled = start + len(text), start < 0
+        return self._settled
 
     def length(self) -> int:
         before, text = self._before, "".join(self._pieces)

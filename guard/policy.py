@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
+from inspect import iscoroutinefunction
 from typing import Any, Literal, Self
 
 from cutproof.guard.telemetry import GuardEvent
@@ -81,7 +82,10 @@ _RULES: dict[str, _Rule] = {
     "buffer": _SWITCH,
     "stall_seconds": _SECONDS,
     "keep_alive_seconds": _SECONDS,
-    "on_event": (lambda value: value is None or callable(value), "a function"),
+    "on_event": (
+        lambda value: value is None or (callable(value) and not iscoroutinefunction(value)),
+        "a plain function",
+    ),
 }
 
 DEFAULT_POLICY = Policy()

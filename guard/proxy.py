@@ -12,7 +12,7 @@ from cutproof.guard.limits import Limits
 from cutproof.guard.policy import Policy
 from cutproof.guard.telemetry import log
 from cutproof.guard.wire.client import Client, ClientLeft, Receive, Send
-from cutproof.guard.wire.driving import drive_async
+from cutproof.guard.wire.driving import AsyncDrive
 from cutproof.guard.wire.exchange import Exchange
 from cutproof.guard.wire.gate import Gate
 from cutproof.guard.wire.headers import HOP_BY_HOP, error_answer, without
@@ -109,7 +109,7 @@ class GuardProxy:
     async def _guard(
         self, exchange: Exchange, request: httpx2.Request, transport: httpx2.AsyncBaseTransport, client: Client
     ) -> None:
-        async with aclosing(drive_async(exchange, request, transport, self._gate.policy.stall_seconds)) as chunks:
+        async with aclosing(AsyncDrive(exchange, request, transport).run()) as chunks:
             async for chunk in chunks:
                 await client.write(exchange.status, exchange.headers, chunk, last=exchange.finished)
         if not client.ended:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from cutproof.guard.dialects import find_dialect
 from cutproof.guard.dialects.base import Dialect
 from cutproof.guard.framing import JsonLines
-from cutproof.guard.jsontext import WRONG_SHAPE, Json, loads
+from cutproof.guard.jsontext import WRONG_SHAPE, loads
 from cutproof.guard.reply import Reply, Stop
 
 _GARBAGE = "the reply is torn, or is not in the expected format"
@@ -40,14 +40,6 @@ class Reading:
         self.body += chunk
         return []
 
-    def read(self, frame: bytes) -> tuple[Json | None, str]:
-        try:
-            event = self.framing.decode(frame)
-            return event, "" if event is None else self.reader.read_event(event)
-        except WRONG_SHAPE:
-            self.garbled = True
-            return None, ""
-
     def last_frames(self) -> list[bytes]:
         """Servers often leave the terminator off the last frame."""
         frame = bytes(self.framing.pending)
@@ -60,7 +52,7 @@ class Reading:
         try:
             if failed:
                 reader.fail(self._error())
-            elif not self.streamed:
+            elif not self.streamed and reader.error is None:
                 reader.read_body(loads(bytes(self.body)))
         except WRONG_SHAPE:
             self.garbled = True
@@ -86,7 +78,10 @@ def read_reply(dialect: str, body: bytes, *, streamed: bool, status: int = 200, 
     No body makes this raise: what is torn or foreign gives a reply that is not `terminal`.
     """
     reading = Reading(find_dialect(dialect), streamed=streamed, status=status)
-    for frame in reading.split(body) + reading.last_frames():
-        if not reading.garbled:
-            reading.read(frame)
+    try:
+        for frame in reading.split(body) + reading.last_frames():
+            if (event := reading.framing.decode(frame)) is not None:
+                reading.reader.read_event(event)
+    except WRONG_SHAPE:
+        reading.garbled = True
     return reading.reply(cleanly=not broken)

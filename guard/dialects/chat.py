@@ -37,44 +37,18 @@ class ChatReader(Reader):
     def __init__(self) -> None:
         super().__init__()
         self._by_index: dict[Any, OpenCall] = {}
-        self._refusal: list[str] = []
         self._wants_reasoning_back = False
 
-    def read_event(self, event: Json) -> str:
-        if event is DONE:
-            self.terminal = self.finishing = True
-            return ""
-        return self._read(event, "delta")
-
-    def read_body(self, body: Json) -> None:
-        self._read(body, "message")
-        if not body.get("choices") and self.error is None:
-            raise ValueError("the reply has no choices")
-
-    def ended(self, *, cleanly: bool) -> bool:
-        return self.raw_stop is not None and (self.terminal or cleanly)
-
-    def stop(self) -> Stop | None:
-        stop = super().stop()
-        if stop in _CLEAN and self._refusal:
-            return Stop.FILTERED
-        return _NATIVE_STOPS.get((self.native_stop or "").lower(), stop) if stop in _CLEAN else stop
-
-    def reply(self, status: int, *, terminal: bool) -> Reply:
-        if self._refusal:
-            self.fail(joined(self._refusal))
-        if self._wants_reasoning_back:
-            self.replayable_reasoning = [{"reasoning_content": joined(self.reasoning)}]
-        return super().reply(status, terminal=terminal)
-
-    def _read(self, event: Json, key: str) -> str:
+    def read_event(self, event: Json, key: str = "delta") -> str:
         if not self.id:
-            self.id, self.model = event.get("id"), event.get("model")
+            self.id, self.model = event.get("id"), event.get("model") or self.model
         if usage := event.get("usage"):
             self.output_tokens, self.input_tokens = usage.get("completion_tokens"), usage.get("prompt_tokens")
         if event.get("error"):
             self.fail(event)
         if not (choices := event.get("choices")):
+            if event is DONE:
+                self.terminal = self.finishing = True
             return ""
         [choice] = choices
         if reason := choice.get("finish_reason"):
@@ -87,24 +61,41 @@ class ChatReader(Reader):
                 self.fail(choice)
         message = choice.get(key) or {}
         content = message.get("content")
-        if len(message) > 1 or content is None:
-            self._read_rest(message, streamed=key == "delta")
+        if fragments := message.get("tool_calls"):
+            for fragment in fragments:
+                self._read_call(fragment.get("index") if key == "delta" else len(self.calls), fragment)
+        if len(message) > 1 or not (content or fragments):
+            self._read_rest(message)
         if type(content) is list:
             content = "".join(part["text"] for part in content if part.get("type") == "text")
         return self.say(content) if content else ""
 
-    def _read_rest(self, message: Json, *, streamed: bool) -> None:
-        if fragments := message.get("tool_calls"):
-            for position, fragment in enumerate(fragments):
-                self._read_call(fragment.get("index") if streamed else position, fragment)
-        elif legacy := message.get("function_call"):
+    def read_body(self, body: Json) -> None:
+        self.read_event(body, "message")
+        if not body.get("choices") and self.error is None:
+            raise ValueError("the reply has no choices")
+
+    def ended(self, *, cleanly: bool) -> bool:
+        return self.raw_stop is not None and (self.terminal or cleanly)
+
+    def stop(self) -> Stop | None:
+        stop = super().stop()
+        return _NATIVE_STOPS.get((self.native_stop or "").lower(), stop) if stop in _CLEAN else stop
+
+    def reply(self, status: int, *, terminal: bool) -> Reply:
+        if self._wants_reasoning_back:
+            self.replayable_reasoning = [{"reasoning_content": joined(self.reasoning)}]
+        return super().reply(status, terminal=terminal)
+
+    def _read_rest(self, message: Json) -> None:
+        if (legacy := message.get("function_call")) and not message.get("tool_calls"):
             self._read_call(0, {"function": legacy})
         if reasoning := message.get("reasoning_content"):
             self._wants_reasoning_back = True
         if type(reasoning := reasoning or message.get("reasoning")) is str:
             self.reasoning.append(reasoning)
         if refusal := message.get("refusal"):
-            self._refusal.append(refusal)
+            self.refusal.append(refusal)
 
     def _read_call(self, index: Any, fragment: Json) -> None:
         custom = fragment.get("custom")

@@ -31,6 +31,8 @@ class Reader(ABC):
     def __init__(self) -> None:
         self.text: list[str] = []
         self.reasoning: list[str] = []
+        self.refusal: list[str] = []
+        """OpenAI's models decline in a field of their own, under a clean stop value."""
         self.calls: list[OpenCall] = []
         self.replayable_reasoning: list[Json] = []
         self.server_tools: list[str] = []
@@ -75,6 +77,8 @@ class Reader(ABC):
 
     def reply(self, status: int, *, terminal: bool) -> Reply:
         stop = self.stop()
+        if refusal := joined(self.refusal):
+            stop, self.error = Stop.FILTERED, error_text(refusal)
         if self.error is not None and stop not in (Stop.OUTPUT_LIMIT, Stop.FILTERED):
             stop = error_stop(self.error)
             terminal = terminal or stop is not Stop.ERROR

@@ -9,7 +9,7 @@ from cutproof.guard.dialects.chat import OpenAI
 from cutproof.guard.dialects.reader import OpenCall, Reader, as_text
 from cutproof.guard.dialects.responses_splice import TERMINAL_EVENTS, ResponsesSplice
 from cutproof.guard.framing import DONE, NamedEvents
-from cutproof.guard.jsontext import Json, count, word
+from cutproof.guard.jsontext import Json, count, is_unfinished, word
 from cutproof.guard.reply import Stop
 from cutproof.guard.tools import Tool
 
@@ -20,8 +20,11 @@ _REASONING_DELTAS = ("response.reasoning_summary_text.delta", "response.reasonin
 
 def _is_call(item: Json) -> bool:
     """Whether the client is to act on an item. A kind of call that is new to us counts, so that it is held."""
-    kind = item["type"]
-    return kind not in _SERVER_RUN and (kind.endswith("_call") or kind == "mcp_approval_request")
+    return not _is_server_run(item) and item["type"].endswith(("_call", "_approval_request"))
+
+
+def _is_server_run(item: Json) -> bool:
+    return item["type"] in _SERVER_RUN or item.get("execution") == "server"
 
 
 class ResponsesReader(Reader):
@@ -37,6 +40,7 @@ class ResponsesReader(Reader):
     def __init__(self) -> None:
         super().__init__()
         self._by_index: dict[Any, OpenCall] = {}
+        self._done: set[str] = set()
 
     def read_event(self, event: Json) -> str:
         kind = event.get("type")
@@ -44,6 +48,8 @@ class ResponsesReader(Reader):
             return self.say(event["delta"])
         if kind in _ARGUMENT_DELTAS:
             self._by_index[event.get("output_index")].pieces.append(event["delta"])
+        elif kind == "response.refusal.delta":
+            self.refusal.append(event["delta"])
         elif kind in _REASONING_DELTAS:
             self.reasoning.append(event["delta"])
         elif kind in ("response.output_item.added", "response.output_item.done"):
@@ -66,6 +72,7 @@ class ResponsesReader(Reader):
         for item in body["output"]:
             if item["type"] == "message":
                 self.text += [part["text"] for part in item["content"] if part["type"] == "output_text"]
+                self.refusal += [part["refusal"] for part in item["content"] if part["type"] == "refusal"]
             elif item["type"] == "reasoning":
                 self.reasoning += [part["text"] for part in item.get("summary") or item.get("content") or ()]
             if not _is_call(item):
@@ -79,7 +86,9 @@ class ResponsesReader(Reader):
                 call = self._by_index[index] = OpenCall()
                 self.calls.append(call)
             _fill(call, item, done=done)
-        elif item["type"] in _SERVER_RUN and item["type"] not in self.server_tools:
+            if done:
+                self._done.add(call.id)
+        elif _is_server_run(item) and item["type"] not in self.server_tools:
             self.server_tools.append(item["type"])
         elif done and item["type"] == "reasoning" and item.get("encrypted_content"):
             self.replayable_reasoning.append(item)
@@ -97,8 +106,10 @@ class ResponsesReader(Reader):
             final = _fill(OpenCall(), item, done=True)
             if (call := streamed.get(final.id)) is None:
                 self.calls.append(final)
-            else:
+            elif call.id in self._done:
                 call.closed = call.closed and final.closed
+            else:
+                _fill(call, item, done=True)
 
 
 def _fill(call: OpenCall, item: Json, *, done: bool) -> OpenCall:
@@ -106,7 +117,10 @@ def _fill(call: OpenCall, item: Json, *, done: bool) -> OpenCall:
     call.freeform = item["type"] != "function_call"
     call.closed = done and item.get("status") != "incomplete"
     arguments = next((item[key] for key in ("arguments", "input", "action", "operation") if key in item), "")
-    call.pieces = [as_text(arguments or "")]
+    streamed, stated = "".join(call.pieces), as_text(arguments or "")
+    # A gateway may repair the arguments in the closing event, but the deltas still show where they stopped.
+    repaired = streamed and streamed != stated and not call.freeform and is_unfinished(streamed)
+    call.pieces = [streamed if repaired else stated]
     return call
 
 

@@ -41,7 +41,7 @@ class Exchange:
         """Bytes have gone out, so the status can no longer change."""
         self.finished = False
         self._shared, self._dialect, self._asking = shared, dialect, asking
-        self._policy = shared.policy if asking.ask.repeatable else shared.policy.override(max_retries=0)
+        self.policy = shared.policy if asking.ask.repeatable else shared.policy.override(max_retries=0)
         self._relay = Relay(dialect, live=not shared.policy.buffer)
         self._decision: Decision | None = None
         # A stream may be read in another context than the one that opened it.
@@ -54,6 +54,7 @@ class Exchange:
         self._first_id = ""
         self._stream_headers: Headers | None = None
         self._fatal: str | None = None
+        self._idle_since: float | None = None
 
     @property
     def content(self) -> bytes:
@@ -61,36 +62,46 @@ class Exchange:
 
     def begin(self, status: int, headers: Headers) -> None:
         self.attempts += 1
-        self.hopeless, self._progress_at = False, monotonic()
+        self.hopeless, self._idle_since = False, None
         self.status, self.headers = status, without(headers, ABOUT_THE_BODY)
         streamed = self._asking.ask.stream and not self._unstreamed_text
         self._reading = Reading(self._dialect, streamed=streamed, status=status)
-        if self._reading.streamed and not dict(self.headers).get(b"content-type", b"").startswith(b"application/json"):
+        content_type = dict(self.headers).get(b"content-type") if self._reading.streamed else None
+        if content_type and not content_type.startswith(b"application/json"):
             self._stream_headers = self.headers
         try:
             self._relay.begin(self._reading, hide_usage=self._asking.added_usage, new_paragraph=self._new_paragraph)
         except WRONG_SHAPE:
             self._abandon("The upstream's stream could not be joined to its retry.")
 
+    def begin_unanswered(self, reason: str) -> None:
+        """In place of `begin`, for an attempt whose connection failed before any response."""
+        self.begin(200, [])
+        self._reading.reader.fail(reason)
+
     def feed(self, chunk: bytes) -> bytes:
         if self.hopeless:
             return b""
         reading, relay = self._reading, self._relay
-        frames = reading.split(chunk)
+        # Once a stream is under way its framing is settled, and this runs for every token.
+        frames = reading.framing.split(chunk) if relay.progressed else reading.split(chunk)
         try:
             out = relay.feed(frames)
         except WRONG_SHAPE:
             self._abandon("The upstream's stream could not be joined to its retry.")
             return b""
         if relay.progressed or (not frames and not chunk.isspace()):
-            self._progress_at = monotonic()
-        elif monotonic() - self._progress_at > self._policy.stall_seconds:
+            self._idle_since = None
+        elif self._idle_since is None:
+            self._idle_since = monotonic()
+        elif monotonic() - self._idle_since > self.policy.stall_seconds:
             self.hopeless = True
-        if relay.size + len(reading.body) + len(reading.framing.pending) > MOST_HELD_BYTES:
-            self._abandon(f"The reply is larger than the {MOST_HELD_BYTES >> 20} MiB that the guard holds.")
-        self.hopeless |= reading.garbled
         if out:
             self.committed = True
+        if relay.size + len(reading.body) + len(reading.framing.pending) > MOST_HELD_BYTES:
+            self._abandon(f"The reply is larger than the {MOST_HELD_BYTES >> 20} MiB that the guard holds.")
+        elif reading.garbled:
+            self.hopeless = True
         return out
 
     def keep_alive(self) -> bytes:
@@ -125,7 +136,7 @@ class Exchange:
             untouched = self._decision is None and reply.stop not in _CUT_AS_ERROR
             if (untouched or reply.status == 429) and not self.committed:
                 return self._finish(bytes(self._reading.body))
-        policy = self._policy
+        policy = self.policy
         if self._fatal:
             reply, policy = replace(reply, stop=None, terminal=False, error=self._fatal), policy.override(max_retries=0)
         elif reply.text and self._relay.said and policy.on_text_cut == "fail" and not (reply.terminal or reply.calls):
@@ -170,7 +181,7 @@ class Exchange:
             self._first_id, self._new_paragraph = self._first_id or reply.id, bool(reply.calls)
         self._recounted, self.delay = len(relay.said), decision.delay
         self._asking.retry(decision.limit, said, notice)
-        if self._policy.buffer:
+        if self.policy.buffer:
             self._buffered += out
             return b""
         return out

@@ -8,7 +8,7 @@ text leaves no trace.
 from cutproof.guard.dialects.base import Dialect
 from cutproof.guard.dialects.splice import Splice
 from cutproof.guard.joining import Overlap
-from cutproof.guard.jsontext import WRONG_SHAPE, Json
+from cutproof.guard.jsontext import WRONG_SHAPE
 from cutproof.guard.reading import Reading
 
 _KEEP_ALIVE_EVENTS = ("ping", "keepalive")
@@ -24,6 +24,7 @@ class Relay:
         self.progressed = False
         """The last chunk held more than keep-alives."""
         self._dialect, self._live = dialect, live
+        self._decode, self._encode = dialect.framing.decode, dialect.framing.encode
         self._splice: Splice | None = None
         # What a splice would need to know. Nearly all replies are clean, so it is kept unparsed until then.
         self._shown: list[tuple[bytes, int]] = []
@@ -32,6 +33,7 @@ class Relay:
     def begin(self, reading: Reading, *, hide_usage: bool, new_paragraph: bool) -> None:
         """Start an attempt, and forget whatever the last one left waiting."""
         self._reading, self._hide_usage = reading, hide_usage
+        self.progressed = False
         self._held: Held = []
         self._suspect_from: int | None = None
         self._overlap: Overlap | None = None
@@ -46,24 +48,27 @@ class Relay:
 
     def feed(self, frames: list[bytes], *, last: bool = False) -> bytes:
         """Take frames, and return the bytes that may go out now. A `last` frame has no terminator, so it waits."""
-        reading, reader, said = self._reading, self._reading.reader, self.said
+        reader, decode = self._reading.reader, self._decode
         out: list[bytes] = []
         self.progressed = False
         for frame in frames:
-            event, text = reading.read(frame)
-            if reading.garbled:
+            try:
+                event = decode(frame)
+                text = "" if event is None else reader.read_event(event)
+            except WRONG_SHAPE:
+                self._reading.garbled = True
                 break
             suspect = reader.calls or reader.finishing or last
             if text and self._last_text_frame and not (suspect or self._held or self._splice):
                 # The common case by far: more text in a first attempt.
                 out.append(frame)
-                said.append(text)
+                self.said.append(text)
                 self._last_text_frame, self.progressed = frame, True
                 self.size += len(text)
                 continue
             if event is not None and event.get("type") not in _KEEP_ALIVE_EVENTS:
                 self.progressed = True
-                if self._hide_usage and self._dialect.is_usage(event):
+                if self._hide_usage and not text and self._dialect.is_usage(event):
                     continue
             if not suspect:
                 self._suspect_from = None
@@ -156,9 +161,3 @@ class Relay:
         if fresh:
             self.said.append(fresh)
         return b"".join(map(self._encode, splice.rewrite(event, fresh)))
-
-    def _decode(self, frame: bytes) -> Json | None:
-        return self._dialect.framing.decode(frame)
-
-    def _encode(self, event: Json) -> bytes:
-        return self._dialect.framing.encode(event)

@@ -103,7 +103,10 @@ def test_a_held_call_is_covered_by_keep_alives(client, proxy, server, dialect):
         await asyncio.to_thread(heard.wait, 0.1 if dialect == "bedrock" else 20)
         yield body[-20:]
 
-    url = proxy(server.listen(StreamingResponse(held_back())), QUICK.override(keep_alive_seconds=0.01))
+    url = proxy(
+        server.listen(StreamingResponse(held_back(), media_type="text/event-stream")),
+        QUICK.override(keep_alive_seconds=0.01),
+    )
     path, request = sample(dialect)
     with client.stream("POST", url + path, json=request) as response:
         received = b"".join(heard.set() or chunk for chunk in response.iter_bytes())

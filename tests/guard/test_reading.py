@@ -5,6 +5,7 @@ import pytest
 
 from cutproof.guard import Stop, decide, read_reply, turn_messages, with_notice
 from cutproof.guard.dialects import DIALECTS
+from cutproof.guard.framing import NamedEvents
 from tests.guard.support import ARGS, CUT_CALL, LIMIT, PROSE, THOUGHT, WRITE, rendered, sample, scenario
 
 
@@ -77,6 +78,29 @@ def test_a_surrogate_pair_split_across_deltas_is_joined():
 
 def test_a_refusal_string_is_a_filter():
     assert read_chat(chat({"refusal": "No."}, finish="stop")).stop is Stop.FILTERED
+
+
+def responses(*events):
+    return read_reply("openai-responses", b"".join(map(NamedEvents.encode, events)), streamed=True)
+
+
+@pytest.mark.parametrize(("delta", "runs"), [('{"x":481}', True), ('{"x": 481}', True), ('{"x":481', False)])
+@pytest.mark.parametrize("closes_items", [True, False])
+def test_arguments_repaired_in_a_closing_event_are_still_cut(delta, runs, closes_items):
+    item = {"type": "function_call", "call_id": "c", "name": "f", "arguments": '{"x":481}'}
+    reply = responses(
+        {"type": "response.output_item.added", "output_index": 0, "item": {**item, "arguments": ""}},
+        {"type": "response.function_call_arguments.delta", "output_index": 0, "delta": delta},
+        *[{"type": "response.output_item.done", "output_index": 0, "item": item}] * closes_items,
+        {"type": "response.completed", "response": {"output": [item]}},
+    )
+    assert (len(reply.calls), bool(decide(reply).run)) == (1, runs)
+
+
+def test_a_server_run_tool_is_no_call_and_a_new_kind_of_call_is():
+    output = [{"type": "web_search_call", "id": "w"}, {"type": "novel_call", "call_id": "n", "status": "incomplete"}]
+    reply = responses({"type": "response.completed", "response": {"output": output}})
+    assert [refusal.call.id for refusal in decide(reply).refusals] == ["n"]
 
 
 def test_a_blocked_gemini_prompt_is_a_filter():

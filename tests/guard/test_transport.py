@@ -5,7 +5,7 @@ import logging
 import httpx2
 import pytest
 
-from cutproof.guard import GuardTransport, Limits, Policy
+from cutproof.guard import GuardTransport, Limits, Policy, decide
 from cutproof.guard.wire import exchange
 from cutproof.guard.wire.upstream import environment_proxy
 from tests.guard.support import (
@@ -157,6 +157,37 @@ def test_a_connection_error_is_raised_at_first_and_retried_later():
     with pytest.raises(httpx2.ConnectError):
         Script(httpx2.ConnectError("down")).ask(CHAT)
     assert Script(cut(), httpx2.ConnectError("down"), clean()).ask(CHAT).content == clean()
+
+
+def test_a_reset_before_any_response_is_a_drop(stream):
+    assert Script(httpx2.ReadError("reset"), clean(stream=stream)).ask(CHAT, stream).content == clean(stream=stream)
+
+
+def test_closing_under_a_reader_stops_the_retries():
+    def closed_while_being_read():
+        yield clean(text=PROSE)[:-600]
+        response.close()
+
+    upstream, (path, body) = Script(Canned(closed_while_being_read())), sample(CHAT)
+    with upstream.client().stream("POST", path, json=body) as response, pytest.raises(httpx2.ReadError):
+        response.read()
+    assert (upstream.streams[0].closed, len(upstream.requests)) == (True, 1)
+
+
+@pytest.mark.parametrize("dialect", ["openai-chat", "openai-responses", "anthropic", "bedrock"])
+def test_a_retry_with_no_text_closes_the_text_that_went_out(dialect):
+    upstream = Script(cut(dialect, text=PROSE), clean(dialect, reasoning=THOUGHT))
+    content = upstream.ask(dialect).content
+    seen = read(dialect, httpx2.Response(200, content=content))
+    assert (seen.text, [call.parse() for call in decide(seen).run]) == (PROSE, [ARGS])
+    closer = {"openai-responses": b"event: response.output_item.done", "anthropic": b"event: content_block_stop"}
+    assert content.count(closer.get(dialect, b"contentBlockStop")) == (0 if dialect == CHAT else 3)
+
+
+def test_dropped_text_is_not_continued_if_cut_text_is_to_fail():
+    upstream = Script(rendered(CHAT, True, text=TEXT, fault={**CUT_TEXT, "end": "eof"}))
+    assert "dropped" in read(CHAT, upstream.ask(CHAT, policy=Policy(on_text_cut="fail"))).error
+    assert len(upstream.requests) == 1
 
 
 @pytest.mark.parametrize("dialect", ["anthropic", "bedrock"])
