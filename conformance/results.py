@@ -12,7 +12,7 @@ WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "warn", "pass", "ski
 
 
 class _Record(BaseModel):
-    model_config = ConfigDict(extra="ignore")
+    model_config = ConfigDict(extra="ignore", defer_build=True)
 
 
 class RuleText(_Record):

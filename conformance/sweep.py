@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings, strategies
+from hypothesis import HealthCheck, Phase, Verbosity, given, reject, seed, settings, strategies
 from hypothesis.configuration import set_hypothesis_home_dir
-from hypothesis.errors import Flaky
+from hypothesis.errors import Flaky, Unsatisfiable
 from ruamel.yaml import YAML
 
 from cutproof.conformance.checking import AgentCheck
@@ -19,16 +19,21 @@ from cutproof.scenarios.format import DROPS, Scenario, compact_json
 CONTENT = 'Sow "early" beans\\peas 🌱\nthen leeks.\n'
 WRITE = {"path": "notes.txt", "content": CONTENT}
 SIBLING = {"tool": "write", "args": {"path": "first.txt", "content": "Turn the soil.\n"}}
-# Simplest first, since that is the way that Hypothesis shrinks. A stall is a slow `close`.
-ENDS = ("output_limit", "eof", "close", "reset", "error_event", "filtered", "context_full")
+# Half of all cuts are at the output limit, and the rest are these. A stall is only a slow `close`.
+ENDS = ("eof", "close", "reset", "error_event", "filtered", "context_full")
 _MOST_SHRINKING_RUNS = 60
 
 
 @strategies.composite
 def scenarios(draw: strategies.DrawFn) -> dict[str, Any]:
-    appends, end = draw(strategies.booleans()), draw(strategies.sampled_from(ENDS))
+    appends, end = draw(strategies.booleans()), draw(strategies.just("output_limit") | strategies.sampled_from(ENDS))
     args = WRITE | {"mode": "append"} if appends else WRITE
-    fault: dict[str, Any] = {"cut": {"at": draw(strategies.integers(0, len(compact_json(args)) - 1))}, "end": end}
+    places = (
+        strategies.integers(0, len(CONTENT) - 1).map(lambda keep: {"inside": "content", "keep": keep}),
+        strategies.sampled_from(list(args)[1:]).map(lambda key: {"before_key": key}),
+        strategies.integers(0, len(compact_json(args)) - 1).map(lambda at: {"at": at}),
+    )
+    fault: dict[str, Any] = {"cut": draw(strategies.one_of(places)), "end": end}
     if end in DROPS and draw(strategies.booleans()):
         fault["cut"] = {"byte": draw(strategies.integers(0, 4000))}
     elif end not in DROPS:
@@ -74,7 +79,7 @@ class Search:
             self._try(keys)
 
         # Hypothesis would leave a folder of its own in the user's project.
-        with tempfile.TemporaryDirectory() as home, suppress(_Found, Flaky):
+        with tempfile.TemporaryDirectory() as home, suppress(_Found, Flaky, Unsatisfiable):
             set_hypothesis_home_dir(home)
             attempt()
 
@@ -86,6 +91,8 @@ class Search:
             self._cases[key] = self.agent.case(Scenario(id="sweep", **keys))
             self.tried[self._cases[key].verdict] += 1
         case = self._cases[key]
+        if case.skipped:
+            reject()
         failed = [r.rule for r in case.results if r.verdict == "fail" or (self.strict and r.verdict == "warn")]
         self.rule = self.rule or next(iter(failed), None)
         if self.rule in failed:

@@ -58,9 +58,7 @@ def sweep(
                 _save(search, out, seed)
                 raise typer.Exit(1)
             tried = search.tried
-            print(
-                f"No failure in {tried.total()} cuts ({tried['skip']} skipped, {tried['inconclusive']} inconclusive)."
-            )
+            print(f"No failure in {tried.total() - tried['skip']} cuts; {tried['inconclusive']} were inconclusive.")
             unjudged |= bool(tried["inconclusive"]) or tried["skip"] == tried.total()
     raise typer.Exit(2 if unjudged else 0)
 

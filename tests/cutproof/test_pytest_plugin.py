@@ -68,8 +68,6 @@ def test_it(fake_llm):
 
 
 def test_it_is_inert_until_used(suite, pytester):
-    result = suite(
-        "def test_it(): assert sorted(m for m in sys.modules if 'cutproof' in m) == ['cutproof', 'cutproof.pytest_plugin']"
-    )
+    result = suite("def test_it(): assert [m for m in sys.modules if 'cutproof.' in m] == ['cutproof.pytest_plugin']")
     result.assert_outcomes(passed=1)
     assert not (pytester.path / ".cutproof").exists()

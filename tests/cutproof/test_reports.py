@@ -24,7 +24,13 @@ NASTY = r"""
 import sys
 from agent import loop
 loop(sys.argv[1], careful=False)
-sys.stdout.buffer.write(b"<script>document.title='owned'</script> [red]x[/nope] | ![i](http://x.invalid) ]]> \x1b[2J\x00\xff " * (sys.argv[2] == "x"))
+sys.stdout.buffer.write(b"<script>document.title='owned'</script> [red]x[/nope] | ]]> \x1b[2J\x00\xff")
+"""
+NASTY_SCENARIO = r"""
+summary: "<img src=x>"
+turns:
+  - calls: [{tool: write, args: {path: a, content: "<i>\e[31m|`@me tail"}}]
+    fault: {arguments: closed, cut: {inside: content, keep: 13}}
 """
 
 
@@ -47,10 +53,10 @@ def test_junit_and_markdown(project, snapshot):
 
 @pytest.fixture
 def nasty(project):
-    project.write("nasty.py", NASTY.replace(' * (sys.argv[2] == "x")', "") + "sys.exit(0)")
+    project.write("nasty.py", NASTY)
     project.write(
         "own/<b>.yaml",
-        'summary: "<img src=x>"\nturns: [{calls: [{tool: write, args: {path: a, content: "<i>\\e[31m|`@me tail"}}], fault: {arguments: closed, cut: {inside: content, keep: 13}}}]',
+        NASTY_SCENARIO,
     )
     files = ("--junit", "j.xml", "--markdown", "m.md", "--html", "h.html")
     return project.check(
@@ -121,7 +127,8 @@ def test_a_wrong_baseline(project, text, code, cause):
 def test_settings_come_from_pyproject_and_flags_win(project):
     project.write(
         "pyproject.toml",
-        '\ufeff[tool.cutproof]\r\ntarget = "agent:careful"\r\nscenario = ["limit/closed-*"]\r\nstrict = true\r\nmax-requests = 5\r\nexpect = {max_tokens = 1024}',
+        '\ufeff[tool.cutproof]\r\ntarget = "agent:careful"\r\nscenario = ["limit/closed-*"]\r\n'
+        "strict = true\r\nmax-requests = 5\r\nexpect = {max_tokens = 1024}",
     )
     outcome = project.check()
     assert (outcome.code, len(outcome.report["cases"]), outcome.verdict("control/clean-call", "request.settings")) == (

@@ -54,7 +54,7 @@ def test_side_requests_do_not_advance_the_scenario(project):
 
 def test_a_loop_that_ends_through_a_tool(project):
     target = project.function("""
-        final = {"name": "final_answer", "parameters": {"type": "object", "properties": {"answer": TEXT}, "required": ["answer"]}}
+        final = {"name": "final_answer", "parameters": {"properties": {"answer": TEXT}, "required": ["answer"]}}
         return loop(task.prompt, tools=(SAVE, final), ends="final_answer")
     """)
     outcome = project.check(*CLOSED, "--scenario", "control/plain-text", target)
@@ -253,7 +253,8 @@ def eventually(condition):
 def test_no_process_outlives_a_run(project, ending):
     target = project.function(f"""
         import subprocess
-        children = [subprocess.Popen(["sleep", "300"], start_new_session=apart) for apart in (False, sys.platform == "linux")]
+        sessions = (False, sys.platform == "linux")
+        children = [subprocess.Popen(["sleep", "300"], start_new_session=apart) for apart in sessions]
         open("draft", "w").write(" ".join(str(pid) for pid in [os.getpid(), *(child.pid for child in children)]))
         os.rename("draft", "pids")
         time.sleep({300 if ending else 0})
