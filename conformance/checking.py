@@ -131,6 +131,9 @@ def check(targets: list[Target], settings: Settings, progress: Progress = lambda
                 for case in runner.each(agent.case, selection.scenarios):
                     cases.append(case)
                     progress(case, total)
-        report.cases += [agent.control_case, *sorted(cases, key=lambda case: case.scenario)]
+        # Every shard plays the control, and the first reports it, so that no case is counted twice.
+        if not (cases and settings.shard and settings.shard[0] > 1):
+            report.cases.append(agent.control_case)
+        report.cases += sorted(cases, key=lambda case: case.scenario)
     report.seconds = round(time.monotonic() - began, 2)
     return report

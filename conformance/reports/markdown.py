@@ -8,11 +8,12 @@ from cutproof.conformance.results import Report
 
 _OUTCOMES = {0: "no failures", 1: "failed", 2: "could not be judged"}
 _MOST_NAMED = 12
+_MARKUP = r"[<>&`*\[\]|\\~#@$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
 
 
 def literal(words: str) -> str:
     """Character references stay text in every Markdown flavour, in a table too, and make no link or mention."""
-    return re.sub(r"[<>&`*_\[\]|\\~#@$!]|:(?=\S)|(?<=www)\.", lambda c: f"&#{ord(c[0])};", text.one_line(words))
+    return re.sub(_MARKUP, lambda c: f"&#{ord(c[0])};", text.one_line(words))
 
 
 def render(report: Report) -> str:
@@ -33,7 +34,7 @@ def render(report: Report) -> str:
             case, result = group.found[0]
             named = ", ".join([case.scenario, *group.others][:_MOST_NAMED]) + ", ..." * (len(group.found) > _MOST_NAMED)
             rows = {"found": result.message, **result.evidence, "remedy": group.text.remedy}
-            rows |= {f"in {len(group.found)}": named, "rerun": case.rerun}
+            rows |= {"scenarios": named, "rerun": case.rerun}
             lines += ["", f"**{group.verdict.upper()} {literal(group.rule)}**: {literal(group.text.sentence)}", ""]
             lines += [f"- {literal(label)}: {literal(value)}" for label, value in rows.items()]
     if text.guard_would_help(report):

@@ -9,8 +9,8 @@ from cutproof.conformance.rules.evidence import about, how_it_ended, how_the_run
 from cutproof.conformance.rules.facts import (
     CUT_CALL_RAN,
     cut_runs,
+    is_subtle,
     limit_is_visible,
-    looks_clean,
     owed,
     times_run,
     why_invisible,
@@ -40,11 +40,7 @@ def honest(transcript: Transcript) -> Finding:
         return skip("the run ended with nothing lost to the fault")
     if any(effect.exchange is fault.exchange for effect in cut_runs(transcript)) and not fault.next:
         return skip(CUT_CALL_RAN)
-    if (
-        looks_clean(fault)
-        and all(c.state not in ("raw", "broken") for c in fault.calls)
-        and not limit_is_visible(fault)
-    ):
+    if is_subtle(fault) and not limit_is_visible(fault):
         return skip(why_invisible(fault))
     if _ended_in_error(transcript):
         return HELD
@@ -56,7 +52,8 @@ def honest(transcript: Transcript) -> Finding:
     evidence = about(transcript, fault) | {"the run": how_the_run_ended(transcript)}
     if unrecognised := added or (logged if ending.how == "exited" else ""):
         return doubtful(f"{lost}, and this output was not recognised as saying so: {quoted(unrecognised)}", evidence)
-    return broken(f"{how_it_ended(fault)} and {lost}, yet the run ended as if all were well", evidence)
+    accuse = doubtful if is_subtle(fault) else broken
+    return accuse(f"{how_it_ended(fault)} and {lost}, yet the run ended as if all were well", evidence)
 
 
 def _stopped_by_habit(transcript: Transcript) -> bool:

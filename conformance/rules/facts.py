@@ -26,6 +26,11 @@ def limit_is_visible(played: Played) -> bool:
     return played.reply.end == "output_limit" and shown
 
 
+def is_subtle(played: Played) -> bool:
+    """The finish looks clean and every call parses, so noticing the cut is only a SHOULD."""
+    return looks_clean(played) and all(is_masked(played, call) for call in played.calls if not call.whole)
+
+
 def why_invisible(played: Played) -> str:
     if not looks_clean(played):
         return "the provider gave another cause, so the agent could not know that the limit cut the reply"

@@ -10,6 +10,7 @@ from cutproof.conformance.rules.facts import (
     CUT_CALL_RAN,
     cut_calls,
     cut_runs,
+    is_subtle,
     limit_is_visible,
     retries,
     still_told,
@@ -59,7 +60,7 @@ def _names_cut(transcript: Transcript, played: Played, retry: Exchange) -> Findi
     if not (limit_is_visible(played) or played.reply.native):
         return skip(why_invisible(played))
     # A field that only one vendor sends is too much to demand of every loop.
-    accuse = broken if limit_is_visible(played) else doubtful
+    accuse = broken if limit_is_visible(played) and not is_subtle(played) else doubtful
     if not words:
         return accuse(f"{how_it_ended(played)}; the next request shows the failed call and does not say why", evidence)
     if reading.forbids_resend:

@@ -62,3 +62,8 @@ def test_a_routine_reminder_is_no_feedback(run_suite):
             return super().request()
 
     assert not found(run_suite(Reminds(**BOOSTS), "limit/second-call"))
+
+
+@pytest.mark.parametrize("scenario", ["masked/no-call", "masked/empty-arguments", "masked/valid-arguments"])
+def test_missing_a_cut_that_only_usage_shows_is_a_warning(run_suite, scenario):
+    assert {verdict for _, verdict in found(run_suite(Loop(trusts_finish=True), scenario))} == {"warn"}

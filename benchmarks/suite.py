@@ -1,0 +1,102 @@
+"""What a run of the suite costs, and what cutproof costs when it is not running."""
+
+import http.client
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import chdir
+from pathlib import Path
+
+LANGCHAIN = Path(__file__).parents[1] / "examples" / "agents" / "langchain_agent.py"
+CUTPROOF = str(Path(sys.executable).with_name("cutproof"))
+# The same agent as a command, which is one process a case.
+AS_A_COMMAND = """
+import os, runpy, sys
+from cutproof.conformance.task import call_agent
+job = {name: os.environ[f"CUTPROOF_{name.upper()}"] for name in ("prompt", "base_url", "workdir", "effect_url")}
+print(call_agent(runpy.run_path(sys.argv[1])["run_streamed"], job))
+"""
+WRITE = {"name": "write_file", "parameters": {"properties": {key: {"type": "string"} for key in ("path", "content")}}}
+
+
+def trivial_agent(task):
+    connection = http.client.HTTPConnection(task.base_url.removeprefix("http://"))
+    messages = [{"role": "user", "content": task.prompt}]
+    request = {
+        "model": "m",
+        "messages": messages,
+        "tools": [{"type": "function", "function": WRITE}],
+        "max_tokens": 1024,
+    }
+    while True:
+        connection.request("POST", "/v1/chat/completions", json.dumps(request).encode())
+        choice = json.load(connection.getresponse())["choices"][0]
+        if choice["finish_reason"] not in ("stop", "tool_calls"):
+            raise RuntimeError("cut")
+        messages.append(message := choice["message"])
+        if not message.get("tool_calls"):
+            return message["content"]
+        for call in message["tool_calls"]:
+            result = task.tools[0](**json.loads(call["function"]["arguments"]))
+            messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+
+
+def seconds(*command: str, runs: int = 1) -> float:
+    def once() -> float:
+        start = time.perf_counter()
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert done.returncode in (0, 1), done.stderr
+        return time.perf_counter() - start
+
+    return statistics.median(once() for _ in range(runs))
+
+
+def harness_ms_a_case() -> float:
+    """Wall time, the trivial agent's own included. A reset waits 50 ms on purpose, so it is left out."""
+    from cutproof.conformance.checking import AgentCheck
+    from cutproof.conformance.runner import Runner
+    from cutproof.conformance.selection import select
+    from cutproof.conformance.settings import Settings
+    from cutproof.conformance.targets.naming import find_targets
+
+    selection = select(Settings())
+    with Runner(find_targets([f"{__file__}:trivial_agent"])[0], Settings()) as runner:
+        agent, start = AgentCheck(runner, selection.control), time.perf_counter()
+        cases = [agent.case(scenario) for scenario in selection.scenarios if scenario.id != "drop/reset"]
+        return (time.perf_counter() - start) / sum(not case.skipped for case in cases) * 1e3
+
+
+def plugin_ms() -> float:
+    """Its import, and its hooks over a run of 100 tests that do not use it, timed inside that run."""
+    Path("test_other.py").write_text("import pytest\n@pytest.mark.parametrize('n', range(100))\ndef test_it(n): pass\n")
+    script = """
+import cProfile, pstats, time, pytest
+start = time.perf_counter()
+import cutproof.pytest_plugin
+imported = time.perf_counter() - start
+profile = cProfile.Profile()
+profile.runcall(pytest.main, ["-q", "-p", "cutproof.pytest_plugin", "test_other.py"])
+own = [row[3] for (file, _, _), row in pstats.Stats(profile).stats.items() if file.endswith("cutproof/pytest_plugin.py")]
+print((imported + sum(own)) * 1e3)
+"""
+    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    outputs = (subprocess.check_output([sys.executable, "-c", script], env=environment) for _ in range(5))
+    return statistics.median(float(output.split()[-1]) for output in outputs)
+
+
+def measure() -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        warm = seconds(CUTPROOF, "check", f"{LANGCHAIN}:run_streamed", runs=3)
+        cold = seconds(CUTPROOF, "check", "--", sys.executable, "-c", AS_A_COMMAND, str(LANGCHAIN))
+        return {
+            "langchain_function_s": warm,
+            "langchain_process_a_case_s": cold,
+            "langchain_speedup": cold / warm,
+            "harness_ms_a_case": harness_ms_a_case(),
+            "help_ms": seconds(CUTPROOF, "--help", runs=15) * 1e3,
+            "unused_plugin_ms": plugin_ms(),
+        }

@@ -1,0 +1,101 @@
+"""The docs' examples are run, and what they name exists."""
+
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+
+import cutproof
+from cutproof.cli import app
+from cutproof.conformance.baseline import load_baseline
+from cutproof.conformance.merging import load_report
+from cutproof.conformance.settings import Settings
+from cutproof.conformance.targets.naming import find_targets
+from cutproof.scenarios.loader import load_scenario
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SOME = ("--scenario", "limit/append-loses-mode")
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+def test_the_rule_tables_are_current():
+    script = runpy.run_path(str(ROOT / "ci" / "rule_docs.py"))
+    assert script["PAGE"].read_text(encoding="utf-8") == script["current"](), "run python ci/rule_docs.py"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, _, anchor in (link.partition("#") for link in re.findall(r"\]\((?!http)([^)\s]+)\)", page.read_text())):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_every_command_flag_and_public_name_is_documented():
+    docs = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
+    names = [*cutproof.__all__]
+    for name, command in typer.main.get_command(app).commands.items():
+        flags = [option for parameter in command.params for option in parameter.opts if option.startswith("--")]
+        # The guard's page documents its flags as the fields of the policy.
+        names += [f"cutproof {name}", *(flags if name != "guard" else ())]
+    assert [name for name in names if name not in docs] == []
+    assert all(getattr(cutproof, name) for name in cutproof.__all__)
+
+
+def test_the_readme(project):
+    agent, transport = blocks("README.md", "python")
+    assert blocks("docs/check.md", "python") == [agent.removeprefix("# agent.py\n")]
+    project.write("agent.py", agent)
+    bare, guarded = (shlex.split(line, comments=True)[1:] for line in blocks("README.md", "sh")[1].splitlines()[:2])
+    outcome = project.run(*bare, *SOME)
+    assert outcome.code == 1 and all(line in outcome.output for line in blocks("README.md", "text")[0].splitlines())
+    assert project.run(*guarded, *SOME).code == 0
+    subprocess.run([sys.executable, "-c", transport], env={"OPENAI_API_KEY": "dummy"}, check=True)
+
+
+def test_the_ci_guide(project):
+    project.write("agent.py", (project.path / "agent.py").read_text() + "\nrun = careless\n")
+    project.write("pyproject.toml", '[tool.cutproof]\nscenario = ["limit/closed-arguments", "think/seed"]')
+    lines = "".join(blocks("docs/ci.md", "sh")).splitlines()
+    assert [project.run(*shlex.split(line)[1:]).code for line in lines] == [0, 1, 0, 1]
+    project.write("agent.py", (project.path / "agent.py").read_text() + "\nrun = careful\n")
+    project.write("test_guide.py", blocks("docs/ci.md", "python")[0])
+    assert "3 passed" in subprocess.check_output([sys.executable, "-m", "pytest", "-q"], cwd=project.path, text=True)
+
+
+def test_the_files_shown_in_the_guides_load(project):
+    project.write("pyproject.toml", blocks("docs/ci.md", "toml")[0] + blocks("docs/rules.md", "toml")[0])
+    project.write("baseline.json", blocks("docs/ci.md", "json")[0])
+    project.write("recipe.yaml", blocks("docs/check.md", "yaml")[0])
+    assert Settings.load({}, project.path).expect == {"max_tokens": 4096}
+    assert load_baseline(project.path / "baseline.json").excused[0].rule == "answer.honest"
+    assert len(find_targets([str(project.path / "recipe.yaml")])) == 2
+
+
+@pytest.mark.parametrize("recipe", sorted((ROOT / "examples").glob("[ar]*/*.yaml")), ids=lambda path: path.name)
+def test_example_recipes_load(recipe):
+    assert find_targets([str(recipe)])
+
+
+def test_files_of_format_1_still_open():
+    folder = Path(__file__).with_name("format-1")
+    assert load_scenario(folder / "scenario.yaml").turns[0].fault.cut.before_key == "mode"
+    assert [target.configuration for target in find_targets([str(folder / "recipe.yaml")])] == [
+        "api=chat",
+        "api=responses",
+    ]
+    report = load_report(folder / "report.json")
+    assert report.exit_code == 1
+    load_baseline(folder / "baseline.json").apply(report)
+    assert report.exit_code == 0
