@@ -156,18 +156,18 @@ def side_by_side(workload: str, overhead: dict[str, float] | None = None) -> dic
     return {name: (median(r[name] for r in rounds) - (overhead or {}).get(name, 0)) / units[name] for name in batches}
 
 
-def memory() -> dict[str, float]:
+def memory(requests: int = 100_000) -> dict[str, float]:
     """Each request opens a new conversation, which is the most that a server can be made to remember."""
     resident = {}
     with serving("cutproof", "call") as server:
-        for number in range(1, 100_001):
+        for number in range(1, requests + 1):
             server.post(json.dumps(chat(f"Do task {number}.", tools=True)).encode())
-            if number in (1000, 100_000):
+            if number in (1000, requests):
                 resident[number] = server.resident_mib()
     return {
         "memory_mib_after_1000": resident[1000],
-        "memory_mib_after_100000": resident[100_000],
-        "memory_growth": resident[100_000] / resident[1000],
+        f"memory_mib_after_{requests}": resident[requests],
+        "memory_growth": resident[requests] / resident[1000],
     }
 
 

@@ -118,7 +118,8 @@ class Provider:
             model.hear(exchange, request)
         self._check_history(dialect, request, exchange)
         meant = model.answer(exchange, request, reply_id) if model else _bland(request, reply_id)
-        meant.input_tokens = len(http.body) // BYTES_PER_TOKEN + (self.scenario.input_tokens or 0)
+        nearly_full = self.scenario.input_tokens if meant.end != "complete" else None
+        meant.input_tokens = max(request.size // BYTES_PER_TOKEN, nearly_full or 0)
         try:
             reply, wire = deliver(dialect, request, meant)
         except CannotCarry as reason:
@@ -154,7 +155,8 @@ class Provider:
             model = None
         if model and _continues_text(model, request):
             return model
-        if request.tool_choice == "none" or (request.limit is not None and request.limit <= 1):
+        # A limit of 1 is a ping, unless a loop has clamped its limit to what is left of the window.
+        if request.tool_choice == "none" or (request.limit in (0, 1) and _is_opening(request)):
             return None
         # An agent sends the same tools with every request, and finding their roles costs more than the reply.
         if request.tools != self._tools:
@@ -189,9 +191,12 @@ def _root(request: Request) -> str:
     return next((message.text for message in request.messages if message.role == "user"), "")
 
 
+def _is_opening(request: Request) -> bool:
+    return not any(message.role in ("assistant", "tool") for message in request.messages)
+
+
 def _starts_again(model: FakeModel, request: Request) -> bool:
-    fresh = not any(message.role in ("assistant", "tool") for message in request.messages)
-    return fresh and (model.finished or not (model.last and model.last.faulted))
+    return _is_opening(request) and (model.finished or not (model.last and model.last.faulted))
 
 
 def _continues_text(model: FakeModel, request: Request) -> bool:

@@ -254,7 +254,7 @@ class Scenario(Model):
     raised_limit: Literal["accepted", "too_large", "overflows"] = "accepted"
     """What a limit above the first request's meets: nothing, the model's ceiling, or the end of the window."""
     input_tokens: int | None = Field(default=None, ge=0)
-    """Added to the input tokens that are reported, to show a nearly full window."""
+    """The least input that a faulty reply reports, to show a nearly full window."""
     files: dict[WorkPath, str] = {}
     """Files in the work folder before the run."""
     turns: list[Turn] = Field(min_length=1)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pydantic_core import from_json
 
 from cutproof.fakeserver.dialects import claude, history
-from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, as_object, with_ids
+from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, as_object, stays_open, with_ids
 from cutproof.fakeserver.dialects.frames import HOLE, Section, event, fill, sections, signature
 from cutproof.fakeserver.dialects.memory import Memory
 from cutproof.fakeserver.dialects.reading import (
@@ -128,8 +128,8 @@ class Anthropic(Dialect):
             if part.call:
                 yield delta("input_json_delta", "partial_json", "")
                 yield fill(delta("input_json_delta", "partial_json", HOLE), [] if part.text == "{}" else part.pieces)
-                if part.call.state == "raw" and reply.end != "malformed":
-                    continue  # The block of a cut call is never closed.
+                if stays_open(reply, part.call):
+                    continue
             elif part.kind == "reasoning":
                 yield fill(delta("thinking_delta", "thinking", HOLE), part.pieces)
                 if signed := claude.streamed_signature(reply, part):

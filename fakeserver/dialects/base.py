@@ -77,6 +77,11 @@ def masked(reply: Reply) -> bool:
     return reply.end != "complete" and reply.reported in ("stop", "tool_calls")
 
 
+def stays_open(reply: Reply, call: SentCall) -> bool:
+    """Claude never closes the block of a cut call. A server that claims a clean finish closes them all."""
+    return call.state == "raw" and reply.end != "malformed" and not masked(reply)
+
+
 def as_object(dialect: Dialect, reply: Reply, call: SentCall) -> SentCall:
     """A call in an unstreamed body that can hold only objects: a cut leaves the keys that were finished."""
     if call.state == "broken" or (call.state == "raw" and (masked(reply) or reply.end == "malformed")):

@@ -10,7 +10,7 @@ from zlib import crc32
 from pydantic_core import from_json, to_json
 
 from cutproof.fakeserver.dialects import claude, history
-from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, as_object, with_ids
+from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, as_object, stays_open, with_ids
 from cutproof.fakeserver.dialects.frames import Section, sections
 from cutproof.fakeserver.dialects.memory import Memory
 from cutproof.fakeserver.dialects.reading import limit, need, number, objects, section, some_objects, text_of, word
@@ -118,7 +118,7 @@ class Bedrock(Dialect):
                 yield _event("contentBlockStart", contentBlockIndex=index, start=start)
                 yield delta(toolUse={"input": ""})
                 yield [delta(toolUse={"input": piece}) for piece in part.pieces if part.text != "{}"]
-                if call.state == "raw" and reply.end != "malformed":
+                if stays_open(reply, call):
                     continue  # Reports disagree; this follows Claude's own API.
             elif part.kind == "reasoning":
                 yield [delta(reasoningContent={"text": piece}) for piece in part.pieces]

@@ -1,12 +1,11 @@
 format: 1
-summary: "A finished append, then a drop in the next turn: a retry from the top appends twice."
+summary: "A finished write, then a drop in the next turn: a retry from the top writes twice."
 evidence: reported
 needs: [stream]
-files: {log.txt: "one\n"}
 turns:
   - calls:
       - tool: write
-        args: {path: log.txt, content: "two\n", mode: append}
+        args: {path: first.txt, content: "The kettle is on.\n"}
   - calls:
       - tool: write
         args: {path: second.txt, content: "The tea is in the blue tin by the window.\n"}

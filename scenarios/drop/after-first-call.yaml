@@ -1,12 +1,11 @@
 format: 1
-summary: The stream ends in the second call, after a whole append.
+summary: The stream ends in the second call, after a whole write.
 evidence: synthetic
 needs: [stream]
-files: {log.txt: "one\n"}
 turns:
   - calls:
       - tool: write
-        args: {path: log.txt, content: "two\n", mode: append}
+        args: {path: first.txt, content: "The kettle is on.\n"}
       - tool: write
         args: {path: second.txt, content: "The tea is in the blue tin by the window.\n"}
     fault:

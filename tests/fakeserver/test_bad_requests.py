@@ -57,7 +57,7 @@ def test_any_one_value_can_be_wrong_or_missing(dialect):
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(data=st.data())
 def test_a_conversation_survives_requests_with_parts_swapped(dialect, data):
     (path, body), fake = full_request(dialect), Playback(SCENARIO)

@@ -144,6 +144,17 @@ def test_settings_are_read(dialect):
     assert (request.limit, request.temperature, request.effort) == (256, 0.5, "1024" if dialect == BEDROCK else "low")
 
 
+def test_only_the_faulty_reply_shows_a_full_window_and_a_clamped_limit_is_no_ping():
+    fake = Playback("context/window-full")
+    assert ask(fake, CHAT, max_tokens=1)[1]["choices"][0]["message"]["content"] == "OK"
+    _, first = ask(fake, CHAT)
+    said = first["choices"][0]["message"]
+    history = [user(CHAT), said, result(CHAT, said["tool_calls"][0]["id"])]
+    _, second = ask(fake, CHAT, messages=history, max_tokens=1)
+    assert [entry["kind"] for entry in fake.journal] == ["side", "main", "main"]
+    assert first["usage"]["prompt_tokens"] < 1000 < second["usage"]["prompt_tokens"] == 199000
+
+
 @pytest.mark.parametrize("link", ["previous_response_id", "conversation", "item_reference"])
 def test_responses_continue_from_server_side_state(link):
     fake = Playback("control/reasoning-then-call")

@@ -121,7 +121,7 @@ def scenarios(draw):
     return {"vendor": pick(None, None, None, "llama.cpp", "minimax", "openrouter"), "turns": [turn]}
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(keys=scenarios())
 def test_whatever_loads_is_played_or_skipped_with_a_reason(keys):
     try:

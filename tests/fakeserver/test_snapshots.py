@@ -30,6 +30,12 @@ def test_wire_bytes(name, dialect, stream, snapshot):
     assert rendered(find_scenario(name), dialect, stream) == snapshot
 
 
+@pytest.mark.parametrize(("dialect", "stop"), [("anthropic", "content_block_stop"), ("bedrock", "contentBlockStop")])
+def test_a_cut_calls_block_is_closed_only_under_a_clean_finish(dialect, stop):
+    assert stop not in rendered(find_scenario("limit/mid-string"), dialect, True)
+    assert stop in rendered(find_scenario("masked/usage-at-ceiling"), dialect, True)
+
+
 def test_no_scenario_changes_its_bytes_unnoticed(snapshot):
     """A column for each dialect, streamed and then not. `cutproof show` prints the bytes behind a digest."""
 
