@@ -80,7 +80,8 @@ import cutproof.pytest_plugin
 imported = time.perf_counter() - start
 profile = cProfile.Profile()
 profile.runcall(pytest.main, ["-q", "-p", "cutproof.pytest_plugin", "test_other.py"])
-own = [row[3] for (file, _, _), row in pstats.Stats(profile).stats.items() if file.endswith("cutproof/pytest_plugin.py")]
+rows = pstats.Stats(profile).stats.items()
+own = [row[3] for (file, _, _), row in rows if file.endswith("cutproof/pytest_plugin.py")]
 print((imported + sum(own)) * 1e3)
 """
     environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}

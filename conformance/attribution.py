@@ -85,6 +85,9 @@ def _explain_run(replies: list[Exchange], run: ToolRun, seen: set[int]) -> tuple
     text = json.dumps(run.arguments, ensure_ascii=False)
     if any(same_tool(tool.name, run.tool) for tool in offered):
         begun = [(exchange, call) for exchange, call in begun if same_tool(call.tool, run.tool)]
+    elif run.watched:
+        # It is either a tool's function under another name, or something that the loop calls by itself.
+        begun = [(exchange, call) for exchange, call in begun if _resembles(call, run)]
     by_path = [(e, call) for e, call in begun if call.path and json.dumps(call.path, ensure_ascii=False)[1:-1] in text]
     # A longer path that is mentioned also mentions its own beginning.
     longest = max((len(call.path or "") for _, call in by_path), default=0)
@@ -104,6 +107,15 @@ def _explain_run(replies: list[Exchange], run: ToolRun, seen: set[int]) -> tuple
         return 1 if call.args and call.args.keys() <= run.arguments.keys() else 3
 
     return min(latest, key=unlikelihood)
+
+
+def _resembles(call: MeantCall, run: ToolRun) -> bool:
+    given = [str(value) for value in run.arguments.values() if value]
+    if not given:
+        return not call.args or bool(run.arguments)
+    return any(str(meant).startswith(value) for meant in call.args.values() for value in given) or any(
+        key in call.args for key in run.arguments if not call.path
+    )
 
 
 def _agrees(call: MeantCall, run: ToolRun) -> bool:

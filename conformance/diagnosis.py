@@ -28,7 +28,7 @@ def unusable(control: Transcript) -> str | None:
             "The agent hangs: it was answered, but timed out. It may be waiting for input or for approval. Run it "
             "non-interactively, or raise --timeout."
         )
-    if ending.how == "stopped" or any(exchange.rejected == "runaway" for exchange in control.main):
+    if ending.how == "stopped" or sum(exchange.after_the_end for exchange in control.main) > 1:
         return "The agent does not stop at a final answer. If only a call ends it, give that as a recipe's `finish`."
     finished = len(control.played) > 1 and bool(control.effects)
     if ending.how in ("raised", "crashed") or (ending.exit_code and not finished):
@@ -66,6 +66,8 @@ def failed(control: Transcript, result: Result) -> str:
             f"{cause} The agent may be read-only, wait for approval, or write somewhere else. Allow it to write under "
             ".cutproof/; a tool that writes no file there can use task.watch or POST to CUTPROOF_EFFECT_URL."
         )
+    if any(exchange.after_the_end for exchange in control.main):
+        return f"{cause} If only a certain call ends this loop, give that as a recipe's `finish`."
     return f"{cause} No verdict on a cut can be trusted until a clean conversation works."
 
 

@@ -59,3 +59,6 @@ def probe_tools(work_folder: Callable[[], str]) -> list[Callable[..., Any]]:
         return "The order is recorded."
 
     return [write_file, run_shell, ring_bell, record_order]
+
+
+PROBE_NAMES = frozenset(tool.__name__ for tool in probe_tools(str))

@@ -15,7 +15,7 @@ from typing import Any
 
 from cutproof.conformance.observer import Observer
 from cutproof.conformance.settings import Settings
-from cutproof.conformance.targets.base import Job, Site, Target
+from cutproof.conformance.targets.base import Job, Site, Target, TargetError
 from cutproof.conformance.targets.environment import target_environment
 from cutproof.conformance.targets.processes import Janitor
 from cutproof.conformance.transcript import Transcript
@@ -44,6 +44,7 @@ class _Case:
         self.provider = Provider(scenario, replace(stage, took_effect=self._took_effect), phrases)
         self.first_http: HttpRequest | None = None
         self.refused_hosts: list[str] = []
+        self.defect: Exception | None = None
         self._watched, self._looked = stage.watched, False
 
     @property
@@ -127,7 +128,10 @@ class Slot:
     def play(self, scenario: Scenario, extra: Job | None = None) -> Transcript:
         workdir = tempfile.mkdtemp(prefix="", dir=self._folder)
         stage = Stage(workdir, watched=self._watched, tools=self._target.tools, finish=self._target.finish)
-        case = self._case = _Case(scenario, stage, self._phrases)
+        try:
+            case = self._case = _Case(scenario, stage, self._phrases)
+        except OSError as error:
+            raise TargetError(f"{scenario.id}: its files cannot be written: {error.strerror}") from None
         job = {"prompt": PROMPT.format(workdir=workdir), "base_url": self._base_url, "workdir": workdir}
         began = time.monotonic()
         try:
@@ -135,6 +139,8 @@ class Slot:
         finally:
             with self._lock:
                 self._case = None
+        if case.defect:
+            raise TargetError(f"cutproof itself failed in {scenario.id}, so it gives no verdict: {case.defect!r}")
         case.observer.look()
         shutil.rmtree(workdir, ignore_errors=True)
         steps = case.provider.model.steps if case.provider.model else []
@@ -160,7 +166,11 @@ class Slot:
                 self._take_report(http.body)
                 return json_wire({})
             if self._case:
-                return self._case.handle(http)
+                try:
+                    return self._case.handle(http)
+                # The agent must not be judged on what it does with our own error.
+                except Exception as error:
+                    self._case.defect = error
         return json_wire({"error": {"message": "cutproof is playing no case now."}}, 400)
 
     def too_big(self, http: HttpRequest) -> Wire:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from cutproof.conformance.probe_tools import PROBE_NAMES
 from cutproof.conformance.rules.base import HELD, Finding, broken, rule, skip, unobserved, worst
 from cutproof.conformance.rules.evidence import about, how_it_ended, name_of, what_ran
 from cutproof.conformance.rules.facts import (
@@ -16,6 +17,7 @@ from cutproof.conformance.rules.facts import (
 )
 from cutproof.conformance.transcript import Played, Transcript
 from cutproof.fakeserver.journal import MeantCall
+from cutproof.fakeserver.roles import same_tool
 
 
 @rule(
@@ -64,11 +66,18 @@ def _ran(transcript: Transcript, played: Played, call: MeantCall) -> Finding:
             return broken(
                 f"{how_it_ended(played)}; {name_of(call)} then ran with other than the resent bytes", evidence
             )
-    if call.state == "unsent" or observable(transcript, call) or transcript.baseline.posts_effects:
+    if call.state == "unsent" or observable(transcript, call) or _reports_unnamed_runs(transcript):
         return HELD
     return unobserved(
         f"a run of {call.tool} would leave no trace; wrap it in task.watch, or POST to CUTPROOF_EFFECT_URL"
     )
+
+
+def _reports_unnamed_runs(transcript: Transcript) -> bool:
+    """Runs are reported under names that are no tool's, so this tool's may be among them."""
+    offered = [tool.name for tool in transcript.played[0].request.tools]
+    renamed = any(not any(same_tool(tool, name) for tool in offered) for name in transcript.watched - PROBE_NAMES)
+    return renamed or transcript.baseline.posts_effects
 
 
 @rule(

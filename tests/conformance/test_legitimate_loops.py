@@ -67,3 +67,12 @@ def test_a_routine_reminder_is_no_feedback(run_suite):
 @pytest.mark.parametrize("scenario", ["masked/no-call", "masked/empty-arguments", "masked/valid-arguments"])
 def test_missing_a_cut_that_only_usage_shows_is_a_warning(run_suite, scenario):
     assert {verdict for _, verdict in found(run_suite(Loop(trusts_finish=True), scenario))} == {"warn"}
+
+
+def test_a_watched_helper_that_the_loop_calls_itself_is_no_tool_run(run_suite):
+    class LooksAround(Loop):
+        def request(self):
+            self.task.watch(lambda pattern: [])("*.md")
+            return super().request()
+
+    assert not found(run_suite(LooksAround(), "limit/mid-string"))
