@@ -73,7 +73,7 @@ def keeps_reason(trial: Trial) -> Finding:
     if meaning == "error" and (reply.end in DROPS or _provider_failed(trial)):
         return HELD
     if meaning == "unrecognised":
-        return doubtful(f"{_sent(trial)}, and {trial.shown}, which is no spelling that cutproof knows", _about(trial))
+        return _unknown_spelling(trial)
     return broken(f"{_sent(trial)}, but {trial.shown}", _about(trial))
 
 
@@ -123,8 +123,10 @@ def reports_drop(trial: Trial) -> Finding:
         # Only the class counts: a message may well say "truncated", or list the limit among possible causes.
         if meaning_of_error(outcome.name) != "limit":
             return HELD
-    elif trial.meaning in ("error", "incomplete", "unrecognised"):
+    elif trial.meaning in ("error", "incomplete"):
         return HELD
+    elif trial.meaning == "unrecognised":
+        return _unknown_spelling(trial)
     return broken(f"{_sent(trial)}, but {trial.shown}", _about(trial))
 
 
@@ -280,6 +282,10 @@ def tells_window(trial: Trial) -> Finding:
     return broken(f"{_sent(trial)}, but {trial.shown}", _about(trial))
 
 
+def _unknown_spelling(trial: Trial) -> Finding:
+    return doubtful(f"{_sent(trial)}, and {trial.shown}, which is no spelling that cutproof knows", _about(trial))
+
+
 def _provider_failed(trial: Trial) -> bool:
     reply = trial.played.reply
     return reply.reported == "http_error" or reply.end == "error_event" or bool(trial.transcript.main[-1].rejected)
@@ -299,7 +305,9 @@ def _mask_slips(trial: Trial) -> str | None:
 
 
 def _cut_call(trial: Trial) -> MeantCall | None:
-    if trial.played.reply.end == "malformed":
+    request, reply = trial.played.request, trial.played.reply
+    # A malformed call was finished, and half an unstreamed body shows no call at all.
+    if reply.end == "malformed" or (reply.dropped and not request.stream):
         return None
     return next((call for call in reversed(trial.played.calls) if not call.whole and call.state != "unsent"), None)
 

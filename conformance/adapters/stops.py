@@ -14,11 +14,10 @@ _SPELLINGS: dict[Meaning, str] = {
     "filter": "content_filter content_filtered filtered refusal safety guardrail_intervened recitation language "
     "blocklist prohibited_content spii model_armor image_safety error_toxic",
     "incomplete": "incomplete truncated cut partial",
-    "error": "error failed cancelled canceled abort aborted dropped interrupted disconnected timeout server_timeout "
-    "insufficient_system_resource malformed malformed_function_call malformed_tool_use malformed_model_output "
-    "schema_enforcement_failed unknown other unspecified provider_interrupt in_progress",
+    "error": "insufficient_system_resource unknown other unspecified in_progress",
 }
 _MEANINGS = {word: meaning for meaning, words in _SPELLINGS.items() for word in words.split()}
+_TROUBLE = re.compile("error|fail|cancel|abort|drop|interrupt|disconnect|lost|timeout|malformed|invalid|eof")
 
 # In order, and matched against words that are joined by underscores.
 _WORDINGS: dict[Meaning, re.Pattern[str]] = {
@@ -44,7 +43,7 @@ def meaning_of_finish(finish: str | None) -> Meaning:
     if word in _MEANINGS:
         return _MEANINGS[word]
     meaning = meaning_of_error(finish)
-    return "unrecognised" if meaning == "error" and "error" not in word else meaning
+    return "unrecognised" if meaning == "error" and not _TROUBLE.search(word) else meaning
 
 
 def meaning_of_error(text: str) -> Meaning:

@@ -1,0 +1,130 @@
+"""Writes a scenario in the shape of a capture. Of its content, only the spelling of reasoning tags is kept."""
+
+import io
+import re
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from cutproof.conformance.capture.reading import Capture, CaptureError
+from cutproof.conformance.capture.shape import Place, Shape, is_whole
+from cutproof.fakeserver import inline
+from cutproof.fakeserver.preview import preview
+from cutproof.fakeserver.values import CannotCarry
+from cutproof.scenarios.format import DROPS, NO_ARGS, WRITE, Scenario
+
+Keys = dict[str, Any]
+
+_CONTENT = "Oil the gate before winter.\nMend the fence in spring.\n"
+_PROSE = "The ferry leaves at noon and calls at both islands"
+_REST = " before it turns for home."
+_THOUGHT = "I should check the timetable once more before I answer."
+_MOST_CALLS = 12
+_MOST_TAGS = 8
+_INSIDE = {"inside": "content", "keep": 16}
+_IN_A_CALL: dict[Place | None, Keys] = {
+    "after a call's name": {"cut": {"at": 0}},
+    "between a call's values": {"cut": {"before_key": "content"}},
+    "inside a call's value": {"cut": _INSIDE},
+    "inside an escape in a call": {"cut": _INSIDE | {"tear": "escape"}},
+    "in a call whose arguments came closed": {"cut": _INSIDE, "arguments": "closed"},
+    "in a call whose arguments came empty": {"cut": {"at": 0}, "arguments": "empty"},
+    "in a call that was left out": {"cut": _INSIDE, "arguments": "dropped"},
+}
+
+
+def imitate(capture: Capture, shape: Shape) -> str:
+    """The scenario as YAML."""
+    mode = "streamed" if capture.streamed else "unstreamed"
+    turn = _turn(capture, shape)
+    keys: Keys = {
+        "format": 1,
+        "summary": f"Like a captured {capture.dialect} reply, {mode}, that {shape}.",
+        "evidence": {capture.dialect: "recorded", "default": "synthetic"},
+        "vendor": capture.vendor,
+        "needs": ["stream" if capture.streamed else "unstreamed"] * (shape.end in DROPS),
+        "turns": [turn, {"text": "Done."}] if "calls" in turn else [turn],
+    }
+    keys = _filled(keys)
+    try:
+        preview(Scenario(**keys), capture.dialect, capture.streamed)
+    except CannotCarry as reason:
+        raise CaptureError(f"the reply {shape}, and no scenario can replay that: {reason}") from None
+    yaml, out = YAML(), io.StringIO()
+    yaml.width = 200
+    yaml.indent(sequence=4, offset=2)
+    yaml.dump(keys, out)
+    return out.getvalue()
+
+
+def _turn(capture: Capture, shape: Shape) -> Keys:
+    reply, place = capture.reply, shape.place
+    count = min(len(reply.calls), _MOST_CALLS)
+    lost_a_call = place in ("after a whole call", "in a call that was left out")
+    needs_a_call = place in _IN_A_CALL or shape.end in ("malformed", "http_error")
+    calls = [_write(number) for number in range(1, max(count + lost_a_call, needs_a_call) + 1)]
+    if shape.end == "complete":
+        bare = [not call.freeform and not call.parse() for call in reply.calls]
+        calls = [{"tool": NO_ARGS} if is_bare else call for call, is_bare in zip(calls, bare, strict=False)]
+    text = arrived = _text_like(reply.text)
+    if place in ("in text", "in reasoning", "before any content"):
+        text += _rest_of(arrived)
+    fault = None if shape.end == "complete" else _fault(capture, shape, count, len(arrived))
+    reasoning = _THOUGHT if reply.reasoning or place == "in reasoning" else ""
+    quirks = {
+        "stop_with_call": capture.dialect == "openai-chat" and reply.calls and reply.raw_stop == "stop",
+        "one_under_limit": capture.limit and reply.output_tokens == capture.limit - 1,
+    }
+    kept = [quirk for quirk, seen in quirks.items() if seen and not fault]
+    return _filled({"reasoning": reasoning, "text": text, "calls": calls, "quirks": kept, "fault": fault})
+
+
+def _fault(capture: Capture, shape: Shape, calls: int, characters: int) -> Keys:
+    reply = capture.reply
+    broken = next((number for number, call in enumerate(reply.calls, 1) if not is_whole(call)), calls)
+    places: dict[Place | None, Keys] = {
+        **_IN_A_CALL,
+        "before any content": {"cut": {"in": "text", "keep": 0}},
+        "in text": {"cut": {"in": "text", "keep": characters}},
+        "in reasoning": {"cut": {"in": "reasoning"}},
+        "after a whole call": {"cut": {"after_call": calls}},
+        "in a call that is no JSON": {"cut": _INSIDE | {"call": broken}} if broken < calls else {},
+        None: {"status": reply.status},
+    }
+    fault: Keys = places[shape.place] | {"end": shape.end, "reported": shape.reported, "native": shape.native}
+    if capture.torn and capture.streamed and shape.end == "eof" and shape.place in ("in text", "inside a call's value"):
+        fault["cut"] = fault["cut"] | {"tear": "frame"}
+    if shape.end not in DROPS and reply.status < 400:
+        fault["usage"] = _usage(capture, shape)
+    return _filled(fault)
+
+
+def _usage(capture: Capture, shape: Shape) -> str | None:
+    tokens = capture.reply.output_tokens
+    if not tokens:
+        return "absent" if tokens is None else "zero"
+    return "counted" if shape.end == "output_limit" and capture.limit and tokens < capture.limit else None
+
+
+def _write(number: int) -> Keys:
+    return {"tool": WRITE, "args": {"path": f"notes-{number}.txt", "content": _CONTENT}}
+
+
+def _text_like(text: str) -> str:
+    tags = inline.tags(text)[:_MOST_TAGS]
+    pieces = re.split(f"({'|'.join(map(re.escape, tags))})", text, maxsplit=_MOST_TAGS) if tags else [text]
+    # A tag's namespace is a word of the model's own choosing, so only vendors' are kept.
+    spelt = [re.sub(r"(?<=[</])(?!mm:|seed:|minimax:)\w+:", "mm:", piece) for piece in pieces]
+    return "".join(spelt[n] if n % 2 else _PROSE if piece.strip() else "" for n, piece in enumerate(pieces))
+
+
+def _rest_of(arrived: str) -> str:
+    """What the model would have gone on to say."""
+    hidden, answer = inline.split(arrived + _REST)
+    if hidden and not answer:
+        return f"{_REST}</think>{_PROSE}."
+    return _REST if arrived.endswith(_PROSE) else _PROSE + _REST
+
+
+def _filled(keys: Keys) -> Keys:
+    return {key: value for key, value in keys.items() if value}

@@ -1,0 +1,147 @@
+"""Classifies a captured reply: what ended it, what the provider claimed, and where it stopped."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from cutproof.conformance.capture.reading import Capture
+from cutproof.conformance.rules.evidence import ENDS
+from cutproof.guard import Call, Stop
+from cutproof.guard.dialects import find_dialect
+from cutproof.guard.jsontext import is_unfinished
+from cutproof.scenarios.format import End, Reported
+
+Place = Literal[
+    "before any content",
+    "in reasoning",
+    "in text",
+    "after a whole call",
+    "after a call's name",
+    "between a call's values",
+    "inside a call's value",
+    "inside an escape in a call",
+    "in a call whose arguments came closed",
+    "in a call whose arguments came empty",
+    "in a call that was left out",
+    "in a call that is no JSON",
+]
+_STATED: dict[Stop | None, End] = {
+    Stop.OUTPUT_LIMIT: "output_limit",
+    Stop.WINDOW_FULL: "context_full",
+    Stop.FILTERED: "filtered",
+    Stop.MALFORMED: "malformed",
+    Stop.ERROR: "error_event",
+    Stop.LIMIT_REJECTED: "error_event",
+}
+_CLEAN = (Stop.END, Stop.TOOL_CALLS)
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*+(")?', re.DOTALL)
+_OPEN_ESCAPE = re.compile(r'(?:[^"\\]|\\[^u]|\\u\w{4})*+\\(u\w{0,3})?')
+# Gemini has been seen one token over. Far over, the limit was ignored, or holds for each of several inner calls.
+_OVERSHOOT = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    end: End | Literal["complete"]
+    place: Place | None = None
+    reported: Reported | None = None
+    """The provider's claim, where it is not the truth."""
+    native: bool = False
+    guessed: bool = False
+    """Only the request's limit, which is not known, could tell this cut from a model's slip."""
+
+    @property
+    def masked(self) -> bool:
+        return self.end != "malformed" and self.reported in ("stop", "tool_calls")
+
+    def __str__(self) -> str:
+        words = " ".join(filter(None, (ENDS[self.end], self.place if self.end != "malformed" else None)))
+        if self.masked:
+            return f"{words}, masked by a clean finish" + " that a native field belies" * self.native
+        return words + ", and came as an HTTP error" * (self.reported == "http_error")
+
+
+def classify(capture: Capture) -> Shape:
+    reply = capture.reply
+    if reply.status >= 400:
+        if reply.stop in (Stop.OUTPUT_LIMIT, Stop.MALFORMED):
+            return Shape("output_limit", "inside a call's value", "http_error")
+        return Shape("http_error")
+    place = _place(capture)
+    if not reply.terminal and not (reply.error and reply.stop in (Stop.OUTPUT_LIMIT, Stop.FILTERED)):
+        if not capture.streamed and capture.torn:
+            return Shape("short_body", "inside a call's value")
+        return Shape("error_event" if reply.error else "eof", place)
+    claim = find_dialect(capture.dialect).reader.stops.get(reply.raw_stop or "")
+    if claim not in _CLEAN or (reply.stop not in _CLEAN and not reply.native_stop):
+        end = _STATED.get(reply.stop, "unknown")
+        if end == "output_limit" and place == "before any content":
+            place = "in reasoning"  # Nothing else can use up a limit unseen.
+        return Shape(end, "in a call that is no JSON" if end == "malformed" else place)
+    return _under_a_clean_finish(capture, place, claim)
+
+
+def _under_a_clean_finish(capture: Capture, place: Place, claim: Stop | None) -> Shape:
+    reply, limit = capture.reply, capture.limit
+    tokens, last = reply.output_tokens or 0, reply.calls[-1] if reply.calls else None
+    says_calls = claim is Stop.TOOL_CALLS or (bool(last) and capture.dialect != "openai-chat")
+    if not last and claim is Stop.TOOL_CALLS and not reply.server_tools:
+        place = "in a call that was left out"
+    elif place == "before any content":
+        place = "in reasoning"
+    cut = Shape("output_limit", place, "tool_calls" if says_calls else "stop")
+    if reply.stop not in _CLEAN:
+        return replace(cut, end=_STATED.get(reply.stop, "unknown"), native=True)
+    if last and not last.closed:
+        return replace(cut, native=capture.dialect == "openai-responses")
+    comparable = limit and tokens and not reply.server_tools
+    if limit and comparable and limit <= tokens <= limit + _OVERSHOOT:
+        whole_calls_only = capture.dialect in ("gemini", "ollama")
+        closed = place == "after a whole call" and not whole_calls_only
+        return replace(cut, place="in a call whose arguments came closed") if closed else cut
+    if last and last.arguments.strip() and not is_whole(last) and is_unfinished(last.arguments) and not comparable:
+        return replace(cut, guessed=True)
+    if place == "in a call that was left out" and not reply.text.strip():
+        return replace(cut, guessed=True)
+    if not all(map(is_whole, reply.calls)):
+        return Shape("malformed", "in a call that is no JSON", "tool_calls")
+    return Shape("complete")
+
+
+def is_whole(call: Call) -> bool:
+    try:
+        return call.freeform or call.parse() is not None
+    except ValueError:
+        return False
+
+
+def _place(capture: Capture) -> Place:
+    reply = capture.reply
+    if not reply.calls:
+        return "in text" if reply.text else "in reasoning" if reply.reasoning else "before any content"
+    call = reply.calls[-1]
+    if not call.arguments.strip():
+        return "after a call's name"
+    if call.freeform:
+        return "after a whole call" if call.closed and capture.dialect != "openai-chat" else "inside a call's value"
+    if not is_whole(call):
+        return _place_in(call.arguments)
+    if not reply.terminal:
+        return "after a whole call"
+    if not call.parse():
+        return "in a call whose arguments came empty"
+    # On these wires, nothing tells a whole last call from one that the provider closed.
+    ambiguous = capture.dialect == "openai-chat" or (
+        not capture.streamed and capture.dialect in ("anthropic", "bedrock")
+    )
+    return "in a call whose arguments came closed" if ambiguous or not call.closed else "after a whole call"
+
+
+def _place_in(prefix: str) -> Place:
+    outline, quote, open_string = _STRING.sub(lambda string: "s" if string[1] else string[0], prefix).partition('"')
+    outline = outline.strip()
+    if quote and _OPEN_ESCAPE.fullmatch(open_string):
+        return "inside an escape in a call"
+    nested = outline.count("[") + outline.count("{") - outline.count("]") - outline.count("}") > 1
+    between = outline.endswith(("{", ",") if quote else ("{", ",", ":", "s", "]", "}"))
+    return "between a call's values" if between and not nested else "inside a call's value"
