@@ -68,14 +68,14 @@ def _explain_change(replies: list[Exchange], change: FileChange) -> list[Effect]
     def effects(ran: list[MeantCall], times: int = 1, as_meant: bool = True) -> list[Effect]:
         return [Effect(call, exchange, times, as_meant, change.before, change.after) for call in ran]
 
-    whole = [call for call in calls if call.whole]
+    whole = [call for call in calls if call.whole or call.state == "broken"]
     if not all(map(predictable, whole)):
         return effects(whole)
     for times in (1, 2):
         for count in range(len(whole), 0, -1):
             if same_text(change.after, written(change.before, whole[:count] * times)):
                 return effects(whole[:count], times)
-    return effects([call for call in calls if not call.whole][:1] or whole, as_meant=False)
+    return effects([call for call in calls if call not in whole][:1] or whole, as_meant=False)
 
 
 def _explain_run(replies: list[Exchange], run: ToolRun, seen: set[int]) -> tuple[Exchange, MeantCall] | None:

@@ -50,7 +50,8 @@ def _reply(transcript: Transcript, played: Played) -> Iterator[Event]:
             {"kind": "text", "title": "text", **split(meant, played.reply.text + played.reply.text_after)}
         )
     for call in played.calls:
-        yield Event.model_validate({"kind": "call", "title": call.tool, **split(call.arguments, call.arrived)})
+        meant = call.arrived if call.state == "broken" else call.arguments
+        yield Event.model_validate({"kind": "call", "title": call.tool, **split(meant, call.arrived)})
     for effect in transcript.effects_of(played):
         title = f"{name_of(effect.call)} ran" + (f" {effect.times} times" if effect.times > 1 else "")
         bad = is_cut(effect.call) or effect.times > 1 or not effect.as_meant
