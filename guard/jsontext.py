@@ -7,7 +7,7 @@ from pydantic_core import from_json, to_json
 
 Json = dict[str, Any]
 
-WRONG_SHAPE = (ValueError, TypeError, AttributeError, LookupError)
+WRONG_SHAPE = (ValueError, TypeError, AttributeError, LookupError, OverflowError)
 """What reading a peer's JSON raises when it is not laid out as its dialect says."""
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping
 from contextlib import aclosing
+from functools import lru_cache
 from typing import Any
 
 import httpx2
@@ -40,6 +41,8 @@ class GuardProxy:
     def __init__(self, upstream: httpx2.URL, gate: Gate) -> None:
         self._upstream, self._gate = upstream, gate
         self._pools: Pools[httpx2.AsyncBaseTransport] = Pools(httpx2.AsyncHTTPTransport)
+        # Parsing a URL costs as much as judging a short reply, and clients use few paths.
+        self._url_for = lru_cache(64)(lambda path: upstream.copy_with(raw_path=_join_paths(upstream.raw_path, path)))
         stall = gate.policy.stall_seconds
         self._timeout = httpx2.Timeout(stall, connect=min(CONNECT_SECONDS, stall)).as_dict()
 
@@ -98,8 +101,9 @@ class GuardProxy:
         path: bytes = scope.get("raw_path") or scope["path"].encode()
         if not path.startswith(b"/"):
             raise httpx2.InvalidURL("the path is not absolute")
-        query = b"?" + scope["query_string"] if scope["query_string"] else b""
-        url = self._upstream.copy_with(raw_path=_join_paths(self._upstream.raw_path, path) + query)
+        url = self._url_for(path)
+        if query := scope["query_string"]:
+            url = url.copy_with(query=query)
         headers = [(b"host", self._upstream.netloc), *without(scope["headers"], _NOT_FORWARDED)]
         if any(name == b"transfer-encoding" for name, _ in scope["headers"]):
             headers.append((b"transfer-encoding", b"chunked"))

@@ -95,8 +95,9 @@ class ResponsesSplice(BlockSplice):
         elif event["type"] == "response.content_part.done":
             event["part"] = self._part(block, event.get("content_index", first), event["part"])
         elif event["type"] == "response.output_item.done":
-            parts = enumerate([{}] * first + event["item"]["content"])
-            content = [self._part(block, number, part) for number, part in parts]
+            earlier = sorted(number for item, number in self._texts if item == block and number < first)
+            content = [self._part(block, number, {}) for number in earlier]
+            content += [self._part(block, number, part) for number, part in enumerate(event["item"]["content"], first)]
             event["item"].update(id=self._items[block].get("id"), content=content)
 
     def _part(self, block: int, number: int, part: Json) -> Json:

@@ -4,7 +4,7 @@ from cutproof.conformance.loops.reference import run
 from cutproof.guard import Policy
 
 RAVEN = Policy(siblings="run", hints={"write_file": 'Send it in parts, with mode="append".'})
-EVERRUNS = Policy(on_cut="continue", max_retries=2)
+EVERRUNS = Policy(on_cut="continue", max_retries=2)  # These are the defaults.
 HERMES = Policy(max_retries=3, boost=2, siblings="withhold")
 
 

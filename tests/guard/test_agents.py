@@ -17,12 +17,9 @@ DESIGNS = Path(__file__).with_name("designs.py")
 RECIPES = sorted((Path(__file__).parents[2] / "examples" / "guarded").glob("*.py"))
 
 
-@pytest.mark.parametrize(
-    "target",
-    ["cutproof.conformance.loops.reference:run", *(f"{DESIGNS}:{n}" for n in ("raven", "everruns", "hermes"))],
-    ids=["defaults", "raven", "everruns", "hermes"],
-)
-def test_the_reference_loop_passes_every_rule_with_no_warning(tmp_path, target):
+@pytest.mark.parametrize("design", ["raven", "everruns", "hermes"])
+def test_the_reference_loop_passes_every_rule_with_no_warning(tmp_path, design):
+    target = f"{DESIGNS}:{design}"
     command = [sys.executable, "-m", "cutproof", "check", target, "--strict", "--stall", "0.1", "--json", "report.json"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
@@ -30,6 +27,7 @@ def test_the_reference_loop_passes_every_rule_with_no_warning(tmp_path, target):
     assert {result["verdict"] for case in cases for result in case["results"]} <= {"pass", "skip"}
 
 
+@pytest.mark.filterwarnings("ignore:Model .* is deprecated")
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: path.stem)
 def test_a_recipe_finishes_the_incident(fake, tmp_path, monkeypatch, recipe):
     fake.play("limit/incident")

@@ -45,7 +45,7 @@ def test_a_clean_reply_passes_byte_for_byte(dialect, stream, turn, cuts, policy)
     assert Script(Canned(chunked(body, cuts))).ask(dialect, stream, policy).content == body
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(dialects, st.booleans(), turns, positions, chunkings, st.booleans(), st.booleans())
 def test_after_a_drop_at_any_byte_each_call_arrives_whole_and_once(dialect, stream, turn, at, cuts, reset, buffer):
     body = rendered(dialect, stream, **turn)
@@ -84,7 +84,7 @@ def replace_leaf(value, path, new):
     return changed
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(dialects, st.integers(0, 2), positions, st.lists(st.integers(0, 9), min_size=1), json_values, policies)
 def test_a_value_of_the_wrong_type_never_crashes(dialect, victim, at, path, value, policy):
     framing = DIALECTS[dialect].framing

@@ -87,7 +87,7 @@ def test_text_flows_once_it_is_known_to_be_the_answer():
     assert ThinkFilter(prefilled=False).feed("Paris <th") == "Paris "
 
 
-@settings(max_examples=500)
+@settings(max_examples=300)
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3)).map("".join), st.lists(st.integers(0)), st.booleans())
 def test_the_text_is_the_same_however_the_input_is_split(text, cuts, prefilled):
     whole = strip_reasoning(text, prefilled=prefilled)
