@@ -8,6 +8,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import Composer
 from ruamel.yaml.constructor import ConstructorError, SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
@@ -15,6 +16,7 @@ from ruamel.yaml.reader import ReaderError
 
 MOST_BYTES = 4 * 1024 * 1024
 MOST_DEPTH = 64
+MOST_VALUES = 100_000
 
 M = TypeVar("M", bound=BaseModel)
 Location = Sequence[str | int]
@@ -22,6 +24,22 @@ Location = Sequence[str | int]
 
 class DocumentError(ValueError):
     """A file that cannot be used. The message has a line for each slip."""
+
+
+class _TooManyValues(Exception):
+    pass
+
+
+class _Composer(Composer):
+    """Each value costs about a kilobyte to parse, so 4 MiB of tiny ones would take gigabytes."""
+
+    values = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.values += 1
+        if self.values > MOST_VALUES:
+            raise _TooManyValues
+        return super().compose_node(parent, index)
 
 
 class _Constructor(SafeConstructor):
@@ -109,7 +127,7 @@ def _parse(path: Path) -> tuple[Node | None, Any]:
     if len(source) > MOST_BYTES:
         raise DocumentError(f"{path}:1: the file is larger than 4 MiB")
     yaml = YAML(typ="safe", pure=True)
-    yaml.Constructor = _Constructor
+    yaml.Composer, yaml.Constructor = _Composer, _Constructor
     try:
         if (root := yaml.compose(source)) is None:
             return None, None
@@ -117,6 +135,8 @@ def _parse(path: Path) -> tuple[Node | None, Any]:
         return root, yaml.constructor.construct_document(root)
     except RecursionError:
         raise DocumentError(f"{path}:{yaml.reader.line + 1}: nested deeper than {MOST_DEPTH} levels") from None
+    except _TooManyValues:
+        raise DocumentError(f"{path}:{yaml.reader.line + 1}: more than {MOST_VALUES:,} keys and values") from None
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         problem = ", ".join(filter(None, (error.context, error.problem)))

@@ -110,6 +110,12 @@ def test_the_stated_limits_hold_under_a_cap_on_memory(tmp_path):
         assert f"{name}.yaml:" in line and words in line
 
 
+def test_a_flood_of_values_is_stopped_while_it_is_read(load, monkeypatch):
+    monkeypatch.setattr("cutproof.scenarios.documents.MOST_VALUES", 100)
+    with pytest.raises(DocumentError, match=r"s\.yaml:1: more than 100 keys and values"):
+        load("turns: [" + "1, " * 200 + "never closed")
+
+
 def test_a_folder_adds_ids_by_path_and_skips_hidden_files(tmp_path):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine" / "one.yml").write_text(CALL)
