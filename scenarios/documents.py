@@ -86,6 +86,8 @@ def describe(error: ValidationError, model: type[BaseModel]) -> list[tuple[Locat
 
 
 def _explain(detail: ErrorDetails, model: type[BaseModel]) -> str:
+    if detail["loc"] == ("format",) and type(detail["input"]) is not int:
+        return "expected the number 1, without quotes"
     if detail["loc"] == ("format",):
         return f"format {detail['input']!r} is not one that this release reads; it reads format 1"
     if detail["type"] == "extra_forbidden":
