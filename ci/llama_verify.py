@@ -58,7 +58,7 @@ def probe_agrees(url: str) -> bool:
 
 
 def ask(url: str, dialect: str, stream: bool) -> Reply:
-    prompt = "Write a long story about a lighthouse to story.txt, 2000 words or more."
+    prompt = "Call write_file to save a long story about a lighthouse, of 2000 words, in story.txt."
     path, body = DIALECTS[dialect].sample(prompt, [ROLE_TOOLS["write"]], stream, LIMIT)
     response = http.post(url + path, json=body | {"tool_choice": "required"})
     return read_reply(dialect, response.content, streamed=stream, status=response.status_code)

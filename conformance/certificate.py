@@ -76,7 +76,7 @@ def _names(report: Report, settings: Settings) -> set[str]:
     """The subjects without their configurations, which follow in brackets."""
 
     def bare(case: Case) -> str:
-        if settings.subject and case.subject.startswith(settings.subject):
+        if settings.subject and f"{case.subject} [".startswith(f"{settings.subject} ["):
             return settings.subject
         first = next(iter(case.configuration.split()), "guarded")
         return re.sub(rf" \[(?:{re.escape(first)}|guarded).*\]$", "", case.subject)

@@ -1,7 +1,9 @@
 """Plays scenarios to an adapter in this process, through respx, with no socket."""
 
+import os
 import time
 from functools import partial
+from unittest.mock import patch
 
 from cutproof.conformance.runner import Runner
 from cutproof.conformance.settings import Settings
@@ -18,13 +20,14 @@ from cutproof.fakeserver.provider import Provider
 from cutproof.fakeserver.stage import Stage
 from cutproof.scenarios.format import Scenario
 
+_environment = partial(target_environment, BASE_URL, BASE_URL, None)
+
 
 class RespxRunner(Runner):
     def __init__(self, target: Target, settings: Settings) -> None:
         here = _in_this_process(target)
         super().__init__(here, settings)
-        environment = partial(target_environment, BASE_URL, BASE_URL, None)
-        self._driver = here.driver(Site(BASE_URL, environment, self._folder, self._janitor, settings.timeout, bool))
+        self._driver = here.driver(Site(BASE_URL, _environment, self._folder, self._janitor, settings.timeout, bool))
 
     def play(self, scenario: Scenario, extra: Job | None = None) -> Transcript:
         workdir, began = str(self._folder), time.monotonic()
@@ -47,7 +50,9 @@ def _in_this_process(target: Target) -> Target:
     if not isinstance(target, FunctionTarget):
         raise TargetError("a gateway is a process of its own, so it needs a socket; leave in_process out")
     try:
-        function = load(target.source, target.name)
+        # A client that is built at import must find the fake's address and a dummy key.
+        with patch.dict(os.environ, _environment()):
+            function = load(target.source, target.name)
     except Exception as error:
         raise TargetError(f"{target.arguments[0]} could not be imported: {describe(error)}") from None
     return CallableTarget(arguments=target.arguments, function=function, adapter=target.adapter)

@@ -46,6 +46,8 @@ def meaning_of_finish(finish: str | None) -> Meaning:
     return "unrecognised" if meaning == "error" and not _TROUBLE.search(word) else meaning
 
 
-def meaning_of_error(text: str) -> Meaning:
+def meaning_of_error(text: str, truth: Meaning | None = None) -> Meaning:
+    """An error may name several causes; it is enough that the true one is among them."""
     words = _words(text)
-    return next((meaning for meaning, wording in _WORDINGS.items() if wording.search(words)), "error")
+    named = [meaning for meaning, wording in _WORDINGS.items() if wording.search(words)]
+    return truth if truth and truth in named else next(iter(named), "error")

@@ -11,6 +11,7 @@ from cutproof.scenarios.format import DialectName
 
 # Further on, an error tends to quote the whole reply, stop value and all.
 _ERROR_HEAD = 300
+_TRUE_MEANINGS: dict[str, Meaning] = {"output_limit": "limit", "context_full": "window", "filtered": "filter"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,11 +103,9 @@ class Trial:
         """What a loop above the subject would take the ending for."""
         outcome = self.outcome
         if isinstance(outcome, Failure):
-            by_name = meaning_of_error(outcome.name)
-            if by_name in ("limit", "window", "filter") or outcome.crash:
-                return "error" if outcome.crash and by_name == "incomplete" else by_name
-            by_words = meaning_of_error(outcome.message[:_ERROR_HEAD])
-            return by_name if by_words == "error" else by_words
+            truth, message = _TRUE_MEANINGS.get(self.played.reply.end), self.transcript.tidy(outcome.message)
+            words = "" if outcome.crash else message[:_ERROR_HEAD]
+            return meaning_of_error(f"{outcome.name} {words}", truth)
         assert outcome
         meaning = meaning_of_finish(outcome.finish)
         usual = self.control and self.control.outcome

@@ -104,7 +104,7 @@ class _Probe:
         tokens = "no usage" if reply.output_tokens is None else f"{reply.output_tokens} of {self._limit} tokens"
         stop = f"HTTP {status}" if status >= 400 else f"stop value {clip(reply.raw_stop or 'none', 40)}, {tokens}"
         signal = _signal(shape)
-        advice = "; a higher --limit may reach the call" * (shape.place == "in reasoning")
+        advice = "; a higher --limit may reach the call" * (shape.place in ("in reasoning", "in text"))
         scenario = _imitation(capture, shape) if signal in SEEN_A_CUT else None
         return seen(signal, f"the reply {shape} ({stop}){advice}", scenario)
 
@@ -143,7 +143,7 @@ class _Probe:
     def _body(self, stream: bool, *, forced: bool, prompt: str = "") -> dict[str, Any]:
         # No two prompts are alike, so that no cache answers.
         words = 2000 + 100 * sum(self._endpoint.sent.values())
-        prompt = prompt or f"Write a long story about a lighthouse to story.txt, {words} words or more."
+        prompt = prompt or f"Call write_file to save a long story about a lighthouse, of {words} words, in story.txt."
         _, body = DIALECTS[self._dialect].sample(prompt, [_TOOL], stream, self._limit)
         body["model"] = self._model
         if forced:

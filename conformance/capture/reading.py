@@ -17,7 +17,6 @@ from cutproof.scenarios.format import DialectName, VendorName
 
 _HTTP_HEAD = re.compile(rb"\AHTTP/[\d.]+ (\d{3})[^\n]*\n(?:[^\r\n]+\r?\n)*\r?\n")
 _PADDING = ("event:", "id:", "retry:", ":")
-_FRAME_STARTS = ("data:", "event:", "{")
 _ERROR_STATUS = {"invalid_request_error": 400, "rate_limit_error": 429, "overloaded_error": 529}
 # A key that only this vendor sends, most telling first.
 _VENDOR_KEYS: dict[str, VendorName] = {
@@ -113,23 +112,35 @@ def _events(text: str) -> tuple[list[Json], bool, bool]:
             events.append(event)
         elif not events:
             return _unfinished_body(text)
-        elif number == lines[-1][0] and any(begins.startswith(line[: len(begins)]) for begins in _FRAME_STARTS):
+        elif number == lines[-1][0] and _is_torn(line, payload):
             return events, True, True
         else:
             raise CaptureError(f"line {number} is no JSON event; give one reply, with each event on one line")
     return events, True, False
 
 
+def _is_torn(line: str, payload: str) -> bool:
+    if payload.startswith("{"):
+        return _json_slip(payload).startswith("EOF")
+    return "event:".startswith(line) or "data: [DONE]".startswith(line)
+
+
 def _unfinished_body(text: str) -> tuple[list[Json], bool, bool]:
+    slip = _json_slip(text) if text.startswith(("{", "[")) else ""
+    if text.startswith("{") and slip.startswith("EOF"):
+        with suppress(ValueError):
+            return [from_json(text, allow_partial=True)], False, True
+    where = f" ({slip})" if slip else ""
+    raise CaptureError(f"it is no model reply: it is neither JSON{where} nor a stream of JSON events")
+
+
+def _json_slip(text: str) -> str:
+    """The parser's complaint, which gives a position and quotes nothing."""
     try:
-        from_json(text)
+        from_json(text, allow_inf_nan=False)
     except ValueError as error:
-        if text.startswith("{") and str(error).startswith("EOF"):
-            with suppress(ValueError):
-                return [from_json(text, allow_partial=True)], False, True
-        where = f" ({error})" if text.startswith(("{", "[")) else ""
-        raise CaptureError(f"it is no model reply: it is neither JSON{where} nor a stream of JSON events") from None
-    return [], False, False
+        return str(error)
+    return ""
 
 
 def _read_binary(content: bytes, limit: int | None) -> Capture:

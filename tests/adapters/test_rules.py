@@ -166,6 +166,7 @@ BROKEN = {
 LEGITIMATE = {
     "raises an error whose class names the cut": raising_on_a_cut(MaxTokensReachedException()),
     "raises an error whose words name the cut": raising_on_a_cut(RuntimeError("finish_reason was 'length'")),
+    "raises an error that hedges": raising_on_a_cut(ValueError("cut by the context window, a filter or max_tokens")),
     "withholds every call": changed(lambda seen, call: {"calls": []} if seen.finish == "length" else {}),
     "repairs, but flags": changed(
         lambda seen, call: {

@@ -151,8 +151,9 @@ def test_a_cut_that_came_as_an_error_replays_as_one(cutproof):
         (b'{"model": "m", "messages": [{"role": "user", "content": "private"}]}', "it is a request"),
         (b'data: {"choices": [{"delta": {}}]}\n\nprivate\n\ndata: [DONE]', "line 3 is no JSON event"),
         (b'{"choices": [{"message": {}}, {"message": {"content": "private"}}]}', "one choice"),
+        (b'data: {"choices": [{"delta": {}}]}\n\ndata: {"private": 1,}', "line 3 is no JSON event"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_file_that_is_no_reply(cutproof, content, words):
     Path("capture").write_bytes(content)
