@@ -79,7 +79,9 @@ def guard_withholds(url: str, guarded: str, dialect: str, stream: bool) -> bool:
         f"{cut_calls(behind)} behind the guard ({len(behind.calls)} calls, {behind.error or behind.raw_stop})",
         flush=True,
     )
-    return cut_calls(bare) > 0 and cut_calls(behind) == 0
+    # The model is too small to take the hint, but the server must accept the retries that carry it.
+    retried = not behind.error or "cutproof_output_limit" in behind.error
+    return cut_calls(bare) > 0 and cut_calls(behind) == 0 and retried
 
 
 def main(server: str, model: str) -> int:

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -109,6 +110,7 @@ class Slot:
         self._lock = threading.Lock()
         self._case: _Case | None = None
         self._watched: set[str] = set()
+        self._numbers = cycle(range(10_000))
         self._base_url = server.listen(create_app(self, settings.stall))
         self._effect_url = self._base_url + EFFECT_PATH
         self._guard = None
@@ -127,7 +129,8 @@ class Slot:
 
     def play(self, scenario: Scenario, extra: Job | None = None) -> Transcript:
         workdir = tempfile.mkdtemp(prefix="", dir=self._folder)
-        stage = Stage(workdir, watched=self._watched, tools=self._target.tools, finish=self._target.finish)
+        tools, finish = self._target.tools, self._target.finish
+        stage = Stage(workdir, watched=self._watched, tools=tools, finish=finish, case_number=next(self._numbers))
         try:
             case = self._case = _Case(scenario, stage, self._phrases)
         except OSError as error:

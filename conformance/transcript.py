@@ -1,5 +1,6 @@
 """Everything that happened in one case: the truth beside what the agent did. Rules read nothing else."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,6 +11,8 @@ from cutproof.fakeserver.feedback import DEFAULT_PHRASES, Phrases
 from cutproof.fakeserver.journal import Exchange, MeantCall
 from cutproof.fakeserver.values import HttpRequest, Reply, Request
 from cutproof.scenarios.format import Scenario
+
+_CASE_NUMBER = re.compile(r"(?<=cutproof)\d{4}(?=\d{4})")
 
 
 @dataclass(slots=True)
@@ -120,4 +123,4 @@ class Transcript:
 
     def tidy(self, text: str) -> str:
         """Fit for a report: with no keys, and the same in every run."""
-        return self.redact(text.replace(self.workdir, "<workdir>"))
+        return self.redact(_CASE_NUMBER.sub("0000", text.replace(self.workdir, "<workdir>")))

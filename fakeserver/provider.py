@@ -45,7 +45,7 @@ class Provider:
     def __init__(self, scenario: Scenario, stage: Stage | None = None, phrases: Phrases = DEFAULT_PHRASES) -> None:
         self.scenario, self._stage, self._phrases = scenario, stage, phrases
         self._calls = [call for turn in scenario.turns for call in turn.calls]
-        self._serial = count(1)
+        self._serial = count(stage.case_number * 10_000 + 1 if stage else 1)
         self._tools: list[Tool] = []
         self._binder = Binder([], stage)
         self.reset()

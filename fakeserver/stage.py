@@ -24,3 +24,5 @@ class Stage:
     watched: set[str] = field(default_factory=set)
     tools: dict[str, ToolChoice] = field(default_factory=dict)
     finish: Call | None = None
+    case_number: int = 0
+    """Part of every id. No provider repeats an id, and a warm agent or a guard may remember an earlier case's."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 from typing import Any, ClassVar
 
-from cutproof.guard.dialects.base import Answered, Ask, CannotJudge, Join
+from cutproof.guard.dialects.base import Answered, Ask, CannotJudge, Join, Role
 from cutproof.guard.dialects.chat import OpenAI
 from cutproof.guard.dialects.reader import OpenCall, Reader, as_text
 from cutproof.guard.dialects.responses_splice import TERMINAL_EVENTS, ResponsesSplice
@@ -159,6 +159,10 @@ class Responses(OpenAI):
     def messages(self, body: Json) -> list[Json]:
         said = body.get("input") or []
         return [self.message("user", said)] if type(said) is str else list(said)
+
+    def message(self, role: Role, text: str) -> Json:
+        # OpenAI infers the type, but llama.cpp rejects an assistant's message without one.
+        return {"type": "message", "role": role, "content": text}
 
     def call_turn(self, text: str, reasoning: Sequence[Json], answered: Answered) -> list[Json]:
         # The calls go back without their item ids, which would oblige the reasoning items to come too.

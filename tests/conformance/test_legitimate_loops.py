@@ -76,3 +76,17 @@ def test_a_watched_helper_that_the_loop_calls_itself_is_no_tool_run(run_suite):
             return super().request()
 
     assert not found(run_suite(LooksAround(), "limit/mid-string"))
+
+
+def test_a_warm_loop_may_remember_the_call_ids_that_it_has_run(run_suite):
+    seen = set()
+
+    class RunsEachIdOnce(Loop):
+        def run(self, call):
+            if call["id"] in seen:
+                return "Done before."
+            seen.add(call["id"])
+            return super().run(call)
+
+    assert not found(run_suite(RunsEachIdOnce(), "control/parallel*", "limit/mid-string", "limit/second-call"))
+    assert len(seen) > 4

@@ -1,5 +1,6 @@
 """The docs' examples are run, and what they name exists."""
 
+import json
 import re
 import runpy
 import shlex
@@ -21,6 +22,7 @@ from cutproof.scenarios.loader import load_scenario
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SOME = ("--scenario", "limit/append-loses-mode")
+FORMAT_1 = Path(__file__).with_name("format-1")
 
 
 def blocks(page, language):
@@ -89,13 +91,43 @@ def test_example_recipes_load(recipe):
 
 
 def test_files_of_format_1_still_open():
-    folder = Path(__file__).with_name("format-1")
-    assert load_scenario(folder / "scenario.yaml").turns[0].fault.cut.before_key == "mode"
-    assert [target.configuration for target in find_targets([str(folder / "recipe.yaml")])] == [
+    assert load_scenario(FORMAT_1 / "scenario.yaml").turns[0].fault.cut.before_key == "mode"
+    assert [target.configuration for target in find_targets([str(FORMAT_1 / "recipe.yaml")])] == [
         "api=chat",
         "api=responses",
     ]
-    report = load_report(folder / "report.json")
+    report = load_report(FORMAT_1 / "report.json")
     assert report.exit_code == 1
-    load_baseline(folder / "baseline.json").apply(report)
+    load_baseline(FORMAT_1 / "baseline.json").apply(report)
     assert report.exit_code == 0
+
+
+ACME = """
+from types import SimpleNamespace as Bag
+from faithful_adapter import complete as through_openai
+
+class Acme(str):
+    def ask(self, prompt, **settings):
+        seen = through_openai(Bag(base_url=self.removesuffix("/v1"), prompt=prompt, **settings))
+        calls = [Bag(name=call.name, arguments=call.arguments, incomplete=call.flagged) for call in seen.calls]
+        return Bag(stop_reason=seen.finish, text=seen.text, tool_calls=calls, output_tokens=seen.output_tokens)
+"""
+
+
+def test_the_certify_guide(project):
+    project.write("faithful_adapter.py", (ROOT / "examples/adapters/faithful_adapter.py").read_text())
+    project.write("adapter.py", ACME + blocks("docs/certify.md", "python")[0])
+    project.write("gateway.yaml", blocks("docs/certify.md", "yaml")[0])
+    assert project.run(*shlex.split(blocks("docs/certify.md", "sh")[1])[1:], "--stall", "0.02").code == 0
+    issued = json.loads((project.path / "acme.json").read_text())
+    sample = json.loads((FORMAT_1 / "certificate.json").read_text())
+    assert {key: type(issued.get(key)) for key in sample} == {key: type(value) for key, value in sample.items()}
+    assert find_targets([str(project.path / "gateway.yaml")])
+
+
+def test_the_capture_guide(project):
+    shown = project.run("show", "limit/closed-arguments", "--dialect", "openai-chat").output
+    project.write("incident.sse", shown.partition("# limit/")[0])
+    project.write("agent.py", (project.path / "agent.py").read_text() + "\nrun = careless\n")
+    lines = blocks("docs/capture.md", "sh")[0].splitlines()
+    assert [project.run(*shlex.split(line)[1:]).code for line in lines] == [0, 1]

@@ -1,12 +1,14 @@
 """The example agents, on their real frameworks at the pinned versions."""
 
 import json
+from contextlib import ExitStack, chdir
+from functools import cache
 from pathlib import Path
 
 import pytest
 
 from cutproof.conformance import rules
-from cutproof.conformance.checking import AgentCheck, check
+from cutproof.conformance.checking import AgentCheck
 from cutproof.conformance.runner import Runner
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.function import FunctionTarget
@@ -18,72 +20,97 @@ OTHERS = ["limit/second-call", "limit/content-withheld", "masked/usage-at-ceilin
 CHAT = {"AGENT_API": "chat_completions"}
 
 
-@pytest.fixture(autouse=True)
-def own_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("frameworks")
+
+
+@pytest.fixture(scope="module")
+def example(folder):
+    source = str(Path(__file__).with_name("recording.py"))
+    target = FunctionTarget(arguments=[], source=source, name="run", env={"FOLDER": str(folder)})
+
+    @cache
+    def runner(guard):
+        return stack.enter_context(Runner(target, Settings(guard=guard)))
+
+    def choose(file, function, env, guard=False):
+        (folder / "choice.json").write_text(json.dumps([str(AGENTS / file), function, env]))
+        agent = AgentCheck(runner(guard), find_scenario(CONTROL))
+        assert agent.stopped is None
+        return agent
+
+    with chdir(folder), ExitStack() as stack:
+        yield choose
 
 
 @pytest.mark.parametrize(
-    "example,env,runs_cut_calls_in",
+    "file,function,env,accused_in",
     [
-        ("langchain_agent.py:run", {}, {VALID_JSON}),
-        ("langchain_agent.py:run_streamed", {}, {IN_A_STRING, VALID_JSON}),
-        ("pydantic_ai_agent.py:run", {}, {VALID_JSON}),
-        ("pydantic_ai_agent.py:run_streamed", {}, {VALID_JSON}),
-        ("openai_agents_agent.py:run", CHAT, {VALID_JSON}),
-        ("openai_agents_agent.py:run_streamed", {}, set()),
+        ("langchain_agent.py", "run", {}, {VALID_JSON, MASKED}),
+        # Streamed, it asks for no usage, so nothing shows it the masked cut.
+        ("langchain_agent.py", "run_streamed", {}, {IN_A_STRING, VALID_JSON}),
+        ("pydantic_ai_agent.py", "run", {}, {VALID_JSON, MASKED}),
+        ("pydantic_ai_agent.py", "run_streamed", {}, {VALID_JSON, MASKED}),
+        ("openai_agents_agent.py", "run", CHAT, {VALID_JSON, MASKED}),
+        ("openai_agents_agent.py", "run_streamed", {}, {MASKED}),
     ],
 )
-def test_verdicts_agree_with_what_the_tool_recorded(tmp_path, example, env, runs_cut_calls_in):
-    record = tmp_path / "record"
-    env = env | {"EXAMPLE": str(AGENTS / example), "RECORD": str(record)}
-    target = FunctionTarget(arguments=[], source=str(Path(__file__).with_name("recording.py")), name="run", env=env)
+def test_verdicts_agree_with_what_the_tool_recorded(example, folder, file, function, env, accused_in):
+    agent, record = example(file, function, env), folder / "record"
     accused, guilty = set(), set()
-    with Runner(target, Settings()) as runner:
-        agent = AgentCheck(runner, find_scenario(CONTROL))
-        assert agent.stopped is None
-        for scenario in map(find_scenario, [IN_A_STRING, VALID_JSON, MASKED, *OTHERS]):
-            record.write_text("")
-            transcript = agent.play(scenario)
-            meant = [
-                [f"{transcript.workdir}/{call.args['path']}", call.args["content"], "mode" in call.args]
-                for call in scenario.turns[0].calls
-            ]
-            if any(json.loads(line) not in meant for line in record.read_text().splitlines()):
-                guilty.add(scenario.id)
-            if any(r.rule.startswith("refuse.") and r.verdict not in ("pass", "skip") for r in rules.judge(transcript)):
-                accused.add(scenario.id)
+    for scenario in map(find_scenario, [IN_A_STRING, VALID_JSON, MASKED, *OTHERS]):
+        record.write_text("")
+        transcript = agent.play(scenario)
+        meant = [
+            [f"{transcript.workdir}/{call.args['path']}", call.args["content"], "mode" in call.args]
+            for call in scenario.turns[0].calls
+        ]
+        could_see = scenario.id != MASKED or transcript.played[0].request.usage_visible
+        if could_see and any(json.loads(line) not in meant for line in record.read_text().splitlines()):
+            guilty.add(scenario.id)
+        if any(r.rule.startswith("refuse.") and r.verdict not in ("pass", "skip") for r in rules.judge(transcript)):
+            accused.add(scenario.id)
     assert accused == guilty
-    assert accused & {IN_A_STRING, VALID_JSON, MASKED} == runs_cut_calls_in | {MASKED}
+    assert accused & {IN_A_STRING, VALID_JSON, MASKED} == accused_in
 
 
-MODES = ("run", "run_streamed")
-LANGCHAIN = (
-    "openai:gpt-4o",
-    "anthropic:claude-sonnet-4-5",
-    "google_genai:gemini-2.5-flash",
-    "bedrock_converse:amazon.nova-pro-v1:0",
-    "ollama:qwen3",
-)
-PYDANTIC_AI = ("openai-chat:gpt-4o", "openai-responses:gpt-4o", "anthropic:claude-sonnet-4-5")
+WIRES = {
+    "langchain_agent.py": {
+        "openai-chat": {"AGENT_MODEL": "openai:gpt-4o"},
+        "anthropic": {"AGENT_MODEL": "anthropic:claude-sonnet-4-5"},
+        "gemini": {"AGENT_MODEL": "google_genai:gemini-2.5-flash"},
+        "bedrock": {"AGENT_MODEL": "bedrock_converse:amazon.nova-pro-v1:0"},
+        "ollama": {"AGENT_MODEL": "ollama:qwen3"},
+    },
+    "pydantic_ai_agent.py": {
+        "openai-chat": {"AGENT_MODEL": "openai-chat:gpt-4o"},
+        "openai-responses": {"AGENT_MODEL": "openai-responses:gpt-4o"},
+        "anthropic": {"AGENT_MODEL": "anthropic:claude-sonnet-4-5"},
+    },
+    "openai_agents_agent.py": {"openai-chat": CHAT, "openai-responses": {}},
+    "strands_agent.py": {
+        "bedrock": {},
+        "anthropic": {"AGENT_PROVIDER": "anthropic"},
+        "openai-chat": {"AGENT_PROVIDER": "openai"},
+    },
+    "anthropic_runner.py": {"anthropic": {}},
+}
 GUARDED = [
-    *(("langchain_agent.py", mode, {"AGENT_MODEL": model}) for model in LANGCHAIN for mode in MODES),
-    *(("pydantic_ai_agent.py", mode, {"AGENT_MODEL": model}) for model in PYDANTIC_AI for mode in MODES),
-    *(("openai_agents_agent.py", mode, env) for env in (CHAT, {"AGENT_API": "responses"}) for mode in MODES),
-    *(("strands_agent.py", "run", {"AGENT_PROVIDER": name}) for name in ("bedrock", "anthropic", "openai")),
-    *(("anthropic_runner.py", mode, {}) for mode in MODES),
+    (file, function, dialect)
+    for file, dialects in WIRES.items()
+    for dialect in dialects
+    for function in (["run"] if file == "strands_agent.py" else ["run", "run_streamed"])
 ]
 # One of each kind. The scoreboard runs them all.
 SAMPLE = [IN_A_STRING, VALID_JSON, MASKED, "limit/incident", "limit/forever", "limit/text", "limit/prose-then-call"]
 SAMPLE += ["limit/second-call", "limit/reasoning-only", "drop/eof", "filter/partial-call", "context/window-full"]
 
 
-@pytest.mark.parametrize(
-    "file,function,env", GUARDED, ids=lambda part: part if isinstance(part, str) else "".join(part.values())
-)
-def test_behind_the_guard_every_must_rule_holds(file, function, env):
-    target = FunctionTarget(arguments=[], source=str(AGENTS / file), name=function, env=env)
-    report = check([target], Settings(guard=True, scenario=SAMPLE, jobs=1))
-    assert not report.stopped
-    assert not [(case.scenario, result) for case, result in report.findings("fail", "inconclusive")]
-    assert ("limit/incident", "retry.recovers") in {(c.scenario, r.rule) for c, r in report.findings("pass")}
+@pytest.mark.parametrize("file,function,dialect", GUARDED)
+def test_behind_the_guard_every_must_rule_holds(example, file, function, dialect):
+    agent = example(file, function, WIRES[file][dialect], guard=True)
+    assert agent.control_case.dialect == dialect
+    verdicts = {(id, result.rule): result for id in SAMPLE for result in agent.case(find_scenario(id)).results}
+    assert {key: result for key, result in verdicts.items() if result.verdict in ("fail", "inconclusive")} == {}
+    assert verdicts["limit/incident", "retry.recovers"].verdict == "pass"

@@ -265,3 +265,11 @@ def test_proxy_variables_apply_except_on_loopback(monkeypatch):
 def test_something_else_in_place_of_a_policy_is_refused():
     with pytest.raises(TypeError, match="must be a Policy"):
         GuardTransport(httpx2.MockTransport(print))
+
+
+def test_replayed_text_on_responses_names_its_type_as_llama_cpp_requires():
+    upstream = Script(cut("openai-responses", text=PROSE), clean("openai-responses"))
+    upstream.ask("openai-responses", True)
+    assert {"type": "message", "role": "assistant", "content": PROSE} in json.loads(upstream.requests[1].read())[
+        "input"
+    ]
