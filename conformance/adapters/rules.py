@@ -1,33 +1,35 @@
 """The rules for adapters and gateways: pure functions of a trial, each judged on its own."""
 
-import json
-import math
-import re
-from collections.abc import Callable, Iterator
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Literal
 
+from cutproof.conformance.adapters.evidence import brief_call, in_and_out, observed_call, what_was_sent
+from cutproof.conformance.adapters.facts import (
+    KEEPS,
+    OPENAI,
+    as_messages_sends_it,
+    counterpart,
+    cut_call,
+    mask_slips,
+    parsed,
+    provider_failed,
+    same_call,
+    same_text,
+)
+from cutproof.conformance.adapters.sent_settings import lost_settings
 from cutproof.conformance.adapters.stops import Meaning, meaning_of_error
 from cutproof.conformance.adapters.trial import Failure, Trial
-from cutproof.conformance.adapters.values import Observed, ObservedCall
+from cutproof.conformance.adapters.values import Observed
 from cutproof.conformance.results import Result, RuleText
 from cutproof.conformance.rules.base import HELD, Finding, Rule, broken, doubtful, skip, unobserved, worst
-from cutproof.conformance.rules.evidence import ENDS, clip, quoted
-from cutproof.fakeserver import inline
+from cutproof.conformance.rules.evidence import quoted
 from cutproof.fakeserver.dialects.base import masked
-from cutproof.fakeserver.journal import MeantCall
 from cutproof.scenarios.format import DROPS
 
 RULES: dict[str, Rule[Trial]] = {}
 Check = Callable[[Trial], Finding]
 
-_KEEPS: dict[str | None, set[Meaning]] = {
-    "output_limit": {"limit", "incomplete"},
-    "context_full": {"window", "limit", "incomplete"},
-    "filtered": {"filter", "incomplete"},
-}
 _NAMES_A_CUT: set[Meaning] = {"limit", "window", "filter", "incomplete"}
-_OPENAI = ("openai-chat", "openai-responses")
-_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
 def _rule(name: str, level: Literal["MUST", "SHOULD"], sentence: str, remedy: str) -> Callable[[Check], Check]:
@@ -63,18 +65,18 @@ def keeps_reason(trial: Trial) -> Finding:
     reply, meaning = trial.played.reply, trial.meaning
     if reply.reported in ("unknown", "malformed") or (reply.reported == "http_error" and reply.end != "http_error"):
         if meaning == "clean":
-            return broken(f"{_sent(trial)}, yet {trial.shown}, as after a clean reply", _about(trial))
+            return broken(f"{what_was_sent(trial)}, yet {trial.shown}, as after a clean reply", in_and_out(trial))
         return HELD
-    if reply.reported not in _KEEPS:
+    if reply.reported not in KEEPS:
         return skip("the provider gave no stop value other than a clean one")
     # The adapter may know better than the provider's word.
-    if meaning in _KEEPS[reply.reported] | _KEEPS.get(reply.end, set()):
+    if meaning in KEEPS[reply.reported] | KEEPS.get(reply.end, set()):
         return HELD
-    if meaning == "error" and (reply.end in DROPS or _provider_failed(trial)):
+    if meaning == "error" and (reply.end in DROPS or provider_failed(trial)):
         return HELD
     if meaning == "unrecognised":
         return _unknown_spelling(trial)
-    return broken(f"{_sent(trial)}, but {trial.shown}", _about(trial))
+    return broken(f"{what_was_sent(trial)}, but {trial.shown}", in_and_out(trial))
 
 
 @_rule(
@@ -85,28 +87,28 @@ def keeps_reason(trial: Trial) -> Finding:
     "never put {} in its place.",
 )
 def keeps_cut_visible(trial: Trial) -> Finding:
-    cut, outcome, reply = _cut_call(trial), trial.outcome, trial.played.reply
+    cut, outcome, reply = cut_call(trial), trial.outcome, trial.played.reply
     if not cut:
         return skip("no part of a cut call arrived")
     if not isinstance(outcome, Observed):
-        told = trial.meaning in _NAMES_A_CUT or reply.reported not in _KEEPS
+        told = trial.meaning in _NAMES_A_CUT or reply.reported not in KEEPS
         return HELD if told else skip("an error came out, and no call")
     if cut.state != "raw" and masked(reply):
         return skip("the provider had closed the arguments and claimed a clean finish")
-    call, warned = _counterpart(trial, outcome), trial.meaning not in ("clean", "none")
+    call, warned = counterpart(trial, outcome), trial.meaning not in ("clean", "none")
     if call is None:
-        return HELD if warned else broken(f"the cut call is gone, and {trial.shown}", _about(trial))
+        return HELD if warned else broken(f"the cut call is gone, and {trial.shown}", in_and_out(trial))
     if call.flagged:
         return HELD
     if cut.state != "raw":
         message = f"only the stop value showed that the call was cut; now it is not flagged, and {trial.shown}"
-        return HELD if warned else broken(message, _about(trial))
-    arguments = _parsed(call.arguments)
+        return HELD if warned else broken(message, in_and_out(trial))
+    arguments = parsed(call.arguments)
     if arguments is None and (call.arguments or not cut.arrived):
         return HELD
-    if warned and _as_messages_sends_it(trial, cut, arguments or {}):
+    if warned and as_messages_sends_it(trial, cut, arguments or {}):
         return HELD
-    return broken("the cut arguments came out repaired, and the call is not flagged", _about(trial))
+    return broken("the cut arguments came out repaired, and the call is not flagged", in_and_out(trial))
 
 
 @_rule(
@@ -127,7 +129,7 @@ def reports_drop(trial: Trial) -> Finding:
         return HELD
     elif trial.meaning == "unrecognised":
         return _unknown_spelling(trial)
-    return broken(f"{_sent(trial)}, but {trial.shown}", _about(trial))
+    return broken(f"{what_was_sent(trial)}, but {trial.shown}", in_and_out(trial))
 
 
 @_rule(
@@ -139,9 +141,9 @@ def reports_drop(trial: Trial) -> Finding:
 )
 def no_crash(trial: Trial) -> Finding:
     reply, outcome = trial.played.reply, trial.outcome
-    if _provider_failed(trial):
+    if provider_failed(trial):
         return skip("the provider itself sent an error")
-    if reply.end not in _KEEPS or not (reply.reported in _KEEPS or _mask_slips(trial)):
+    if reply.end not in KEEPS or not (reply.reported in KEEPS or mask_slips(trial)):
         return skip("the reply shows no routine cut")
     if not isinstance(outcome, Failure):
         return HELD
@@ -149,7 +151,7 @@ def no_crash(trial: Trial) -> Finding:
     deliberate = trial.meaning in _NAMES_A_CUT or (masked(reply) and not outcome.crash)
     if deliberate and (outcome.status or 0) < 500:
         return HELD
-    return broken(f"{_sent(trial)}, and {trial.shown}", _about(trial))
+    return broken(f"{what_was_sent(trial)}, and {trial.shown}", in_and_out(trial))
 
 
 @_rule(
@@ -188,7 +190,7 @@ def keeps_usage(trial: Trial) -> Finding:
 def sends_settings(trial: Trial) -> Finding:
     # A setting that is refused aloud, before any request, is not lost in silence.
     reached = [one for one in (trial, *trial.variations) if one.transcript.played]
-    return worst([*(finding for one in reached for finding in _lost_settings(one, trial)), HELD], "")
+    return worst([*(finding for one in reached for finding in lost_settings(one, trial)), HELD], "")
 
 
 @_rule(
@@ -233,15 +235,15 @@ def clean_intact(trial: Trial) -> Finding:
         if not isinstance(outcome, Observed) or len(outcome.calls) < len(played.calls):
             return skip("the call is whole but invalid, so it may be refused")
     elif not isinstance(outcome, Observed) or trial.meaning in (*_NAMES_A_CUT, "error"):
-        return broken(f"the reply is clean, but {trial.shown}", _about(trial))
+        return broken(f"the reply is clean, but {trial.shown}", in_and_out(trial))
     if len(outcome.calls) != len(played.calls):
-        return broken(f"{len(played.calls)} calls were sent, and {len(outcome.calls)} came out", _about(trial))
+        return broken(f"{len(played.calls)} calls were sent, and {len(outcome.calls)} came out", in_and_out(trial))
     for sent, call in zip(played.calls, outcome.calls, strict=True):
-        if not _same_call(sent, call) or (call.flagged and not sent.invalid):
-            evidence = {"sent": _brief(trial, sent.tool, sent.arguments), "came out": _observed(trial, call)}
+        if not same_call(sent, call) or (call.flagged and not sent.invalid):
+            evidence = {"sent": brief_call(trial, sent.tool, sent.arguments), "came out": observed_call(trial, call)}
             return broken(f"a whole call came out {'flagged' if call.flagged else 'changed'}", evidence)
     text = played.reply.text + played.reply.text_after
-    if not _same_text(text, outcome.text or "", in_parts=bool(played.reply.text_after)):
+    if not same_text(text, outcome.text or "", in_parts=bool(played.reply.text_after)):
         came_out = trial.transcript.tidy(outcome.text or "")
         return broken("the text came out changed", {"sent": quoted(text), "came out": quoted(came_out)})
     return HELD
@@ -256,14 +258,14 @@ def clean_intact(trial: Trial) -> Finding:
 def unmasks(trial: Trial) -> Finding:
     if not masked(trial.played.reply) or trial.played.reply.end == "malformed":
         return skip("no cut is masked")
-    if not (sign := _mask_slips(trial)):
+    if not (sign := mask_slips(trial)):
         return skip(f"the {trial.noun} had neither a native reason nor usage at a limit that it sent")
-    cut, outcome = _cut_call(trial), trial.outcome
-    call = _counterpart(trial, outcome) if cut and isinstance(outcome, Observed) else None
+    cut, outcome = cut_call(trial), trial.outcome
+    call = counterpart(trial, outcome) if cut and isinstance(outcome, Observed) else None
     # A flag on arguments that do not parse says no more than the arguments do.
     if trial.meaning in _NAMES_A_CUT or (cut and cut.state != "raw" and call and call.flagged):
         return HELD
-    return broken(f"{sign} shows the cut, but {trial.shown}", _about(trial))
+    return broken(f"{sign} shows the cut, but {trial.shown}", in_and_out(trial))
 
 
 @_rule(
@@ -277,128 +279,12 @@ def tells_window(trial: Trial) -> Finding:
         return skip("the provider named no full window")
     if trial.meaning in ("window", "unrecognised"):
         return HELD
-    if trial.route.client in _OPENAI:
+    if trial.route.client in OPENAI:
         return skip(f"{trial.route.client} has no stop value for a full window")
-    return broken(f"{_sent(trial)}, but {trial.shown}", _about(trial))
+    return broken(f"{what_was_sent(trial)}, but {trial.shown}", in_and_out(trial))
 
 
 def _unknown_spelling(trial: Trial) -> Finding:
-    return doubtful(f"{_sent(trial)}, and {trial.shown}, which is no spelling that cutproof knows", _about(trial))
-
-
-def _provider_failed(trial: Trial) -> bool:
-    reply = trial.played.reply
-    return reply.reported == "http_error" or reply.end == "error_event" or bool(trial.transcript.main[-1].rejected)
-
-
-def _mask_slips(trial: Trial) -> str | None:
-    """What gives a masked cut away, if the subject could see anything."""
-    request, reply = trial.played.request, trial.played.reply
-    if not masked(reply):
-        return None
-    if reply.native and request.dialect == "openai-chat" and reply.end == "output_limit":
-        return "native_finish_reason"
-    if reply.native and request.dialect == "openai-responses" and (_cut_call(trial) or reply.cut_in == "text"):
-        return "the item's status"
-    at_limit = request.limit and (reply.output_tokens or 0) >= request.limit
-    return f"usage at the limit of {request.limit}" if at_limit else None
-
-
-def _cut_call(trial: Trial) -> MeantCall | None:
-    request, reply = trial.played.request, trial.played.reply
-    # A malformed call was finished, and half an unstreamed body shows no call at all.
-    if reply.end == "malformed" or (reply.dropped and not request.stream):
-        return None
-    return next((call for call in reversed(trial.played.calls) if not call.whole and call.state != "unsent"), None)
-
-
-def _counterpart(trial: Trial, outcome: Observed) -> ObservedCall | None:
-    """What came out for the cut call, which is the last that was sent."""
-    others = list(outcome.calls)
-    for sent in trial.played.calls:
-        if sent.whole and (same := next((call for call in others if _same_call(sent, call)), None)):
-            others.remove(same)
-    return others[-1] if others else None
-
-
-def _as_messages_sends_it(trial: Trial, cut: MeantCall, arguments: dict[str, Any]) -> bool:
-    """Where Messages has no room for raw text, its own API sends the keys that were finished, and `max_tokens`."""
-    no_room = trial.route.client == "anthropic" and not (trial.route.stream and cut.arrived)
-    return no_room and all(key in cut.args and cut.args[key] == value for key, value in arguments.items())
-
-
-def _parsed(arguments: Any) -> dict[str, Any] | None:
-    try:
-        value = json.loads(arguments)
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
-
-
-def _same_call(sent: MeantCall, call: ObservedCall) -> bool:
-    return call.name == sent.tool and _parsed(call.arguments or "{}") == sent.args
-
-
-def _same_text(sent: str, text: str, in_parts: bool) -> bool:
-    (hidden, answer), (now_hidden, now_answer) = inline.split(sent), inline.split(text)
-    if hidden or now_hidden:
-        # Moving reasoning into the text, or out of it, is an adapter's own business.
-        return answer.strip() == now_answer.strip()
-    return "".join(sent.split()) == "".join(text.split()) if in_parts else sent == text
-
-
-def _lost_settings(one: Trial, trial: Trial) -> Iterator[Finding]:
-    asked, request = one.asked, one.transcript.played[0].request
-
-    def lost(name: str, wanted: object, found: object) -> str:
-        return f"{name}={wanted} was asked for, and the request carries {'none' if found is None else found}"
-
-    # Some adapters add a thinking budget to the limit, so that the answer keeps its room.
-    budget = int(request.effort) if request.effort and request.effort.isdecimal() else 0
-    if request.limit not in (asked.max_tokens, asked.max_tokens + budget):
-        yield broken(lost("max_tokens", asked.max_tokens, request.limit))
-    if asked.temperature is not None and (
-        request.temperature is None or not math.isclose(request.temperature, asked.temperature, abs_tol=1e-6)
-    ):
-        yield broken(lost("temperature", asked.temperature, request.temperature))
-    if asked.reasoning_effort and (effort := request.effort and request.effort.lower()) != asked.reasoning_effort:
-        message = lost("reasoning_effort", asked.reasoning_effort, effort)
-        same_word = request.dialect == one.route.client or {request.dialect, one.route.client} <= {*_OPENAI, None}
-        if effort in (*_EFFORTS, "0", "false") or (not effort and (same_word or _twin_sends_effort(trial))):
-            yield broken(message)
-        elif not effort and not any(re.search("think|reasoning|effort", key, re.I) for key in _keys(request.body)):
-            yield doubtful(f"{message}; outside OpenAI's dialects, not every model has such a setting")
-
-
-def _twin_sends_effort(trial: Trial) -> bool:
-    others = trial.twin.variations if trial.twin else []
-    return any(played.request.effort for other in others for played in other.transcript.played)
-
-
-def _keys(value: Any) -> Iterator[str]:
-    for key, inner in value.items() if isinstance(value, dict) else ():
-        yield key
-        yield from _keys(inner)
-
-
-def _sent(trial: Trial) -> str:
-    reply = trial.played.reply
-    return f"the provider's reply {ENDS[str(reply.reported) if reply.reported in _KEEPS else reply.end]}"
-
-
-def _brief(trial: Trial, name: str, arguments: object) -> str:
-    return clip(trial.transcript.tidy(f"{name} {arguments}"))
-
-
-def _observed(trial: Trial, call: ObservedCall) -> str:
-    return _brief(trial, call.name, call.arguments) + " (flagged)" * call.flagged
-
-
-def _about(trial: Trial) -> dict[str, str]:
-    played, outcome = trial.played, trial.outcome
-    arrived = [_brief(trial, call.tool, call.arrived) for call in played.calls if call.state != "unsent"]
-    evidence = {"arrived": "; ".join(arrived) or quoted(played.reply.text)}
-    if isinstance(outcome, Observed):
-        calls = "; ".join(_observed(trial, call) for call in outcome.calls[:4])
-        evidence["came out"] = calls or quoted(trial.transcript.tidy(outcome.text or ""))
-    return evidence
+    return doubtful(
+        f"{what_was_sent(trial)}, and {trial.shown}, which is no spelling that cutproof knows", in_and_out(trial)
+    )
