@@ -10,6 +10,8 @@ import statistics
 import subprocess
 import sys
 import time
+import timeit
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -65,6 +67,7 @@ def measure() -> dict[str, float]:
 
 def _transport(upstream: str) -> dict[str, float]:
     import httpx2
+    from pydantic_core import from_json
 
     from cutproof.guard import GuardTransport
 
@@ -75,6 +78,7 @@ def _transport(upstream: str) -> dict[str, float]:
 
     with httpx2.Client(trust_env=False) as direct, httpx2.Client(transport=GuardTransport()) as guarded:
         added = _added(partial(fetch, guarded), partial(fetch, direct))
+        unguarded = statistics.median(fetch(direct) for _ in range(PAIRS))
 
     # One event a read is how a real provider's stream arrives, and the guard's worst case.
     stream = frames(10_000)
@@ -89,7 +93,14 @@ def _transport(upstream: str) -> dict[str, float]:
         return spent
 
     per_event = _added(partial(cpu, GuardTransport(transport=canned)), partial(cpu, canned), 15) / len(stream)
-    return {"transport_added_ms_per_reply": added * 1e3, "transport_cpu_us_per_event": per_event * 1e6}
+    payloads = [frame.removeprefix(b"data: ") for frame in stream[:-1]]
+    parsing = statistics.median(timeit.repeat(lambda: deque(map(from_json, payloads), 0), number=1, repeat=15))
+    return {
+        "direct_ms_per_reply": unguarded * 1e3,
+        "transport_added_ms_per_reply": added * 1e3,
+        "transport_cpu_us_per_event": per_event * 1e6,
+        "json_parse_us_per_event": parsing / len(payloads) * 1e6,
+    }
 
 
 def _proxy(upstream: str, proxy: str, pid: int) -> dict[str, float]:
@@ -114,9 +125,11 @@ def _proxy(upstream: str, proxy: str, pid: int) -> dict[str, float]:
 
     early, late = replies(1000), replies(9000)
     first_text = partial(fetch, until=b"word0", path=f"/paced{PATH}")
+    relayed = partial(fetch, path="/not-a-model-route")
     results = {
         "proxy_added_ms_per_reply": _added(partial(fetch, guarded), partial(fetch, direct)) * 1e3,
         "proxy_added_ms_to_first_text": _added(partial(first_text, guarded), partial(first_text, direct), 300) * 1e3,
+        "proxy_added_ms_only_relaying": _added(partial(relayed, guarded), partial(relayed, direct)) * 1e3,
         "proxy_mib_after_1000_replies": early,
         "proxy_mib_after_10000_replies": late,
         "proxy_memory_growth_percent": (late / early - 1) * 100,

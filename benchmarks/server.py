@@ -36,6 +36,15 @@ ARGS = {"path": "notes.txt", "content": "Plant the beans in May.\nWater them at 
 ANSWER = "The beans go in during May."
 LONG_ANSWER = "Rivers run to seas. " * 1000
 CHUNK_CHARS = 20
+# The least that our stack can cost: the same server, with a fixed answer.
+FLOOR = """
+import sys, threading, types
+from cutproof.fakeserver.delivery import json_wire
+from cutproof.fakeserver.server import ServerThread, create_app
+answer = json_wire({})
+ServerThread().listen(create_app(types.SimpleNamespace(handle=lambda http: answer)), port=int(sys.argv[-1]))
+threading.Event().wait()
+"""
 
 
 def chat(prompt: str = PROMPT, *, tools: bool = False, stream: bool = False) -> dict[str, Any]:
@@ -104,6 +113,7 @@ def serving(name: str, workload: str) -> Iterator[Server]:
         Path(folder, "theirs.json").write_text(json.dumps({"fixtures": [{"match": {}, "response": fixture}]}))
         command = {
             "cutproof": [sys.executable, "-m", "cutproof", "serve", "--scenario", "ours.yaml"],
+            "floor": [sys.executable, "-c", FLOOR],
             # aimock's fixture server is the program that its package calls `llmock`.
             "aimock": [f"{PEERS}/node_modules/.bin/llmock", "--fixtures", "theirs.json", "--log-level", "silent"],
             "llmock": [f"{PEERS}/venv/bin/llmock", "serve", "--log-level", "error", "--response-style", "varied"],
@@ -144,7 +154,7 @@ def side_by_side(workload: str, overhead: dict[str, float] | None = None) -> dic
     The servers take turns, so that load on the machine hits all.
     """
     body = json.dumps(WORKLOADS[workload][0]).encode()
-    batches = {"cutproof": 2000, "aimock": 4000, "llmock": 400}
+    batches = {"cutproof": 2000, "aimock": 4000, "llmock": 400, "floor": 4000}
     if workload == "stream":
         batches = {"cutproof": 200, "aimock": 50, "llmock": 50}
     with ExitStack() as stack:

@@ -20,6 +20,13 @@ from cutproof.conformance.task import call_agent
 job = {name: os.environ[f"CUTPROOF_{name.upper()}"] for name in ("prompt", "base_url", "workdir", "effect_url")}
 print(call_agent(runpy.run_path(sys.argv[1])["run_streamed"], job))
 """
+IMPORT_ONLY = """
+import gc, os, runpy, sys
+gc.disable()
+os.environ["OPENAI_API_KEY"] = "dummy"
+runpy.run_path(sys.argv[1])
+os._exit(0)
+"""
 WRITE = {"name": "write_file", "parameters": {"properties": {key: {"type": "string"} for key in ("path", "content")}}}
 
 
@@ -53,6 +60,15 @@ def seconds(*command: str, runs: int = 1) -> float:
         return time.perf_counter() - start
 
     return statistics.median(once() for _ in range(runs))
+
+
+def own_cpu_seconds(*words: str) -> float:
+    """Of the cutproof process alone, which holds the fake, the rules and the reports, and not of its workers."""
+    script = (
+        "import atexit, time, cutproof.__main__ as m; atexit.register(lambda: print(time.process_time())); m.main()"
+    )
+    done = subprocess.run([sys.executable, "-c", script, *words], capture_output=True, check=False)
+    return float(done.stdout.split()[-1])
 
 
 def harness_ms_a_case() -> float:
@@ -97,7 +113,10 @@ def measure() -> dict[str, float]:
             "langchain_function_s": warm,
             "langchain_process_a_case_s": cold,
             "langchain_speedup": cold / warm,
+            "langchain_import_s": seconds(sys.executable, "-c", IMPORT_ONLY, str(LANGCHAIN), runs=3),
+            "langchain_run_our_cpu_s": own_cpu_seconds("check", f"{LANGCHAIN}:run_streamed"),
             "harness_ms_a_case": harness_ms_a_case(),
             "help_ms": seconds(CUTPROOF, "--help", runs=15) * 1e3,
+            "import_typer_ms": seconds(sys.executable, "-c", "import typer", runs=15) * 1e3,
             "unused_plugin_ms": plugin_ms(),
         }

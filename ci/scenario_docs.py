@@ -8,8 +8,9 @@ from pathlib import Path
 from cutproof.fakeserver.dialects import DIALECTS
 from cutproof.fakeserver.preview import preview, stream_modes
 from cutproof.fakeserver.values import CannotCarry
-from cutproof.scenarios.format import Scenario, json_schema
+from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import select_scenarios
+from cutproof.scenarios.schema import json_schema
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 FAMILIES = {

@@ -45,7 +45,7 @@ WorkPath = Annotated[str, AfterValidator(inside_work_folder)]
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, populate_by_name=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, populate_by_name=True)
 
 
 class Call(Model):
@@ -279,7 +279,3 @@ class Scenario(Model):
         if isinstance(self.evidence, str):
             return self.evidence
         return self.evidence.get(dialect) or self.evidence.get("default", "synthetic")
-
-
-def json_schema() -> dict[str, Any]:
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Scenario.model_json_schema()}

@@ -1,5 +1,6 @@
 """A warm process that imports a Python target once and runs it for one job after another."""
 
+import gc
 import importlib
 import importlib.util
 import json
@@ -53,10 +54,14 @@ def main(descriptor: str, source: str, name: str, adapter: str) -> None:
                 stream.flush()
         channel.sendall(json.dumps(message, default=str, skipkeys=True).encode() + b"\n")
 
+    # A framework's modules live as long as the worker, so searching them for garbage only costs time.
+    gc.disable()
     try:
         function = load(source, name)
     except BaseException as error:
         return send({"how": "not_started", "error": describe(error)})
+    gc.freeze()
+    gc.enable()
     caller = Caller(adapter)
     send({"how": "ready"})
     for line in channel.makefile("rb"):

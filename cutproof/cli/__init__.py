@@ -1,7 +1,5 @@
 """The command line. Command modules import their machinery when run, so that `--help` stays quick."""
 
-import io
-import sys
 from typing import Annotated
 
 import typer
@@ -31,10 +29,3 @@ def _options(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     pass
-
-
-def main() -> None:
-    # Agents print anything, and not every terminal can show it.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    app(prog_name="cutproof")

@@ -108,6 +108,6 @@ def lint(paths: Annotated[list[Path], typer.Argument(metavar="FILE_OR_DIR...")])
 @commands.command()
 def schema() -> None:
     """Print the JSON Schema of scenario files, for editors."""
-    from cutproof.scenarios.format import json_schema
+    from cutproof.scenarios.schema import json_schema
 
     typer.echo(json.dumps(json_schema(), indent=2))

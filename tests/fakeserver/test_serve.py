@@ -14,7 +14,7 @@ MIB = 1024 * 1024
 CAPPED = """
 import resource
 resource.setrlimit(resource.RLIMIT_DATA, (768 << 20, 768 << 20))
-from cutproof.cli import main
+from cutproof.__main__ import main
 main()
 """
 

@@ -103,7 +103,9 @@ def test_the_stated_limits_hold_under_a_cap_on_memory(tmp_path):
     }
     for name, (source, _) in sources.items():
         (tmp_path / f"{name}.yaml").write_text(source)
-    code = "import resource as r; r.setrlimit(r.RLIMIT_DATA, (256 << 20,) * 2); from cutproof.cli import main; main()"
+    code = (
+        "import resource as r; r.setrlimit(r.RLIMIT_DATA, (256 << 20,) * 2); from cutproof.__main__ import main; main()"
+    )
     outcome = subprocess.run([sys.executable, "-c", code, "lint", tmp_path], capture_output=True, text=True)
     assert outcome.returncode == 2
     for line, (name, (_, words)) in zip(outcome.stderr.splitlines(), sorted(sources.items()), strict=True):
