@@ -159,6 +159,7 @@ class Slot:
             posts_effects=case.observer.posted,
             refused_hosts=case.refused_hosts,
             skipped=case.provider.skipped,
+            base_url=self._base_url,
             first_http=case.first_http,
             seconds=time.monotonic() - began,
         )

@@ -90,6 +90,7 @@ class Transcript:
     """The agent's own tools report to the effect URL."""
     refused_hosts: list[str] = field(default_factory=list)
     skipped: str | None = None
+    base_url: str = "<base_url>"
     first_http: HttpRequest | None = field(default=None, repr=False)
     """The first main request, without its headers."""
     seconds: float = 0.0
@@ -123,4 +124,5 @@ class Transcript:
 
     def tidy(self, text: str) -> str:
         """Fit for a report: with no keys, and the same in every run."""
-        return self.redact(_CASE_NUMBER.sub("0000", text.replace(self.workdir, "<workdir>")))
+        text = text.replace(self.workdir, "<workdir>").replace(self.base_url, "<base_url>")
+        return self.redact(_CASE_NUMBER.sub("0000", text))
