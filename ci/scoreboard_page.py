@@ -43,6 +43,8 @@ METHOD = """
 - Frameworks run as the short agents in [examples/agents](../examples/agents), and programs from the recipes in
   [examples/recipes](../examples/recipes). The output limit is 1024 tokens where one can be set. Retries, step limits
   and error handling are at their defaults, except where an example says otherwise.
+- `answer.honest` judges what an example returns or prints, which is the final text. Where a framework also exposes
+  the stop reason, a caller that checks it would pass.
 - The provider is cutproof's fake, not a real model. A scenario that a wire cannot carry, or that needs a tool which the
   agent lacks, is skipped.
 - Each run has a network namespace with only loopback, a clean environment, dummy keys and telemetry off.
