@@ -135,7 +135,8 @@ class FakeModel:
         system = [message for message in request.messages if message.role == "system"]
         others = [message for message in request.messages if message.role in ("user", "tool")]
         added = [*new_messages(self.first.messages, system), *new_messages(self._turn_start.messages, others)]
-        return [text for _, text in added if text.strip()]
+        # A stuck loop says the same thing fifty times, and reading is the costly part of a request.
+        return list(dict.fromkeys(text for _, text in added if text.strip()))
 
     def _after_fault(self, last: Exchange, exchange: Exchange, request: Request) -> None:
         reading = self._phrases.read("\n".join(exchange.feedback or exchange.standing))
