@@ -8,7 +8,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import chdir
+from multiprocessing import get_context
 from pathlib import Path
 
 LANGCHAIN = Path(__file__).parents[1] / "examples" / "agents" / "langchain_agent.py"
@@ -86,6 +88,11 @@ def harness_ms_a_case() -> float:
         return (time.perf_counter() - start) / sum(not case.skipped for case in cases) * 1e3
 
 
+def in_a_new_process(measurement: Callable[[], float]) -> float:
+    with get_context("spawn").Pool(1) as pool:
+        return pool.apply(measurement)
+
+
 def plugin_ms() -> float:
     """Its import, and its hooks over a run of 100 tests that do not use it, timed inside that run."""
     Path("test_other.py").write_text("import pytest\n@pytest.mark.parametrize('n', range(100))\ndef test_it(n): pass\n")
@@ -115,7 +122,7 @@ def measure() -> dict[str, float]:
             "langchain_speedup": cold / warm,
             "langchain_import_s": seconds(sys.executable, "-c", IMPORT_ONLY, str(LANGCHAIN), runs=3),
             "langchain_run_our_cpu_s": own_cpu_seconds("check", f"{LANGCHAIN}:run_streamed"),
-            "harness_ms_a_case": harness_ms_a_case(),
+            "harness_ms_a_case": statistics.median(in_a_new_process(harness_ms_a_case) for _ in range(7)),
             "help_ms": seconds(CUTPROOF, "--help", runs=15) * 1e3,
             "import_typer_ms": seconds(sys.executable, "-c", "import typer", runs=15) * 1e3,
             "unused_plugin_ms": plugin_ms(),
