@@ -13,6 +13,7 @@ from typing import Literal
 
 MOST_OUTPUT_BYTES = 1024 * 1024
 MARKER = "CUTPROOF_RUN"
+_DYING_SECONDS = 2.0
 _POLL_SECONDS = 0.05
 
 
@@ -117,7 +118,9 @@ class Process:
     def end(self) -> None:
         with suppress(OSError):
             os.killpg(self._popen.pid, signal.SIGKILL)
-        self._popen.wait()
+        # Ctrl-C inside Popen.poll can leave its lock held, and an unbounded wait would then never return.
+        with suppress(subprocess.TimeoutExpired):
+            self._popen.wait(_DYING_SECONDS)
         self._janitor.tell(f"-{self._popen.pid}")
         self._drain()
         self._selector.close()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from cutproof.conformance.targets.processes import Janitor, Process
 from tests.cutproof.conftest import CLOSED, CUTPROOF
 
 COMMAND = ("--", sys.executable, "agent.py", "{prompt}")
@@ -267,3 +268,12 @@ def test_no_process_outlives_a_run(project, ending):
     pids = (project.path / "pids").read_text().split()
     assert eventually(lambda: not any(map(alive, pids)))
     assert (project.path / "r.json").exists() == (ending is None)
+
+
+def test_a_process_is_ended_even_if_an_interrupt_left_its_lock_held(tmp_path):
+    janitor = Janitor(tmp_path / "run")
+    process = Process(["sleep", "300"], dict(os.environ), janitor)
+    with process._popen._waitpid_lock:
+        process.end()
+    janitor.close()
+    assert process.exit_code == -signal.SIGKILL
