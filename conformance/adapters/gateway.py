@@ -63,11 +63,11 @@ class _GatewayDriver(Driver):
         how = process.wait(self._site.timeout, self._site.must_stop, outcome.done)
         if how == "timeout" or how == "stopped":
             self.close()
-            return Ending(how, log=_printed(process))
+            return Ending(how, log=process.take_output())
         try:
-            return Ending("returned", log=_printed(process), value=outcome.result(_LAST_WORDS_SECONDS))
+            return Ending("returned", log=process.take_output(), value=outcome.result(_LAST_WORDS_SECONDS))
         except TimeoutError:
-            return Ending("crashed", log=_printed(process), exit_code=process.exit_code)
+            return Ending("crashed", log=process.take_output(), exit_code=process.exit_code)
 
     def _ask(self, job: Job, outcome: "Future[dict[str, Any]]", http: httpx2.Client, bell: socket.socket) -> None:
         try:
@@ -93,7 +93,9 @@ class _GatewayDriver(Driver):
             cause = f"it exited with {process.exit_code} and" if how == "exited" else f"in {self._site.timeout:g} s it"
             advice = "; if it is only slow, raise --timeout" * (how == "timeout")
             self.close()
-            return Ending("not_started", log=_printed(process), error=f"{cause} never listened on port {port}{advice}")
+            return Ending(
+                "not_started", log=process.take_output(), error=f"{cause} never listened on port {port}{advice}"
+            )
         own = {name: fill(value, self._target.values) for name, value in self._target.recipe.env.items()}
         self._model = own.get(GATEWAY_MODEL, "")
         self._http = httpx2.Client(
@@ -107,7 +109,7 @@ class _GatewayDriver(Driver):
         self._opened.enter_context(self._http)
         self._bell, ear = map(self._opened.enter_context, socket.socketpair())
         process.read_from(ear.fileno(), lambda rung: None)
-        _printed(process)
+        process.take_output()
         return None
 
     def close(self) -> None:
@@ -121,7 +123,3 @@ def _listens(port: int) -> bool:
     with socket.socket() as knock:
         knock.settimeout(1)
         return knock.connect_ex((_LOOPBACK, port)) == 0
-
-
-def _printed(process: Process) -> str:
-    return process.stdout.take() + process.stderr.take()

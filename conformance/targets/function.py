@@ -57,15 +57,15 @@ class _WorkerDriver(Driver):
             if message["how"] != "ready":
                 self.close()
                 cause = message.get("error") or f"its import ended in a {message['how'].replace('crashed', 'crash')}"
-                return Ending("not_started", log=_printed(process), error=cause)
+                return Ending("not_started", log=process.take_output(), error=cause)
             self._ready = True
-            _printed(process)
+            process.take_output()
         with suppress(OSError):
             self._channel.sendall(json.dumps(job).encode() + b"\n")
         ending = Ending(**self._receive(process, self._site.timeout))
         if ending.how not in ("returned", "raised"):
             self.close()
-        ending.log = _printed(process)
+        ending.log = process.take_output()
         return ending
 
     def _receive(self, process: Process, seconds: float) -> dict[str, Any]:
@@ -81,7 +81,3 @@ class _WorkerDriver(Driver):
             self._process = None
             process.end()
             self._channel.close()
-
-
-def _printed(process: Process) -> str:
-    return process.stdout.take() + process.stderr.take()

@@ -91,6 +91,10 @@ class Process:
     def exit_code(self) -> int | None:
         return self._popen.poll()
 
+    def take_output(self) -> str:
+        """What it has printed, on either stream, since this was last called."""
+        return self.stdout.take() + self.stderr.take()
+
     def read_from(self, descriptor: int, take: Callable[[bytes], None]) -> None:
         self._selector.register(descriptor, selectors.EVENT_READ, take)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pydantic_core import from_json
 
 from cutproof.fakeserver.dialects import claude, history
-from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, as_object, stays_open, with_ids
+from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, as_tool_use, stays_open, with_ids
 from cutproof.fakeserver.dialects.frames import HOLE, Section, event, fill, sections, signature
 from cutproof.fakeserver.dialects.memory import Memory
 from cutproof.fakeserver.dialects.reading import (
@@ -104,12 +104,7 @@ class Anthropic(Dialect):
     def fit(self, request: Request, reply: Reply) -> Reply:
         if reply.native or reply.vendor not in (None, "llama.cpp"):
             raise self.refuse("another vendor's fields")
-        reply = with_ids(reply, "msg_", "toolu_")
-        if reply.end == "complete" and reply.calls:
-            reply.reported = "tool_calls"
-        if not request.stream and not reply.dropped:
-            reply.calls = tuple(as_object(self, reply, call) for call in reply.calls)
-        return reply
+        return as_tool_use(self, request, with_ids(reply, "msg_", "toolu_"))
 
     def whole(self, request: Request, reply: Reply) -> Json:
         return {**_message(request, reply), **_stop(reply), "content": [_block(part) for part in sections(reply)]}

@@ -82,7 +82,16 @@ def stays_open(reply: Reply, call: SentCall) -> bool:
     return call.state == "raw" and reply.end != "malformed" and not masked(reply)
 
 
-def as_object(dialect: Dialect, reply: Reply, call: SentCall) -> SentCall:
+def as_tool_use(dialect: Dialect, request: Request, reply: Reply) -> Reply:
+    """Messages and Converse name a whole call in the stop value, and carry unstreamed arguments as objects."""
+    if reply.end == "complete" and reply.calls:
+        reply.reported = "tool_calls"
+    if not request.stream and not reply.dropped:
+        reply.calls = tuple(_as_object(dialect, reply, call) for call in reply.calls)
+    return reply
+
+
+def _as_object(dialect: Dialect, reply: Reply, call: SentCall) -> SentCall:
     """A call in an unstreamed body that can hold only objects: a cut leaves the keys that were finished."""
     if call.state == "broken" or (call.state == "raw" and (masked(reply) or reply.end == "malformed")):
         raise dialect.refuse("broken arguments in an unstreamed reply")

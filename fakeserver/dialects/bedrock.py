@@ -10,7 +10,7 @@ from zlib import crc32
 from pydantic_core import from_json, to_json
 
 from cutproof.fakeserver.dialects import claude, history
-from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, as_object, stays_open, with_ids
+from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, as_tool_use, stays_open, with_ids
 from cutproof.fakeserver.dialects.frames import Section, sections
 from cutproof.fakeserver.dialects.memory import Memory
 from cutproof.fakeserver.dialects.reading import limit, need, number, objects, section, some_objects, text_of, word
@@ -95,12 +95,7 @@ class Bedrock(Dialect):
     def fit(self, request: Request, reply: Reply) -> Reply:
         if reply.native or reply.vendor:
             raise self.refuse("another vendor's fields")
-        reply = with_ids(reply, "", "tooluse_")
-        if reply.end == "complete" and reply.calls:
-            reply.reported = "tool_calls"
-        if not request.stream and not reply.dropped:
-            reply.calls = tuple(as_object(self, reply, call) for call in reply.calls)
-        return reply
+        return as_tool_use(self, request, with_ids(reply, "", "tooluse_"))
 
     def whole(self, request: Request, reply: Reply) -> Json:
         message = {"role": "assistant", "content": [_block(reply, part) for part in sections(reply)]}
