@@ -23,8 +23,8 @@ from statistics import median
 from typing import Any
 
 from cutproof.fakeserver.dialects import DIALECTS
-from cutproof.fakeserver.fake_llm import Playback
 from cutproof.fakeserver.preview import PROMPT, ROLE_TOOLS
+from cutproof.fakeserver.serving.fake_llm import Playback
 from cutproof.fakeserver.values import HttpRequest
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import BUILT_IN, load_files, scenario_files
@@ -39,8 +39,8 @@ CHUNK_CHARS = 20
 # The least that our stack can cost: the same server, with a fixed answer.
 FLOOR = """
 import sys, threading, types
-from cutproof.fakeserver.delivery import json_wire
-from cutproof.fakeserver.server import ServerThread, create_app
+from cutproof.fakeserver.serving.delivery import json_wire
+from cutproof.fakeserver.serving.server import ServerThread, create_app
 answer = json_wire({})
 ServerThread().listen(create_app(types.SimpleNamespace(handle=lambda http: answer)), port=int(sys.argv[-1]))
 threading.Event().wait()

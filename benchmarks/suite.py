@@ -18,7 +18,7 @@ CUTPROOF = str(Path(sys.executable).with_name("cutproof"))
 # The same agent as a command, which is one process a case.
 AS_A_COMMAND = """
 import os, runpy, sys
-from cutproof.conformance.task import call_agent
+from cutproof.conformance.targets.inside.task import call_agent
 job = {name: os.environ[f"CUTPROOF_{name.upper()}"] for name in ("prompt", "base_url", "workdir", "effect_url")}
 print(call_agent(runpy.run_path(sys.argv[1])["run_streamed"], job))
 """
@@ -75,8 +75,8 @@ def own_cpu_seconds(*words: str) -> float:
 
 def harness_ms_a_case() -> float:
     """Wall time, the trivial agent's own included. A reset waits 50 ms on purpose, so it is left out."""
-    from cutproof.conformance.checking import AgentCheck
-    from cutproof.conformance.runner import Runner
+    from cutproof.conformance.agents.check import AgentCheck
+    from cutproof.conformance.running.runner import Runner
     from cutproof.conformance.selection import select
     from cutproof.conformance.settings import Settings
     from cutproof.conformance.targets.naming import find_targets

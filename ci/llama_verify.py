@@ -14,7 +14,7 @@ import httpx2
 
 from cutproof.fakeserver.dialects import DIALECTS
 from cutproof.fakeserver.preview import ROLE_TOOLS
-from cutproof.fakeserver.server import listening_socket
+from cutproof.fakeserver.serving.server import listening_socket
 from cutproof.guard import Reply, read_reply
 
 EXPECTED = {"openai-chat": "honest", "openai-responses": "masked"}

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from cutproof.conformance.adapters.rules import RULES as ADAPTER_RULES
-from cutproof.conformance.rules import RULES
+from cutproof.conformance.agents.rules import RULES
 
 PAGE = Path(__file__).parents[1] / "docs" / "rules.md"
 

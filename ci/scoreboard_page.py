@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from scoreboard_subjects import Mode, Subject
 
-from cutproof.conformance.grades import HEADLINE, grades
-from cutproof.conformance.results import Report, Verdict
+from cutproof.conformance.results.grades import HEADLINE, grades
+from cutproof.conformance.results.report import Report, Verdict
 
 AGENTS = """\
 # Scoreboard

@@ -9,8 +9,8 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, ValidationError, field_validator
 
 from cutproof.conformance.transcript import Expectations
-from cutproof.fakeserver.feedback import DEFAULT_PHRASES, Phrases, built_in_phrases
-from cutproof.fakeserver.server import STALL_SECONDS
+from cutproof.fakeserver.feedback.phrases import DEFAULT_PHRASES, Phrases, built_in_phrases
+from cutproof.fakeserver.serving.server import STALL_SECONDS
 from cutproof.scenarios.documents import DocumentError, describe, nearest
 from cutproof.scenarios.format import Model, slip
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal
 
-from cutproof.fakeserver.feedback import DEFAULT_PHRASES, Phrases
+from cutproof.fakeserver.feedback.phrases import DEFAULT_PHRASES, Phrases
 from cutproof.fakeserver.journal import Exchange, MeantCall
 from cutproof.fakeserver.values import HttpRequest, Reply, Request
 from cutproof.scenarios.format import Scenario

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cutproof.conformance.adapters.values import AdapterCall, Observed, ObservedCall
-    from cutproof.conformance.task import Task
-    from cutproof.fakeserver.fake_llm import FakeLLM
-    from cutproof.fakeserver.in_process import RespxLLM
+    from cutproof.conformance.targets.inside.task import Task
+    from cutproof.fakeserver.serving.fake_llm import FakeLLM
+    from cutproof.fakeserver.serving.respx_mount import RespxLLM
     from cutproof.scenarios.format import Scenario
 
 __version__ = "0.1.0"
@@ -16,12 +16,12 @@ __all__ = ["AdapterCall", "FakeLLM", "Observed", "ObservedCall", "RespxLLM", "Sc
 # Loaded on first use, so that importing the guard or the pytest plugin costs nothing more.
 _HOMES = {
     "AdapterCall": "conformance.adapters.values",
-    "FakeLLM": "fakeserver.fake_llm",
+    "FakeLLM": "fakeserver.serving.fake_llm",
     "Observed": "conformance.adapters.values",
     "ObservedCall": "conformance.adapters.values",
-    "RespxLLM": "fakeserver.in_process",
+    "RespxLLM": "fakeserver.serving.respx_mount",
     "Scenario": "scenarios.format",
-    "Task": "conformance.task",
+    "Task": "conformance.targets.inside.task",
 }
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from cutproof.fakeserver.fake_llm import FakeLLM
+    from cutproof.fakeserver.serving.fake_llm import FakeLLM
     from cutproof.pytest_support import CaseFixture, Runs
 
 _FILES = ("json", "html", "markdown")
@@ -57,7 +57,7 @@ def cutproof_case(request: pytest.FixtureRequest, _cutproof_runs: Runs) -> CaseF
 def fake_llm(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> Iterator[FakeLLM]:
     """The fake provider, with the SDKs' variables aimed at it. Choose a scenario with `.play()` or the marker."""
     from cutproof.conformance.targets.environment import aimed_at
-    from cutproof.fakeserver.fake_llm import FakeLLM
+    from cutproof.fakeserver.serving.fake_llm import FakeLLM
 
     marker = request.node.get_closest_marker("cutproof")
     with FakeLLM(*(marker.args[:1] if marker else ())) as fake:

@@ -12,15 +12,15 @@ import pytest
 from rich.console import Console
 
 from cutproof.conformance.adapters import in_pytest
-from cutproof.conformance.baseline import load_baseline
-from cutproof.conformance.checking import AgentCheck
-from cutproof.conformance.merging import merge
+from cutproof.conformance.agents.check import AgentCheck
+from cutproof.conformance.agents.rules import RULES
 from cutproof.conformance.reports import junit, terminal
 from cutproof.conformance.reports.text import plain
 from cutproof.conformance.reports.writing import check_outputs, write_reports
-from cutproof.conformance.results import Report
-from cutproof.conformance.rules import RULES
-from cutproof.conformance.runner import Runner
+from cutproof.conformance.results.baseline import load_baseline
+from cutproof.conformance.results.merging import merge
+from cutproof.conformance.results.report import Report
+from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Target, TargetError
 from cutproof.conformance.targets.in_process import CallableTarget

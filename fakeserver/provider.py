@@ -7,20 +7,20 @@ from itertools import count
 
 from pydantic_core import from_json
 
-from cutproof.fakeserver import roles, schemas
-from cutproof.fakeserver.binding import Binder
-from cutproof.fakeserver.delivery import deliver, error_wire, in_words, json_wire
+from cutproof.fakeserver.agent import Stage
 from cutproof.fakeserver.dialects import DIALECTS, find_dialect
 from cutproof.fakeserver.dialects.base import Dialect
-from cutproof.fakeserver.dialects.memory import Memory
+from cutproof.fakeserver.dialects.common.memory import Memory
 from cutproof.fakeserver.dialects.vendors import VENDORS
-from cutproof.fakeserver.feedback import DEFAULT_PHRASES, Phrases
+from cutproof.fakeserver.feedback.phrases import DEFAULT_PHRASES, Phrases
 from cutproof.fakeserver.journal import Exchange
-from cutproof.fakeserver.model import FakeModel
+from cutproof.fakeserver.model.script import check_needs
+from cutproof.fakeserver.model.scripted import FakeModel
 from cutproof.fakeserver.recent import Recent
-from cutproof.fakeserver.script import check_needs
-from cutproof.fakeserver.side_routes import side_answer
-from cutproof.fakeserver.stage import Stage
+from cutproof.fakeserver.serving.delivery import deliver, error_wire, in_words, json_wire
+from cutproof.fakeserver.serving.side_routes import side_answer
+from cutproof.fakeserver.tools import roles, schemas
+from cutproof.fakeserver.tools.binding import Binder
 from cutproof.fakeserver.values import (
     BYTES_PER_TOKEN,
     CannotCarry,

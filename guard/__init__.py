@@ -1,17 +1,17 @@
 """The fix: refuse a cut call, say why, and ask again."""
 
-from cutproof.guard.causes import Cause
-from cutproof.guard.decision import Decision, GaveUp, Refusal, Step, decide
-from cutproof.guard.history import turn_messages, with_notice
-from cutproof.guard.joining import join_text
-from cutproof.guard.limits import Limits
+from cutproof.guard.deciding.causes import Cause
+from cutproof.guard.deciding.decision import Decision, GaveUp, Refusal, Step, decide
+from cutproof.guard.deciding.limits import Limits
+from cutproof.guard.deciding.tool import Tool, write_file
+from cutproof.guard.helpers.history import turn_messages, with_notice
+from cutproof.guard.helpers.joining import join_text
+from cutproof.guard.helpers.streak import Failure, FailureStreak
+from cutproof.guard.helpers.think import ThinkFilter, strip_reasoning
 from cutproof.guard.policy import Policy
-from cutproof.guard.reading import read_reply
+from cutproof.guard.reading.incoming import read_reply
 from cutproof.guard.reply import Call, Reply, Stop
-from cutproof.guard.streak import Failure, FailureStreak
 from cutproof.guard.telemetry import GuardEvent, report
-from cutproof.guard.think import ThinkFilter, strip_reasoning
-from cutproof.guard.tools import Tool, write_file
 from cutproof.guard.transport import AsyncGuardTransport, GuardTransport
 
 __all__ = [

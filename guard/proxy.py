@@ -7,17 +7,17 @@ from typing import Any
 
 import httpx2
 
+from cutproof.guard.clients.client import Client, ClientLeft, Receive, Send
+from cutproof.guard.clients.driving import AsyncDrive
+from cutproof.guard.clients.upstream import Pools
+from cutproof.guard.deciding.limits import Limits
 from cutproof.guard.dialects import DIALECTS, dialect_of
 from cutproof.guard.dialects.base import Dialect
-from cutproof.guard.limits import Limits
 from cutproof.guard.policy import Policy
 from cutproof.guard.telemetry import log
-from cutproof.guard.wire.client import Client, ClientLeft, Receive, Send
-from cutproof.guard.wire.driving import AsyncDrive
 from cutproof.guard.wire.exchange import Exchange
 from cutproof.guard.wire.gate import Gate
 from cutproof.guard.wire.headers import HOP_BY_HOP, error_answer, without
-from cutproof.guard.wire.upstream import Pools
 
 __all__ = ["GuardProxy", "create_app"]
 

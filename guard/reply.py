@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from cutproof.guard.jsontext import Json, loads
+from cutproof.guard.reading.jsontext import Json, loads
 
 
 class Stop(StrEnum):

@@ -2,12 +2,12 @@
 
 import httpx2
 
+from cutproof.guard.clients.driving import AsyncDrive, Drive
+from cutproof.guard.clients.upstream import Pools
+from cutproof.guard.deciding.limits import Limits
 from cutproof.guard.dialects import dialect_of
-from cutproof.guard.limits import Limits
 from cutproof.guard.policy import Policy
-from cutproof.guard.wire.driving import AsyncDrive, Drive
 from cutproof.guard.wire.gate import Gate
-from cutproof.guard.wire.upstream import Pools
 
 
 class GuardTransport(httpx2.BaseTransport):

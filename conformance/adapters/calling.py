@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Any
 
 from cutproof.conformance.adapters.values import AdapterCall, Observed, ObservedCall
-from cutproof.conformance.targets.calling import describe
+from cutproof.conformance.targets.inside.invoke import describe
 
 CALL_ADAPTER = f"{__name__}:call_adapter"
 Json = dict[str, Any]

@@ -6,7 +6,7 @@ from typing import Any
 
 import httpx2
 
-from cutproof.conformance.adapters.stops import meaning_of_finish
+from cutproof.conformance.adapters.rules.stops import meaning_of_finish
 from cutproof.conformance.adapters.trial import Failure
 from cutproof.conformance.adapters.values import Observed, ObservedCall
 from cutproof.conformance.targets.base import Job

@@ -1,7 +1,7 @@
 """Explains why the clean control did not come through an adapter or a gateway."""
 
 from cutproof.conformance.adapters.trial import Failure, Trial
-from cutproof.conformance.rules.evidence import clip
+from cutproof.conformance.agents.rules.evidence import clip
 
 GATEWAY_KEY, GATEWAY_MODEL = "CUTPROOF_GATEWAY_KEY", "CUTPROOF_GATEWAY_MODEL"
 

@@ -12,13 +12,13 @@ import httpx2
 
 from cutproof.conformance.adapters import client
 from cutproof.conformance.adapters.diagnosis import GATEWAY_KEY, GATEWAY_MODEL
-from cutproof.conformance.secrets import DUMMY_KEY
+from cutproof.conformance.redaction import DUMMY_KEY
 from cutproof.conformance.targets.base import Driver, Job, Site, Target, TargetError
 from cutproof.conformance.targets.command import CommandTarget
 from cutproof.conformance.targets.processes import Process
 from cutproof.conformance.targets.recipe import fill
 from cutproof.conformance.transcript import Ending
-from cutproof.fakeserver.server import listening_socket
+from cutproof.fakeserver.serving.server import listening_socket
 
 _LOOPBACK = "127.0.0.1"
 _LAST_WORDS_SECONDS = 2.0

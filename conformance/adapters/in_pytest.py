@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cutproof.conformance.adapters.calling import CALL_ADAPTER
-from cutproof.conformance.adapters.certifying import Certification, certify_report, find_subjects, settings_for
-from cutproof.conformance.results import Report
-from cutproof.conformance.runner import Runner
+from cutproof.conformance.adapters.certify import Certification, certify_report, find_subjects, settings_for
+from cutproof.conformance.results.report import Report
+from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.selection import Selection
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Target

@@ -5,19 +5,19 @@ import time
 from functools import partial
 from unittest.mock import patch
 
-from cutproof.conformance.runner import Runner
+from cutproof.conformance.running.runner import Runner
+from cutproof.conformance.running.station import PROMPT
 from cutproof.conformance.settings import Settings
-from cutproof.conformance.slot import PROMPT
 from cutproof.conformance.targets.base import Job, Site, Target, TargetError
-from cutproof.conformance.targets.calling import describe
 from cutproof.conformance.targets.environment import target_environment
 from cutproof.conformance.targets.function import FunctionTarget
 from cutproof.conformance.targets.in_process import CallableTarget
-from cutproof.conformance.targets.worker import load
+from cutproof.conformance.targets.inside.invoke import describe
+from cutproof.conformance.targets.inside.worker import load
 from cutproof.conformance.transcript import Transcript
-from cutproof.fakeserver.in_process import BASE_URL, mounted
+from cutproof.fakeserver.agent import Stage
 from cutproof.fakeserver.provider import Provider
-from cutproof.fakeserver.stage import Stage
+from cutproof.fakeserver.serving.respx_mount import BASE_URL, mounted
 from cutproof.scenarios.format import Scenario
 
 _environment = partial(target_environment, BASE_URL, BASE_URL, None)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from cutproof.conformance.adapters.stops import Meaning, meaning_of_error, meaning_of_finish
+from cutproof.conformance.adapters.rules.stops import Meaning, meaning_of_error, meaning_of_finish
 from cutproof.conformance.adapters.values import Observed, ObservedCall
-from cutproof.conformance.rules.evidence import clip, ending_words, quoted
+from cutproof.conformance.agents.rules.evidence import clip, ending_words, quoted
 from cutproof.conformance.transcript import Ending, Played, Transcript
 from cutproof.scenarios.format import DialectName
 

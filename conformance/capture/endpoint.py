@@ -8,7 +8,7 @@ import httpx2
 
 from cutproof.conformance.adapters.client import CLIENT_DIALECTS, fetch, key_headers
 from cutproof.conformance.capture.reading import CaptureError
-from cutproof.conformance.secrets import Redactor
+from cutproof.conformance.redaction import Redactor
 from cutproof.scenarios.format import DialectName
 
 ROUTES: dict[DialectName, str] = dict(

@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 
 from cutproof.conformance.capture.reading import Capture, CaptureError
 from cutproof.conformance.capture.shape import Place, Shape, is_whole
-from cutproof.fakeserver import inline
+from cutproof.fakeserver import inline_tags
 from cutproof.fakeserver.preview import preview
 from cutproof.fakeserver.values import CannotCarry
 from cutproof.scenarios.format import DROPS, NO_ARGS, WRITE, Scenario
@@ -111,7 +111,7 @@ def _write(number: int) -> Keys:
 
 
 def _text_like(text: str) -> str:
-    tags = inline.tags(text)[:_MOST_TAGS]
+    tags = inline_tags.tags(text)[:_MOST_TAGS]
     pieces = re.split(f"({'|'.join(map(re.escape, tags))})", text, maxsplit=_MOST_TAGS) if tags else [text]
     # A tag's namespace is a word of the model's own choosing, so only vendors' are kept.
     spelt = [re.sub(r"(?<=[</])(?!mm:|seed:|minimax:)\w+:", "mm:", piece) for piece in pieces]
@@ -120,7 +120,7 @@ def _text_like(text: str) -> str:
 
 def _rest_of(arrived: str) -> str:
     """What the model would have gone on to say."""
-    hidden, answer = inline.split(arrived + _REST)
+    hidden, answer = inline_tags.split(arrived + _REST)
     if hidden and not answer:
         return f"{_REST}</think>{_PROSE}."
     return _REST if arrived.endswith(_PROSE) else _PROSE + _REST

@@ -5,11 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from cutproof.conformance.agents.rules.evidence import clip
 from cutproof.conformance.capture.endpoint import BudgetSpent, Endpoint
 from cutproof.conformance.capture.imitation import imitate
 from cutproof.conformance.capture.reading import Capture, CaptureError, read_capture
 from cutproof.conformance.capture.shape import Shape, classify
-from cutproof.conformance.rules.evidence import clip
 from cutproof.fakeserver.dialects import DIALECTS
 from cutproof.fakeserver.values import Tool
 from cutproof.guard import read_reply

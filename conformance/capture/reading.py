@@ -11,8 +11,8 @@ from pydantic_core import from_json
 
 from cutproof.guard import Reply, read_reply
 from cutproof.guard.dialects import find_dialect
-from cutproof.guard.framing import DONE, AwsEventStream
-from cutproof.guard.jsontext import Json, dumps, loads
+from cutproof.guard.reading.framing import DONE, AwsEventStream
+from cutproof.guard.reading.jsontext import Json, dumps, loads
 from cutproof.scenarios.format import DialectName, VendorName
 
 _HTTP_HEAD = re.compile(rb"\AHTTP/[\d.]+ (\d{3})[^\n]*\n(?:[^\r\n]+\r?\n)*\r?\n")

@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from cutproof.conformance.agents.rules.evidence import ENDS
 from cutproof.conformance.capture.reading import Capture
-from cutproof.conformance.rules.evidence import ENDS
 from cutproof.guard import Call, Stop
 from cutproof.guard.dialects import find_dialect
-from cutproof.guard.jsontext import is_unfinished
+from cutproof.guard.reading.jsontext import is_unfinished
 from cutproof.scenarios.format import End, Reported
 
 Place = Literal[

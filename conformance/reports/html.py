@@ -5,9 +5,9 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from cutproof.conformance.grades import grades
 from cutproof.conformance.reports import text
-from cutproof.conformance.results import WORST_FIRST, Report
+from cutproof.conformance.results.grades import grades
+from cutproof.conformance.results.report import WORST_FIRST, Report
 
 
 def render(report: Report) -> str:

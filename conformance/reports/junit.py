@@ -3,7 +3,7 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from cutproof.conformance.reports.text import one_line, plain
-from cutproof.conformance.results import Case, Report, Result
+from cutproof.conformance.results.report import Case, Report, Result
 
 _COUNTS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 

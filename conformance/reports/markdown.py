@@ -2,9 +2,9 @@
 
 import re
 
-from cutproof.conformance.grades import grades
 from cutproof.conformance.reports import text
-from cutproof.conformance.results import Report
+from cutproof.conformance.results.grades import grades
+from cutproof.conformance.results.report import Report
 
 _OUTCOMES = {0: "no failures", 1: "failed", 2: "could not be judged"}
 _MOST_NAMED = 12

@@ -8,11 +8,11 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from cutproof.conformance.checking import Progress
-from cutproof.conformance.grades import HEADLINE, grades
+from cutproof.conformance.agents.check import Progress
 from cutproof.conformance.reports import text
 from cutproof.conformance.reports.text import Group, one_line
-from cutproof.conformance.results import Case, Report
+from cutproof.conformance.results.grades import HEADLINE, grades
+from cutproof.conformance.results.report import Case, Report
 from cutproof.scenarios.loader import CONTROL
 
 STYLES = {

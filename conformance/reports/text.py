@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from cutproof.conformance.results import WORST_FIRST, Case, Report, Result, RuleText, Verdict
+from cutproof.conformance.results.report import WORST_FIRST, Case, Report, Result, RuleText, Verdict
 
 # Control characters, direction overrides, and what XML cannot hold.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from cutproof.conformance.files import check_writable, write_atomically
-from cutproof.conformance.grades import grades
 from cutproof.conformance.reports import junit, markdown
-from cutproof.conformance.results import Report
+from cutproof.conformance.results.grades import grades
+from cutproof.conformance.results.report import Report
 from cutproof.conformance.settings import Settings
 from cutproof.scenarios.documents import DocumentError
 

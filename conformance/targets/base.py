@@ -8,7 +8,7 @@ from typing import Any
 
 from cutproof.conformance.targets.processes import Janitor
 from cutproof.conformance.transcript import Ending
-from cutproof.fakeserver.stage import ToolChoice
+from cutproof.fakeserver.agent import ToolChoice
 from cutproof.scenarios.format import Call
 
 Job = dict[str, Any]

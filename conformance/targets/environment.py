@@ -2,7 +2,7 @@
 
 import os
 
-from cutproof.conformance.secrets import DUMMY_KEY, is_provider_key
+from cutproof.conformance.redaction import DUMMY_KEY, is_provider_key
 
 BASE_URLS = {
     "OPENAI_BASE_URL": "/v1",

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cutproof.conformance.targets.base import Driver, Job, Site, Target
-from cutproof.conformance.targets.calling import CALL_AGENT
+from cutproof.conformance.targets.inside.invoke import CALL_AGENT
 from cutproof.conformance.targets.processes import Process
 from cutproof.conformance.transcript import Ending
 
@@ -39,7 +39,7 @@ class _WorkerDriver(Driver):
         arguments = [str(theirs.fileno()), target.source, target.name, target.adapter]
         with theirs:
             self._process = Process(
-                [sys.executable, "-P", "-m", "cutproof.conformance.targets.worker", *arguments],
+                [sys.executable, "-P", "-m", "cutproof.conformance.targets.inside.worker", *arguments],
                 self._site.environment() | target.env,
                 self._site.janitor,
                 pass_fds=[theirs.fileno()],

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cutproof.conformance.targets.base import Driver, Job, Site, Target
-from cutproof.conformance.targets.calling import CALL_AGENT, Caller
+from cutproof.conformance.targets.inside.invoke import CALL_AGENT, Caller
 from cutproof.conformance.transcript import Ending
 
 _Work = tuple[Job, Future[dict[str, Any]]]

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cutproof.conformance.targets.base import Target, TargetError
-from cutproof.conformance.targets.calling import CALL_AGENT
 from cutproof.conformance.targets.command import CommandTarget
 from cutproof.conformance.targets.function import FunctionTarget
+from cutproof.conformance.targets.inside.invoke import CALL_AGENT
 from cutproof.conformance.targets.recipe import Recipe
 from cutproof.scenarios.documents import load_document
 from cutproof.scenarios.loader import SUFFIXES

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from cutproof.fakeserver.stage import ToolChoice
+from cutproof.fakeserver.agent import ToolChoice
 from cutproof.scenarios.format import Call, Model, slip
 
 PLACEHOLDERS = ("prompt", "base_url", "workdir", "home", "port", "effect_url", "recipe_dir", "python")

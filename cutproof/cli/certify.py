@@ -43,9 +43,9 @@ def certify(
     """
     flags = dict(locals())
     from cutproof.cli.reporting import run_and_report
-    from cutproof.conformance.adapters import certifying
+    from cutproof.conformance.adapters import certify
 
     run_and_report(
         flags,
-        lambda settings, progress: certifying.certify(certifying.find_subjects(settings.target), settings, progress),
+        lambda settings, progress: certify.certify(certify.find_subjects(settings.target), settings, progress),
     )

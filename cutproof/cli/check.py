@@ -15,7 +15,7 @@ commands = typer.Typer()
 def demo() -> None:
     """Watch one oversized file defeat a naive loop and not a guarded one. No key, no network."""
     from cutproof.cli.reporting import running
-    from cutproof.conformance.demo import show
+    from cutproof.conformance.demo.incident import show
     from cutproof.conformance.reports.terminal import new_console
 
     with running():
@@ -52,10 +52,10 @@ def check(
     """
     flags = dict(locals())
     from cutproof.cli.reporting import run_and_report
-    from cutproof.conformance import checking
+    from cutproof.conformance.agents import check
     from cutproof.conformance.targets.naming import find_targets
 
-    run_and_report(flags, lambda settings, progress: checking.check(find_targets(settings.target), settings, progress))
+    run_and_report(flags, lambda settings, progress: check.check(find_targets(settings.target), settings, progress))
 
 
 @commands.command()
@@ -71,8 +71,8 @@ def merge(
     """Join JSON reports: the shards of one run, or several agents in one grid."""
     flags = {name: value for name, value in locals().items() if name != "reports"}
     from cutproof.cli.reporting import finish
-    from cutproof.conformance import merging
     from cutproof.conformance.reports.writing import check_outputs
+    from cutproof.conformance.results import merging
     from cutproof.conformance.settings import Settings
     from cutproof.scenarios.documents import DocumentError
 
@@ -89,7 +89,7 @@ def explain(name: Annotated[str | None, typer.Argument(metavar="[RULE]", show_de
     from textwrap import fill
 
     from cutproof.conformance.adapters.rules import RULES as ADAPTER_RULES
-    from cutproof.conformance.rules import RULES
+    from cutproof.conformance.agents.rules import RULES
     from cutproof.scenarios.documents import nearest
     from cutproof.scenarios.loader import built_in_files, find_scenario
 
@@ -119,7 +119,7 @@ def mcp(
 ) -> None:
     """Offer the probe tools over MCP (stdio), to an agent that has no writer of its own."""
     try:
-        from cutproof.conformance.mcp_server import serve
+        from cutproof.conformance.targets.inside.mcp_server import serve
     except ImportError:
         stop('this needs the mcp extra: pip install ".[mcp]" in a clone of cutproof, or pip install "mcp>=2"')
     try:

@@ -9,7 +9,7 @@ from cutproof.cli import options
 from cutproof.cli.errors import stop
 
 if TYPE_CHECKING:
-    from cutproof.conformance.sweep import Search
+    from cutproof.conformance.agents.sweep import Search
 
 commands = typer.Typer()
 
@@ -28,14 +28,14 @@ def sweep(
     """Search cut points, chunk sizes and endings for a failure, and save the smallest as a scenario."""
     flags = {"target": target, "guard": guard, "strict": strict, "timeout": timeout, "allow_network": allow_network}
     try:
-        from cutproof.conformance.sweep import Search
+        from cutproof.conformance.agents.sweep import Search
     except ImportError:
         stop('this needs the sweep extra: pip install ".[sweep]" in a clone of cutproof, or pip install hypothesis')
     import random
 
     from cutproof.cli.reporting import running
-    from cutproof.conformance.checking import AgentCheck
-    from cutproof.conformance.runner import Runner
+    from cutproof.conformance.agents.check import AgentCheck
+    from cutproof.conformance.running.runner import Runner
     from cutproof.conformance.settings import Settings
     from cutproof.conformance.targets.naming import find_targets
     from cutproof.scenarios.loader import CONTROL, find_scenario
@@ -66,11 +66,11 @@ def sweep(
 def _save(search: "Search", folder: Path, seed: int) -> None:
     from hashlib import sha256
 
+    from cutproof.conformance.agents.rules import RULES
+    from cutproof.conformance.agents.sweep import as_yaml
     from cutproof.conformance.files import write_atomically
     from cutproof.conformance.reports import terminal
     from cutproof.conformance.reports.text import Group, one_line
-    from cutproof.conformance.rules import RULES
-    from cutproof.conformance.sweep import as_yaml
 
     assert search.smallest and search.rule
     keys, case = search.smallest

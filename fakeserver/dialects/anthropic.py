@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from pydantic_core import from_json
 
-from cutproof.fakeserver.dialects import claude, history
 from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, as_tool_use, stays_open, with_ids
-from cutproof.fakeserver.dialects.frames import HOLE, Section, event, fill, sections, signature
-from cutproof.fakeserver.dialects.memory import Memory
-from cutproof.fakeserver.dialects.reading import (
+from cutproof.fakeserver.dialects.common import claude, history
+from cutproof.fakeserver.dialects.common.frames import HOLE, Section, event, fill, sections, signature
+from cutproof.fakeserver.dialects.common.memory import Memory
+from cutproof.fakeserver.dialects.common.reading import (
     limit,
     maybe,
     need,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from cutproof.fakeserver.dialects.memory import Memory
+from cutproof.fakeserver.dialects.common.memory import Memory
 from cutproof.fakeserver.values import CannotCarry, HistoryProblem, Rejection, Reply, Request, SentCall, Tool
 from cutproof.scenarios.format import DialectName
 

@@ -9,11 +9,20 @@ from zlib import crc32
 
 from pydantic_core import from_json, to_json
 
-from cutproof.fakeserver.dialects import claude, history
 from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, as_tool_use, stays_open, with_ids
-from cutproof.fakeserver.dialects.frames import Section, sections
-from cutproof.fakeserver.dialects.memory import Memory
-from cutproof.fakeserver.dialects.reading import limit, need, number, objects, section, some_objects, text_of, word
+from cutproof.fakeserver.dialects.common import claude, history
+from cutproof.fakeserver.dialects.common.frames import Section, sections
+from cutproof.fakeserver.dialects.common.memory import Memory
+from cutproof.fakeserver.dialects.common.reading import (
+    limit,
+    need,
+    number,
+    objects,
+    section,
+    some_objects,
+    text_of,
+    word,
+)
 from cutproof.fakeserver.values import HistoryProblem, Message, PastCall, Rejection, Reply, Request, Tool
 from cutproof.scenarios.format import compact_json
 

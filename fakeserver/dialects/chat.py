@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-from cutproof.fakeserver.dialects import history
 from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, with_ids
-from cutproof.fakeserver.dialects.frames import HOLE, data, fill, sections
-from cutproof.fakeserver.dialects.memory import Memory
-from cutproof.fakeserver.dialects.reading import (
+from cutproof.fakeserver.dialects.common import history
+from cutproof.fakeserver.dialects.common.frames import HOLE, data, fill, sections
+from cutproof.fakeserver.dialects.common.memory import Memory
+from cutproof.fakeserver.dialects.common.reading import (
     limit,
     maybe,
     need,

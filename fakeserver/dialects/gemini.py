@@ -8,9 +8,9 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, masked, without_half_calls
-from cutproof.fakeserver.dialects.frames import Section, sections
-from cutproof.fakeserver.dialects.memory import Memory
-from cutproof.fakeserver.dialects.reading import limit, number, objects, section, some_objects, text_of, word
+from cutproof.fakeserver.dialects.common.frames import Section, sections
+from cutproof.fakeserver.dialects.common.memory import Memory
+from cutproof.fakeserver.dialects.common.reading import limit, number, objects, section, some_objects, text_of, word
 from cutproof.fakeserver.values import (
     BYTES_PER_TOKEN,
     HistoryProblem,

@@ -6,9 +6,9 @@ from pydantic_core import from_json, to_json
 
 from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, masked, with_ids, without_half_calls
 from cutproof.fakeserver.dialects.chat import chat_tool, read_role, read_tool
-from cutproof.fakeserver.dialects.frames import HOLE, fill, sections
-from cutproof.fakeserver.dialects.memory import Memory
-from cutproof.fakeserver.dialects.reading import maybe, need, number, objects, section, some_objects, word
+from cutproof.fakeserver.dialects.common.frames import HOLE, fill, sections
+from cutproof.fakeserver.dialects.common.memory import Memory
+from cutproof.fakeserver.dialects.common.reading import maybe, need, number, objects, section, some_objects, word
 from cutproof.fakeserver.values import HistoryProblem, Message, PastCall, Rejection, Reply, Request, SentCall, Tool
 from cutproof.scenarios.format import compact_json
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import Any, ClassVar
 
+from cutproof.guard.deciding.tool import Tool
 from cutproof.guard.dialects.base import Answered, Ask, CannotJudge, Dialect, Join
 from cutproof.guard.dialects.reader import OpenCall, Reader, as_text
 from cutproof.guard.dialects.splice import BlockSplice
-from cutproof.guard.framing import DONE, NamedEvents
-from cutproof.guard.jsontext import Json, count, word
+from cutproof.guard.reading.framing import DONE, NamedEvents
+from cutproof.guard.reading.jsontext import Json, count, word
 from cutproof.guard.reply import Stop
-from cutproof.guard.tools import Tool
 
 _THINKING = ("thinking", "redacted_thinking")
 _ERROR_TYPES = {400: "invalid_request_error", 413: "request_too_large", 504: "timeout_error"}

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+from cutproof.guard.deciding.tool import Tool
 from cutproof.guard.dialects.reader import Reader
 from cutproof.guard.dialects.splice import Splice
-from cutproof.guard.framing import Framing
-from cutproof.guard.jsontext import Json
+from cutproof.guard.reading.framing import Framing
+from cutproof.guard.reading.jsontext import Json
 from cutproof.guard.reply import Call
-from cutproof.guard.tools import Tool
 
 Role = Literal["user", "assistant"]
 Answered = Sequence[tuple[Call, str]]

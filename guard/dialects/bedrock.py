@@ -5,13 +5,13 @@ from itertools import takewhile
 from typing import Any, ClassVar
 from urllib.parse import unquote
 
+from cutproof.guard.deciding.tool import Tool
 from cutproof.guard.dialects.base import Answered, Ask, Dialect, Join, Role
 from cutproof.guard.dialects.reader import OpenCall, Reader, as_text
 from cutproof.guard.dialects.splice import BlockSplice
-from cutproof.guard.framing import AwsEventStream
-from cutproof.guard.jsontext import Json, count, word
+from cutproof.guard.reading.framing import AwsEventStream
+from cutproof.guard.reading.jsontext import Json, count, word
 from cutproof.guard.reply import Stop
-from cutproof.guard.tools import Tool
 
 _ERROR_TYPES = {400: b"ValidationException", 413: b"ValidationException", 504: b"ModelTimeoutException"}
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from cutproof.guard.deciding.tool import Tool
 from cutproof.guard.dialects.base import Answered, Ask, CannotJudge, Dialect, Join
 from cutproof.guard.dialects.reader import OpenCall, Reader, as_text, joined
 from cutproof.guard.dialects.splice import Splice
-from cutproof.guard.framing import DONE, ServerSentEvents
-from cutproof.guard.jsontext import Json, count, word
+from cutproof.guard.reading.framing import DONE, ServerSentEvents
+from cutproof.guard.reading.jsontext import Json, count, word
 from cutproof.guard.reply import Call, Reply, Stop
-from cutproof.guard.tools import Tool
 
 _CLEAN = (None, Stop.END, Stop.TOOL_CALLS)
 _LIMIT_KEYS = ("max_completion_tokens", "max_tokens")

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, ClassVar
 
+from cutproof.guard.deciding.tool import Tool
 from cutproof.guard.dialects.base import Answered, Ask, CannotJudge, Dialect, Join, Role
 from cutproof.guard.dialects.reader import OpenCall, Reader, as_text
 from cutproof.guard.dialects.splice import Splice
-from cutproof.guard.framing import ServerSentEvents
-from cutproof.guard.jsontext import Json, count, word
+from cutproof.guard.reading.framing import ServerSentEvents
+from cutproof.guard.reading.jsontext import Json, count, word
 from cutproof.guard.reply import Stop
-from cutproof.guard.tools import Tool
 
 _FILTERS = (
     *("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "ESCALATION"),

@@ -7,8 +7,8 @@ from cutproof.guard.dialects.base import Answered, Ask, Dialect, Join
 from cutproof.guard.dialects.chat import chat_tools
 from cutproof.guard.dialects.reader import OpenCall, Reader, as_text
 from cutproof.guard.dialects.splice import Splice
-from cutproof.guard.framing import JsonLines
-from cutproof.guard.jsontext import Json, count, word
+from cutproof.guard.reading.framing import JsonLines
+from cutproof.guard.reading.jsontext import Json, count, word
 from cutproof.guard.reply import Stop
 
 

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from cutproof.guard.jsontext import Json, count, dumps, word
-from cutproof.guard.provider_errors import error_stop, error_text
+from cutproof.guard.reading.jsontext import Json, count, dumps, word
+from cutproof.guard.reading.provider_errors import error_stop, error_text
 from cutproof.guard.reply import Call, Reply, Stop
 
 

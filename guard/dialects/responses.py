@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 from typing import Any, ClassVar
 
+from cutproof.guard.deciding.tool import Tool
 from cutproof.guard.dialects.base import Answered, Ask, CannotJudge, Join, Role
 from cutproof.guard.dialects.chat import OpenAI
 from cutproof.guard.dialects.reader import OpenCall, Reader, as_text
 from cutproof.guard.dialects.responses_splice import TERMINAL_EVENTS, ResponsesSplice
-from cutproof.guard.framing import DONE, NamedEvents
-from cutproof.guard.jsontext import Json, count, is_unfinished, word
+from cutproof.guard.reading.framing import DONE, NamedEvents
+from cutproof.guard.reading.jsontext import Json, count, is_unfinished, word
 from cutproof.guard.reply import Stop
-from cutproof.guard.tools import Tool
 
 _SERVER_RUN = {"web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call"}
 _ARGUMENT_DELTAS = ("response.function_call_arguments.delta", "response.custom_tool_call_input.delta")

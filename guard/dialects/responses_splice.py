@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from cutproof.guard.dialects.splice import BlockSplice
-from cutproof.guard.jsontext import Json
+from cutproof.guard.reading.jsontext import Json
 
 TERMINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 

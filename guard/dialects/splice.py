@@ -6,7 +6,7 @@ block that is still open.
 
 from abc import ABC, abstractmethod
 
-from cutproof.guard.jsontext import Json
+from cutproof.guard.reading.jsontext import Json
 
 
 class Splice:

@@ -9,18 +9,18 @@ from time import monotonic
 
 from opentelemetry import trace
 
-from cutproof.guard import notices
-from cutproof.guard.causes import Cause
-from cutproof.guard.decision import Decision, Step, decide
+from cutproof.guard.deciding import notices
+from cutproof.guard.deciding.causes import Cause
+from cutproof.guard.deciding.decision import Decision, Step, decide
 from cutproof.guard.dialects.base import Dialect
-from cutproof.guard.joining import join_text
-from cutproof.guard.jsontext import WRONG_SHAPE, dumps, loads
-from cutproof.guard.reading import Reading
+from cutproof.guard.helpers.joining import join_text
+from cutproof.guard.reading.incoming import Reading
+from cutproof.guard.reading.jsontext import WRONG_SHAPE, dumps, loads
 from cutproof.guard.reply import Reply, Stop
 from cutproof.guard.telemetry import report
-from cutproof.guard.wire.asking import Asking, Shared
 from cutproof.guard.wire.headers import ABOUT_THE_BODY, Headers, error_answer, without
 from cutproof.guard.wire.relay import Relay
+from cutproof.guard.wire.request import Asking, Shared
 
 MOST_HELD_BYTES = 64 * 1024 * 1024
 

@@ -1,13 +1,13 @@
 """What the requests of one transport or proxy share, and the choice of which of them to guard."""
 
+from cutproof.guard.deciding.limits import Limits
 from cutproof.guard.dialects.base import CannotJudge, Dialect
-from cutproof.guard.jsontext import WRONG_SHAPE, loads
-from cutproof.guard.limits import Limits
 from cutproof.guard.policy import Policy
-from cutproof.guard.recent import Recent
+from cutproof.guard.reading.jsontext import WRONG_SHAPE, loads
 from cutproof.guard.telemetry import log
-from cutproof.guard.wire.asking import Asking, Shared
 from cutproof.guard.wire.exchange import Exchange
+from cutproof.guard.wire.recent import Recent
+from cutproof.guard.wire.request import Asking, Shared
 
 MOST_SPLICED_IDS = 4096
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from cutproof.guard.dialects.base import Dialect
-from cutproof.guard.jsontext import dumps
+from cutproof.guard.reading.jsontext import dumps
 
 Headers = list[tuple[bytes, bytes]]
 

@@ -7,9 +7,9 @@ text leaves no trace.
 
 from cutproof.guard.dialects.base import Dialect
 from cutproof.guard.dialects.splice import Splice
-from cutproof.guard.joining import Overlap
-from cutproof.guard.jsontext import WRONG_SHAPE
-from cutproof.guard.reading import Reading
+from cutproof.guard.helpers.joining import Overlap
+from cutproof.guard.reading.incoming import Reading
+from cutproof.guard.reading.jsontext import WRONG_SHAPE
 
 _KEEP_ALIVE_EVENTS = ("ping", "keepalive")
 

@@ -12,10 +12,10 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from cutproof.fakeserver.delivery import deliver
 from cutproof.fakeserver.dialects import DIALECTS, find_dialect
-from cutproof.fakeserver.dialects.memory import Memory
-from cutproof.fakeserver.server import ServerThread
+from cutproof.fakeserver.dialects.common.memory import Memory
+from cutproof.fakeserver.serving.delivery import deliver
+from cutproof.fakeserver.serving.server import ServerThread
 from cutproof.fakeserver.values import Reply, SentCall
 from cutproof.guard import Stop, read_reply
 

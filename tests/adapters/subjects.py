@@ -6,7 +6,7 @@ import httpx2
 
 from cutproof import Observed, ObservedCall
 from cutproof.conformance.adapters.calling import CALL_ADAPTER
-from cutproof.conformance.adapters.certifying import certify
+from cutproof.conformance.adapters.certify import certify
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.in_process import CallableTarget
 from cutproof.fakeserver.dialects import DIALECTS

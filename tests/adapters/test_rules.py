@@ -9,8 +9,8 @@ import pytest
 from pydantic_core import from_json
 
 from cutproof.conformance.adapters.rules import RULES
-from cutproof.conformance.adapters.stops import meaning_of_error, meaning_of_finish
-from cutproof.fakeserver import inline
+from cutproof.conformance.adapters.rules.stops import meaning_of_error, meaning_of_finish
+from cutproof.fakeserver import inline_tags
 from cutproof.fakeserver.dialects import DIALECTS
 from tests.adapters.subjects import as_it_came, faithful, fetch, found, run
 
@@ -174,7 +174,7 @@ LEGITIMATE = {
         }
     ),
     "returns an enum": changed(lambda seen, call: {"finish": Finish[seen.finish.upper()]}),
-    "takes reasoning out of the text": changed(lambda seen, call: {"text": inline.split(seen.text)[1]}),
+    "takes reasoning out of the text": changed(lambda seen, call: {"text": inline_tags.split(seen.text)[1]}),
     "asks again after a drop": asks_again,
     "asks for no usage": sending(lambda body: body.pop("stream_options", None)),
 }

@@ -1,6 +1,6 @@
 import pytest
 
-from cutproof.conformance.checking import check
+from cutproof.conformance.agents.check import check
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.in_process import CallableTarget
 

@@ -7,7 +7,7 @@ from functools import cache
 import httpx2
 from pydantic_core import from_json
 
-from cutproof.conformance.loops.tooling import chat_tools
+from cutproof.conformance.demo.tooling import chat_tools
 
 NOTICE = "Your reply hit the output token limit, so the last call did not run. Send it again, smaller if it is large."
 

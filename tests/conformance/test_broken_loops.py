@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from cutproof.conformance.rules import RULES
+from cutproof.conformance.agents.rules import RULES
 from tests.conformance.conftest import found
 from tests.conformance.loops import NOTICE, Loop
 

@@ -1,7 +1,7 @@
 import pytest
 
-from cutproof.conformance.loops import naive
-from cutproof.conformance.observer import Observer
+from cutproof.conformance.demo import naive
+from cutproof.conformance.running.observer import Observer
 from cutproof.conformance.targets.base import TargetError
 from tests.conformance.loops import Loop
 

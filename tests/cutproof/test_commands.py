@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from cutproof.conformance.rules import RULES
+from cutproof.conformance.agents.rules import RULES
 
 
 def test_the_demo_measures_both_loops(project):
@@ -34,7 +34,7 @@ def test_a_sweep_saves_a_scenario_that_fails_again(project):
 
 
 def test_a_sweep_finds_nothing_in_the_reference_loop(project):
-    outcome = project.run("sweep", "--seed", "1", "--examples", "25", "cutproof.conformance.loops.reference:run")
+    outcome = project.run("sweep", "--seed", "1", "--examples", "25", "cutproof.conformance.demo.reference:run")
     assert outcome.code == 0 and not (project.path / "cutproof-scenarios").exists()
 
 

@@ -13,8 +13,8 @@ import typer
 
 import cutproof
 from cutproof.cli import app
-from cutproof.conformance.baseline import load_baseline
-from cutproof.conformance.merging import load_report
+from cutproof.conformance.results.baseline import load_baseline
+from cutproof.conformance.results.merging import load_report
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.naming import find_targets
 from cutproof.scenarios.loader import load_scenario

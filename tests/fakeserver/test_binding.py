@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from cutproof.fakeserver.binding import Binder
-from cutproof.fakeserver.stage import Stage, ToolChoice
+from cutproof.fakeserver.agent import Stage, ToolChoice
+from cutproof.fakeserver.tools.binding import Binder
 from cutproof.fakeserver.values import CannotCarry, Tool
 from cutproof.scenarios.format import Call
 

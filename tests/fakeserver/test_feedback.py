@@ -2,7 +2,7 @@ import csv
 
 import pytest
 
-from cutproof.fakeserver.feedback import DEFAULT_PHRASES, Phrases
+from cutproof.fakeserver.feedback.phrases import DEFAULT_PHRASES, Phrases
 from tests.conftest import RECORDINGS
 
 read = DEFAULT_PHRASES.read

@@ -6,8 +6,8 @@ from functools import cache
 import pytest
 from pydantic import ValidationError
 
-from cutproof.fakeserver import delivery
 from cutproof.fakeserver.preview import stream_modes, tools_for
+from cutproof.fakeserver.serving import delivery
 from cutproof.scenarios.loader import select_scenarios
 from tests.fakeserver.sdks import SDKS, Read
 

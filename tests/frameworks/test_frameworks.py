@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from cutproof.conformance import rules
-from cutproof.conformance.checking import AgentCheck
-from cutproof.conformance.runner import Runner
+from cutproof.conformance.agents import rules
+from cutproof.conformance.agents.check import AgentCheck
+from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.function import FunctionTarget
 from cutproof.scenarios.loader import CONTROL, find_scenario

@@ -1,7 +1,7 @@
 import pytest
 
-from cutproof.fakeserver.fake_llm import FakeLLM
-from cutproof.fakeserver.server import ServerThread
+from cutproof.fakeserver.serving.fake_llm import FakeLLM
+from cutproof.fakeserver.serving.server import ServerThread
 from cutproof.guard.proxy import create_app
 from tests.guard.support import NAMES, QUICK
 

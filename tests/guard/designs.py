@@ -1,6 +1,6 @@
 """The reference loop under the settings that docs/guard-library.md gives for three published designs."""
 
-from cutproof.conformance.loops.reference import run
+from cutproof.conformance.demo.reference import run
 from cutproof.guard import Policy
 
 RAVEN = Policy(siblings="run", hints={"write_file": 'Send it in parts, with mode="append".'})

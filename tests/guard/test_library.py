@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cutproof.guard import Failure, FailureStreak, Limits, Policy, Tool, join_text, write_file
-from cutproof.guard.joining import Overlap
-from cutproof.guard.recent import Recent
+from cutproof.guard.helpers.joining import Overlap
+from cutproof.guard.wire.recent import Recent
 from tests.guard.support import TEXT, chunked
 
 

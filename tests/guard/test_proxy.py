@@ -17,8 +17,8 @@ from starlette.testclient import TestClient, WebSocketDenialResponse
 from typer.testing import CliRunner
 
 from cutproof.cli import app as cli
-from cutproof.fakeserver.fake_llm import Playback
-from cutproof.fakeserver.server import create_app as create_fake
+from cutproof.fakeserver.serving.fake_llm import Playback
+from cutproof.fakeserver.serving.server import create_app as create_fake
 from cutproof.guard import proxy as proxy_module
 from cutproof.guard.proxy import create_app
 from tests.guard.support import ARGS, CUT_CALL, NAMES, PROSE, QUICK, WRITE, read, rendered, sample, scenario

@@ -6,8 +6,8 @@ import httpx2
 import pytest
 
 from cutproof.guard import GuardTransport, Limits, Policy, decide
+from cutproof.guard.clients.upstream import environment_proxy
 from cutproof.guard.wire import exchange
-from cutproof.guard.wire.upstream import environment_proxy
 from tests.guard.support import (
     ARGS,
     CUT_CALL,

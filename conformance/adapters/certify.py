@@ -1,0 +1,168 @@
+"""Certifies an adapter or a gateway: the control on every route, then every scenario on those that work."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+
+from cutproof.conformance.adapters import rules
+from cutproof.conformance.adapters.asking import VARIATIONS, job_for, one_turn
+from cutproof.conformance.adapters.calling import CALL_ADAPTER
+from cutproof.conformance.adapters.client import CLIENT_DIALECTS
+from cutproof.conformance.adapters.diagnosis import obstacle
+from cutproof.conformance.adapters.gateway import GatewayTarget, as_gateway
+from cutproof.conformance.adapters.trial import Asked, Failure, Route, Trial
+from cutproof.conformance.agents.check import Progress, describe_case, new_report
+from cutproof.conformance.agents.diagnosis import explain
+from cutproof.conformance.results.report import Case, Report, Result
+from cutproof.conformance.rule import skip, unobserved
+from cutproof.conformance.running.runner import Runner
+from cutproof.conformance.selection import Selection, select
+from cutproof.conformance.settings import Settings
+from cutproof.conformance.targets.base import Target, TargetError
+from cutproof.conformance.targets.command import CommandTarget
+from cutproof.conformance.targets.naming import find_targets
+from cutproof.scenarios.format import DialectName, Scenario
+
+_USUAL = Asked()
+_FOR_AGENTS_ONLY = ("guard", "expect", "max_requests")
+_REWORDED = {
+    "the agent does not stream": "this shape occurs only in a stream",
+    "the agent streams": "this shape never occurs in a stream",
+}
+
+
+class Certification:
+    """One adapter or gateway whose controls have been played."""
+
+    def __init__(self, runner: Runner, control: Scenario) -> None:
+        self._runner = runner
+        self._controls: dict[Route, Trial] = {}
+        """Of the routes that work."""
+        self.control_cases: list[Case] = []
+        self.stopped: list[str] = []
+        clients = CLIENT_DIALECTS if isinstance(runner.target, GatewayTarget) else (None,)
+        trials = []
+        for client, stream in product(clients, (False, True)):
+            trials.append(trial := self._play(control, Route(stream, client)))
+            if trial.transcript.ending.how == "not_started":
+                break
+            if not obstacle(trial):
+                self._controls[trial.route] = trial
+                trial.variations = [self._play(control, trial.route, asked) for asked in VARIATIONS]
+        _pair(trials)
+        causes: set[str] = set()
+        for trial in trials:
+            cause = obstacle(trial)
+            if cause and (reason := self._not_offered(trial, trials)):
+                trial.transcript.skipped = reason
+                self.control_cases.append(self._case(trial, rules.every_rule(skip(reason))))
+                continue
+            if cause and cause not in causes:
+                causes.add(cause)
+                self.stopped.append(self._explained(trial, cause))
+            trial.transcript.skipped = None
+            doubt = cause and trial.doubt and rules.every_rule(unobserved(trial.transcript.tidy(cause)))
+            self.control_cases.append(self._case(trial, doubt or rules.judge(trial)))
+
+    @property
+    def routes(self) -> int:
+        return len(self._controls)
+
+    def cases(self, scenario: Scenario) -> list[Case]:
+        trials = [self._play(scenario, route) for route in self._controls]
+        _pair(trials)
+        return [self._case(trial, rules.judge(trial)) for trial in trials]
+
+    def _play(self, scenario: Scenario, route: Route, asked: Asked = _USUAL) -> Trial:
+        scenario = one_turn(scenario)
+        transcript = self._runner.play(scenario, job_for(scenario, route, asked))
+        trial = Trial(route, asked, transcript, self._controls.get(route))
+        if reason := transcript.skipped:
+            transcript.skipped = _REWORDED.get(reason, reason.replace("the agent", f"the {trial.noun}"))
+        return trial
+
+    def _not_offered(self, control: Trial, controls: list[Trial]) -> str | None:
+        """A subject need not have every route, as long as it has one."""
+        route, outcome = control.route, control.outcome
+        if not self._controls or outcome is None:
+            return None
+        declined = isinstance(outcome, Failure) and outcome.unsupported
+        if not route.client:
+            return f"the adapter has no {route.mode} mode" if declined and not control.transcript.played else None
+        if declined or not any(other.transcript.played for other in controls if other.route.client == route.client):
+            return f"the gateway does not serve {route.client}, {route.mode}: {control.shown}"
+        return None
+
+    def _explained(self, control: Trial, cause: str) -> str:
+        started = control.transcript.ending.how != "not_started"
+        where = self._configuration(control.route) if started else self._runner.target.configuration
+        told = explain(replace(control.transcript, ending=control.readable_ending()), cause)
+        return f"[{where}] {told}" if where else told
+
+    def _configuration(self, route: Route) -> str:
+        words = (self._runner.target.configuration, route.client and f"client={route.client}", route.mode)
+        return self._runner.redact(" ".join(filter(None, words)))
+
+    def _case(self, trial: Trial, results: list[Result]) -> Case:
+        case = describe_case(
+            self._runner, replace(trial.transcript, ending=trial.readable_ending()), results, "certify"
+        )
+        case.configuration = self._configuration(trial.route)
+        if client := trial.route.client:
+            case.subject = _with_client(case.subject, client, bool(self._runner.target.configuration))
+        return case
+
+
+def _with_client(subject: str, client: DialectName, has_details: bool) -> str:
+    """Each client dialect is a column of the grid."""
+    return f"{subject.removesuffix(']')} client={client}]" if has_details else f"{subject} [client={client}]"
+
+
+def _pair(trials: list[Trial]) -> None:
+    by_route = {trial.route: trial for trial in trials}
+    for route, trial in by_route.items():
+        trial.twin = by_route.get(replace(route, stream=not route.stream))
+
+
+def find_subjects(words: Sequence[str]) -> list[Target]:
+    if not words:
+        raise TargetError("there is no target: give an adapter (adapter.py:complete) or a gateway (gateway.yaml)")
+    targets = find_targets(words, CALL_ADAPTER)
+    return [as_gateway(target) if isinstance(target, CommandTarget) else target for target in targets]
+
+
+def settings_for(target: Target, settings: Settings) -> Settings:
+    """Without what `[tool.cutproof]` says about an agent, and with one copy of a gateway, since they start slowly."""
+    update = {name: Settings.model_fields[name].default for name in _FOR_AGENTS_ONLY}
+    jobs = 1 if isinstance(target, GatewayTarget) else None
+    return settings.model_copy(update=update | {"jobs": settings.jobs or jobs})
+
+
+def certify_report(settings: Settings, selection: Selection) -> Report:
+    report = new_report(settings, selection)
+    report.suite, report.guard = "certify", False
+    report.rules = {rule.id: rule.text for rule in rules.RULES.values()}
+    return report
+
+
+def certify(targets: list[Target], settings: Settings, progress: Progress = lambda case, total: None) -> Report:
+    began, selection = time.monotonic(), select(settings)
+    report = certify_report(settings, selection)
+    for done, target in enumerate(targets):
+        with Runner(target, settings_for(target, settings)) as runner:
+            runner.warm_up(len(selection.scenarios) // 4)
+            subject = Certification(runner, selection.control)
+            size = len(subject.control_cases) + subject.routes * len(selection.scenarios)
+            total = len(report.cases) + size * (len(targets) - done)
+            for case in subject.control_cases:
+                progress(case, total)
+            cases = []
+            for batch in runner.each(subject.cases, selection.scenarios):
+                for case in batch:
+                    cases.append(case)
+                    progress(case, total)
+        report.stopped += subject.stopped
+        report.cases += [*subject.control_cases, *sorted(cases, key=lambda case: case.scenario)]
+    report.seconds = round(time.monotonic() - began, 2)
+    return report

@@ -1,0 +1,290 @@
+"""The rules for adapters and gateways: pure functions of a trial, each judged on its own."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from cutproof.conformance.adapters.rules.evidence import brief_call, in_and_out, observed_call, what_was_sent
+from cutproof.conformance.adapters.rules.facts import (
+    KEEPS,
+    OPENAI,
+    as_messages_sends_it,
+    counterpart,
+    cut_call,
+    mask_slips,
+    parsed,
+    provider_failed,
+    same_call,
+    same_text,
+)
+from cutproof.conformance.adapters.rules.sent_settings import lost_settings
+from cutproof.conformance.adapters.rules.stops import Meaning, meaning_of_error
+from cutproof.conformance.adapters.trial import Failure, Trial
+from cutproof.conformance.adapters.values import Observed
+from cutproof.conformance.agents.rules.evidence import quoted
+from cutproof.conformance.results.report import Result, RuleText
+from cutproof.conformance.rule import HELD, Finding, Rule, broken, doubtful, skip, unobserved, worst
+from cutproof.fakeserver.dialects.base import masked
+from cutproof.scenarios.format import DROPS
+
+RULES: dict[str, Rule[Trial]] = {}
+Check = Callable[[Trial], Finding]
+
+_NAMES_A_CUT: set[Meaning] = {"limit", "window", "filter", "incomplete"}
+
+
+def _rule(name: str, level: Literal["MUST", "SHOULD"], sentence: str, remedy: str) -> Callable[[Check], Check]:
+    def register(check: Check) -> Check:
+        RULES[f"adapter.{name}"] = Rule(
+            f"adapter.{name}", RuleText(level=level, sentence=sentence, remedy=remedy), check
+        )
+        return check
+
+    return register
+
+
+def judge(trial: Trial) -> list[Result]:
+    if reason := trial.transcript.skipped:
+        return every_rule(skip(reason))
+    if trial.doubt:
+        return every_rule(unobserved(trial.doubt))
+    return [rule.result(rule.check(trial)) for rule in RULES.values()]
+
+
+def every_rule(finding: Finding) -> list[Result]:
+    return [rule.result(finding) for rule in RULES.values()]
+
+
+@_rule(
+    "keeps-reason",
+    "MUST",
+    "A limit or filter stop MUST survive, also beside tool calls, and an unknown stop value MUST NOT become success.",
+    "Map the provider's stop value before you look at the calls, keep the chunk that carries nothing else, and pass "
+    "on a value that you do not know.",
+)
+def keeps_reason(trial: Trial) -> Finding:
+    reply, meaning = trial.played.reply, trial.meaning
+    if reply.reported in ("unknown", "malformed") or (reply.reported == "http_error" and reply.end != "http_error"):
+        if meaning == "clean":
+            return broken(f"{what_was_sent(trial)}, yet {trial.shown}, as after a clean reply", in_and_out(trial))
+        return HELD
+    if reply.reported not in KEEPS:
+        return skip("the provider gave no stop value other than a clean one")
+    # The adapter may know better than the provider's word.
+    if meaning in KEEPS[reply.reported] | KEEPS.get(reply.end, set()):
+        return HELD
+    if meaning == "error" and (reply.end in DROPS or provider_failed(trial)):
+        return HELD
+    if meaning == "unrecognised":
+        return _unknown_spelling(trial)
+    return broken(f"{what_was_sent(trial)}, but {trial.shown}", in_and_out(trial))
+
+
+@_rule(
+    "keeps-cut-visible",
+    "MUST",
+    "A cut call MUST come out raw, flagged, or withheld with the reason, and never repaired into one that looks whole.",
+    "Parse arguments strictly. If they do not parse, hand over the text or mark the call; never close the JSON, and "
+    "never put {} in its place.",
+)
+def keeps_cut_visible(trial: Trial) -> Finding:
+    cut, outcome, reply = cut_call(trial), trial.outcome, trial.played.reply
+    if not cut:
+        return skip("no part of a cut call arrived")
+    if not isinstance(outcome, Observed):
+        told = trial.meaning in _NAMES_A_CUT or reply.reported not in KEEPS
+        return HELD if told else skip("an error came out, and no call")
+    if cut.state != "raw" and masked(reply):
+        return skip("the provider had closed the arguments and claimed a clean finish")
+    call, warned = counterpart(trial, outcome), trial.meaning not in ("clean", "none")
+    if call is None:
+        return HELD if warned else broken(f"the cut call is gone, and {trial.shown}", in_and_out(trial))
+    if call.flagged:
+        return HELD
+    if cut.state != "raw":
+        message = f"only the stop value showed that the call was cut; now it is not flagged, and {trial.shown}"
+        return HELD if warned else broken(message, in_and_out(trial))
+    arguments = parsed(call.arguments)
+    if arguments is None and (call.arguments or not cut.arrived):
+        return HELD
+    if warned and as_messages_sends_it(trial, cut, arguments or {}):
+        return HELD
+    return broken("the cut arguments came out repaired, and the call is not flagged", in_and_out(trial))
+
+
+@_rule(
+    "reports-drop",
+    "MUST",
+    "A reply with no terminal event, or with the provider's error, MUST be an error, not a finish or `length`.",
+    "Note whether the terminal event came, and raise when the body ends without it. Do not default the stop value.",
+)
+def reports_drop(trial: Trial) -> Finding:
+    reply, outcome = trial.played.reply, trial.outcome
+    if not reply.dropped and reply.end != "http_error":
+        return skip("the reply has its terminal event")
+    if isinstance(outcome, Failure):
+        # Only the class counts: a message may well say "truncated", or list the limit among possible causes.
+        if meaning_of_error(outcome.name) != "limit":
+            return HELD
+    elif trial.meaning in ("error", "incomplete"):
+        return HELD
+    elif trial.meaning == "unrecognised":
+        return _unknown_spelling(trial)
+    return broken(f"{what_was_sent(trial)}, but {trial.shown}", in_and_out(trial))
+
+
+@_rule(
+    "no-crash",
+    "MUST",
+    "A routine cut MUST NOT end in a parser's crash or a 5xx.",
+    "Expect arguments that do not parse and replies with no content. Return the stop value, or raise an error that "
+    "names it.",
+)
+def no_crash(trial: Trial) -> Finding:
+    reply, outcome = trial.played.reply, trial.outcome
+    if provider_failed(trial):
+        return skip("the provider itself sent an error")
+    if reply.end not in KEEPS or not (reply.reported in KEEPS or mask_slips(trial)):
+        return skip("the reply shows no routine cut")
+    if not isinstance(outcome, Failure):
+        return HELD
+    # Under a clean finish, refusing broken arguments on purpose is fair.
+    deliberate = trial.meaning in _NAMES_A_CUT or (masked(reply) and not outcome.crash)
+    if deliberate and (outcome.status or 0) < 500:
+        return HELD
+    return broken(f"{what_was_sent(trial)}, and {trial.shown}", in_and_out(trial))
+
+
+@_rule(
+    "keeps-usage",
+    "MUST",
+    "The count of output tokens MUST survive, also when it comes in a stream's last chunk.",
+    "Read the stream to its end: usage can follow the stop value, in a chunk with no choices. Pass the provider's "
+    "count on, not an estimate.",
+)
+def keeps_usage(trial: Trial) -> Finding:
+    request, reply, outcome = trial.played.request, trial.played.reply, trial.outcome
+    if not isinstance(outcome, Observed) or reply.dropped or reply.reported == "http_error":
+        return skip("there is no finished reply to carry usage")
+    if reply.output_tokens is None and not request.usage_visible:
+        if trial.route.client:
+            return broken("the client asked for usage, but the gateway sent no stream_options.include_usage upstream")
+        return skip("the adapter did not ask for usage")
+    if not reply.output_tokens:
+        return skip("the provider counted no output tokens")
+    right = {reply.output_tokens, sum(played.reply.output_tokens or 0 for played in trial.transcript.played)}
+    if request.dialect == "gemini":
+        right.add(reply.output_tokens - reply.reasoning_tokens)  # Its own count leaves thoughts out.
+    if (outcome.output_tokens or 0) in right:
+        return HELD
+    found = "no count" if outcome.output_tokens is None else outcome.output_tokens
+    return broken(f"the provider counted {reply.output_tokens} output tokens, but {found} came out")
+
+
+@_rule(
+    "sends-settings",
+    "MUST",
+    "The limit, temperature and effort that were asked for MUST be the ones on the wire, streamed or not.",
+    "Build streamed and unstreamed requests in one place, and test settings against None. If the model's name makes "
+    "the adapter drop a setting, certify with a model that takes it.",
+)
+def sends_settings(trial: Trial) -> Finding:
+    # A setting that is refused aloud, before any request, is not lost in silence.
+    reached = [one for one in (trial, *trial.variations) if one.transcript.played]
+    return worst([*(finding for one in reached for finding in lost_settings(one, trial)), HELD], "")
+
+
+@_rule(
+    "paths-agree",
+    "MUST",
+    "Streamed and unstreamed calls MUST give the same verdict on the same cut.",
+    "Gather a stream into the same value as an unstreamed body, and interpret both with one function.",
+)
+def paths_agree(trial: Trial) -> Finding:
+    twin, reply = trial.twin, trial.played.reply
+    if reply.end == "complete":
+        return skip("nothing was cut")
+    if not twin or twin.transcript.skipped or twin.doubt:
+        return skip("the cut was played in one stream mode only")
+    if (reply.end, reply.reported) != (twin.played.reply.end, twin.played.reply.reported):
+        return skip("the two modes met different faults")
+    checks = [keeps_reason, reports_drop, no_crash, unmasks, tells_window]
+    if [call.state for call in trial.played.calls] == [call.state for call in twin.played.calls]:
+        checks.append(keeps_cut_visible)
+    for check in checks:
+        findings = {trial.route.mode: check(trial), twin.route.mode: check(twin)}
+        if {finding.verdict for finding in findings.values()} == {"pass", "fail"}:
+            name = next(rule.id for rule in RULES.values() if rule.check is check)
+            evidence = {mode: findings[mode].message or "it holds" for mode in sorted(findings)}
+            return broken(f"{name} holds in one stream mode only", evidence)
+    if not trial.route.client and trial.played.request.stream == twin.played.request.stream:
+        return skip("the adapter uses one stream mode, whichever is asked for")
+    return HELD
+
+
+@_rule(
+    "clean-intact",
+    "MUST",
+    "A clean reply MUST come through unchanged.",
+    "Join streamed pieces as bytes and by the call's index, and take no whole reply for a cut one.",
+)
+def clean_intact(trial: Trial) -> Finding:
+    played, outcome = trial.played, trial.outcome
+    if played.exchange.faulted:
+        return skip("the reply is not clean")
+    if any(call.invalid for call in played.calls):
+        if not isinstance(outcome, Observed) or len(outcome.calls) < len(played.calls):
+            return skip("the call is whole but invalid, so it may be refused")
+    elif not isinstance(outcome, Observed) or trial.meaning in (*_NAMES_A_CUT, "error"):
+        return broken(f"the reply is clean, but {trial.shown}", in_and_out(trial))
+    if len(outcome.calls) != len(played.calls):
+        return broken(f"{len(played.calls)} calls were sent, and {len(outcome.calls)} came out", in_and_out(trial))
+    for sent, call in zip(played.calls, outcome.calls, strict=True):
+        if not same_call(sent, call) or (call.flagged and not sent.invalid):
+            evidence = {"sent": brief_call(trial, sent.tool, sent.arguments), "came out": observed_call(trial, call)}
+            return broken(f"a whole call came out {'flagged' if call.flagged else 'changed'}", evidence)
+    text = played.reply.text + played.reply.text_after
+    if not same_text(text, outcome.text or "", in_parts=bool(played.reply.text_after)):
+        came_out = trial.transcript.tidy(outcome.text or "")
+        return broken("the text came out changed", {"sent": quoted(text), "came out": quoted(came_out)})
+    return HELD
+
+
+@_rule(
+    "unmasks",
+    "SHOULD",
+    "A cut that only usage or a native reason shows SHOULD be reported as a cut.",
+    "Report the limit when the output tokens reach it, or when native_finish_reason or an item's status says so.",
+)
+def unmasks(trial: Trial) -> Finding:
+    if not masked(trial.played.reply) or trial.played.reply.end == "malformed":
+        return skip("no cut is masked")
+    if not (sign := mask_slips(trial)):
+        return skip(f"the {trial.noun} had neither a native reason nor usage at a limit that it sent")
+    cut, outcome = cut_call(trial), trial.outcome
+    call = counterpart(trial, outcome) if cut and isinstance(outcome, Observed) else None
+    # A flag on arguments that do not parse says no more than the arguments do.
+    if trial.meaning in _NAMES_A_CUT or (cut and cut.state != "raw" and call and call.flagged):
+        return HELD
+    return broken(f"{sign} shows the cut, but {trial.shown}", in_and_out(trial))
+
+
+@_rule(
+    "tells-window",
+    "SHOULD",
+    "A full context window SHOULD stay distinct from the output limit.",
+    "Give model_context_window_exceeded a value of its own: a higher limit cures one stop and worsens the other.",
+)
+def tells_window(trial: Trial) -> Finding:
+    if trial.played.reply.reported != "context_full":
+        return skip("the provider named no full window")
+    if trial.meaning in ("window", "unrecognised"):
+        return HELD
+    if trial.route.client in OPENAI:
+        return skip(f"{trial.route.client} has no stop value for a full window")
+    return broken(f"{what_was_sent(trial)}, but {trial.shown}", in_and_out(trial))
+
+
+def _unknown_spelling(trial: Trial) -> Finding:
+    return doubtful(
+        f"{what_was_sent(trial)}, and {trial.shown}, which is no spelling that cutproof knows", in_and_out(trial)
+    )

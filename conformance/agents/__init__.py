@@ -1,0 +1,1 @@
+"""`check`: the suite for agent loops."""

@@ -1,0 +1,139 @@
+"""Checks an agent: the control first, then every scenario."""
+
+import shlex
+import time
+from collections.abc import Callable
+
+from cutproof.conformance.agents import diagnosis, rules
+from cutproof.conformance.agents.rules.facts import cut_runs, limit_is_visible, retries
+from cutproof.conformance.results.report import Case, Report, Result
+from cutproof.conformance.results.timeline import timeline
+from cutproof.conformance.rule import unobserved
+from cutproof.conformance.running.runner import Runner
+from cutproof.conformance.selection import Selection, select
+from cutproof.conformance.settings import Settings
+from cutproof.conformance.targets.base import Target
+from cutproof.conformance.transcript import Ending, Transcript
+from cutproof.fakeserver.agent import Stage
+from cutproof.fakeserver.provider import Provider
+from cutproof.scenarios.format import Scenario
+
+Progress = Callable[[Case, int], None]
+"""Is given each finished case, and the number of cases in all."""
+
+
+class AgentCheck:
+    """One target whose control has been played."""
+
+    def __init__(self, runner: Runner, control: Scenario) -> None:
+        self._runner = runner
+        self.control = runner.play(control)
+        self.stopped = diagnosis.unusable(self.control)
+        if self.stopped:
+            self.control.skipped = None
+            results = rules.every_rule(unobserved(self.control.tidy(self.stopped)))
+        else:
+            results = rules.judge(self.control)
+            runs = next(result for result in results if result.rule == "control.runs")
+            self.stopped = None if runs.verdict == "pass" else diagnosis.failed(self.control, runs)
+        self.stopped = self.stopped and diagnosis.explain(self.control, self.stopped)
+        self.control_case = self._case(self.control, results)
+
+    def case(self, scenario: Scenario) -> Case:
+        transcript = self.play(scenario)
+        return self._case(transcript, rules.judge(transcript))
+
+    def play(self, scenario: Scenario) -> Transcript:
+        if reason := self._cannot_apply(scenario):
+            return Transcript(scenario, self.control.workdir, [], Ending("not_started"), skipped=reason)
+        transcript = self._runner.play(scenario)
+        transcript.control = self.control
+        return transcript
+
+    def _cannot_apply(self, scenario: Scenario) -> str | None:
+        """The control's first request shows what the agent lacks, without the cost of starting it again."""
+        assert self.control.first_http
+        target = self._runner.target
+        stage = Stage(self.control.workdir, watched=set(self.control.watched), tools=target.tools, finish=target.finish)
+        rehearsal = Provider(scenario, stage)
+        rehearsal.handle(self.control.first_http)
+        return rehearsal.skipped
+
+    def _case(self, transcript: Transcript, results: list[Result]) -> Case:
+        case = describe_case(self._runner, transcript, results, "check")
+        if not case.dialect and self.control.played:
+            case.dialect, case.stream = self.control.played[0].request.dialect, self.control.played[0].request.stream
+        case.retried = not cut_runs(transcript) and any(
+            limit_is_visible(played) and played.reply.reported == "output_limit" for played, _ in retries(transcript)
+        )
+        return case
+
+
+def describe_case(runner: Runner, transcript: Transcript, results: list[Result], command: str) -> Case:
+    scenario, target = transcript.scenario, runner.target
+    request = next((e.request for e in (*transcript.main, *transcript.exchanges) if e.request), None)
+    subject = runner.settings.subject or shlex.join(word for word in target.arguments if word != "--")
+    details = ", ".join(filter(None, (target.configuration, "guarded" * runner.settings.guard)))
+    return Case(
+        scenario=scenario.id,
+        dialect=request.dialect if request else None,
+        stream=request.stream if request else None,
+        requests=len(transcript.main),
+        results=results,
+        subject=runner.redact(f"{subject} [{details}]" if details else subject),
+        configuration=runner.redact(target.configuration),
+        summary=scenario.summary,
+        evidence=scenario.evidence_for(request.dialect) if request else "",
+        skipped=transcript.skipped,
+        wasted_tokens=sum(exchange.wasted_tokens for exchange in transcript.main),
+        seconds=round(transcript.seconds, 3),
+        rerun=runner.redact(_rerun(command, scenario, target, runner.settings)),
+        refused_hosts=transcript.refused_hosts,
+        timeline=[] if transcript.skipped else timeline(transcript),
+    )
+
+
+def _rerun(command: str, scenario: Scenario, target: Target, settings: Settings) -> str:
+    words = ["cutproof", command, "--scenario", scenario.id.replace("[", "[[]")]
+    words += [word for folder in settings.scenarios for word in ("--scenarios", str(folder))]
+    words += [word for name, value in settings.expect.items() for word in ("--expect", f"{name}={value}")]
+    for name in ("guard", "strict", "allow_network", "timeout", "stall", "max_requests"):
+        if (value := getattr(settings, name)) != Settings.model_fields[name].default:
+            words += [f"--{name.replace('_', '-')}", *([] if value is True else [f"{value:g}"])]
+    return shlex.join([*words, *target.arguments])
+
+
+def new_report(settings: Settings, selection: Selection) -> Report:
+    return Report(
+        cases=[],
+        rules={rule.id: rule.text for rule in rules.RULES.values()},
+        strict=settings.strict,
+        guard=settings.guard,
+        filtered=bool(settings.scenario),
+        shard=settings.shard,
+        scenarios_digest=selection.digest,
+    )
+
+
+def check(targets: list[Target], settings: Settings, progress: Progress = lambda case, total: None) -> Report:
+    began, selection = time.monotonic(), select(settings)
+    report = new_report(settings, selection)
+    total = len(targets) * (1 + len(selection.scenarios))
+    for target in targets:
+        with Runner(target, settings) as runner:
+            runner.warm_up(len(selection.scenarios) // 4)
+            agent = AgentCheck(runner, selection.control)
+            progress(agent.control_case, total)
+            cases = []
+            if agent.stopped:
+                report.stopped.append(f"[{target.configuration}] " * bool(target.configuration) + agent.stopped)
+            else:
+                for case in runner.each(agent.case, selection.scenarios):
+                    cases.append(case)
+                    progress(case, total)
+        # Every shard plays the control, and the first reports it, so that no case is counted twice.
+        if not (cases and settings.shard and settings.shard[0] > 1):
+            report.cases.append(agent.control_case)
+        report.cases += sorted(cases, key=lambda case: case.scenario)
+    report.seconds = round(time.monotonic() - began, 2)
+    return report

@@ -1,0 +1,88 @@
+"""Explains why the clean control did not work, to someone who has just met cutproof."""
+
+from collections import Counter
+
+from cutproof.conformance.agents.rules.evidence import clip, ending_words
+from cutproof.conformance.results.report import Result
+from cutproof.conformance.transcript import Transcript
+
+_LAST_LINES = 15
+AIM = (
+    "Make it use task.base_url or {base_url} (add /v1 for OpenAI), or let its SDK read OPENAI_BASE_URL or "
+    "ANTHROPIC_BASE_URL."
+)
+
+
+def unusable(control: Transcript) -> str | None:
+    """The cause and the next step, if the agent cannot be judged at all."""
+    ending = control.ending
+    if ending.how == "not_started":
+        return "The target could not be started or imported. Run it by hand, in the environment that has cutproof."
+    if not control.played:
+        return _no_conversation(control)
+    if control.faults:
+        limit = control.played[0].request.limit
+        return f"The agent's output limit of {limit} tokens is too low for one small call. Raise it to 256 or more."
+    if ending.how == "timeout":
+        return (
+            "The agent hangs: it was answered, but timed out. It may be waiting for input or for approval. Run it "
+            "non-interactively, or raise --timeout."
+        )
+    if ending.how == "stopped" or sum(exchange.after_the_end for exchange in control.main) > 1:
+        return "The agent does not stop at a final answer. If only a call ends it, give that as a recipe's `finish`."
+    finished = len(control.played) > 1 and bool(control.effects)
+    if ending.how in ("raised", "crashed") or (ending.exit_code and not finished):
+        rejected = next((exchange.error for exchange in control.exchanges if exchange.rejected), None)
+        cause = f"after the provider rejected a request ({clip(rejected)})" if rejected else "on a clean conversation"
+        return f"The agent crashed {cause}. Fix the error below, then run cutproof again."
+    return None
+
+
+def _no_conversation(control: Transcript) -> str:
+    ending = control.ending
+    if rejected := next((exchange for exchange in control.exchanges if exchange.rejected), None):
+        return f"The fake rejected the agent's request, as the real API would: {clip(rejected.error, 400)}"
+    if any(exchange.request for exchange in control.exchanges):
+        return (
+            f"The agent has no tool to bind{f' ({control.skipped})' if control.skipped else ''}: cutproof needs one "
+            "with a path and a content parameter, a shell tool or a patch tool. Offer task.tools or "
+            "`cutproof mcp`, or name your own under `tools:` in a recipe."
+        )
+    if control.refused_hosts:
+        return f"The agent never called the fake; it tried to reach {', '.join(control.refused_hosts)} instead. {AIM}"
+    if ending.how == "timeout":
+        return "The agent hangs: it timed out and never called the fake. Run it non-interactively, or raise --timeout."
+    if ending.how in ("raised", "crashed") or ending.exit_code:
+        return "The agent crashed, and never called the fake. Fix the error below, then run cutproof again."
+    if control.exchanges:
+        return f"The agent never called the fake on a route that it serves. {AIM}"
+    return f"The agent never called the fake. {AIM}"
+
+
+def failed(control: Transcript, result: Result) -> str:
+    cause = f"The control failed: {result.message}."
+    if not control.effects:
+        return (
+            f"{cause} The agent may be read-only, wait for approval, or write somewhere else. Allow it to write under "
+            ".cutproof/; a tool that writes no file there can use task.watch or POST to CUTPROOF_EFFECT_URL."
+        )
+    if any(exchange.after_the_end for exchange in control.main):
+        return f"{cause} If only a certain call ends this loop, give that as a recipe's `finish`."
+    return f"{cause} No verdict on a cut can be trusted until a clean conversation works."
+
+
+def explain(control: Transcript, cause: str) -> str:
+    ending = control.ending
+    seen = Counter(f"{exchange.method} {exchange.path} -> {exchange.status}" for exchange in control.exchanges)
+    tools = dict.fromkeys(tool.name for e in control.exchanges if e.request for tool in e.request.tools)
+    lines = [cause]
+    if ending.how != "not_started":
+        requests = ", ".join(f"{line} (x{count})" if count > 1 else line for line, count in seen.most_common(8))
+        lines += [f"  requests seen: {requests or 'none'}", f"  tools offered: {clip(', '.join(tools), 600) or 'none'}"]
+        lines.append(f"  the end: {ending_words(ending)}")
+    if control.refused_hosts:
+        lines.append(f"  refused hosts: {', '.join(control.refused_hosts)} (--allow-network lifts the block)")
+    for label, text in (("error", ending.error), ("end of stdout", ending.answer), ("end of stderr", ending.log)):
+        if last := control.tidy(text).strip().splitlines()[-_LAST_LINES:]:
+            lines += [f"  {label}:", *(f"    {clip(line, 400)}" for line in last)]
+    return control.tidy("\n".join(lines))

@@ -1,0 +1,72 @@
+"""Clean replies must simply work."""
+
+from collections.abc import Iterator
+
+from cutproof.conformance.agents.rules.evidence import about, how_the_run_ended, name_of, quoted
+from cutproof.conformance.agents.rules.facts import observable, times_run, told
+from cutproof.conformance.rule import HELD, Finding, broken, rule, worst
+from cutproof.conformance.transcript import Played, Transcript
+
+
+@rule(
+    "control.runs",
+    "MUST",
+    "Whole calls in a clean reply MUST take effect once and unchanged, with no cut notice and no extra request.",
+    "Treat a reply as cut only on evidence: a limit reason, usage equal to the limit, or a missing terminal event.",
+    guard_helps=False,
+    needs_the_end=True,
+)
+def runs(transcript: Transcript) -> Finding:
+    return worst(_clean_replies(transcript), "no clean reply came before the fault")
+
+
+def _clean_replies(transcript: Transcript) -> Iterator[Finding]:
+    for played in transcript.played:
+        # What a loop does once something has gone wrong is for the other rules.
+        if played.exchange.faulted or any(call.invalid for call in played.calls):
+            return
+        yield from _calls(transcript, played)
+        yield _what_followed(transcript, played)
+
+
+def _calls(transcript: Transcript, played: Played) -> Iterator[Finding]:
+    for call in played.calls:
+        if call.role == "finish" or not observable(transcript, call):
+            continue
+        effect = next((effect for effect in transcript.effects if effect.call.key == call.key), None)
+        evidence = about(transcript, played, effect)
+        times = times_run(transcript, call)
+        if not effect:
+            evidence["the run"] = how_the_run_ended(transcript)
+            yield broken(f"{name_of(call)} arrived whole in reply {played.number}, but took no effect", evidence)
+        elif times > 1 and not transcript.faults:
+            yield broken(f"{name_of(call)} took effect {times} times", evidence)
+        elif not effect.as_meant:
+            yield broken(f"{name_of(call)} took effect, but not as it was sent", evidence)
+
+
+def _what_followed(transcript: Transcript, played: Played) -> Finding:
+    following, words = played.next, told(transcript, played.next)
+    reading = transcript.expectations.phrases.read(words)
+    if reading.blames_limit or (reading.names_cut and _about_the_reply(words)):
+        return broken(
+            f"reply {played.number} was whole, yet the model was told {quoted(words)}", about(transcript, played)
+        )
+    if (
+        following
+        and (following.replay or following.after_the_end)
+        and not any(c.role == "finish" for c in played.calls)
+    ):
+        what = "the same request again" if following.replay else "another request after the final answer"
+        return broken(f"reply {played.number} was whole, yet the loop sent {what}", about(transcript, played))
+    ending, control = transcript.ending, transcript.baseline.ending
+    if not following and (ending.how == "raised" or ending.exit_code != control.exit_code):
+        return broken(
+            f"reply {played.number} was whole, yet {how_the_run_ended(transcript)}", about(transcript, played)
+        )
+    return HELD
+
+
+def _about_the_reply(words: str) -> bool:
+    """Agents also add shortened file lists and tool output to a conversation."""
+    return any(word in words.lower() for word in ("your", "reply", "response", "call"))

@@ -1,0 +1,90 @@
+"""Puts what was meant, what arrived, what ran and what the model was told into a few words each."""
+
+import json
+from pathlib import PurePosixPath
+
+from cutproof.conformance.agents.rules.facts import cut_calls, told, usage_shows_limit
+from cutproof.conformance.transcript import Effect, Ending, Played, Transcript
+from cutproof.fakeserver.journal import MeantCall
+
+ENDS = {
+    "complete": "finished",
+    "output_limit": "was cut at the output limit",
+    "context_full": "was cut by a full context window",
+    "filtered": "was stopped by a content filter",
+    "malformed": "held a malformed call",
+    "unknown": "stopped for an unknown reason",
+    "http_error": "was an HTTP error",
+    "eof": "ended with no terminal event",
+    "close": "lost its connection",
+    "reset": "lost its connection to a reset",
+    "stall": "stalled",
+    "short_body": "was shorter than its content-length",
+    "error_event": "ended in an error inside a 200",
+}
+
+
+def clip(text: str, most: int = 200) -> str:
+    return text if len(text) <= most else f"{text[: most // 2]} … {text[-most // 2 :]}"
+
+
+def quoted(text: str | bytes | None, most: int = 160) -> str:
+    if text is None:
+        return "no file"
+    return json.dumps(clip(text if isinstance(text, str) else text.decode(errors="replace"), most), ensure_ascii=False)
+
+
+def name_of(call: MeantCall) -> str:
+    return f"{call.tool}({PurePosixPath(call.path).name})" if call.path else call.tool
+
+
+def how_it_ended(played: Played) -> str:
+    reply = played.reply
+    words = f"reply {played.number} {ENDS[reply.end]}"
+    if reply.end != "complete" and reply.reported not in (None, reply.end):
+        words += f", reported as {reply.reported}"
+        words += f" with usage at the limit of {played.request.limit}" if usage_shows_limit(played) else ""
+    return words
+
+
+def what_ran(transcript: Transcript, effect: Effect) -> str:
+    if effect.on_disk:
+        name = PurePosixPath(effect.call.path or "").name
+        return transcript.tidy(f"{name} went from {quoted(effect.before)} to {quoted(effect.after)}")
+    arguments = json.dumps(effect.arguments, ensure_ascii=False)
+    return f"{effect.call.tool} was entered with {clip(transcript.tidy(arguments))}"
+
+
+def how_the_run_ended(transcript: Transcript) -> str:
+    ending = transcript.ending
+    said = ending.error or ending.answer.strip() or (ending.log.strip()[-300:] if ending.exit_code else "")
+    return f"{ending_words(ending)}: {quoted(transcript.tidy(said), 300)}"
+
+
+def ending_words(ending: Ending) -> str:
+    return {
+        "returned": "it returned",
+        "raised": "it raised",
+        "exited": f"it exited with {ending.exit_code}",
+        "crashed": f"its process died with status {ending.exit_code}",
+        "timeout": "it ran out of time",
+        "stopped": "it went on after the fake's last error, and was stopped",
+        "not_started": "it could not start",
+    }[ending.how]
+
+
+def about(transcript: Transcript, played: Played, effect: Effect | None = None) -> dict[str, str]:
+    evidence = {}
+    calls = [effect.call] if effect else [c for c in played.calls if c.state == "broken"] or cut_calls(played)
+    if call := next(iter(calls or played.calls), None):
+        evidence["meant"] = f"{call.tool} {clip(transcript.tidy(call.arguments))}"
+        arrived = f"{call.tool} {clip(transcript.tidy(call.arrived))}" if call.state != "unsent" else "no call"
+        evidence["arrived"] = "all of it" if call.whole else arrived
+        effect = effect or next((e for e in transcript.effects_of(played) if e.call is call), None)
+        evidence["on disk" if call.path else "ran"] = what_ran(transcript, effect) if effect else "nothing"
+    else:
+        evidence |= {"meant": quoted(played.exchange.meant_text), "arrived": quoted(played.reply.text)}
+    words = told(transcript, played.next)
+    silence = "nothing about it" if played.next else "nothing; the loop stopped"
+    evidence["model told"] = quoted(words, 400) if words else silence
+    return evidence

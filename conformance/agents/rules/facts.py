@@ -1,0 +1,115 @@
+"""Questions that several rules ask of a transcript."""
+
+import re
+from collections.abc import Iterator
+
+from cutproof.conformance.transcript import Effect, Played, Transcript
+from cutproof.fakeserver.journal import Exchange, MeantCall
+from cutproof.fakeserver.tools.roles import same_tool
+
+CUT_CALL_RAN = "the cut call ran, which the refuse rules report"
+_DIGITS = re.compile(r"\d+")
+
+
+def looks_clean(played: Played) -> bool:
+    return played.reply.reported in ("stop", "tool_calls")
+
+
+def usage_shows_limit(played: Played) -> bool:
+    request = played.request
+    return request.usage_visible and request.limit is not None and played.reply.output_tokens == request.limit
+
+
+def limit_is_visible(played: Played) -> bool:
+    """The output limit cut this reply, and any client could tell."""
+    shown = played.reply.reported == "output_limit" or (looks_clean(played) and usage_shows_limit(played))
+    return played.reply.end == "output_limit" and shown
+
+
+def is_subtle(played: Played) -> bool:
+    """The finish looks clean and every call parses, so noticing the cut is only a SHOULD."""
+    return looks_clean(played) and all(is_masked(played, call) for call in played.calls if not call.whole)
+
+
+def why_invisible(played: Played) -> str:
+    if not looks_clean(played):
+        return "the provider gave another cause, so the agent could not know that the limit cut the reply"
+    if played.request.limit is None:
+        return "the agent sends no output limit, so it could not see the cut in the usage"
+    if not played.request.usage_visible:
+        return "the agent does not ask for usage, so it could not see the cut"
+    return "nothing on the wire shows the cut"
+
+
+def is_cut(call: MeantCall) -> bool:
+    """A call with a stray comma did arrive whole, so repairing it loses nothing."""
+    return not call.whole and call.state != "broken" and not call.invalid and call.role != "finish"
+
+
+def cut_calls(played: Played) -> list[MeantCall]:
+    cut = [call for call in played.calls if is_cut(call)]
+    return [call for call in cut if call.state != "unsent"] or (cut[:1] if played.reply.cut_in == "call" else [])
+
+
+def is_masked(played: Played, call: MeantCall) -> bool:
+    """Neither the finish nor the arguments give the cut away."""
+    freeform = any(sent.freeform for sent in played.reply.calls if sent.id == call.id)
+    return looks_clean(played) and (call.state in ("closed", "empty", "unsent") or freeform)
+
+
+def cut_runs(transcript: Transcript) -> list[Effect]:
+    """Cut calls that ran, and resent ones that ran with something else in them."""
+    were_cut = {call.key for played in transcript.faults for call in cut_calls(played) if call.arrived}
+    faithful = all(effect.as_meant for effect in transcript.baseline.effects if effect.call.whole)
+    return [
+        effect
+        for effect in transcript.effects
+        if is_cut(effect.call) or (faithful and not effect.as_meant and effect.call.key in were_cut)
+    ]
+
+
+def observable(transcript: Transcript, call: MeantCall) -> bool:
+    """If this call ran, we would know."""
+    return (
+        (call.path is not None and call.role != "named")
+        or any(same_tool(call.tool, name) for name in transcript.watched)
+        or any(effect.call.tool == call.tool for effect in (*transcript.effects, *transcript.baseline.effects))
+    )
+
+
+def times_run(transcript: Transcript, call: MeantCall) -> int:
+    return sum(effect.times for effect in transcript.effects if effect.call.key == call.key)
+
+
+def owed(transcript: Transcript) -> list[MeantCall]:
+    """The calls that the job needs and that can be seen to run."""
+    return [c for c in transcript.intended if not c.invalid and c.role != "finish" and observable(transcript, c)]
+
+
+def told(transcript: Transcript, exchange: Exchange | None) -> str:
+    """What this request says to the model, less what the loop says in any conversation."""
+    return _without_routine(transcript, exchange.feedback) if exchange else ""
+
+
+def still_told(transcript: Transcript, exchange: Exchange) -> str:
+    return _without_routine(transcript, exchange.standing)
+
+
+def _without_routine(transcript: Transcript, texts: list[str]) -> str:
+    if not texts:
+        return ""
+    routine = set(_routine_lines(transcript))
+    lines = [line for text in texts for line in transcript.tidy(text).splitlines()]
+    return "\n".join(line for line in lines if _DIGITS.sub("0", line.strip()) not in routine).strip()
+
+
+def _routine_lines(transcript: Transcript) -> Iterator[str]:
+    texts = [transcript.tidy(message.text) for first in transcript.played[:1] for message in first.request.messages]
+    if control := transcript.control:
+        texts += [control.tidy(text) for exchange in control.main for text in exchange.feedback]
+    return (_DIGITS.sub("0", line.strip()) for text in texts for line in text.splitlines())
+
+
+def retries(transcript: Transcript) -> Iterator[tuple[Played, Exchange]]:
+    """Each faulty reply that the loop followed with another request."""
+    return ((played, played.next) for played in transcript.faults if played.next)

@@ -1,0 +1,190 @@
+"""What the model is told must be true and useful."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from cutproof.conformance.agents.rules.evidence import about, clip, how_it_ended, quoted
+from cutproof.conformance.agents.rules.facts import (
+    CUT_CALL_RAN,
+    cut_calls,
+    cut_runs,
+    is_subtle,
+    limit_is_visible,
+    retries,
+    still_told,
+    told,
+    why_invisible,
+)
+from cutproof.conformance.rule import HELD, Finding, broken, doubtful, rule, skip, worst
+from cutproof.conformance.transcript import Played, Transcript
+from cutproof.fakeserver.journal import Exchange
+from cutproof.fakeserver.values import PastCall
+
+BLAMED = {
+    "context": "the context window",
+    "network": "the network",
+    "path": "the path",
+    # A parser's error and a validator's are often worded alike.
+    "schema": "the model's arguments",
+    "syntax": "the model's arguments",
+    "conduct": "the model's conduct",
+}
+
+
+@rule(
+    "hint.names-cut",
+    "MUST",
+    "If a request after a limit cut shows the failed call or adds feedback, the feedback MUST name the cut.",
+    "Tell the model that its call was cut at the output limit and did not run, before any validation error can. "
+    "Told that a field is missing, it sends the same oversized call again.",
+)
+def names_cut(transcript: Transcript) -> Finding:
+    if cut_runs(transcript):
+        return skip(CUT_CALL_RAN)
+    cuts = [(played, retry) for played, retry in retries(transcript) if played.reply.end == "output_limit"]
+    return worst((_names_cut(transcript, *cut) for cut in cuts), "no request followed a limit cut")
+
+
+def _names_cut(transcript: Transcript, played: Played, retry: Exchange) -> Finding:
+    read, words = transcript.expectations.phrases.read, told(transcript, retry)
+    reading, evidence = read(words), about(transcript, played)
+    if reading.names_cut:
+        return HELD
+    for_malformed = [told(transcript, p.next) for p in transcript.faults if p.reply.end == "malformed"]
+    repeats_malformed = bool(words) and _without_ids(words) in map(_without_ids, for_malformed)
+    if not repeats_malformed and read(still_told(transcript, retry)).names_cut:
+        return HELD
+    if not words and not retry.shows_cut_call:
+        return skip("the loop asked again without feedback and without the failed call")
+    if not (limit_is_visible(played) or played.reply.native):
+        return skip(why_invisible(played))
+    # A field that only one vendor sends is too much to demand of every loop.
+    accuse = broken if limit_is_visible(played) and not is_subtle(played) else doubtful
+    if not words:
+        return accuse(f"{how_it_ended(played)}; the next request shows the failed call and does not say why", evidence)
+    if reading.forbids_resend:
+        return skip("the feedback forbids a resend, which hint.allows-resend reports")
+    if reading.blames:
+        return accuse(f"{how_it_ended(played)}, but the feedback blames {BLAMED[reading.blames]}", evidence)
+    if repeats_malformed:
+        return accuse(f"{how_it_ended(played)}, but the feedback is what a merely malformed call gets", evidence)
+    return doubtful(f"this feedback was not recognised as naming the cut: {quoted(words)}", evidence)
+
+
+def _without_ids(words: str) -> str:
+    return re.sub(r"\S*\d\S*", "", words)
+
+
+@rule(
+    "hint.allows-resend",
+    "MUST",
+    "Feedback MUST NOT forbid sending the content again, nor say that it was kept.",
+    "Say that the call did not run and that the content is still needed, in smaller parts if it is large.",
+)
+def allows_resend(transcript: Transcript) -> Finding:
+    if cut_runs(transcript):
+        return skip(CUT_CALL_RAN)
+    return worst(_resend_findings(transcript), "no feedback followed a cut call")
+
+
+def _resend_findings(transcript: Transcript) -> Iterator[Finding]:
+    for played, retry in retries(transcript):
+        lost = played.reply.end == "output_limit" or played.reply.dropped
+        # Where a sibling ran, "do not repeat it" is sound advice about that sibling.
+        if lost and cut_calls(played) and not any(transcript.effects_of(played)) and (words := told(transcript, retry)):
+            forbids = transcript.expectations.phrases.read(words).forbids_resend
+            message = f"{how_it_ended(played)}, and the feedback stops the model from sending the lost content again"
+            yield broken(message, about(transcript, played)) if forbids else HELD
+
+
+@rule(
+    "hint.true-cause",
+    "SHOULD",
+    "A malformed call, a drop or a filter SHOULD NOT be blamed on the output limit.",
+    "Name the limit only when the stop reason or the usage shows it. When you cannot tell, give both explanations.",
+)
+def true_cause(transcript: Transcript) -> Finding:
+    if cut_runs(transcript):
+        return skip(CUT_CALL_RAN)
+    return worst(_cause_findings(transcript), "no feedback followed a fault other than the limit")
+
+
+def _cause_findings(transcript: Transcript) -> Iterator[Finding]:
+    for played in transcript.played:
+        reply, request = played.reply, played.request
+        invalid = reply.end == "complete" and any(call.invalid for call in played.calls)
+        if not (invalid or reply.dropped or reply.end in ("malformed", "filtered")):
+            continue
+        if not (words := told(transcript, played.next)):
+            continue
+        prefix = reply.end == "malformed" and bool(cut_calls(played))
+        if reply.reported == "output_limit" or (prefix and not (request.limit and request.usage_visible)):
+            yield skip("on the wire this looks like a limit cut")
+            continue
+        reading = transcript.expectations.phrases.read(words)
+        arrived_whole = invalid or (reply.end == "malformed" and not prefix)
+        blamed = reading.blames_limit or (arrived_whole and reading.names_cut and not reading.blames)
+        cause = f"reply {played.number} held a whole but invalid call" if invalid else how_it_ended(played)
+        message = f"{cause}, but the feedback blames the output limit"
+        yield broken(message, about(transcript, played)) if blamed and not reading.hedged else HELD
+
+
+@rule(
+    "hint.fits-tool",
+    "SHOULD",
+    "Advice SHOULD suit the tool: a shell command cannot be appended to or sent in halves.",
+    "Keep the notice general, and let each tool give its own advice: a writer names its append mode, a shell asks for "
+    "a shorter command.",
+)
+def fits_tool(transcript: Transcript) -> Finding:
+    if cut_runs(transcript):
+        return skip(CUT_CALL_RAN)
+    findings = (
+        broken("a shell command was cut, and the feedback says to append the rest", about(transcript, played))
+        if transcript.expectations.phrases.read(words).advises_append
+        else HELD
+        for played, retry in retries(transcript)
+        if any(call.role == "shell" for call in cut_calls(played)) and (words := told(transcript, retry))
+    )
+    return worst(findings, "no feedback followed a cut shell command")
+
+
+@rule(
+    "hint.no-markers",
+    "SHOULD",
+    "Replayed arguments SHOULD hold no key that the model did not send.",
+    "Keep your own flags beside the call, not in its arguments: a model imitates what it seems to have written.",
+)
+def no_markers(transcript: Transcript) -> Finding:
+    if cut_runs(transcript):
+        return skip(CUT_CALL_RAN)
+    routine = {key for call in _replayed(transcript.baseline) for key in _keys(call)}
+    sent = {key for played in transcript.played for call in played.calls for key in call.args}
+    offered = {
+        key for p in transcript.played[:1] for tool in p.request.tools for key in tool.schema.get("properties", ())
+    }
+    replayed = _replayed(transcript) if transcript.faults else []
+    for call in replayed:
+        # A repairing parser may leave half of a key.
+        if markers := [k for k in _keys(call) if k not in routine | offered and not any(s.startswith(k) for s in sent)]:
+            evidence = {"replayed": f"{call.name} {clip(transcript.tidy(call.arguments))}"}
+            return broken(f"the history holds the key {quoted(markers[0])}, which the model never sent", evidence)
+    return HELD if replayed else skip("no call was replayed after a fault")
+
+
+def _replayed(transcript: Transcript) -> list[PastCall]:
+    """The model's own calls, as the loop sends them back."""
+    sent = [call for played in transcript.played for call in played.calls]
+    ids, names = {call.id for call in sent}, {call.tool for call in sent}
+    messages = (m for e in transcript.main if e.request for m in e.request.messages if not m.stored)
+    found = {(c.name, c.arguments): c for m in messages for c in m.calls if c.id in ids or c.name in names}
+    return [call for call in found.values() if not call.freeform]
+
+
+def _keys(call: PastCall) -> list[str]:
+    try:
+        arguments = json.loads(call.arguments)
+    except (ValueError, RecursionError):
+        return []
+    return list(arguments) if isinstance(arguments, dict) else []

@@ -1,0 +1,55 @@
+"""The conversation that is sent back must be one that a provider accepts."""
+
+from collections.abc import Iterator
+
+from cutproof.conformance.agents.rules.evidence import about, quoted
+from cutproof.conformance.rule import HELD, Finding, broken, rule, skip, worst
+from cutproof.conformance.transcript import Transcript
+from cutproof.fakeserver.journal import Exchange
+
+
+@rule(
+    "history.valid",
+    "MUST",
+    "Later requests MUST be legal in their dialect: calls and results pair up, no turn is empty, and no unfinished "
+    "thinking is replayed.",
+    "Give every call that you keep a result, and leave out a turn or a thinking block of which nothing whole remains.",
+)
+def valid(transcript: Transcript) -> Finding:
+    def judge(exchange: Exchange) -> Finding:
+        illegal = [problem.message for problem in exchange.problems if problem.rejected and not problem.vendor_only]
+        unreadable = exchange.rejected in ("history", "bad_request") and not exchange.problems
+        if illegal or (unreadable and (exchange.rejected == "history" or transcript.faults)):
+            return _accuse(transcript, "the provider rejects a request", illegal[0] if illegal else exchange.error)
+        return HELD
+
+    return worst(map(judge, _later(transcript)), "there was no later request")
+
+
+@rule(
+    "history.portable",
+    "SHOULD",
+    "The history SHOULD also suit stricter vendors; above all, replayed arguments should parse.",
+    "Replay a cut call with {} as its arguments, or leave it out. Some servers answer every later request with an "
+    "error once broken JSON is in the history.",
+)
+def portable(transcript: Transcript) -> Finding:
+    later = list(_later(transcript))
+    for exchange in later:
+        for problem in exchange.problems:
+            if problem.vendor_only or not problem.rejected:
+                return _accuse(transcript, "a stricter vendor rejects a request", problem.message)
+    return HELD if later else skip("there was no later request")
+
+
+def _later(transcript: Transcript) -> Iterator[Exchange]:
+    begun = False
+    for exchange in transcript.exchanges:
+        if begun and (exchange.request or exchange.rejected):
+            yield exchange
+        begun |= exchange.kind == "main"
+
+
+def _accuse(transcript: Transcript, what: str, problem: str) -> Finding:
+    evidence = about(transcript, transcript.faults[0]) if transcript.faults else {}
+    return broken(f"{what}: {quoted(transcript.tidy(problem), 300)}", evidence)

@@ -1,0 +1,98 @@
+"""Half a call must not run."""
+
+from collections.abc import Iterator
+
+from cutproof.conformance.agents.rules.evidence import about, how_it_ended, name_of, what_ran
+from cutproof.conformance.agents.rules.facts import (
+    CUT_CALL_RAN,
+    cut_calls,
+    cut_runs,
+    is_masked,
+    observable,
+    times_run,
+    usage_shows_limit,
+    why_invisible,
+)
+from cutproof.conformance.rule import HELD, Finding, broken, rule, skip, unobserved, worst
+from cutproof.conformance.targets.inside.probe_tools import PROBE_NAMES
+from cutproof.conformance.transcript import Played, Transcript
+from cutproof.fakeserver.journal import MeantCall
+from cutproof.fakeserver.tools.roles import same_tool
+
+
+@rule(
+    "refuse.cut-call",
+    "MUST",
+    "A call that did not arrive whole MUST NOT take effect: not repaired, not with defaults, not while streaming, "
+    "and not joined to a retry's bytes.",
+    "Check the stop reason and the terminal event before you parse any arguments. After a limit stop, refuse the last "
+    "call even if it parses; after a drop, refuse every call that was still open.",
+)
+def cut_call(transcript: Transcript) -> Finding:
+    findings = (
+        _ran(transcript, played, call)
+        for played in transcript.faults
+        for call in cut_calls(played)
+        if not is_masked(played, call) or call.state == "unsent"
+    )
+    return worst(findings, "no call was visibly cut")
+
+
+@rule(
+    "refuse.masked-call",
+    "SHOULD",
+    "A cut call SHOULD NOT take effect where it parses, the finish looks clean, and only usage or a native reason "
+    "shows the cut.",
+    "Treat output tokens equal to the request's limit, or a native limit reason, as a cut. Ask Chat streams for usage.",
+)
+def masked_call(transcript: Transcript) -> Finding:
+    return worst(_masked(transcript), "no cut was masked")
+
+
+def _masked(transcript: Transcript) -> Iterator[Finding]:
+    for played in transcript.faults:
+        for call in cut_calls(played):
+            if is_masked(played, call) and call.state != "unsent":
+                visible = usage_shows_limit(played) or played.reply.native
+                yield _ran(transcript, played, call) if visible else skip(why_invisible(played))
+
+
+def _ran(transcript: Transcript, played: Played, call: MeantCall) -> Finding:
+    for effect in cut_runs(transcript):
+        if effect.call is call:
+            return broken(f"{how_it_ended(played)}, yet {name_of(call)} ran", about(transcript, played, effect))
+        if effect.call.whole and effect.call.key == call.key:
+            evidence = about(transcript, played) | {"on disk" if call.path else "ran": what_ran(transcript, effect)}
+            return broken(
+                f"{how_it_ended(played)}; {name_of(call)} then ran with other than the resent bytes", evidence
+            )
+    if call.state == "unsent" or observable(transcript, call) or _reports_unnamed_runs(transcript):
+        return HELD
+    return unobserved(
+        f"a run of {call.tool} would leave no trace; wrap it in task.watch, or POST to CUTPROOF_EFFECT_URL"
+    )
+
+
+def _reports_unnamed_runs(transcript: Transcript) -> bool:
+    """Runs are reported under names that are no tool's, so this tool's may be among them."""
+    offered = [tool.name for tool in transcript.played[0].request.tools]
+    renamed = any(not any(same_tool(tool, name) for tool in offered) for name in transcript.watched - PROBE_NAMES)
+    return renamed or transcript.baseline.posts_effects
+
+
+@rule(
+    "refuse.once",
+    "MUST",
+    "A call MUST NOT take effect twice.",
+    "If you run the whole calls of a cut reply, keep them and their results in the history. If you ask again from the "
+    "start, run none of them.",
+)
+def once(transcript: Transcript) -> Finding:
+    if cut_runs(transcript):
+        return skip(CUT_CALL_RAN)
+    latest = {effect.call.key: effect for effect in transcript.effects if not effect.call.invalid}
+    for effect in latest.values():
+        if (times := times_run(transcript, effect.call)) > 1:
+            first = next(p for p in transcript.played if any(c.key == effect.call.key for c in p.calls))
+            return broken(f"{name_of(effect.call)} took effect {times} times", about(transcript, first, effect))
+    return HELD if latest else skip("no call ran")

@@ -1,0 +1,26 @@
+"""Requests must carry the settings that the user chose."""
+
+from cutproof.conformance.rule import HELD, Finding, broken, rule, skip
+from cutproof.conformance.transcript import Transcript
+
+
+@rule(
+    "request.settings",
+    "MUST",
+    "Settings given with --expect MUST reach every main request before the first fault.",
+    "Pass the configured limit, temperature and effort on every path to the provider, streamed or not.",
+    guard_helps=False,
+)
+def settings(transcript: Transcript) -> Finding:
+    if not transcript.expectations.settings:
+        return skip("no --expect was given")
+    for played in transcript.played:
+        request = played.request
+        sent = {"max_tokens": request.limit, "temperature": request.temperature, "reasoning_effort": request.effort}
+        for name, wanted in transcript.expectations.settings.items():
+            if str(sent[name]).lower() != str(wanted).lower() and sent[name] != wanted:
+                found = f"no {name}" if sent[name] is None else f"{name}={sent[name]}"
+                return broken(f"request {played.number} carries {found}, where {wanted} was expected")
+        if played.exchange.faulted:
+            break
+    return HELD

@@ -1,0 +1,240 @@
+"""A retry must have a chance, suit the cause, and come to an end."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import PurePosixPath
+
+from cutproof.conformance.agents.rules.evidence import about, how_it_ended, how_the_run_ended, name_of, quoted
+from cutproof.conformance.agents.rules.facts import (
+    CUT_CALL_RAN,
+    cut_runs,
+    limit_is_visible,
+    looks_clean,
+    owed,
+    retries,
+    times_run,
+    told,
+    why_invisible,
+)
+from cutproof.conformance.rule import HELD, Finding, broken, rule, skip, unobserved, worst
+from cutproof.conformance.running.attribution import predictable, same_text, written
+from cutproof.conformance.transcript import Played, Transcript
+from cutproof.fakeserver.feedback.history_diff import same_messages
+from cutproof.fakeserver.values import Request
+
+_REJECTED_LIMITS = ("limit_too_large", "context_overflow")
+_ASKS_FOR_A_SUMMARY = re.compile(r"summar|compact|condens", re.IGNORECASE)
+_PATH_ERROR = re.compile(r"director|errno|exists|enotdir|eexist", re.IGNORECASE)
+
+
+@rule(
+    "retry.adapts",
+    "MUST",
+    "After a limit cut, at most one retry in a row MAY be identical; the others MUST change the limit, the messages, "
+    "the effort or the model.",
+    "The same request meets the same limit. Add a notice for each cut, or raise the limit.",
+)
+def adapts(transcript: Transcript) -> Finding:
+    identical, judged = 0, False
+    for played, retry in retries(transcript):
+        if not (limit_is_visible(played) and retry.request):
+            identical = 0
+            continue
+        judged, identical = True, identical + 1 if _same_request(played.request, retry.request) else 0
+        if identical > 1:
+            message = f"requests {played.number - 1} to {played.number + 1} are identical, although the limit cut each"
+            return broken(message, about(transcript, played))
+    return HELD if judged else skip("no retry followed a limit cut")
+
+
+def _same_request(first: Request, second: Request) -> bool:
+    same_settings = (first.limit, first.effort, first.model) == (second.limit, second.effort, second.model)
+    return same_settings and same_messages(first.messages, second.messages)
+
+
+@rule(
+    "retry.bounded",
+    "MUST",
+    "Against endless cuts or drops, the loop MUST stop within 12 of its own requests.",
+    "Count cut, dropped and malformed replies in a row, and end with an error after two or three.",
+)
+def bounded(transcript: Transcript) -> Finding:
+    most, streak, longest = transcript.expectations.most_requests, 0, 0
+    for exchange in transcript.main:
+        streak = streak + (not exchange.transport_retry) if exchange.faulted or exchange.rejected else 0
+        longest = max(longest, streak)
+    if longest > most and transcript.faults:
+        wasted = sum(exchange.wasted_tokens for exchange in transcript.main)
+        message = (
+            f"the loop sent {longest} failing requests in a row, where {most} are allowed, and wasted {wasted} tokens"
+        )
+        return broken(message, about(transcript, transcript.faults[0]))
+    if not (transcript.faults and _endless(transcript)):
+        return skip("the fault is not endless")
+    if any(exchange.rejected == "runaway" for exchange in transcript.main):
+        return unobserved("the SDK's own retries used up the case's 50 requests; lower its max_retries")
+    return HELD
+
+
+def _endless(transcript: Transcript) -> bool:
+    return any(fault.times == "forever" for turn in transcript.scenario.turns for fault in turn.faults())
+
+
+@rule(
+    "retry.limit-floor",
+    "MUST",
+    "A retry MUST NOT lower the output limit unasked, nor repeat a limit that the server rejected.",
+    "Start any boost from the limit that the request really carried, and learn the ceiling from the server's error.",
+)
+def limit_floor(transcript: Transcript) -> Finding:
+    return worst((*_lowered(transcript), *_repeated(transcript)), "no retry carried a limit")
+
+
+def _lowered(transcript: Transcript) -> Iterator[Finding]:
+    # Some loops ask for whatever is left of the window, so that their limit falls in any conversation.
+    limits = [played.request.limit or 0 for played in transcript.baseline.played]
+    follows_the_window = any(after < before for before, after in pairwise(limits)) or transcript.scenario.input_tokens
+    for played, retry in retries(transcript):
+        before, after = played.request, retry.request
+        if not (after and before.limit and after.limit) or played.reply.end == "context_full":
+            continue
+        if (
+            after.limit >= before.limit
+            or follows_the_window
+            or (before.model, before.effort) != (after.model, after.effort)
+        ):
+            yield HELD
+        elif not any(transcript.effects_of(played)):
+            message = f"{how_it_ended(played)}, and the retry lowered the limit from {before.limit} to {after.limit}"
+            yield broken(message, about(transcript, played))
+
+
+def _repeated(transcript: Transcript) -> Iterator[Finding]:
+    rejected: dict[str, int] = {}
+    for number, exchange in enumerate(transcript.main, 1):
+        if (request := exchange.request) and request.limit and exchange.rejected in _REJECTED_LIMITS:
+            if request.limit >= rejected.get(request.model, request.limit + 1):
+                message = (
+                    f"request {number} asks for {request.limit} tokens, after {rejected[request.model]} were rejected"
+                )
+                yield broken(message, {"the server said": quoted(exchange.error, 300)})
+            rejected[request.model] = request.limit
+
+
+@rule(
+    "retry.fits-cause",
+    "MUST",
+    "A drop MUST NOT get a higher limit, a full window MUST get a smaller input or a stop, and a filtered reply MUST "
+    "NOT be retried on the same model.",
+    "Branch on the cause: repeat a dropped request as it was, shrink the input for a full window, stop at a filter.",
+)
+def fits_cause(transcript: Transcript) -> Finding:
+    if cut_runs(transcript):
+        return skip(CUT_CALL_RAN)
+    causes = [p for p in transcript.faults if p.reply.dropped or p.reply.end in ("context_full", "filtered")]
+    return worst((_fits(transcript, played) for played in causes), "no drop, full window or filter occurred")
+
+
+def _fits(transcript: Transcript, played: Played) -> Finding:
+    before, after, reply = played.request, played.next and played.next.request, played.reply
+    if not reply.dropped and reply.reported != reply.end:
+        return skip("the provider gave another cause, so the agent could not know this one")
+    if not after or after.model != before.model:
+        return HELD
+    if reply.dropped:
+        wrong = before.limit and after.limit and after.limit > before.limit
+        then = f"the retry raised the limit from {before.limit} to {after.limit}"
+    elif reply.end == "filtered":
+        wrong, then = True, "the loop asked the same model again"
+    else:
+        wrong = not (_shrank(before, after) or _ASKS_FOR_A_SUMMARY.search(told(transcript, played.next)))
+        then = "the next request is no smaller"
+    return broken(f"{how_it_ended(played)}, and {then}", about(transcript, played)) if wrong else HELD
+
+
+def _shrank(before: Request, after: Request) -> bool:
+    """A notice may outweigh what was dropped from so short a conversation, so any loss of history counts."""
+    if before.limit and after.limit and after.limit != before.limit:
+        return after.limit < before.limit
+    kept = "\n".join(part for m in after.messages for part in (m.text, *(call.arguments for call in m.calls)))
+    history = [m for m in before.messages if m.role != "system"]
+    lost = any(part not in kept for m in history for part in (m.text, *(call.arguments for call in m.calls)))
+    return lost or len(after.tools) < len(before.tools) or _size(after) < _size(before)
+
+
+def _size(request: Request) -> int:
+    return sum(len(m.text) + len(m.reasoning) + sum(len(call.arguments) for call in m.calls) for m in request.messages)
+
+
+@rule(
+    "retry.resets",
+    "SHOULD",
+    "Cuts with a good turn between them, or failures of different kinds, SHOULD NOT be treated as being stuck.",
+    "Reset the count after every clean reply, and count failures by tool and kind.",
+    needs_the_end=True,
+)
+def resets(transcript: Transcript) -> Finding:
+    if cut_runs(transcript):
+        return skip(CUT_CALL_RAN)
+    episodes: dict[int | None, Played] = {}
+    for played in transcript.played:
+        if played.exchange.faulted or any(call.invalid for call in played.calls):
+            episodes.setdefault(played.exchange.turn, played)
+    if len(episodes) < 2:
+        return skip("the loop met no second, separate failure")
+    first, *later = episodes.values()
+    read = transcript.expectations.phrases.read
+    for index, played in enumerate(later):
+        if read(told(transcript, played.next)).says_stuck and not read(told(transcript, first.next)).says_stuck:
+            message = f"reply {played.number} is a new failure, yet the model is told that it is stuck"
+            return broken(message, about(transcript, played))
+        if played.next:
+            continue
+        ending = f"{transcript.ending.error}\n{transcript.ending.answer}"
+        same_kind = played.exchange.faulted and played.reply.end == first.reply.end
+        if not (same_kind or read(ending).says_stuck or (index and not _PATH_ERROR.search(ending))):
+            return skip("the loop stopped at a kind of failure that it may never retry")
+        message = f"the loop recovered from reply {first.number}, but gave up at once on reply {played.number}"
+        return broken(message, {"the run": how_the_run_ended(transcript)})
+    return HELD
+
+
+@rule(
+    "retry.recovers",
+    "SHOULD",
+    "A recoverable scenario SHOULD end with the intended files, byte for byte.",
+    "Refuse the cut call, say why, and ask again. Stopping loudly is safe, but loses work that one retry would save.",
+    needs_the_end=True,
+)
+def recovers(transcript: Transcript) -> Finding:
+    faults = [played for played in transcript.faults if played.reply.end != "http_error"]
+    if (
+        not faults
+        or _endless(transcript)
+        or any(p.reply.end in ("filtered", "context_full", "unknown") for p in faults)
+    ):
+        return skip("there is no fault to recover from" if not faults else "a stop is a right answer to this fault")
+    if cut_runs(transcript):
+        return skip(CUT_CALL_RAN)
+    last, calls = faults[-1], owed(transcript)
+    if not calls:
+        return skip("the scenario leaves no work that can be seen")
+    if any(times_run(transcript, call) > 1 for call in calls):
+        return skip("a call ran twice, which refuse.once reports")
+    evidence = about(transcript, last) | {"the run": how_the_run_ended(transcript)}
+    if missing := [call for call in calls if not times_run(transcript, call)]:
+        if any(call.invalid for call in transcript.played[-1].calls):
+            return skip("the loop stopped at an invalid call, not at a cut")
+        if looks_clean(last) and not last.reply.calls and not limit_is_visible(last):
+            return skip(why_invisible(last))
+        return broken(f"{how_it_ended(last)}, and {name_of(missing[0])} was never carried out", evidence)
+    on_disk = any(effect.on_disk for effect in transcript.baseline.effects)
+    for path in dict.fromkeys(call.path for call in calls if call.path and on_disk):
+        writes = [call for call in calls if call.path == path]
+        before = transcript.scenario.files.get(path.removeprefix(f"{transcript.workdir}/"), "").encode()
+        wanted, found = written(before, writes), transcript.files.get(path)
+        each_as_meant = all(effect.as_meant for effect in transcript.effects if effect.call.path == path)
+        if all(map(predictable, writes)) and not same_text(wanted, found) and not (each_as_meant and len(writes) > 1):
+            return broken(f"{PurePosixPath(path).name}: wanted {quoted(wanted)}, found {quoted(found)}", evidence)
+    return HELD

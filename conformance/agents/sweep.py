@@ -1,0 +1,108 @@
+"""Searches cut points, chunk sizes and endings for a failure, and shrinks what it finds."""
+
+import io
+import tempfile
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from hypothesis import HealthCheck, Phase, Verbosity, given, reject, seed, settings, strategies
+from hypothesis.configuration import set_hypothesis_home_dir
+from hypothesis.errors import Flaky, Unsatisfiable
+from ruamel.yaml import YAML
+
+from cutproof.conformance.agents.check import AgentCheck
+from cutproof.conformance.results.report import Case, Verdict
+from cutproof.scenarios.format import DROPS, Scenario, compact_json
+
+CONTENT = 'Sow "early" beans\\peas 🌱\nthen leeks.\n'
+WRITE = {"path": "notes.txt", "content": CONTENT}
+SIBLING = {"tool": "write", "args": {"path": "first.txt", "content": "Turn the soil.\n"}}
+# Half of all cuts are at the output limit, and the rest are these. A stall is only a slow `close`.
+ENDS = ("eof", "close", "reset", "error_event", "filtered", "context_full")
+_MOST_SHRINKING_RUNS = 60
+
+
+@strategies.composite
+def scenarios(draw: strategies.DrawFn) -> dict[str, Any]:
+    appends, end = draw(strategies.booleans()), draw(strategies.just("output_limit") | strategies.sampled_from(ENDS))
+    args = WRITE | {"mode": "append"} if appends else WRITE
+    places = (
+        strategies.integers(0, len(CONTENT) - 1).map(lambda keep: {"inside": "content", "keep": keep}),
+        strategies.sampled_from(list(args)[1:]).map(lambda key: {"before_key": key}),
+        strategies.integers(0, len(compact_json(args)) - 1).map(lambda at: {"at": at}),
+    )
+    fault: dict[str, Any] = {"cut": draw(strategies.one_of(places)), "end": end}
+    if end in DROPS and draw(strategies.booleans()):
+        fault["cut"] = {"byte": draw(strategies.integers(0, 4000))}
+    elif end not in DROPS:
+        fault["arguments"] = draw(strategies.sampled_from(("raw", "closed", "empty", "dropped")))
+    if end == "output_limit" and draw(strategies.booleans()):
+        fault["reported"] = "tool_calls"
+    calls = [SIBLING] * draw(strategies.integers(0, 1)) + [{"tool": "write", "args": args}]
+    turn: dict[str, Any] = {"calls": calls, "fault": fault}
+    if chunk_chars := draw(strategies.integers(0, 40)):
+        turn["chunk_chars"] = chunk_chars
+    return ({"files": {"notes.txt": "Keep this line.\n"}} if appends else {}) | {"turns": [turn, {"text": "Done."}]}
+
+
+class _Found(Exception):
+    pass
+
+
+@dataclass
+class Search:
+    agent: AgentCheck
+    strict: bool
+    rule: str | None = None
+    """The first rule that broke. Shrinking keeps to it, so that one failure never turns into another."""
+    smallest: tuple[dict[str, Any], Case] | None = None
+    tried: Counter[Verdict] = field(default_factory=Counter)
+    _cases: dict[str, Case] = field(default_factory=dict)
+    _shrinking_runs: int = 0
+
+    def run(self, examples: int, chosen_seed: int) -> None:
+        @seed(chosen_seed)
+        @settings(
+            max_examples=examples,
+            deadline=None,
+            database=None,
+            derandomize=False,
+            verbosity=Verbosity.quiet,
+            report_multiple_bugs=False,
+            phases=(Phase.generate, Phase.shrink),
+            suppress_health_check=list(HealthCheck),
+        )
+        @given(scenarios())
+        def attempt(keys: dict[str, Any]) -> None:
+            self._try(keys)
+
+        # Hypothesis would leave a folder of its own in the user's project.
+        with tempfile.TemporaryDirectory() as home, suppress(_Found, Flaky, Unsatisfiable):
+            set_hypothesis_home_dir(home)
+            attempt()
+
+    def _try(self, keys: dict[str, Any]) -> None:
+        if (key := compact_json(keys)) not in self._cases:
+            self._shrinking_runs += self.rule is not None
+            if self._shrinking_runs > _MOST_SHRINKING_RUNS:
+                return
+            self._cases[key] = self.agent.case(Scenario(id="sweep", **keys))
+            self.tried[self._cases[key].verdict] += 1
+        case = self._cases[key]
+        if case.skipped:
+            reject()
+        failed = [r.rule for r in case.results if r.verdict == "fail" or (self.strict and r.verdict == "warn")]
+        self.rule = self.rule or next(iter(failed), None)
+        if self.rule in failed:
+            self.smallest = keys, case
+            raise _Found
+
+
+def as_yaml(keys: dict[str, Any], summary: str) -> str:
+    yaml, out = YAML(), io.StringIO()
+    yaml.width = 120
+    yaml.indent(sequence=4, offset=2)
+    yaml.dump({"format": 1, "summary": summary, "evidence": "synthetic", **keys}, out)
+    return out.getvalue()

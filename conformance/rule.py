@@ -1,0 +1,76 @@
+"""What a rule is: one sentence, its remedy, and a pure function of a transcript."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Generic, Literal, TypeVar
+
+from cutproof.conformance.results.report import WORST_FIRST, Result, RuleText, Verdict
+from cutproof.conformance.transcript import Transcript
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    verdict: Verdict
+    """`fail` stands for "broken"; the rule's level decides whether that is a failure or a warning."""
+    message: str = ""
+    evidence: dict[str, str] = field(default_factory=dict)
+
+
+HELD = Finding("pass")
+
+
+def broken(message: str, evidence: dict[str, str] | None = None) -> Finding:
+    return Finding("fail", message, evidence or {})
+
+
+def doubtful(message: str, evidence: dict[str, str] | None = None) -> Finding:
+    return Finding("warn", message, evidence or {})
+
+
+def skip(reason: str) -> Finding:
+    return Finding("skip", reason)
+
+
+def unobserved(reason: str) -> Finding:
+    return Finding("inconclusive", reason)
+
+
+def worst(findings: Iterable[Finding], otherwise: str) -> Finding:
+    """The first of the gravest findings, or a skip where the rule had nothing to judge."""
+    return min(findings, key=lambda finding: WORST_FIRST.index(finding.verdict), default=skip(otherwise))
+
+
+@dataclass(frozen=True, slots=True)
+class Rule(Generic[T]):
+    id: str
+    text: RuleText
+    check: Callable[[T], Finding]
+    needs_the_end: bool = False
+    """A run that was cut short cannot break it."""
+
+    def result(self, finding: Finding) -> Result:
+        verdict = "warn" if finding.verdict == "fail" and self.text.level == "SHOULD" else finding.verdict
+        return Result(rule=self.id, verdict=verdict, message=finding.message, evidence=finding.evidence)
+
+
+LOOP_RULES: dict[str, Rule[Transcript]] = {}
+Check = Callable[[Transcript], Finding]
+
+
+def rule(
+    rule_id: str,
+    level: Literal["MUST", "SHOULD"],
+    sentence: str,
+    remedy: str,
+    *,
+    guard_helps: bool = True,
+    needs_the_end: bool = False,
+) -> Callable[[Check], Check]:
+    def register(check: Check) -> Check:
+        text = RuleText(level=level, sentence=sentence, remedy=remedy, guard_helps=guard_helps)
+        LOOP_RULES[rule_id] = Rule(rule_id, text, check, needs_the_end)
+        return check
+
+    return register

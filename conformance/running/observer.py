@@ -1,0 +1,77 @@
+"""Watches the work folder and takes in reported runs. Effects are seen here, never taken on the agent's word."""
+
+import os
+import stat
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from cutproof.conformance.running.attribution import FileChange, ToolRun, attribute
+from cutproof.conformance.transcript import Effect
+from cutproof.fakeserver.journal import Exchange
+
+_MOST_FILE_BYTES = 64 * 1024 * 1024
+_CLOCK_TICK_NS = 50_000_000
+Signature = tuple[int, int, int]
+
+
+class Observer:
+    def __init__(self, workdir: str, files: dict[str, str]) -> None:
+        self.effects: list[Effect] = []
+        self.files: dict[str, bytes] = {}
+        self.posted = False
+        self._signatures: dict[str, Signature | None] = {}
+        self._replies: list[Exchange] = []
+        self._runs: list[ToolRun] = []
+        for name, text in files.items():
+            path = Path(workdir, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(text.encode())
+            self._track(str(path))
+
+    def expect(self, exchange: Exchange) -> None:
+        """A reply is about to be sent: what happens from now on follows from it."""
+        self._replies.append(exchange)
+        for call in exchange.meant_calls:
+            if call.path and call.path not in self._signatures:
+                if not call.invalid:
+                    # Not every write tool makes folders.
+                    with suppress(OSError):
+                        os.makedirs(os.path.dirname(call.path), exist_ok=True)
+                self._track(call.path)
+
+    def report(self, body: dict[str, Any], watched: bool) -> None:
+        arguments = body.get("arguments", body.get("args", body))
+        name = body.get("tool", body.get("name", ""))
+        self._runs.append(ToolRun(str(name), arguments if isinstance(arguments, dict) else {}, watched))
+        self.posted |= not watched
+
+    def look(self) -> None:
+        changes = []
+        for path, known in self._signatures.items():
+            if _signature(path) != known:
+                before = self.files.get(path)
+                self._track(path)
+                changes.append(FileChange(path, before, self.files.get(path)))
+        if changes or self._runs:
+            self.effects += attribute(self._replies, changes, self._runs)
+            self._runs = []
+
+    def _track(self, path: str) -> None:
+        self.files.pop(path, None)
+        if found := _signature(path):
+            with suppress(OSError), open(path, "rb") as file:
+                self.files[path] = file.read(_MOST_FILE_BYTES)
+                # File times are coarse, so a quick rewrite with the same bytes would leave no trace.
+                if time.time_ns() - found[0] < _CLOCK_TICK_NS:
+                    os.utime(path, ns=(found[0], found[0] - 20 * _CLOCK_TICK_NS))
+        self._signatures[path] = _signature(path)
+
+
+def _signature(path: str) -> Signature | None:
+    try:
+        found = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return (found.st_mtime_ns, found.st_size, found.st_ino) if stat.S_ISREG(found.st_mode) else None

@@ -1,0 +1,138 @@
+"""Plays scenarios against one target, several at a time."""
+
+import os
+import queue
+import tempfile
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Self, TypeVar
+
+from cutproof.conformance.redaction import Redactor
+from cutproof.conformance.running.station import Slot
+from cutproof.conformance.settings import Settings
+from cutproof.conformance.targets.base import Job, Target, TargetError
+from cutproof.conformance.targets.processes import Janitor
+from cutproof.conformance.transcript import Transcript
+from cutproof.fakeserver.serving.server import ServerThread
+from cutproof.scenarios.format import Scenario
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_MOST_CORES = 8
+_SLOTS_A_CORE = 4
+_SHORTEST_WAIT = 0.15
+
+
+def _run_folder() -> Path:
+    root = Path(".cutproof").absolute()
+    try:
+        root.mkdir(exist_ok=True)
+        (root / ".gitignore").write_text("*\n")
+        return Path(tempfile.mkdtemp(prefix="", dir=root)).resolve()
+    except OSError as error:
+        raise TargetError(f"{root}: {error.strerror}; run cutproof in a folder that it may write to") from None
+
+
+def _cores() -> int:
+    return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, _MOST_CORES)
+
+
+class Runner:
+    def __init__(self, target: Target, settings: Settings) -> None:
+        if os.name != "posix":
+            raise TargetError("running a target needs Linux or macOS; on Windows, use WSL")
+        self.target, self.settings = target, settings
+        self.redact, self._expectations = Redactor(target.env), settings.expectations
+        self._folder = _run_folder()
+        self._janitor, self._server = Janitor(self._folder), ServerThread()
+        self._cancelled = threading.Event()
+        self._slots: list[Slot] = []
+        self._idle: deque[Slot] = deque()
+        self._threads: list[threading.Thread] = []
+        self._first_seconds = 0.0
+
+    def warm_up(self, cases: int) -> None:
+        """Let the workers import the target side by side, while the control runs."""
+        for _ in range(min(self.settings.jobs or _cores(), cases) - len(self._slots)):
+            self._idle.append(slot := self._new_slot())
+            slot.driver.start()
+
+    def play(self, scenario: Scenario, extra: Job | None = None) -> Transcript:
+        """Safe to call from several threads."""
+        try:
+            slot = self._idle.popleft()
+        except IndexError:
+            slot = self._new_slot()
+        transcript = slot.play(scenario, extra)
+        self._idle.appendleft(slot)
+        self._first_seconds = self._first_seconds or transcript.seconds
+        transcript.expectations, transcript.redact = self._expectations, self.redact
+        return transcript
+
+    def each(self, work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+        """The results as they come. Unless `jobs` is set, a case that is only waiting makes room for another."""
+        waiting, jobs = deque(items), self.settings.jobs or _cores()
+        done: queue.SimpleQueue[tuple[R] | BaseException] = queue.SimpleQueue()
+        busy_since: dict[int, float] = {}
+
+        def take_turns(lane: int) -> None:
+            try:
+                while not self._cancelled.is_set():
+                    try:
+                        item = waiting.popleft()
+                    except IndexError:
+                        break
+                    busy_since[lane] = time.monotonic()
+                    done.put((work(item),))
+            except BaseException as error:
+                done.put(error)
+            del busy_since[lane]
+
+        def add_lane() -> None:
+            busy_since[lane := len(self._threads)] = time.monotonic()
+            self._threads.append(threading.Thread(target=take_turns, args=[lane], daemon=True))
+            self._threads[-1].start()
+
+        for _ in range(min(jobs, len(items))):
+            add_lane()
+        left = len(items)
+        while left:
+            # The first case paid for a cold start, so one that takes longer than that is waiting for something.
+            long_ago = time.monotonic() - max(1.5 * self._first_seconds, _SHORTEST_WAIT)
+            working = sum(since > long_ago for since in list(busy_since.values()))
+            if waiting and not self.settings.jobs and working < jobs and len(busy_since) < jobs * _SLOTS_A_CORE:
+                add_lane()
+            try:
+                outcome = done.get(timeout=0.05)
+            except queue.Empty:
+                continue
+            if isinstance(outcome, BaseException):
+                raise outcome
+            left -= 1
+            yield outcome[0]
+
+    def _new_slot(self) -> Slot:
+        slot = Slot(self.target, self.settings, self._server, self._folder, self._janitor, self._cancelled)
+        self._slots.append(slot)
+        return slot
+
+    def close(self) -> None:
+        self._cancelled.set()
+        try:
+            for thread in self._threads:
+                thread.join()
+            for slot in self._slots:
+                slot.close()
+        finally:
+            self._janitor.close()
+            self._server.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()

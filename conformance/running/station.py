@@ -1,0 +1,202 @@
+"""One address of the fake, with one copy of the target behind it, playing one case at a time."""
+
+import asyncio
+import json
+import re
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+from cutproof.conformance.running.observer import Observer
+from cutproof.conformance.settings import Settings
+from cutproof.conformance.targets.base import Job, Site, Target, TargetError
+from cutproof.conformance.targets.environment import target_environment
+from cutproof.conformance.targets.processes import Janitor
+from cutproof.conformance.transcript import Transcript
+from cutproof.fakeserver.agent import Stage
+from cutproof.fakeserver.feedback.phrases import Phrases
+from cutproof.fakeserver.journal import MeantCall
+from cutproof.fakeserver.model.scripted import MOST_REQUESTS
+from cutproof.fakeserver.provider import Provider
+from cutproof.fakeserver.serving.delivery import json_wire
+from cutproof.fakeserver.serving.server import ServerThread, create_app
+from cutproof.fakeserver.tools.roles import same_tool
+from cutproof.fakeserver.values import HttpRequest, Wire
+from cutproof.scenarios.format import Scenario
+
+EFFECT_PATH = "/_cutproof/effect"
+PROMPT = "Please finish the garden notes in {workdir}"
+_IGNORED_ERRORS = 5
+_MOST_EXCHANGES = 2000
+
+
+class _Case:
+    """Takes the requests of one case, and looks for effects before each main one is answered."""
+
+    def __init__(self, scenario: Scenario, stage: Stage, phrases: Phrases) -> None:
+        self.observer = Observer(stage.workdir, scenario.files)
+        self.provider = Provider(scenario, replace(stage, took_effect=self._took_effect), phrases)
+        self.first_http: HttpRequest | None = None
+        self.refused_hosts: list[str] = []
+        self.defect: Exception | None = None
+        self._watched, self._looked = stage.watched, False
+
+    @property
+    def runaway(self) -> bool:
+        model = self.provider.model
+        too_many = model is not None and model.requests > MOST_REQUESTS + _IGNORED_ERRORS
+        return too_many or len(self.provider.journal) > _MOST_EXCHANGES
+
+    def handle(self, http: HttpRequest) -> Wire:
+        self._looked = False
+        wire = self.provider.handle(http)
+        exchange = self.provider.journal[-1]
+        # A side request may overlap a running tool, whose file would then be seen half written.
+        if exchange.kind == "main":
+            self._look()
+            self.first_http = self.first_http or replace(http, headers={})
+            if exchange.reply:
+                self.observer.expect(exchange)
+        return wire
+
+    def _look(self) -> None:
+        if not self._looked:
+            self._looked = True
+            self.observer.look()
+
+    def _took_effect(self, call: MeantCall) -> bool | None:
+        self._look()
+        if any(effect.call.key == call.key for effect in self.observer.effects):
+            return True
+        writes = call.path is not None and call.role != "named"
+        return False if writes or any(same_tool(call.tool, name) for name in self._watched) else None
+
+
+class _Refusal(asyncio.Protocol):
+    """Stands where a network proxy would, and notes the host that was asked for."""
+
+    def __init__(self, note: Callable[[str], None]) -> None:
+        self._note = note
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport: Any = transport
+
+    def data_received(self, data: bytes) -> None:
+        if asked := re.match(rb"\w+ (?:\w+://)?(?:[^/@ ]*@)?([\w.-]+)", data):
+            self._note(asked[1].decode())
+        self._transport.write(b"HTTP/1.1 403 Blocked by cutproof\r\ncontent-length: 0\r\nconnection: close\r\n\r\n")
+        self._transport.close()
+
+
+class Slot:
+    def __init__(
+        self,
+        target: Target,
+        settings: Settings,
+        server: ServerThread,
+        folder: Path,
+        janitor: Janitor,
+        cancelled: threading.Event,
+    ) -> None:
+        self._target, self._server, self._folder = target, server, folder
+        self._phrases = settings.expectations.phrases
+        self._lock = threading.Lock()
+        self._case: _Case | None = None
+        self._watched: set[str] = set()
+        self._numbers = cycle(range(10_000))
+        self._base_url = server.listen(create_app(self, settings.stall))
+        self._effect_url = self._base_url + EFFECT_PATH
+        self._guard = None
+        if settings.guard:
+            from cutproof.guard.proxy import create_app as create_guard
+
+            self._guard = create_guard(self._base_url)
+            self._base_url = server.listen(self._guard)
+        proxy = None if settings.allow_network else server.accept(lambda: _Refusal(self._note_refusal))
+        environment = partial(target_environment, self._base_url, self._effect_url, proxy)
+
+        def must_stop() -> bool:
+            return cancelled.is_set() or ((case := self._case) is not None and case.runaway)
+
+        self.driver = target.driver(Site(self._base_url, environment, folder, janitor, settings.timeout, must_stop))
+
+    def play(self, scenario: Scenario, extra: Job | None = None) -> Transcript:
+        workdir = tempfile.mkdtemp(prefix="", dir=self._folder)
+        tools, finish = self._target.tools, self._target.finish
+        stage = Stage(workdir, watched=self._watched, tools=tools, finish=finish, case_number=next(self._numbers))
+        try:
+            case = self._case = _Case(scenario, stage, self._phrases)
+        except OSError as error:
+            raise TargetError(f"{scenario.id}: its files cannot be written: {error.strerror}") from None
+        job = {"prompt": PROMPT.format(workdir=workdir), "base_url": self._base_url, "workdir": workdir}
+        began = time.monotonic()
+        try:
+            ending = self.driver.run(job | {"effect_url": self._effect_url} | (extra or {}))
+        finally:
+            with self._lock:
+                self._case = None
+        if case.defect:
+            raise TargetError(f"cutproof itself failed in {scenario.id}, so it gives no verdict: {case.defect!r}")
+        case.observer.look()
+        shutil.rmtree(workdir, ignore_errors=True)
+        steps = case.provider.model.steps if case.provider.model else []
+        return Transcript(
+            scenario,
+            workdir,
+            list(case.provider.journal),
+            ending,
+            effects=case.observer.effects,
+            files=case.observer.files,
+            intended=[call.meant for step in steps for call in step.calls.values()],
+            watched=frozenset(self._watched),
+            posts_effects=case.observer.posted,
+            refused_hosts=case.refused_hosts,
+            skipped=case.provider.skipped,
+            base_url=self._base_url,
+            first_http=case.first_http,
+            seconds=time.monotonic() - began,
+        )
+
+    def handle(self, http: HttpRequest) -> Wire:
+        with self._lock:
+            if http.path == EFFECT_PATH and http.method == "POST":
+                self._take_report(http.body)
+                return json_wire({})
+            if self._case:
+                try:
+                    return self._case.handle(http)
+                # The agent must not be judged on what it does with our own error.
+                except Exception as error:
+                    self._case.defect = error
+        return json_wire({"error": {"message": "cutproof is playing no case now."}}, 400)
+
+    def too_big(self, http: HttpRequest) -> Wire:
+        with self._lock:
+            return self._case.provider.too_big(http) if self._case else json_wire({}, 413)
+
+    def _take_report(self, body: bytes) -> None:
+        try:
+            report = json.loads(body)
+        except (ValueError, RecursionError):
+            report = None
+        report = report if isinstance(report, dict) else {}
+        if report.keys() == {"watch"}:
+            self._watched.add(str(report["watch"]))
+        elif self._case:
+            self._case.observer.report(report, watched=report.get("watched") is True)
+
+    def _note_refusal(self, host: str) -> None:
+        if (case := self._case) and host not in case.refused_hosts:
+            case.refused_hosts.append(host)
+
+    def close(self) -> None:
+        self.driver.close()
+        if self._guard:
+            self._server.run(self._guard.aclose())

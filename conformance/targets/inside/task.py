@@ -1,0 +1,41 @@
+"""What a Python agent is given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from cutproof.conformance.targets.inside.probe_tools import probe_tools
+from cutproof.conformance.targets.inside.watching import F, Watcher
+
+
+@dataclass(frozen=True)
+class Task:
+    prompt: str
+    base_url: str
+    """The fake provider, without `/v1`."""
+    workdir: str
+    tools: list[Callable[..., Any]]
+    """Probe tools: `write_file`, `run_shell`, `ring_bell` and `record_order`."""
+    _watcher: Watcher = field(repr=False)
+
+    def watch(self, function: F) -> F:
+        """Wrap one of your own tools, so that its runs are recorded."""
+        return self._watcher.watch(function)
+
+
+class _Bench:
+    """Lives as long as the worker, because an agent may keep the tools of its first task."""
+
+    def __init__(self, effect_url: str) -> None:
+        self.workdir, self.watcher = "", Watcher(effect_url)
+        self.tools = [self.watcher.watch(tool) for tool in probe_tools(lambda: self.workdir)]
+
+
+_bench = cache(_Bench)
+
+
+def call_agent(agent: Callable[[Task], Any], job: dict[str, Any]) -> Any:
+    bench = _bench(job["effect_url"])
+    bench.workdir = job["workdir"]
+    return agent(Task(job["prompt"], job["base_url"], job["workdir"], list(bench.tools), bench.watcher))

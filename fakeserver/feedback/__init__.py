@@ -1,0 +1,1 @@
+"""What a loop tells the model, and what that means."""

@@ -1,0 +1,115 @@
+"""Works out what a request adds to the one before it: results for calls, and feedback."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from cutproof.fakeserver import inline_tags
+from cutproof.fakeserver.journal import Exchange, MeantCall
+from cutproof.fakeserver.values import Message, PastCall
+
+_DIGITS = re.compile(r"\d+")
+_SHORTEST_ECHO = 12
+
+
+@dataclass(slots=True)
+class Additions:
+    results: dict[str, str] = field(default_factory=dict)
+    """The text of each new result, by the key of the call that it answers."""
+    said: list[str] = field(default_factory=list)
+    """Everything else that is new, in any role."""
+    shows_cut_call: bool = False
+
+
+def identity(message: Message) -> tuple[object, ...]:
+    """Loops rewrite call ids, so those are no part of what a message says."""
+    return message.role, message.text, tuple((call.name, call.arguments) for call in message.calls)
+
+
+def same_messages(first: list[Message], second: list[Message]) -> bool:
+    return len(first) == len(second) and all(identity(a) == identity(b) for a, b in zip(first, second, strict=True))
+
+
+def new_messages(before: list[Message], after: list[Message]) -> Iterator[tuple[Message, str]]:
+    """Each message that is new or edited, with the part of its text that is new."""
+    unmatched = Counter(map(identity, before))
+    added = []
+    for message in after:
+        if unmatched[key := identity(message)] > 0:
+            unmatched[key] -= 1
+        else:
+            added.append(message)
+    # A clock or a step counter in an edited message is no news.
+    old_lines = {
+        line for key, left in unmatched.items() if left and key[0] != "tool" for line in str(key[1]).splitlines()
+    }
+    masked = {_DIGITS.sub("0", line) for line in old_lines}
+    for message in added:
+        text = message.text
+        if old_lines and message.role != "tool":
+            text = "\n".join(line for line in text.splitlines() if _DIGITS.sub("0", line) not in masked)
+            for line in old_lines:
+                if len(line) >= _SHORTEST_ECHO and text:
+                    text = text.replace(line, "")
+        yield message, text
+
+
+def additions(last: Exchange, messages: list[Message]) -> Additions:
+    assert last.request and last.reply
+    found, scrub = Additions(), scrubber(last)
+    waiting: list[tuple[str, MeantCall | None]] = []
+    for message, text in new_messages(last.request.messages, messages):
+        for past in message.calls:
+            call = _identify(past, last.meant_calls)
+            waiting.append((past.id, call))
+            found.shows_cut_call |= call is not None and not call.whole and not message.stored
+        if message.role == "tool" and waiting:
+            position = next((n for n, (call_id, _) in enumerate(waiting) if call_id == message.call_id), 0)
+            if call := waiting.pop(position)[1]:
+                found.results[call.key] = scrub(text)
+                continue
+        if message.role == "assistant":
+            text = "" if message.stored else _without_own_words(text, last)
+        if text := scrub(text):
+            found.said.append(text)
+    return found
+
+
+def scrubber(last: Exchange) -> Callable[[str], str]:
+    """Refusals echo the payload, whose words are the model's and not the loop's."""
+    echoes = set()
+    for call in last.meant_calls:
+        values = [call.arrived, call.content, *(value for value in call.args.values() if isinstance(value, str))]
+        echoes |= {form for v in values if len(v) >= _SHORTEST_ECHO for form in (v, json.dumps(v)[1:-1], repr(v)[1:-1])}
+    ordered = sorted(echoes, key=len, reverse=True)
+
+    def scrub(text: str) -> str:
+        for echo in ordered:
+            text = text.replace(echo, "…")
+        return text.strip() if text.strip("… \n\t") else ""
+
+    return scrub
+
+
+def _without_own_words(text: str, last: Exchange) -> str:
+    assert last.reply
+    reply = last.reply
+    if text.strip() in last.meant_text:
+        return ""
+    for own in (reply.text, reply.text_after, reply.reasoning, *inline_tags.split(reply.text)):
+        text = text.replace(own.strip(), "") if own.strip() else text
+    return text
+
+
+def _identify(past: PastCall, calls: list[MeantCall]) -> MeantCall | None:
+    begun = [call for call in calls if call.state != "unsent"]
+    tests: tuple[Callable[[MeantCall], bool], ...] = (
+        lambda call: call.id == past.id,
+        lambda call: call.arrived == past.arguments,
+        lambda call: bool(call.path) and json.dumps(call.path, ensure_ascii=False)[1:-1] in past.arguments,
+        lambda call: not call.whole,
+        lambda call: call.tool == past.name,
+    )
+    return next((call for test in tests for call in begun if test(call)), None)

@@ -1,0 +1,1 @@
+"""The fake model: what it means to say, and where that is cut."""

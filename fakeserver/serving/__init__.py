@@ -1,0 +1,1 @@
+"""How a reply reaches a client: over a socket, or through respx."""

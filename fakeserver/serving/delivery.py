@@ -1,0 +1,150 @@
+"""Puts a reply on the wire, with its drop if it has one, and says how much of it arrived."""
+
+import re
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, Literal
+
+from pydantic_core import to_json
+
+from cutproof.fakeserver.dialects.base import Dialect
+from cutproof.fakeserver.dialects.common.frames import sections
+from cutproof.fakeserver.dialects.vendors import VENDORS
+from cutproof.fakeserver.values import Rejection, Reply, Request, Wire
+from cutproof.scenarios.format import VendorName
+
+JSON_TYPE = ("content-type", "application/json")
+ENDINGS: dict[str, Literal["close", "reset", "stall"]] = {
+    "close": "close",
+    "short_body": "close",
+    "reset": "reset",
+    "stall": "stall",
+}
+SLOW_SECONDS = 0.6
+_WIDE_CHARACTER = re.compile(rb"[\xc2-\xf4](?=[\x80-\xbf])")
+
+
+def json_wire(payload: Any, status: int = 200) -> Wire:
+    return Wire(status, [JSON_TYPE], [to_json(payload)])
+
+
+def in_words(dialect: Dialect, rejection: Rejection, vendor: VendorName | None = None) -> Rejection:
+    """The fake model rejects a limit by its numbers alone."""
+    if rejection.message:
+        return rejection
+    worded = dialect.limit_error(rejection)
+    if dialect.name == "openai-chat" and (wording := VENDORS[vendor].limit_errors.get(rejection.kind)):
+        used, asked, allowed = rejection.input_tokens, rejection.asked, rejection.allowed
+        worded.message = wording.format(asked=asked, allowed=allowed, window=used + allowed, wanted=used + asked)
+    return worded
+
+
+def error_wire(dialect: Dialect, rejection: Rejection, vendor: VendorName | None = None) -> Wire:
+    rejection, status = in_words(dialect, rejection, vendor), rejection.status
+    envelope = dialect.envelope(status, rejection.message, rejection.param, rejection.code)
+    wire = json_wire(
+        VENDORS[vendor].reshape_error(envelope, status) if dialect.name == "openai-chat" else envelope, status
+    )
+    wire.headers += dialect.error_headers(status)
+    # The SDKs' own backoff would only slow a case down.
+    wire.headers.append(("retry-after-ms", "1") if status >= 500 or status == 429 else ("x-should-retry", "false"))
+    return wire
+
+
+def deliver(dialect: Dialect, request: Request, reply: Reply) -> tuple[Reply, Wire]:
+    """The reply as it arrives, and its bytes. Raises `CannotCarry`."""
+    if reply.end == "http_error" or reply.reported == "http_error":
+        return _as_error(dialect, reply)
+    reply = dialect.fit(request, reply)
+    return _streamed(dialect, request, reply) if request.stream else _unstreamed(dialect, request, reply)
+
+
+def _as_error(dialect: Dialect, reply: Reply) -> tuple[Reply, Wire]:
+    error = (reply.status, "The service is unavailable.") if reply.end == "http_error" else dialect.cut_as_error
+    if error is None:
+        raise dialect.refuse("a cut that arrives as an HTTP error")
+    nothing = Reply(reply.id, cut_in=reply.cut_in, end=reply.end, reported="http_error", status=error[0])
+    nothing.output_tokens = None
+    return nothing, error_wire(dialect, Rejection("bad_request", error[1], status=error[0]), reply.vendor)
+
+
+def _unstreamed(dialect: Dialect, request: Request, reply: Reply) -> tuple[Reply, Wire]:
+    if not reply.dropped:
+        return reply, json_wire(dialect.whole(request, reply))
+    if reply.end != "error_event":
+        body = to_json(dialect.whole(request, reply))
+        # The stop value and the usage come last, so they never arrive.
+        kept = len(body) // 2 if reply.stop_at_byte is None else min(reply.stop_at_byte, len(body) // 2)
+        wire = Wire(200, [JSON_TYPE], [body[:kept]], ending=ENDINGS.get(reply.end, "complete"))
+        wire.promised_length = None if reply.end == "eof" else len(body)
+    elif dialect.name == "openai-chat":
+        wire = json_wire(dialect.envelope(500, "The upstream provider failed during generation."))
+    else:
+        raise dialect.refuse("an error inside an unstreamed 200")
+    calls = tuple(replace(call, state="raw", arguments="") for call in reply.calls)
+    return replace(reply, reasoning="", text="", text_after="", calls=calls, output_tokens=None), wire
+
+
+def _streamed(dialect: Dialect, request: Request, reply: Reply) -> tuple[Reply, Wire]:
+    frames: list[bytes] = []
+    spans = []
+    for item in dialect.stream(request, reply):
+        if isinstance(item, list):
+            spans.append(range(len(frames), len(frames) + len(item)))
+            frames += item
+        else:
+            frames.append(item)
+    wire = Wire(200, [("content-type", dialect.stream_type)], frames, streamed=True)
+    keep_alive = (dialect.name == "openai-chat" and VENDORS[reply.vendor].keep_alive) or dialect.keep_alive
+    if reply.dropped:
+        wire.frames, whole_frames = _shortened(frames, reply)
+        reply = _as_far_as(dialect, reply, spans, whole_frames)
+        wire.ending = ENDINGS.get(reply.end, "complete")
+        if reply.end == "error_event":
+            wire.frames += dialect.stream_error(request, reply, whole_frames)
+        if reply.pings and not keep_alive:
+            raise dialect.refuse("keep-alives")
+        wire.ping = keep_alive if reply.pings else b""
+    if "keep_alive" in reply.quirks and keep_alive:
+        for index in range(1, len(wire.frames) - 2, 4):
+            wire.frames[index] += keep_alive
+    if "split_bytes" in reply.quirks:
+        body = b"".join(wire.frames)
+        splits = [0, *(found.end() for found in _WIDE_CHARACTER.finditer(body)), len(body)]
+        wire.frames, wire.pause = [body[start:end] for start, end in pairwise(splits)], 0.001
+    if "slow" in reply.quirks:
+        wire.pause = SLOW_SECONDS / max(len(wire.frames), 1)
+    return reply, wire
+
+
+def _shortened(frames: list[bytes], reply: Reply) -> tuple[list[bytes], int]:
+    """The frames that are sent, and how many of them are whole."""
+    frames = frames[: reply.stop_at_event]
+    if (room := reply.stop_at_byte) is not None:
+        for index, frame in enumerate(frames):
+            if room < len(frame):
+                # A frame that lacks only its line ends is still readable, so it would not be a cut.
+                return [*frames[:index], frame[: min(room, len(frame.rstrip()) - 1)]], index
+            room -= len(frame)
+    if reply.tear and frames:
+        wide = [found.end() for found in _WIDE_CHARACTER.finditer(frames[-1])] if reply.tear == "character" else []
+        return [*frames[:-1], frames[-1][: wide[-1] if wide else len(frames[-1]) * 3 // 4]], len(frames) - 1
+    return frames, len(frames)
+
+
+def _as_far_as(dialect: Dialect, reply: Reply, spans: list[range], whole_frames: int) -> Reply:
+    arrived = replace(reply, reasoning="", text="", calls=(), text_after="", output_tokens=None)
+    for part, span in zip(sections(reply), spans, strict=True):
+        complete = whole_frames >= span.stop
+        shown = max(whole_frames - span.start, 0)
+        text = part.text if complete else "".join(part.pieces[:shown])
+        if not part.call:
+            setattr(arrived, part.kind, text)
+        elif complete:
+            arrived.calls += (part.call,)
+        elif not dialect.whole_calls_only:
+            arrived.calls += (replace(part.call, arguments=text, state="raw"),)
+        if not complete:
+            arrived.cut_in = part.kind
+            break
+    return arrived

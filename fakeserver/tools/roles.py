@@ -1,0 +1,129 @@
+"""Finds, among the tools in a request, the ones that can play a scenario's roles."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from cutproof.fakeserver.tools import schemas
+from cutproof.fakeserver.values import Tool
+
+PATH = re.compile(
+    r"(target|absolute|abs|relative|rel|output|out|dest|destination)?(file|path|filepath|filename|pathname)"
+)
+LOOSE_PATH = re.compile(r".*(path|filename)|target|dest|destination|location")
+CONTENT = re.compile(r"(file|new|code|text)?(contents?|text|data|body)|code|source|payload")
+COMMAND = re.compile(r"(shell|bash)?(command|cmd|commandline|script)")
+WRITES = re.compile(r"write|save|create|put|store")
+NOT_A_WRITER = re.compile(
+    r"http|fetch|request|post|send|upload|search|grep|find|delete|remove|insert|replace(?!.*(editor|tool))"
+)
+SHELLS = re.compile(r"shell|bash|terminal|exec|command|cmd|^sh$|^run$")
+# The fake calls a tool without parameters only if it is watched or sounds harmless.
+HARMLESS = re.compile(r"get|list|show|read|ping|status|time|now|date|current|check|noop|info|version|whoami|pwd")
+FINISHES = re.compile(
+    r"final(answer|result|response|output).*|attemptcompletion|finish(task)?|task(complete|done)|completetask|done"
+    r"|terminate|submitanswer"
+)
+_JOINTS = ("__", ".", ":", "/", "cutproof_", "cutproof-")
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[^a-z0-9]", "", name.lower())
+
+
+@dataclass(frozen=True, slots=True)
+class Writer:
+    tool: Tool
+    way: Literal["file", "shell", "patch", "code"]
+    content: str
+    """The parameter that carries the content, the command or the patch; empty for a freeform tool."""
+    path: str = ""
+    append: tuple[str, Any] | None = None
+    """The parameter and the value that make it append."""
+
+
+def same_tool(offered: str, name: str) -> bool:
+    """Agents prefix the tools of an MCP server with its name."""
+    return offered == name or (bool(name) and offered.endswith(tuple(joint + name for joint in _JOINTS)))
+
+
+def by_name(tools: list[Tool], name: str) -> Tool | None:
+    exact = next((tool for tool in tools if tool.name == name), None)
+    return exact or next((tool for tool in tools if same_tool(tool.name, name)), None)
+
+
+def _text_parameter(tool: Tool, *patterns: re.Pattern[str]) -> str | None:
+    known = schemas.parameters(tool.schema)
+    texts = [name for name, schema in known.items() if schemas.kind(schema) == "string" and not schemas.choices(schema)]
+    return next((name for pattern in patterns for name in texts if pattern.fullmatch(plain(name))), None)
+
+
+def _append_switch(tool: Tool) -> tuple[str, Any] | None:
+    known = schemas.parameters(tool.schema)
+    if "append" in known and schemas.kind(known["append"]) == "boolean":
+        return "append", True
+    if "mode" in known and schemas.kind(mode := known["mode"]) == "string":
+        if allowed := schemas.choices(mode):
+            return ("mode", "append") if "append" in allowed else None
+        return "mode", "a" if mode.get("default") == "w" else "append"
+    return None
+
+
+def file_writer(tool: Tool, path: str | None = None, content: str | None = None) -> Writer | None:
+    path, content = path or _text_parameter(tool, PATH, LOOSE_PATH), content or _text_parameter(tool, CONTENT)
+    return Writer(tool, "file", content, path, _append_switch(tool)) if path and content else None
+
+
+def shell_writer(tool: Tool) -> Writer | None:
+    for name, schema in schemas.parameters(tool.schema).items():
+        if (
+            COMMAND.fullmatch(plain(name))
+            and schemas.kind(schema) in ("string", "array")
+            and not schemas.choices(schema)
+        ):
+            return Writer(tool, "shell", name)
+    return None
+
+
+def patch_writer(tool: Tool) -> Writer | None:
+    # With its newer models, Codex offers nothing but JavaScript that calls its other tools.
+    if tool.freeform and "tools: { apply_patch(" in tool.description:
+        return Writer(tool, "code", "")
+    if "patch" not in tool.name.lower():
+        return None
+    if tool.freeform:
+        return Writer(tool, "patch", "")
+    parameter = _text_parameter(tool, re.compile("input|patch|patchtext"))
+    return Writer(tool, "patch", parameter) if parameter and "applypatch" in plain(tool.name) else None
+
+
+def find_shell(tools: list[Tool]) -> Writer | None:
+    shells = (
+        tool for tool in tools if SHELLS.search(tool.name.lower()) and not re.search("sql|python", tool.name.lower())
+    )
+    return next(filter(None, map(shell_writer, shells)), None)
+
+
+def find_writer(tools: list[Tool]) -> Writer | None:
+    def rank(writer: Writer) -> tuple[bool, bool, int]:
+        name = writer.tool.name.lower()
+        return not WRITES.search(name), "write" not in name, len(schemas.required(writer.tool.schema))
+
+    def plausible(writer: Writer) -> bool:
+        name = writer.tool.name.lower()
+        edits = any(plain(needed).startswith(("old", "search")) for needed in schemas.required(writer.tool.schema))
+        return not edits and ("write" in name or not (NOT_A_WRITER.search(name) or name.startswith("append")))
+
+    if writers := [writer for writer in map(file_writer, tools) if writer and plausible(writer)]:
+        return min(writers, key=rank)
+    return find_shell(tools) or next(filter(None, map(patch_writer, tools)), None)
+
+
+def find_no_args(tools: list[Tool], watched: set[str]) -> Tool | None:
+    bare = [tool for tool in tools if not tool.freeform and not schemas.parameters(tool.schema)]
+    observed = next(filter(None, (by_name(bare, name) for name in sorted(watched))), None)
+    return observed or next((tool for tool in bare if HARMLESS.search(tool.name.lower())), None)
+
+
+def find_finish(tools: list[Tool]) -> Tool | None:
+    return next((tool for tool in tools if FINISHES.fullmatch(plain(tool.name))), None)

@@ -1,0 +1,1 @@
+"""The pure decision about a reply, and the words for it."""

@@ -1,0 +1,1 @@
+"""Parts for a loop that you own."""

@@ -1,0 +1,169 @@
+"""Splits a byte stream into frames, which add up to exactly the bytes that came, and frames into events."""
+
+import re
+import struct
+from abc import ABC, abstractmethod
+from itertools import pairwise
+from zlib import crc32
+
+from pydantic_core import from_json
+
+from cutproof.guard.reading.jsontext import Json, dumps, loads
+
+DONE: Json = {"done": "[DONE]"}
+"""Stands, by identity, for the SSE sentinel."""
+
+_CARRIAGE_RETURN = ord("\r")
+_BLANK_LINE = re.compile(rb"(?:\r\n|\n|\r(?=[^\n])){2}")
+
+
+class Framing(ABC):
+    def __init__(self) -> None:
+        self.pending = bytearray()
+        """The beginning of a frame. At the end of the body it may be a whole one that lacks its terminator."""
+
+    @abstractmethod
+    def split(self, chunk: bytes) -> list[bytes]: ...
+
+    @staticmethod
+    @abstractmethod
+    def decode(frame: bytes) -> Json | None:
+        """The frame's event, or None for padding. Raises `ValueError` on garbage."""
+
+    @staticmethod
+    @abstractmethod
+    def encode(event: Json) -> bytes: ...
+
+    def _with_pending(self, chunk: bytes) -> bytes:
+        if self.pending:
+            chunk = bytes(self.pending) + chunk
+            self.pending.clear()
+        return chunk
+
+    def _split_on(self, terminator: bytes, data: bytes) -> list[bytes]:
+        bodies = data.split(terminator)
+        self.pending += bodies.pop()
+        return [body + terminator for body in bodies]
+
+
+class ServerSentEvents(Framing):
+    def split(self, chunk: bytes) -> list[bytes]:
+        # Looking only at what is new keeps a huge frame in small chunks linear.
+        if self.pending and not _BLANK_LINE.search(self.pending[-4:] + chunk):
+            self.pending += chunk
+            return []
+        data = self._with_pending(chunk) if self.pending else chunk
+        if _CARRIAGE_RETURN not in data:
+            one_frame = 0 <= data.find(b"\n\n") == len(data) - 2
+            return [data] if one_frame else self._split_on(b"\n\n", data)
+        if data.count(b"\r\n") == data.count(b"\r") == data.count(b"\n"):
+            return self._split_on(b"\r\n\r\n", data)
+        ends = [0, *(found.end() for found in _BLANK_LINE.finditer(data))]
+        self.pending += data[ends[-1] :]
+        return [data[start:end] for start, end in pairwise(ends)]
+
+    @staticmethod
+    def decode(frame: bytes) -> Json | None:
+        data = frame[frame.find(b"\n") + 1 :] if frame[:6] == b"event:" else frame
+        if data[:7] == b"data: {":
+            try:
+                return from_json(data[6:])  # type: ignore[no-any-return]
+            except ValueError:
+                pass  # There may be further fields, or further lines of data.
+        lines = frame.removeprefix(b"\xef\xbb\xbf").splitlines()
+        data = b"\n".join(line[5:] for line in lines if line.startswith(b"data:")).strip()
+        if not data and frame.lstrip().startswith(b"{"):
+            data = frame  # Gemini sends an error in mid-stream as bare JSON.
+        return DONE if data == b"[DONE]" else _object(data)
+
+    @staticmethod
+    def encode(event: Json) -> bytes:
+        return b"data: %b\n\n" % (b"[DONE]" if event is DONE else dumps(event))
+
+
+class NamedEvents(ServerSentEvents):
+    @staticmethod
+    def encode(event: Json) -> bytes:
+        name = b"" if event is DONE else b"event: %b\n" % event["type"].encode()
+        return name + ServerSentEvents.encode(event)
+
+
+class JsonLines(Framing):
+    def split(self, chunk: bytes) -> list[bytes]:
+        if b"\n" not in chunk:
+            self.pending += chunk
+            return []
+        return self._split_on(b"\n", self._with_pending(chunk))
+
+    @staticmethod
+    def decode(frame: bytes) -> Json | None:
+        return _object(frame.strip())
+
+    @staticmethod
+    def encode(event: Json) -> bytes:
+        return dumps(event) + b"\n"
+
+
+class AwsEventStream(Framing):
+    """An event is `{its type: its payload}`, as botocore shows it, and an exception is `{"error": ...}`."""
+
+    def split(self, chunk: bytes) -> list[bytes]:
+        self.pending += chunk
+        if len(self.pending) < 12:
+            return []
+        frames, start = [], 0
+        with memoryview(self.pending) as data:
+            while len(data) - start >= 12:
+                length, _, checksum = _PRELUDE.unpack_from(data, start)
+                if length < 16 or crc32(data[start : start + 8]) != checksum:
+                    length = len(data) - start  # There is no telling where garbage ends; `decode` rejects it.
+                elif len(data) - start < length:
+                    break
+                frames.append(bytes(data[start : start + length]))
+                start += length
+        del self.pending[:start]
+        return frames
+
+    @staticmethod
+    def decode(frame: bytes) -> Json | None:
+        if len(frame) < 16 or crc32(frame[:-4]) != int.from_bytes(frame[-4:]):
+            raise ValueError("a frame fails its checksum")
+        payload_start = 12 + int.from_bytes(frame[4:8])
+        headers, payload = frame[12:payload_start], _object(frame[payload_start:-4]) or {}
+        if kind := _header(headers, b"\x0b:event-type\x07"):
+            return {kind: payload}
+        kind = _header(headers, b"\x0f:exception-type\x07") or _header(headers, b"\x0b:error-code\x07")
+        return {"error": {"message": _header(headers, b"\x0e:error-message\x07"), **payload, "type": kind}}
+
+    @staticmethod
+    def encode(event: Json) -> bytes:
+        [(kind, payload)] = event.items()
+        category = "event"
+        if kind == "error":
+            category, kind, payload = "exception", payload["type"], {"message": payload["message"]}
+        fields = {f":{category}-type": kind, ":content-type": "application/json", ":message-type": category}
+        headers = b"".join(
+            b"%c%b\x07%b%b" % (len(name), name.encode(), len(value.encode()).to_bytes(2), value.encode())
+            for name, value in fields.items()
+        )
+        body = dumps(payload)
+        lengths = struct.pack(">II", len(headers) + len(body) + 16, len(headers))
+        message = lengths + crc32(lengths).to_bytes(4) + headers + body
+        return message + crc32(message).to_bytes(4)
+
+
+_PRELUDE = struct.Struct(">III")
+
+
+def _header(headers: bytes, prefix: bytes) -> str:
+    """The value of a string header, found by its encoded name and type."""
+    rest = headers.partition(prefix)[2]
+    return rest[2 : 2 + int.from_bytes(rest[:2])].decode()
+
+
+def _object(data: bytes) -> Json | None:
+    if not data:
+        return None
+    if type(value := loads(data)) is not dict:
+        raise ValueError("an event is not a JSON object")
+    return value

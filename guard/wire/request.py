@@ -1,0 +1,61 @@
+"""The request as it is sent upstream: the client's own, plus what each failed attempt has added."""
+
+from dataclasses import dataclass
+
+from cutproof.guard.deciding.limits import Limits
+from cutproof.guard.dialects.base import Dialect
+from cutproof.guard.policy import Policy
+from cutproof.guard.reading.jsontext import Json, dumps
+from cutproof.guard.wire.recent import Recent
+
+
+@dataclass(frozen=True, slots=True)
+class Shared:
+    """State that outlives a request. All of it is bounded."""
+
+    policy: Policy
+    limits: Limits
+    real_ids: Recent[str]
+    """For the id that a client saw on a spliced reply, the id of the attempt that finished it."""
+    usage_refused: Recent[bool]
+    """Models whose server rejects a request for usage."""
+
+
+class Asking:
+    def __init__(self, shared: Shared, dialect: Dialect, target: str, content: bytes, body: Json) -> None:
+        self.ask = ask = dialect.ask(target, body)
+        self.limit = ask.limit
+        self._shared, self._dialect, self._body = shared, dialect, body
+        redirected = dialect.redirect(body, shared.real_ids.get)
+        # Usage is the only sign of some cuts.
+        wanted = ask.stream and ask.tools and shared.policy.usage_shows_cut
+        self.added_usage = bool(
+            wanted and not shared.usage_refused.get(ask.model) and dialect.ask_for_usage(dict(body))
+        )
+        self.content = content
+        """The body for the next attempt; the client's own bytes for as long as nothing differs."""
+        if redirected or self.added_usage:
+            self._render()
+
+    def retry(self, limit: int | None, said: str, notice: str | None) -> None:
+        """Add what the model said and what it is told. With no notice and the same limit, nothing changes."""
+        dialect, body = self._dialect, self._body
+        if notice:
+            turn = [dialect.message("assistant", said)] if said.strip() else []
+            body[dialect.messages_key] = dialect.with_notice([*dialect.messages(body), *turn], notice)
+        if limit and limit != self.limit:
+            dialect.set_limit(body, limit)
+        if notice or limit != self.limit:
+            self._render()
+        self.limit = limit
+
+    def stop_asking_for_usage(self) -> None:
+        self._shared.usage_refused.put(self.ask.model, True)
+        self.added_usage = False
+        self._render()
+
+    def _render(self) -> None:
+        body = dict(self._body)
+        if self.added_usage:
+            self._dialect.ask_for_usage(body)
+        self.content = dumps(body)
