@@ -70,17 +70,19 @@ class AgentCheck:
 
 
 def describe_case(runner: Runner, transcript: Transcript, results: list[Result], command: str) -> Case:
-    scenario, target = transcript.scenario, runner.target
+    scenario = transcript.scenario
+    target = runner.target
     request = next((e.request for e in (*transcript.main, *transcript.exchanges) if e.request), None)
-    subject = runner.settings.subject or shlex.join(word for word in target.arguments if word != "--")
-    details = ", ".join(filter(None, (target.configuration, "guarded" * runner.settings.guard)))
+    name = runner.settings.subject or shlex.join(word for word in target.arguments if word != "--")
+    details = ", ".join(filter(None, (target.configuration, "guarded" if runner.settings.guard else "")))
     return Case(
         scenario=scenario.id,
         dialect=request.dialect if request else None,
         stream=request.stream if request else None,
         requests=len(transcript.main),
         results=results,
-        subject=runner.redact(f"{subject} [{details}]" if details else subject),
+        subject=runner.redact(f"{name} [{details}]" if details else name),
+        subject_name=runner.redact(name),
         configuration=runner.redact(target.configuration),
         summary=scenario.summary,
         evidence=scenario.evidence_for(request.dialect) if request else "",
@@ -116,7 +118,8 @@ def new_report(settings: Settings, selection: Selection) -> Report:
 
 
 def check(targets: list[Target], settings: Settings, progress: Progress = lambda case, total: None) -> Report:
-    began, selection = time.monotonic(), select(settings)
+    began = time.monotonic()
+    selection = select(settings)
     report = new_report(settings, selection)
     total = len(targets) * (1 + len(selection.scenarios))
     for target in targets:
@@ -126,7 +129,8 @@ def check(targets: list[Target], settings: Settings, progress: Progress = lambda
             progress(agent.control_case, total)
             cases = []
             if agent.stopped:
-                report.stopped.append(f"[{target.configuration}] " * bool(target.configuration) + agent.stopped)
+                where = f"[{target.configuration}] " if target.configuration else ""
+                report.stopped.append(where + agent.stopped)
             else:
                 for case in runner.each(agent.case, selection.scenarios):
                     cases.append(case)

@@ -50,6 +50,8 @@ class Case(_Record):
     results: list[Result]
     subject: str = ""
     """The target and its configuration: a column of the grid."""
+    subject_name: str = ""
+    """The target alone. Reports of 0.1.0 lack it."""
     configuration: str = ""
     summary: str = ""
     evidence: str = ""

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from cutproof.conformance.redaction import Redactor
-from cutproof.conformance.running.station import Slot
+from cutproof.conformance.running.station import Station
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Job, Target, TargetError
 from cutproof.conformance.targets.processes import Janitor
@@ -23,7 +23,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _MOST_CORES = 8
-_SLOTS_A_CORE = 4
+_STATIONS_A_CORE = 4
 _SHORTEST_WAIT = 0.15
 
 
@@ -45,37 +45,41 @@ class Runner:
     def __init__(self, target: Target, settings: Settings) -> None:
         if os.name != "posix":
             raise TargetError("running a target needs Linux or macOS; on Windows, use WSL")
-        self.target, self.settings = target, settings
-        self.redact, self._expectations = Redactor(target.env), settings.expectations
+        self.target = target
+        self.settings = settings
+        self.redact = Redactor(target.env)
+        self._expectations = settings.expectations
         self._folder = _run_folder()
-        self._janitor, self._server = Janitor(self._folder), ServerThread()
+        self._janitor = Janitor(self._folder)
+        self._server = ServerThread()
         self._cancelled = threading.Event()
-        self._slots: list[Slot] = []
-        self._idle: deque[Slot] = deque()
+        self._stations: list[Station] = []
+        self._idle: deque[Station] = deque()
         self._threads: list[threading.Thread] = []
         self._first_seconds = 0.0
 
     def warm_up(self, cases: int) -> None:
         """Let the workers import the target side by side, while the control runs."""
-        for _ in range(min(self.settings.jobs or _cores(), cases) - len(self._slots)):
-            self._idle.append(slot := self._new_slot())
-            slot.driver.start()
+        for _ in range(min(self.settings.jobs or _cores(), cases) - len(self._stations)):
+            self._idle.append(station := self._new_station())
+            station.driver.start()
 
     def play(self, scenario: Scenario, extra: Job | None = None) -> Transcript:
         """Safe to call from several threads."""
         try:
-            slot = self._idle.popleft()
+            station = self._idle.popleft()
         except IndexError:
-            slot = self._new_slot()
-        transcript = slot.play(scenario, extra)
-        self._idle.appendleft(slot)
+            station = self._new_station()
+        transcript = station.play(scenario, extra)
+        self._idle.appendleft(station)
         self._first_seconds = self._first_seconds or transcript.seconds
         transcript.expectations, transcript.redact = self._expectations, self.redact
         return transcript
 
     def each(self, work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         """The results as they come. Unless `jobs` is set, a case that is only waiting makes room for another."""
-        waiting, jobs = deque(items), self.settings.jobs or _cores()
+        waiting = deque(items)
+        jobs = self.settings.jobs or _cores()
         done: queue.SimpleQueue[tuple[R] | BaseException] = queue.SimpleQueue()
         busy_since: dict[int, float] = {}
 
@@ -104,7 +108,7 @@ class Runner:
             # The first case paid for a cold start, so one that takes longer than that is waiting for something.
             long_ago = time.monotonic() - max(1.5 * self._first_seconds, _SHORTEST_WAIT)
             working = sum(since > long_ago for since in list(busy_since.values()))
-            if waiting and not self.settings.jobs and working < jobs and len(busy_since) < jobs * _SLOTS_A_CORE:
+            if waiting and not self.settings.jobs and working < jobs and len(busy_since) < jobs * _STATIONS_A_CORE:
                 add_lane()
             try:
                 outcome = done.get(timeout=0.05)
@@ -115,18 +119,18 @@ class Runner:
             left -= 1
             yield outcome[0]
 
-    def _new_slot(self) -> Slot:
-        slot = Slot(self.target, self.settings, self._server, self._folder, self._janitor, self._cancelled)
-        self._slots.append(slot)
-        return slot
+    def _new_station(self) -> Station:
+        station = Station(self.target, self.settings, self._server, self._folder, self._janitor, self._cancelled)
+        self._stations.append(station)
+        return station
 
     def close(self) -> None:
         self._cancelled.set()
         try:
             for thread in self._threads:
                 thread.join()
-            for slot in self._slots:
-                slot.close()
+            for station in self._stations:
+                station.close()
         finally:
             self._janitor.close()
             self._server.close()

@@ -46,7 +46,8 @@ class _Case:
         self.first_http: HttpRequest | None = None
         self.refused_hosts: list[str] = []
         self.defect: Exception | None = None
-        self._watched, self._looked = stage.watched, False
+        self._watched = stage.watched
+        self._looked = False
 
     @property
     def runaway(self) -> bool:
@@ -95,7 +96,7 @@ class _Refusal(asyncio.Protocol):
         self._transport.close()
 
 
-class Slot:
+class Station:
     def __init__(
         self,
         target: Target,
@@ -105,7 +106,9 @@ class Slot:
         janitor: Janitor,
         cancelled: threading.Event,
     ) -> None:
-        self._target, self._server, self._folder = target, server, folder
+        self._target = target
+        self._server = server
+        self._folder = folder
         self._phrases = settings.expectations.phrases
         self._lock = threading.Lock()
         self._case: _Case | None = None
@@ -129,8 +132,13 @@ class Slot:
 
     def play(self, scenario: Scenario, extra: Job | None = None) -> Transcript:
         workdir = tempfile.mkdtemp(prefix="", dir=self._folder)
-        tools, finish = self._target.tools, self._target.finish
-        stage = Stage(workdir, watched=self._watched, tools=tools, finish=finish, case_number=next(self._numbers))
+        stage = Stage(
+            workdir,
+            watched=self._watched,
+            tools=self._target.tools,
+            finish=self._target.finish,
+            case_number=next(self._numbers),
+        )
         try:
             case = self._case = _Case(scenario, stage, self._phrases)
         except OSError as error:
