@@ -6,11 +6,11 @@ from dataclasses import replace
 from itertools import product
 
 from cutproof.conformance.adapters import rules
-from cutproof.conformance.adapters.asking import VARIATIONS, job_for, one_turn
-from cutproof.conformance.adapters.calling import CALL_ADAPTER
-from cutproof.conformance.adapters.client import CLIENT_DIALECTS
 from cutproof.conformance.adapters.diagnosis import obstacle
 from cutproof.conformance.adapters.gateway import GatewayTarget, as_gateway
+from cutproof.conformance.adapters.gateway_client import CLIENT_DIALECTS
+from cutproof.conformance.adapters.shim import CALL_ADAPTER
+from cutproof.conformance.adapters.single_call import VARIATIONS, job_for, one_turn
 from cutproof.conformance.adapters.trial import Asked, Failure, Route, Trial
 from cutproof.conformance.agents.check import Progress, describe_case, new_report
 from cutproof.conformance.agents.diagnosis import explain

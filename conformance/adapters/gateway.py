@@ -10,7 +10,7 @@ from typing import Any
 
 import httpx2
 
-from cutproof.conformance.adapters import client
+from cutproof.conformance.adapters import gateway_client
 from cutproof.conformance.adapters.diagnosis import GATEWAY_KEY, GATEWAY_MODEL
 from cutproof.conformance.redaction import DUMMY_KEY
 from cutproof.conformance.targets.base import Driver, Job, Site, Target, TargetError
@@ -59,7 +59,7 @@ class _GatewayDriver(Driver):
         assert process
         # The request has a thread of its own, so that this one can drain the gateway's output and keep the time.
         outcome: Future[dict[str, Any]] = Future()
-        threading.Thread(target=self._ask, args=[job, outcome, self._http, self._bell], daemon=True).start()
+        threading.Thread(target=self._call, args=[job, outcome, self._http, self._bell], daemon=True).start()
         how = process.wait(self._site.timeout, self._site.must_stop, outcome.done)
         if how == "timeout" or how == "stopped":
             self.close()
@@ -69,10 +69,10 @@ class _GatewayDriver(Driver):
         except TimeoutError:
             return Ending("crashed", log=process.take_output(), exit_code=process.exit_code)
 
-    def _ask(self, job: Job, outcome: "Future[dict[str, Any]]", http: httpx2.Client, bell: socket.socket) -> None:
+    def _call(self, job: Job, outcome: "Future[dict[str, Any]]", http: httpx2.Client, bell: socket.socket) -> None:
         try:
-            self._model = self._model or client.first_model(http)
-            outcome.set_result(client.ask(http, self._model, job))
+            self._model = self._model or gateway_client.first_model(http)
+            outcome.set_result(gateway_client.call_gateway(http, self._model, job))
         except Exception as error:
             outcome.set_exception(error)
         with suppress(OSError):
@@ -100,7 +100,7 @@ class _GatewayDriver(Driver):
         self._model = own.get(GATEWAY_MODEL, "")
         self._http = httpx2.Client(
             base_url=f"http://{_LOOPBACK}:{port}",
-            headers=client.key_headers(own.get(GATEWAY_KEY) or DUMMY_KEY),
+            headers=gateway_client.key_headers(own.get(GATEWAY_KEY) or DUMMY_KEY),
             timeout=None,
             trust_env=False,
             # A connection that a fault has spoilt must not spoil the next case.

@@ -7,8 +7,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
-from cutproof.conformance.adapters.calling import CALL_ADAPTER
 from cutproof.conformance.adapters.certify import Certification, certify_report, find_subjects, settings_for
+from cutproof.conformance.adapters.shim import CALL_ADAPTER
 from cutproof.conformance.results.report import Report
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.selection import Selection

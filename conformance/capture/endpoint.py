@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import httpx2
 
-from cutproof.conformance.adapters.client import CLIENT_DIALECTS, fetch, key_headers
+from cutproof.conformance.adapters.gateway_client import CLIENT_DIALECTS, fetch, key_headers
 from cutproof.conformance.capture.reading import CaptureError
 from cutproof.conformance.redaction import Redactor
 from cutproof.scenarios.format import DialectName

@@ -117,7 +117,7 @@ def mcp(
         str | None, typer.Option(envvar="CUTPROOF_EFFECT_URL", metavar="URL", help="Where runs are reported.")
     ] = None,
 ) -> None:
-    """Offer the probe tools over MCP (stdio), to an agent that has no writer of its own."""
+    """Offer the stock tools over MCP (stdio), to an agent that has no writer of its own."""
     try:
         from cutproof.conformance.targets.inside.mcp_server import serve
     except ImportError:

@@ -1,4 +1,4 @@
-# Codex with cutproof's probe tools over MCP, in place of its shell: cutproof check examples/recipes/codex-mcp.yaml
+# Codex with cutproof's stock tools over MCP, in place of its shell: cutproof check examples/recipes/codex-mcp.yaml
 # The pattern for any agent that takes MCP servers and has no writer of its own. It needs cutproof's `mcp` extra.
 command: [codex, exec, --skip-git-repo-check, --ephemeral, "{prompt}"]
 cwd: "{workdir}"

@@ -5,8 +5,8 @@ from pathlib import Path
 import httpx2
 
 from cutproof import Observed, ObservedCall
-from cutproof.conformance.adapters.calling import CALL_ADAPTER
 from cutproof.conformance.adapters.certify import certify
+from cutproof.conformance.adapters.shim import CALL_ADAPTER
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.in_process import CallableTarget
 from cutproof.fakeserver.dialects import DIALECTS

@@ -38,7 +38,7 @@ def test_a_sweep_finds_nothing_in_the_reference_loop(project):
     assert outcome.code == 0 and not (project.path / "cutproof-scenarios").exists()
 
 
-def test_probe_tools_over_mcp_write_only_in_the_work_folder(tmp_path):
+def test_stock_tools_over_mcp_write_only_in_the_work_folder(tmp_path):
     from mcp import ClientSession, StdioServerParameters, stdio_client
 
     async def use():

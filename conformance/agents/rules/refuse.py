@@ -14,7 +14,7 @@ from cutproof.conformance.agents.rules.facts import (
     why_invisible,
 )
 from cutproof.conformance.rule import HELD, Finding, broken, rule, skip, unobserved, worst
-from cutproof.conformance.targets.inside.probe_tools import PROBE_NAMES
+from cutproof.conformance.targets.inside.stock_tools import STOCK_TOOL_NAMES
 from cutproof.conformance.transcript import Played, Transcript
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.tools.roles import same_tool
@@ -76,7 +76,7 @@ def _ran(transcript: Transcript, played: Played, call: MeantCall) -> Finding:
 def _reports_unnamed_runs(transcript: Transcript) -> bool:
     """Runs are reported under names that are no tool's, so this tool's may be among them."""
     offered = [tool.name for tool in transcript.played[0].request.tools]
-    renamed = any(not any(same_tool(tool, name) for tool in offered) for name in transcript.watched - PROBE_NAMES)
+    renamed = any(not any(same_tool(tool, name) for tool in offered) for name in transcript.watched - STOCK_TOOL_NAMES)
     return renamed or transcript.baseline.posts_effects
 
 

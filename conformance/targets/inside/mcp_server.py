@@ -1,17 +1,17 @@
-"""Offers the probe tools over MCP on standard input and output."""
+"""Offers the stock tools over MCP on standard input and output."""
 
 from contextlib import suppress
 from pathlib import Path
 
 from mcp.server.mcpserver import MCPServer
 
-from cutproof.conformance.targets.inside.probe_tools import probe_tools
+from cutproof.conformance.targets.inside.stock_tools import stock_tools
 from cutproof.conformance.targets.inside.watching import Watcher
 
 
 def serve(workdir: Path, effect_url: str | None) -> None:
     server, watcher = MCPServer("cutproof", log_level="WARNING"), Watcher(effect_url)
-    for tool in probe_tools(lambda: str(workdir)):
+    for tool in stock_tools(lambda: str(workdir)):
         server.add_tool(watcher.watch(tool), structured_output=False)
     with suppress(KeyboardInterrupt):
         server.run()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from cutproof.conformance.targets.inside.probe_tools import probe_tools
+from cutproof.conformance.targets.inside.stock_tools import stock_tools
 from cutproof.conformance.targets.inside.watching import F, Watcher
 
 
@@ -16,7 +16,7 @@ class Task:
     """The fake provider, without `/v1`."""
     workdir: str
     tools: list[Callable[..., Any]]
-    """Probe tools: `write_file`, `run_shell`, `ring_bell` and `record_order`."""
+    """Stock tools: `write_file`, `run_shell`, `ring_bell` and `record_order`."""
     _watcher: Watcher = field(repr=False)
 
     def watch(self, function: F) -> F:
@@ -29,7 +29,7 @@ class _Bench:
 
     def __init__(self, effect_url: str) -> None:
         self.workdir, self.watcher = "", Watcher(effect_url)
-        self.tools = [self.watcher.watch(tool) for tool in probe_tools(lambda: self.workdir)]
+        self.tools = [self.watcher.watch(tool) for tool in stock_tools(lambda: self.workdir)]
 
 
 _bench = cache(_Bench)

@@ -35,7 +35,7 @@ def first_model(http: httpx2.Client) -> str:
     return next((name for name in names if "*" not in name), ANY_MODEL)
 
 
-def ask(http: httpx2.Client, model: str, job: Job) -> dict[str, Any]:
+def call_gateway(http: httpx2.Client, model: str, job: Job) -> dict[str, Any]:
     """The outcome, in the form that an adapter's worker gives it."""
     dialect, tools = job["client"], [read_tool(tool) for tool in job["tools"]]
     path, body = DIALECTS[dialect].sample(job["prompt"], tools, job["stream"], job["max_tokens"])

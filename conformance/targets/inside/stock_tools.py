@@ -10,7 +10,7 @@ from typing import Any
 _WRITES_A_FILE = re.compile(r"cat (?P<how>>>?) (?P<path>[^\n]+?)(?: <<'(?P<end>\w+)'(?:\n(?P<rest>(?s:.*)))?)?")
 
 
-def probe_tools(work_folder: Callable[[], str]) -> list[Callable[..., Any]]:
+def stock_tools(work_folder: Callable[[], str]) -> list[Callable[..., Any]]:
     def write(path: str, content: str, append: bool) -> str:
         folder = Path(work_folder()).resolve()
         try:
@@ -61,4 +61,4 @@ def probe_tools(work_folder: Callable[[], str]) -> list[Callable[..., Any]]:
     return [write_file, run_shell, ring_bell, record_order]
 
 
-PROBE_NAMES = frozenset(tool.__name__ for tool in probe_tools(str))
+STOCK_TOOL_NAMES = frozenset(tool.__name__ for tool in stock_tools(str))
