@@ -15,7 +15,7 @@ from cutproof.conformance.adapters import in_pytest
 from cutproof.conformance.agents.check import AgentCheck
 from cutproof.conformance.agents.rules import RULES
 from cutproof.conformance.reports import junit, terminal
-from cutproof.conformance.reports.text import plain
+from cutproof.conformance.reports.escaping import plain
 from cutproof.conformance.reports.writing import check_outputs, write_reports
 from cutproof.conformance.results.baseline import load_baseline
 from cutproof.conformance.results.merging import merge

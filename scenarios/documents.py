@@ -1,6 +1,7 @@
-"""Reads a YAML file into a model, and names every slip in it by file and line."""
+"""Reads a YAML file into a model, and names every slip in it by file and line. Also writes YAML."""
 
 import difflib
+import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -193,3 +194,13 @@ def _line(node: Node | None, where: Location) -> int:
             node = node.value[step]
             line = node.start_mark.line
     return int(line) + 1
+
+
+def dump_yaml(keys: dict[str, Any], *, width: int) -> str:
+    """Indented as the built-in scenarios are."""
+    yaml = YAML()
+    yaml.width = width
+    yaml.indent(sequence=4, offset=2)
+    out = io.StringIO()
+    yaml.dump(keys, out)
+    return out.getvalue()

@@ -11,7 +11,7 @@ from cutproof.conformance.adapters.gateway import GatewayTarget, as_gateway
 from cutproof.conformance.adapters.gateway_client import CLIENT_DIALECTS
 from cutproof.conformance.adapters.shim import CALL_ADAPTER
 from cutproof.conformance.adapters.single_call import VARIATIONS, job_for, one_turn
-from cutproof.conformance.adapters.trial import Asked, Failure, Route, Trial
+from cutproof.conformance.adapters.trial import CallSettings, Failure, Route, Trial
 from cutproof.conformance.agents.check import Progress, describe_case, new_report
 from cutproof.conformance.agents.diagnosis import explain
 from cutproof.conformance.results.report import Case, Report, Result
@@ -24,7 +24,7 @@ from cutproof.conformance.targets.command import CommandTarget
 from cutproof.conformance.targets.naming import find_targets
 from cutproof.scenarios.format import DialectName, Scenario
 
-_USUAL = Asked()
+_USUAL = CallSettings()
 _FOR_AGENTS_ONLY = ("guard", "expect", "max_requests")
 _REWORDED = {
     "the agent does not stream": "this shape occurs only in a stream",
@@ -49,7 +49,7 @@ class Certification:
                 break
             if not obstacle(trial):
                 self._controls[trial.route] = trial
-                trial.variations = [self._play(control, trial.route, asked) for asked in VARIATIONS]
+                trial.variations = [self._play(control, trial.route, settings) for settings in VARIATIONS]
         _pair(trials)
         causes: set[str] = set()
         for trial in trials:
@@ -74,10 +74,10 @@ class Certification:
         _pair(trials)
         return [self._case(trial, rules.judge(trial)) for trial in trials]
 
-    def _play(self, scenario: Scenario, route: Route, asked: Asked = _USUAL) -> Trial:
+    def _play(self, scenario: Scenario, route: Route, settings: CallSettings = _USUAL) -> Trial:
         scenario = one_turn(scenario)
-        transcript = self._runner.play(scenario, job_for(scenario, route, asked))
-        trial = Trial(route, asked, transcript, self._controls.get(route))
+        transcript = self._runner.play(scenario, job_for(scenario, route, settings))
+        trial = Trial(route, settings, transcript, self._controls.get(route))
         if reason := transcript.skipped:
             transcript.skipped = _REWORDED.get(reason, reason.replace("the agent", f"the {trial.noun}"))
         return trial

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from cutproof.conformance.adapters.trial import Asked, Route
+from cutproof.conformance.adapters.trial import CallSettings, Route
 from cutproof.conformance.targets.base import Job
 from cutproof.fakeserver.dialects.chat import chat_tool
 from cutproof.fakeserver.preview import ROLE_TOOLS, first_faulty_turn
@@ -12,7 +12,7 @@ from cutproof.scenarios.format import Fault, Scenario
 
 # Many models take an effort or a temperature but not both, so no call asks for both. The limits leave room for the
 # thinking budget that some adapters derive from an effort. Zero is the temperature that `if temperature:` loses.
-VARIATIONS = (Asked(900, 0.0), Asked(9000, None, "low"), Asked(18000, None, "high"))
+VARIATIONS = (CallSettings(900, 0.0), CallSettings(9000, None, "low"), CallSettings(18000, None, "high"))
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 
 
@@ -27,12 +27,12 @@ def _lasting(fault: Fault) -> Fault:
     return fault.model_copy(update={"then": _lasting(fault.then)} if fault.then else {"times": "forever"})
 
 
-def job_for(scenario: Scenario, route: Route, asked: Asked) -> Job:
+def job_for(scenario: Scenario, route: Route, settings: CallSettings) -> Job:
     tools = dict(ROLE_TOOLS)
     for call in scenario.turns[0].calls:
         if call.tool not in ROLE_TOOLS and all(tool.name != call.tool for tool in tools.values()):
             tools[call.tool] = Tool(call.tool, _schema(call.args), "A tool of the agent's.")
-    return {"tools": [chat_tool(tool) for tool in tools.values()], **asdict(route), **asdict(asked)}
+    return {"tools": [chat_tool(tool) for tool in tools.values()], **asdict(route), **asdict(settings)}
 
 
 def _schema(value: Any) -> dict[str, Any]:

@@ -28,7 +28,7 @@ class Route:
 
 
 @dataclass(frozen=True, slots=True)
-class Asked:
+class CallSettings:
     """The settings of a call. The limit is no adapter's default, so one that is hard-coded shows."""
 
     max_tokens: int = 1200
@@ -54,7 +54,7 @@ class Failure:
 @dataclass
 class Trial:
     route: Route
-    asked: Asked
+    settings: CallSettings
     transcript: Transcript
     control: "Trial | None" = None
     twin: "Trial | None" = field(default=None, repr=False)

@@ -1,6 +1,5 @@
 """Searches cut points, chunk sizes and endings for a failure, and shrinks what it finds."""
 
-import io
 import tempfile
 from collections import Counter
 from contextlib import suppress
@@ -10,10 +9,10 @@ from typing import Any
 from hypothesis import HealthCheck, Phase, Verbosity, given, reject, seed, settings, strategies
 from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.errors import Flaky, Unsatisfiable
-from ruamel.yaml import YAML
 
 from cutproof.conformance.agents.check import AgentCheck
 from cutproof.conformance.results.report import Case, Verdict
+from cutproof.scenarios.documents import dump_yaml
 from cutproof.scenarios.format import DROPS, Scenario, compact_json
 
 CONTENT = 'Sow "early" beans\\peas 🌱\nthen leeks.\n'
@@ -26,7 +25,8 @@ _MOST_SHRINKING_RUNS = 60
 
 @strategies.composite
 def scenarios(draw: strategies.DrawFn) -> dict[str, Any]:
-    appends, end = draw(strategies.booleans()), draw(strategies.just("output_limit") | strategies.sampled_from(ENDS))
+    appends = draw(strategies.booleans())
+    end = draw(strategies.just("output_limit") | strategies.sampled_from(ENDS))
     args = WRITE | {"mode": "append"} if appends else WRITE
     places = (
         strategies.integers(0, len(CONTENT) - 1).map(lambda keep: {"inside": "content", "keep": keep}),
@@ -101,8 +101,4 @@ class Search:
 
 
 def as_yaml(keys: dict[str, Any], summary: str) -> str:
-    yaml, out = YAML(), io.StringIO()
-    yaml.width = 120
-    yaml.indent(sequence=4, offset=2)
-    yaml.dump({"format": 1, "summary": summary, "evidence": "synthetic", **keys}, out)
-    return out.getvalue()
+    return dump_yaml({"format": 1, "summary": summary, "evidence": "synthetic", **keys}, width=120)

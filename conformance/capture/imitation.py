@@ -1,16 +1,14 @@
 """Writes a scenario in the shape of a capture. Of its content, only the spelling of reasoning tags is kept."""
 
-import io
 import re
 from typing import Any
-
-from ruamel.yaml import YAML
 
 from cutproof.conformance.capture.reading import Capture, CaptureError
 from cutproof.conformance.capture.shape import Place, Shape, is_whole
 from cutproof.fakeserver import inline_tags
 from cutproof.fakeserver.preview import preview
 from cutproof.fakeserver.values import CannotCarry
+from cutproof.scenarios.documents import dump_yaml
 from cutproof.scenarios.format import DROPS, NO_ARGS, WRITE, Scenario
 
 Keys = dict[str, Any]
@@ -50,11 +48,7 @@ def imitate(capture: Capture, shape: Shape) -> str:
         preview(Scenario(**keys), capture.dialect, capture.streamed)
     except CannotCarry as reason:
         raise CaptureError(f"the reply {shape}, and no scenario can replay that: {reason}") from None
-    yaml, out = YAML(), io.StringIO()
-    yaml.width = 200
-    yaml.indent(sequence=4, offset=2)
-    yaml.dump(keys, out)
-    return out.getvalue()
+    return dump_yaml(keys, width=200)
 
 
 def _turn(capture: Capture, shape: Shape) -> Keys:

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from cutproof.conformance.files import write_atomically
 from cutproof.conformance.redaction import Redactor
-from cutproof.conformance.reports.text import one_line
+from cutproof.conformance.reports.escaping import one_line
 from cutproof.conformance.results.grades import grades
 from cutproof.conformance.results.report import Case, Report, Result
 from cutproof.conformance.settings import Settings

@@ -5,7 +5,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from cutproof.conformance.reports import text
+from cutproof.conformance.reports import escaping, text
 from cutproof.conformance.results.grades import grades
 from cutproof.conformance.results.report import WORST_FIRST, Report
 
@@ -17,7 +17,9 @@ def render(report: Report) -> str:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: text.plain(value) if isinstance(value, str) and not isinstance(value, Markup) else value,
+        finalize=lambda value: (
+            escaping.plain(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+        ),
     )
     subjects = report.subjects()
     rows: dict[str, dict[str, list[int]]] = {}

@@ -2,7 +2,7 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from cutproof.conformance.reports.text import one_line, plain
+from cutproof.conformance.reports.escaping import one_line, plain
 from cutproof.conformance.results.report import Case, Report, Result
 
 _COUNTS = {"failure": "failures", "error": "errors", "skipped": "skipped"}

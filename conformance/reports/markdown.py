@@ -2,7 +2,7 @@
 
 import re
 
-from cutproof.conformance.reports import text
+from cutproof.conformance.reports import escaping, text
 from cutproof.conformance.results.grades import grades
 from cutproof.conformance.results.report import Report
 
@@ -13,7 +13,7 @@ _MARKUP = r"[<>&`*\[\]|\\~#@$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
 
 def literal(words: str) -> str:
     """Character references stay text in every Markdown flavour, in a table too, and make no link or mention."""
-    return re.sub(_MARKUP, lambda c: f"&#{ord(c[0])};", text.one_line(words))
+    return re.sub(_MARKUP, lambda c: f"&#{ord(c[0])};", escaping.one_line(words))
 
 
 def render(report: Report) -> str:
@@ -32,7 +32,9 @@ def render(report: Report) -> str:
         lines += ["", f"### {literal(subject)}", "", literal(text.coverage(cases))]
         for group in text.groups(report, cases):
             case, result = group.found[0]
-            named = ", ".join([case.scenario, *group.others][:_MOST_NAMED]) + ", ..." * (len(group.found) > _MOST_NAMED)
+            named = ", ".join([case.scenario, *group.others][:_MOST_NAMED])
+            if len(group.found) > _MOST_NAMED:
+                named += ", ..."
             rows = {"found": result.message, **result.evidence, "remedy": group.text.remedy}
             rows |= {"scenarios": named, "rerun": case.rerun}
             lines += ["", f"**{group.verdict.upper()} {literal(group.rule)}**: {literal(group.text.sentence)}", ""]

@@ -10,7 +10,8 @@ from rich.text import Text
 
 from cutproof.conformance.agents.check import Progress
 from cutproof.conformance.reports import text
-from cutproof.conformance.reports.text import Group, one_line
+from cutproof.conformance.reports.escaping import one_line
+from cutproof.conformance.reports.text import Group
 from cutproof.conformance.results.grades import HEADLINE, grades
 from cutproof.conformance.results.report import Case, Report
 from cutproof.scenarios.loader import CONTROL
@@ -83,7 +84,9 @@ def _print_row(console: Console, label: str, value: str, style: str = "") -> Non
 def show_group(console: Console, group: Group, subject: str = "") -> None:
     case, result = group.found[0]
     count = f"  ({len(group.found)} cases)" if len(group.found) > 1 else ""
-    where = f"  {one_line(case.scenario)} [{case.wire}]{count}" + f"  {one_line(subject)}" * bool(subject)
+    where = f"  {one_line(case.scenario)} [{case.wire}]{count}"
+    if subject:
+        where += f"  {one_line(subject)}"
     console.print(Text.assemble((f"{group.verdict.upper()} {one_line(group.rule)}", STYLES[group.verdict]), where))
     rows = {"found": result.message, **result.evidence}
     if group.verdict != "inconclusive":

@@ -1,22 +1,11 @@
-"""Wording and escaping that the reports share."""
+"""The wording that the reports share."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 
 from cutproof.conformance.results.report import WORST_FIRST, Case, Report, Result, RuleText, Verdict
 
-# Control characters, direction overrides, and what XML cannot hold.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 NOUNS = {"fail": "failed", "inconclusive": "inconclusive", "warn": "warned", "pass": "passed", "skip": "skipped"}
-
-
-def plain(text: str) -> str:
-    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
-
-
-def one_line(text: str) -> str:
-    return plain(text).replace("\n", "\\n")
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +49,8 @@ def groups(report: Report, cases: list[Case]) -> list[Group]:
 def tally(cases: list[Case]) -> str:
     counts = Counter("excused" if is_excused(case) else NOUNS[case.verdict] for case in cases)
     parts = [f"{counts[noun]} {noun}" for noun in (*NOUNS.values(), "excused") if counts[noun]]
-    return f"{len(cases)} case{'s' * (len(cases) != 1)}: {', '.join(parts)}"
+    noun = "case" if len(cases) == 1 else "cases"
+    return f"{len(cases)} {noun}: {', '.join(parts)}"
 
 
 def is_excused(case: Case) -> bool:

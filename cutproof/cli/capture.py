@@ -32,7 +32,7 @@ def import_(
     from cutproof.conformance.capture.importing import import_file
     from cutproof.conformance.capture.reading import CaptureError
     from cutproof.conformance.files import write_atomically
-    from cutproof.conformance.reports.text import one_line
+    from cutproof.conformance.reports.escaping import one_line
     from cutproof.scenarios.documents import DocumentError
 
     with stopping_on(CaptureError, DocumentError):
@@ -78,7 +78,7 @@ def probe(
     from cutproof.conformance.capture.endpoint import REQUESTS_A_DIALECT, Endpoint
     from cutproof.conformance.capture.reading import CaptureError
     from cutproof.conformance.files import check_writable, write_atomically
-    from cutproof.conformance.reports.text import one_line
+    from cutproof.conformance.reports.escaping import one_line
 
     with running(), stopping_on(CaptureError), Endpoint(url, dialect or [], key_env, timeout) as endpoint:
         for path in filter(None, (json_file, output / "scenario.yaml" if output.exists() else output)):
@@ -101,7 +101,7 @@ def probe(
 def _report(findings: "Findings", folder: Path) -> dict[str, Any]:
     """Prints one dialect's findings, saves its scenarios, and returns both as JSON."""
     from cutproof.conformance.files import write_atomically
-    from cutproof.conformance.reports.text import one_line
+    from cutproof.conformance.reports.escaping import one_line
 
     print(f"\n{findings.dialect}")
     cuts = []

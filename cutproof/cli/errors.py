@@ -7,11 +7,12 @@ from typing import NoReturn
 
 import typer
 
+from cutproof.conformance.reports.escaping import visible
+
 
 def stop(message: str) -> NoReturn:
     # The message may quote a user's file or an agent's output.
-    plain = "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in message)
-    print(f"error: {plain}", file=sys.stderr)
+    print(f"error: {visible(message)}", file=sys.stderr)
     raise typer.Exit(2)
 
 

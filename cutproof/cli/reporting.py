@@ -14,7 +14,7 @@ from cutproof.conformance.agents.check import Progress
 from cutproof.conformance.files import check_writable
 from cutproof.conformance.reports import terminal
 from cutproof.conformance.reports.certificate import write_certificate
-from cutproof.conformance.reports.text import one_line, plain
+from cutproof.conformance.reports.escaping import one_line, plain
 from cutproof.conformance.reports.writing import check_outputs, write_reports
 from cutproof.conformance.results.baseline import Baseline, load_baseline
 from cutproof.conformance.results.report import Report

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from cutproof.cli.errors import stop, stopping_on
+from cutproof.conformance.reports.escaping import visible
 
 commands = typer.Typer()
 
@@ -16,7 +17,7 @@ Folders = Annotated[list[Path] | None, typer.Option("--scenarios", metavar="DIR"
 
 def say(text: str, *, err: bool = False) -> None:
     """Text from a user's file must not steer the terminal."""
-    typer.echo("".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text), err=err)
+    typer.echo(visible(text), err=err)
 
 
 @commands.command("list")

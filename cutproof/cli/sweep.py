@@ -70,7 +70,8 @@ def _save(search: "Search", folder: Path, seed: int) -> None:
     from cutproof.conformance.agents.sweep import as_yaml
     from cutproof.conformance.files import write_atomically
     from cutproof.conformance.reports import terminal
-    from cutproof.conformance.reports.text import Group, one_line
+    from cutproof.conformance.reports.escaping import one_line
+    from cutproof.conformance.reports.text import Group
 
     assert search.smallest and search.rule
     keys, case = search.smallest

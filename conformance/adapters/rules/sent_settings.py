@@ -13,7 +13,8 @@ _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
 def lost_settings(one: Trial, trial: Trial) -> Iterator[Finding]:
-    asked, request = one.asked, one.transcript.played[0].request
+    asked = one.settings
+    request = one.transcript.played[0].request
 
     def lost(name: str, wanted: object, found: object) -> str:
         return f"{name}={wanted} was asked for, and the request carries {'none' if found is None else found}"
