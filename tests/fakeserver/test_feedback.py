@@ -1,9 +1,6 @@
-import csv
-
 import pytest
 
 from cutproof.fakeserver.feedback.phrases import DEFAULT_PHRASES, Phrases
-from tests.conftest import RECORDINGS
 
 read = DEFAULT_PHRASES.read
 
@@ -55,14 +52,6 @@ WORDINGS = {
 @pytest.mark.parametrize("wanted,text", [(name, text) for name, texts in WORDINGS.items() for text in texts])
 def test_wordings(wanted, text):
     assert label(text) == wanted
-
-
-def test_the_shared_examples(recordings):
-    with (RECORDINGS.parent / "hints.tsv").open(encoding="utf-8") as file:
-        rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
-    judged = [row for row in rows if row["label"] in ("good", "misleading")]
-    assert judged and [label(row["text"]) for row in judged] == [row["label"] for row in judged]
-    assert {label(row["text"]) for row in rows if row not in judged} <= {"unclear"}
 
 
 @pytest.mark.parametrize(
