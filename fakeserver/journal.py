@@ -42,6 +42,10 @@ class Exchange:
     method: str
     path: str
     status: int = 200
+    number: int = 0
+    """Its index among all the requests of the case, from 0."""
+    conversation: int | None = None
+    """The conversation that it belongs to, counted from 0 as they open. None for a request outside any."""
     request: Request | None = None
     transport_retry: bool = False
     """The SDK repeated the request by itself."""

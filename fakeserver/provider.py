@@ -55,6 +55,8 @@ class Provider:
         self.skipped: str | None = None
         self.model: FakeModel | None = None
         """The conversation that was last played."""
+        self._numbers = count()
+        self._ids = count()
         self._sizes: deque[int] = deque()
         self._journal_bytes = 0
         self._memory = Memory()
@@ -87,6 +89,7 @@ class Provider:
         return error_wire(find_dialect(http.path) or DIALECTS["openai-chat"], Rejection("too_big", message, status=413))
 
     def _record(self, exchange: Exchange, size: int) -> None:
+        exchange.number = next(self._numbers)
         self.journal.append(exchange)
         self._sizes.append(size)
         self._journal_bytes += size
@@ -114,6 +117,9 @@ class Provider:
                 raise Rejection("bad_request", f"cutproof cannot play {self.scenario.id} here: {reason}.") from None
         if model:
             exchange.kind, self.model = "main", model
+            if model.conversation is None:
+                model.conversation = next(self._ids)
+            exchange.conversation = model.conversation
             self._conversations.put(_root(model.first), model, request.size)
             model.hear(exchange, request)
         self._check_history(dialect, request, exchange)

@@ -34,6 +34,7 @@ class FakeModel:
         self._first_limit = first.limit or DEFAULT_CEILING
         self.steps = bind_script(scenario, binder, self._first_limit)
         self.last: Exchange | None = None
+        self.conversation: int | None = None
         self.requests = 0
         self._told = False
         self._enter(0)
