@@ -1,64 +1,49 @@
-"""The proxy's side of one ASGI request."""
+"""The proxy's connection to its client, for one request.
+
+The response is written as raw ASGI. Starlette's `StreamingResponse` needs its status before the first byte is known,
+and on some servers it notices that the client has left only at the next write, which a held call puts off for minutes.
+"""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from time import monotonic
-from typing import Any
 
-from cutproof.guard.wire.headers import Answer, Headers
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import Send
 
-Message = MutableMapping[str, Any]
-Receive = Callable[[], Awaitable[Message]]
-Send = Callable[[Message], Awaitable[None]]
+from cutproof.guard.wire.seam import Head
 
 
-class ClientLeft(Exception):
-    pass
+class Downstream:
+    """Its methods raise `ClientDisconnect` once the client has left."""
 
-
-class Client:
-    def __init__(self, scope: Message, receive: Receive, send: Send) -> None:
-        self.started = self.ended = False
-        self._scope, self._receive, self._send = scope, receive, send
-        self._prefix = "websocket." if scope["type"] == "websocket" else ""
+    def __init__(self, request: Request, send: Send) -> None:
+        self.started = False
+        self.ended = False
+        self._request = request
+        self._send = send
         self._uploaded = asyncio.Event()
         self._writing = asyncio.Lock()
         self._written_at = monotonic()
 
-    @property
-    def wants_websocket(self) -> bool:
-        upgrades = (value.lower() for name, value in self._scope["headers"] if name == b"upgrade")
-        return bool(self._prefix) or b"websocket" in upgrades
-
     async def body(self) -> AsyncIterator[bytes]:
-        more = True
-        while more:
-            message = await self._receive()
-            if message["type"] == "http.disconnect":
-                raise ClientLeft
-            more = message.get("more_body", False)
-            if not more:
-                self._uploaded.set()
-            yield message.get("body", b"")
+        async for chunk in self._request.stream():
+            yield chunk
+        self._uploaded.set()
 
-    async def write(self, status: int, headers: Headers, body: bytes, *, last: bool = False) -> None:
-        """Send part of the response. The status and the headers count only the first time."""
+    async def write(self, head: Head, body: bytes, *, last: bool = False) -> None:
+        """Send part of the response. The head counts only the first time."""
         async with self._writing:
-            self.ended, self._written_at = last, monotonic()
+            self.ended = last
+            self._written_at = monotonic()
             try:
                 if not self.started:
                     self.started = True
-                    await self._send(
-                        {"type": f"{self._prefix}http.response.start", "status": status, "headers": headers}
-                    )
-                await self._send({"type": f"{self._prefix}http.response.body", "body": body, "more_body": not last})
+                    await self._send({"type": "http.response.start", "status": head.status, "headers": head.headers})
+                await self._send({"type": "http.response.body", "body": body, "more_body": not last})
             except OSError:
-                raise ClientLeft from None
-
-    async def answer(self, answer: Answer) -> None:
-        headers = [*answer.headers, (b"content-length", b"%d" % len(answer.body))]
-        await self.write(answer.status, headers, answer.body, last=True)
+                raise ClientDisconnect from None
 
     @asynccontextmanager
     async def watched(
@@ -76,12 +61,12 @@ class Client:
                     for helper in helpers:
                         helper.cancel()
         except TimeoutError:
-            raise ClientLeft from None
+            raise ClientDisconnect from None
 
     async def _expire_on_leaving(self, deadline: asyncio.Timeout) -> None:
         await self._uploaded.wait()
         # Servers also report a disconnect once the response is complete.
-        if (await self._receive())["type"] == "http.disconnect" and not self.ended:
+        if (await self._request.receive())["type"] == "http.disconnect" and not self.ended:
             deadline.reschedule(0)
 
     async def _fill_silences(self, on_silence: Callable[[], Awaitable[None]], seconds: float) -> None:
@@ -93,5 +78,5 @@ class Client:
             self._written_at = monotonic()
             try:
                 await on_silence()
-            except ClientLeft:
+            except ClientDisconnect:
                 return

@@ -1,30 +1,32 @@
 """The guard as a proxy: an ASGI app that talks to one upstream and to nothing else."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping
-from contextlib import aclosing
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager, suppress
 from functools import lru_cache
-from typing import Any
 
 import httpx2
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
+from starlette.responses import Response
+from starlette.routing import Router
+from starlette.types import Receive, Scope, Send
 
-from cutproof.guard.clients.client import Client, ClientLeft, Receive, Send
-from cutproof.guard.clients.driving import AsyncDrive
-from cutproof.guard.clients.upstream import Pools
+from cutproof.guard.clients.httpx2_driver import AsyncHttpx2Driver, client_request
+from cutproof.guard.clients.httpx2_pools import Pools
+from cutproof.guard.clients.runners import AsyncRunner
 from cutproof.guard.deciding.limits import Limits
 from cutproof.guard.dialects import DIALECTS, dialect_of
-from cutproof.guard.dialects.base import Dialect
+from cutproof.guard.downstream import Downstream
 from cutproof.guard.policy import Policy
 from cutproof.guard.telemetry import log
-from cutproof.guard.wire.exchange import Exchange
 from cutproof.guard.wire.gate import Gate
+from cutproof.guard.wire.guarded import GuardedRequest
 from cutproof.guard.wire.headers import HOP_BY_HOP, error_answer, without
+from cutproof.guard.wire.seam import Head
 
 __all__ = ["GuardProxy", "create_app"]
 
 MOST_REQUEST_BYTES = 64 * 1024 * 1024
 CONNECT_SECONDS = 10.0
-
-Scope = MutableMapping[str, Any]
 
 _NOT_FORWARDED = HOP_BY_HOP | {b"host", b"expect"}
 _FALLBACK_DIALECT = DIALECTS["openai-chat"]
@@ -39,65 +41,65 @@ class GuardProxy:
     """Runs on asyncio, with or without lifespan events."""
 
     def __init__(self, upstream: httpx2.URL, gate: Gate) -> None:
-        self._upstream, self._gate = upstream, gate
+        self._upstream = upstream
+        self._gate = gate
         self._pools: Pools[httpx2.AsyncBaseTransport] = Pools(httpx2.AsyncHTTPTransport)
         # Parsing a URL costs as much as judging a short reply, and clients use few paths.
         self._url_for = lru_cache(64)(lambda path: upstream.copy_with(raw_path=_join_paths(upstream.raw_path, path)))
         stall = gate.policy.stall_seconds
         self._timeout = httpx2.Timeout(stall, connect=min(CONNECT_SECONDS, stall)).as_dict()
+        # Whatever no route of the proxy's own takes is the upstream's, with any method and any path.
+        self._router = Router(default=self._forward, redirect_slashes=False, lifespan=self._lifespan)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._router(scope, receive, send)
 
     async def aclose(self) -> None:
         for transport in self._pools.drain():
             await transport.aclose()
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan":
-            await receive()
-            await send({"type": "lifespan.startup.complete"})
-            await receive()
-            await self.aclose()
-            await send({"type": "lifespan.shutdown.complete"})
-            return
-        client, dialect = Client(scope, receive, send), dialect_of(scope["path"])
+    @asynccontextmanager
+    async def _lifespan(self, app: object) -> AsyncIterator[None]:
+        yield
+        await self.aclose()
 
-        def error(status: int, message: str, code: str) -> Awaitable[None]:
-            return client.answer(error_answer(dialect or _FALLBACK_DIALECT, status, f"cutproof guard: {message}", code))
-
-        if client.wants_websocket:
-            # Replies on a WebSocket would go unguarded. On this status, clients fall back to HTTP at once.
-            await error(426, "WebSockets are not supported; use HTTP.", "upgrade_required")
-            return
+    async def _forward(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            await self._serve(scope, client, dialect if scope["method"] == "POST" else None)
-        except ClientLeft:
+            if _wants_websocket(HTTPConnection(scope)):
+                # Replies on a WebSocket would go unguarded. On this status, clients fall back to HTTP at once.
+                raise _ProxyError(426, "WebSockets are not supported; use HTTP.", "upgrade_required")
+            await self._serve(scope, Downstream(Request(scope, receive), send))
+        except ClientDisconnect:
             pass
-        except _TooLarge:
-            await error(413, f"The request is larger than {MOST_REQUEST_BYTES >> 20} MiB.", "request_too_large")
+        except _ProxyError as error:
+            with suppress(OSError):  # The client has left.
+                await error.response(scope["path"])(scope, receive, send)
+
+    async def _serve(self, scope: Scope, client: Downstream) -> None:
+        try:
+            request = self._request(scope, client)
+            transport = self._pools.get(self._upstream)
+            guarded = None
+            if self._gate.may_guard(scope["method"], scope["path"]):
+                body = await _read(client.body())
+                request.stream = httpx2.ByteStream(body)
+                guarded = self._gate.admit(client_request(request, body))
+            if guarded:
+                await self._guard(guarded, AsyncHttpx2Driver(request, transport), client)
+            else:
+                await _pass_through(request, transport, client)
         except (httpx2.InvalidURL, UnicodeDecodeError):
-            await error(400, "The request's path is not valid.", "invalid_path")
+            raise _ProxyError(400, "The request's path is not valid.", "invalid_path") from None
         except httpx2.RequestError as failure:
             # The failure's own text may quote the request, and with it a key.
             message = f"The upstream at {self._upstream.netloc.decode()} failed ({type(failure).__name__})."
             log.error("%s", message)
-            # Once a relayed body has begun, returning makes the server break the connection as the upstream did.
+            # Once a body has begun, returning makes the server break the connection as the upstream did.
             if not client.started:
-                await error(504 if isinstance(failure, httpx2.TimeoutException) else 502, message, "upstream_failed")
+                status = 504 if isinstance(failure, httpx2.TimeoutException) else 502
+                raise _ProxyError(status, message, "upstream_failed") from None
 
-    async def _serve(self, scope: Scope, client: Client, dialect: Dialect | None) -> None:
-        request = self._request(scope, client)
-        transport, exchange = self._pools.get(self._upstream), None
-        if dialect:
-            content = await _read(client.body())
-            request.stream = httpx2.ByteStream(content)
-            exchange = self._gate.admit(dialect, request.url.raw_path.decode(), content)
-        if exchange:
-            async with client.watched(lambda: self._keep_alive(exchange, client), self._gate.policy.keep_alive_seconds):
-                await self._guard(exchange, request, transport, client)
-        else:
-            async with client.watched():
-                await _pass_through(request, transport, client)
-
-    def _request(self, scope: Scope, client: Client) -> httpx2.Request:
+    def _request(self, scope: Scope, client: Downstream) -> httpx2.Request:
         path: bytes = scope.get("raw_path") or scope["path"].encode()
         if not path.startswith(b"/"):
             raise httpx2.InvalidURL("the path is not absolute")
@@ -108,56 +110,71 @@ class GuardProxy:
         if any(name == b"transfer-encoding" for name, _ in scope["headers"]):
             headers.append((b"transfer-encoding", b"chunked"))
         extensions = {"timeout": self._timeout}
-        return httpx2.Request(scope["method"], url, headers=headers, stream=_Upload(client.body), extensions=extensions)
+        return httpx2.Request(scope["method"], url, headers=headers, stream=_Upload(client), extensions=extensions)
 
-    async def _guard(
-        self, exchange: Exchange, request: httpx2.Request, transport: httpx2.AsyncBaseTransport, client: Client
-    ) -> None:
-        async with aclosing(AsyncDrive(exchange, request, transport).run()) as chunks:
-            async for chunk in chunks:
-                await client.write(exchange.status, exchange.headers, chunk, last=exchange.finished)
-        if not client.ended:
-            await client.write(exchange.status, exchange.headers, b"", last=True)
+    async def _guard(self, guarded: GuardedRequest, driver: AsyncHttpx2Driver, client: Downstream) -> None:
+        response = guarded.response
 
-    async def _keep_alive(self, exchange: Exchange, client: Client) -> None:
-        if filler := exchange.keep_alive():
-            await client.write(exchange.status, exchange.headers, filler)
+        async def keep_alive() -> None:
+            if filler := response.keep_alive():
+                await client.write(response.head, filler)
+
+        async with client.watched(keep_alive, self._gate.policy.keep_alive_seconds):
+            async with aclosing(AsyncRunner(guarded, driver)) as chunks:
+                async for chunk in chunks:
+                    await client.write(response.head, chunk, last=response.finished)
+            if not client.ended:
+                await client.write(response.head, b"", last=True)
 
 
-class _TooLarge(Exception):
-    pass
+class _ProxyError(Exception):
+    """The proxy's own answer to a request that it cannot forward."""
+
+    def __init__(self, status: int, message: str, code: str) -> None:
+        self._status = status
+        self._message = f"cutproof guard: {message}"
+        self._code = code
+
+    def response(self, path: str) -> Response:
+        answer = error_answer(dialect_of(path) or _FALLBACK_DIALECT, self._status, self._message, self._code)
+        return Response(answer.body, answer.status, {name.decode(): value.decode() for name, value in answer.headers})
 
 
 class _Upload(httpx2.AsyncByteStream):
-    def __init__(self, body: Callable[[], AsyncIterator[bytes]]) -> None:
-        self._body = body
+    def __init__(self, client: Downstream) -> None:
+        self._client = client
 
     def __aiter__(self) -> AsyncIterator[bytes]:
-        return self._body()
+        return self._client.body()
+
+
+def _wants_websocket(connection: HTTPConnection) -> bool:
+    # A server with no WebSocket support presents the upgrade as a plain request.
+    upgrades = [value.lower() for value in connection.headers.getlist("upgrade")]
+    return connection.scope["type"] == "websocket" or "websocket" in upgrades
 
 
 async def _read(body: AsyncIterator[bytes]) -> bytes:
-    chunks, size = [], 0
+    chunks = []
+    size = 0
     # A client that is still sending cannot read a refusal, so the excess is taken in and thrown away.
     async for chunk in body:
         size += len(chunk)
         if size <= MOST_REQUEST_BYTES:
             chunks.append(chunk)
     if size > MOST_REQUEST_BYTES:
-        raise _TooLarge
+        raise _ProxyError(413, f"The request is larger than {MOST_REQUEST_BYTES >> 20} MiB.", "request_too_large")
     return b"".join(chunks)
 
 
-async def _pass_through(request: httpx2.Request, transport: httpx2.AsyncBaseTransport, client: Client) -> None:
-    response = await transport.handle_async_request(request)
-    headers = without(response.headers.raw, HOP_BY_HOP)
-    try:
-        await client.write(response.status_code, headers, b"")
-        async for chunk in response.aiter_raw():
-            await client.write(response.status_code, headers, chunk)
-    finally:
-        await response.aclose()
-    await client.write(response.status_code, headers, b"", last=True)
+async def _pass_through(request: httpx2.Request, transport: httpx2.AsyncBaseTransport, client: Downstream) -> None:
+    async with client.watched():
+        async with aclosing(await transport.handle_async_request(request)) as response:
+            head = Head(response.status_code, without(response.headers.raw, HOP_BY_HOP))
+            await client.write(head, b"")
+            async for chunk in response.aiter_raw():
+                await client.write(head, chunk)
+        await client.write(head, b"", last=True)
 
 
 def _join_paths(prefix: bytes, path: bytes) -> bytes:

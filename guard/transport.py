@@ -2,10 +2,9 @@
 
 import httpx2
 
-from cutproof.guard.clients.driving import AsyncDrive, Drive
-from cutproof.guard.clients.upstream import Pools
+from cutproof.guard.clients.httpx2_driver import AsyncHttpx2Driver, Httpx2Driver, client_request
+from cutproof.guard.clients.httpx2_pools import Pools
 from cutproof.guard.deciding.limits import Limits
-from cutproof.guard.dialects import dialect_of
 from cutproof.guard.policy import Policy
 from cutproof.guard.wire.gate import Gate
 
@@ -20,16 +19,17 @@ class GuardTransport(httpx2.BaseTransport):
         transport: httpx2.BaseTransport | None = None,
         limits: Limits | None = None,
     ) -> None:
-        self._gate, self._given = Gate(policy, limits), transport
+        self._gate = Gate(policy, limits)
+        self._given = transport
         self._pools: Pools[httpx2.BaseTransport] = Pools(httpx2.HTTPTransport)
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         transport = self._given or self._pools.get(request.url)
-        dialect = request.method == "POST" and dialect_of(request.url.path)
-        exchange = dialect and self._gate.admit(dialect, request.url.raw_path.decode(), request.read())
-        if not exchange:
-            return transport.handle_request(request)
-        return Drive(exchange, request, transport).response()
+        if self._gate.may_guard(request.method, request.url.path):
+            guarded = self._gate.admit(client_request(request, request.read()))
+            if guarded:
+                return Httpx2Driver(request, transport).respond(guarded)
+        return transport.handle_request(request)
 
     def close(self) -> None:
         for transport in [self._given] if self._given else self._pools.drain():
@@ -46,16 +46,17 @@ class AsyncGuardTransport(httpx2.AsyncBaseTransport):
         transport: httpx2.AsyncBaseTransport | None = None,
         limits: Limits | None = None,
     ) -> None:
-        self._gate, self._given = Gate(policy, limits), transport
+        self._gate = Gate(policy, limits)
+        self._given = transport
         self._pools: Pools[httpx2.AsyncBaseTransport] = Pools(httpx2.AsyncHTTPTransport)
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         transport = self._given or self._pools.get(request.url)
-        dialect = request.method == "POST" and dialect_of(request.url.path)
-        exchange = dialect and self._gate.admit(dialect, request.url.raw_path.decode(), await request.aread())
-        if not exchange:
-            return await transport.handle_async_request(request)
-        return await AsyncDrive(exchange, request, transport).response()
+        if self._gate.may_guard(request.method, request.url.path):
+            guarded = self._gate.admit(client_request(request, await request.aread()))
+            if guarded:
+                return await AsyncHttpx2Driver(request, transport).respond(guarded)
+        return await transport.handle_async_request(request)
 
     async def aclose(self) -> None:
         for transport in [self._given] if self._given else self._pools.drain():

@@ -101,7 +101,7 @@ def _serve(app: "GuardProxy", upstream: str, host: str, port: int) -> None:
     import uvicorn
 
     from cutproof.fakeserver.serving.server import listening_socket
-    from cutproof.guard.clients.upstream import is_loopback
+    from cutproof.guard.clients.hosts import is_loopback
 
     target = urlsplit(upstream)
     if target.port == port and is_loopback(target.hostname or ""):

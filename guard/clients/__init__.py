@@ -1,1 +1,1 @@
-"""One driver for each HTTP client. All I/O with a provider is here."""
+"""All I/O with a provider: two runners that carry out the wire's commands, and a driver for each HTTP client."""

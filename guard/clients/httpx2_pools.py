@@ -1,14 +1,14 @@
 """Connections to providers, made as httpx2's own client would make them."""
 
-import ipaddress
 import ssl
 from collections.abc import Callable
 from functools import cache
 from threading import Lock
 from typing import Generic, TypeVar
-from urllib.request import getproxies, proxy_bypass
 
 import httpx2
+
+from cutproof.guard.clients.hosts import environment_proxy
 
 T = TypeVar("T")
 
@@ -32,28 +32,13 @@ class Pools(Generic[T]):
             if key not in self._pools:
                 # Loading the certificates is slow, and plain HTTP needs none.
                 tls = _tls() if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-                self._pools[key] = self._build(verify=tls, proxy=environment_proxy(url), limits=_POOL)
+                self._pools[key] = self._build(verify=tls, proxy=environment_proxy(url.scheme, url.host), limits=_POOL)
             return self._pools[key]
 
     def drain(self) -> list[T]:
         with self._lock:
             pools, self._pools = self._pools, {}
         return list(pools.values())
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-
-
-def environment_proxy(url: httpx2.URL) -> str | None:
-    if is_loopback(url.host) or proxy_bypass(url.host):
-        return None
-    proxies = getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    return proxy if not proxy or "://" in proxy else f"http://{proxy}"
 
 
 @cache

@@ -1,1 +1,1 @@
-"""The guard between a client and a provider. Only `driving`, `upstream` and `client` do I/O."""
+"""The guard between a client and a provider, with no I/O and no HTTP client. `seam` says how `clients` drives it."""

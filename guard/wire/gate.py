@@ -1,15 +1,20 @@
 """What the requests of one transport or proxy share, and the choice of which of them to guard."""
 
+from urllib.parse import unquote
+
 from cutproof.guard.deciding.limits import Limits
-from cutproof.guard.dialects.base import CannotJudge, Dialect
+from cutproof.guard.dialects import dialect_of
+from cutproof.guard.dialects.base import CannotJudge
 from cutproof.guard.policy import Policy
-from cutproof.guard.reading.jsontext import WRONG_SHAPE, loads
+from cutproof.guard.reading.jsontext import WRONG_SHAPE
 from cutproof.guard.telemetry import log
-from cutproof.guard.wire.exchange import Exchange
+from cutproof.guard.wire.guarded import GuardedRequest
 from cutproof.guard.wire.recent import Recent
-from cutproof.guard.wire.request import Asking, Shared
+from cutproof.guard.wire.request import Shared
+from cutproof.guard.wire.seam import ClientRequest
 
 MOST_SPLICED_IDS = 4096
+MOST_MODELS = 1000
 
 
 class Gate:
@@ -24,12 +29,19 @@ class Gate:
         if policy.siblings == "run":
             log.warning("siblings='run' has no effect at the wire: a batch with a cut call is withheld whole")
         self.policy = policy.override(siblings="withhold")
-        self._shared = Shared(self.policy, limits or Limits(), Recent(MOST_SPLICED_IDS), Recent(1000))
+        self._shared = Shared(self.policy, limits or Limits(), Recent(MOST_SPLICED_IDS), Recent(MOST_MODELS))
 
-    def admit(self, dialect: Dialect, target: str, content: bytes) -> Exchange | None:
-        """The exchange for a model request, or None if it has to pass through unguarded."""
+    def may_guard(self, method: str, path: str) -> bool:
+        """Whether a request to this decoded path is worth showing to `admit`. No other's body may be read."""
+        return method == "POST" and dialect_of(path) is not None
+
+    def admit(self, request: ClientRequest) -> GuardedRequest | None:
+        """None means that the request has to pass through as it is."""
+        dialect = dialect_of(unquote(request.target.partition("?")[0]))
+        if dialect is None:
+            return None
         try:
-            return Exchange(self._shared, dialect, Asking(self._shared, dialect, target, content, loads(content)))
+            return GuardedRequest(self._shared, dialect, request)
         except CannotJudge as refusal:
             reason = str(refusal)
         except WRONG_SHAPE:

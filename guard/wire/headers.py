@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from cutproof.guard.dialects.base import Dialect
 from cutproof.guard.reading.jsontext import dumps
-
-Headers = list[tuple[bytes, bytes]]
+from cutproof.guard.wire.seam import Headers
 
 HOP_BY_HOP = frozenset(
     (

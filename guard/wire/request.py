@@ -5,8 +5,12 @@ from dataclasses import dataclass
 from cutproof.guard.deciding.limits import Limits
 from cutproof.guard.dialects.base import Dialect
 from cutproof.guard.policy import Policy
-from cutproof.guard.reading.jsontext import Json, dumps
+from cutproof.guard.reading.jsontext import dumps, loads
+from cutproof.guard.wire.headers import without
 from cutproof.guard.wire.recent import Recent
+from cutproof.guard.wire.seam import ClientRequest, Send
+
+_REPLACED = frozenset((b"content-length", b"transfer-encoding", b"accept-encoding"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,21 +25,35 @@ class Shared:
     """Models whose server rejects a request for usage."""
 
 
-class Asking:
-    def __init__(self, shared: Shared, dialect: Dialect, target: str, content: bytes, body: Json) -> None:
-        self.ask = ask = dialect.ask(target, body)
+class UpstreamRequest:
+    def __init__(self, shared: Shared, dialect: Dialect, original: ClientRequest) -> None:
+        body = loads(original.body)
+        self.ask = ask = dialect.ask(original.target, body)
         self.limit = ask.limit
-        self._shared, self._dialect, self._body = shared, dialect, body
+        self._shared = shared
+        self._dialect = dialect
+        self._headers = original.headers
+        self._body = body
         redirected = dialect.redirect(body, shared.real_ids.get)
         # Usage is the only sign of some cuts.
         wanted = ask.stream and ask.tools and shared.policy.usage_shows_cut
         self.added_usage = bool(
             wanted and not shared.usage_refused.get(ask.model) and dialect.ask_for_usage(dict(body))
         )
-        self.content = content
+        self._content = original.body
         """The body for the next attempt; the client's own bytes for as long as nothing differs."""
         if redirected or self.added_usage:
             self._render()
+
+    def command(self, earlier_attempts: int) -> Send:
+        headers = without(self._headers, _REPLACED)
+        # The client may accept encodings that a driver cannot decode.
+        headers += [(b"accept-encoding", b"gzip, deflate"), (b"content-length", b"%d" % len(self._content))]
+        if earlier_attempts:
+            # A server that honours this key would answer the retry with the cut reply again.
+            suffix = b"-%d" % earlier_attempts
+            headers = [(name, value + suffix if name == b"idempotency-key" else value) for name, value in headers]
+        return Send(headers=headers, body=self._content, read_timeout=self._shared.policy.stall_seconds)
 
     def retry(self, limit: int | None, said: str, notice: str | None) -> None:
         """Add what the model said and what it is told. With no notice and the same limit, nothing changes."""
@@ -58,4 +76,4 @@ class Asking:
         body = dict(self._body)
         if self.added_usage:
             self._dialect.ask_for_usage(body)
-        self.content = dumps(body)
+        self._content = dumps(body)

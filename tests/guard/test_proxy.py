@@ -20,7 +20,12 @@ from cutproof.cli import app as cli
 from cutproof.fakeserver.serving.fake_llm import Playback
 from cutproof.fakeserver.serving.server import create_app as create_fake
 from cutproof.guard import proxy as proxy_module
+from cutproof.guard.clients.runners import AsyncRunner
 from cutproof.guard.proxy import create_app
+from cutproof.guard.wire.attempt import Attempt
+from cutproof.guard.wire.guarded import GuardedRequest
+from cutproof.guard.wire.relay import Relay
+from cutproof.guard.wire.request import UpstreamRequest
 from tests.guard.support import ARGS, CUT_CALL, NAMES, PROSE, QUICK, WRITE, read, rendered, sample, scenario
 
 CHAT = "openai-chat"
@@ -194,7 +199,7 @@ def test_200_concurrent_streams_are_never_mixed_up_and_leave_nothing_behind(prox
     asyncio.run(wave())
     assert server.run(tasks_left()) == 0
     gc.collect()
-    per_request = {"Exchange", "Relay", "Reading", "Asking"}
+    per_request = {kind.__name__ for kind in (GuardedRequest, Attempt, Relay, UpstreamRequest, AsyncRunner)}
     assert not [kept for kept in gc.get_objects() if type(kept).__name__ in per_request and is_ours(kept)]
 
 

@@ -6,8 +6,8 @@ import httpx2
 import pytest
 
 from cutproof.guard import GuardTransport, Limits, Policy, decide
-from cutproof.guard.clients.upstream import environment_proxy
-from cutproof.guard.wire import exchange
+from cutproof.guard.clients.hosts import environment_proxy
+from cutproof.guard.wire import attempt
 from tests.guard.support import (
     ARGS,
     CUT_CALL,
@@ -217,7 +217,7 @@ def test_endless_keep_alives_are_a_stall():
 
 @pytest.mark.parametrize("flood", [b'data: {"choices":[{"delta":{"tool_calls":[{"index":0}]}}]}\n\n', b"data: x"])
 def test_a_reply_too_large_to_hold_is_an_error(monkeypatch, flood):
-    monkeypatch.setattr(exchange, "MOST_HELD_BYTES", 1 << 16)
+    monkeypatch.setattr(attempt, "MOST_HELD_BYTES", 1 << 16)
     upstream = Script(Canned(iter(lambda: flood * 100, None)))
     response = upstream.ask(CHAT)
     assert (response.status_code, len(upstream.requests)) == (400, 1)
@@ -258,8 +258,8 @@ def test_what_cannot_be_judged_passes_with_a_logged_reason(caplog, path, body, r
 def test_proxy_variables_apply_except_on_loopback(monkeypatch):
     monkeypatch.setenv("http_proxy", "127.0.0.1:9")
     monkeypatch.setenv("no_proxy", "exempt.invalid")
-    hosts = ("provider.invalid", "exempt.invalid", "localhost", "127.0.0.1", "[::1]")
-    assert [environment_proxy(httpx2.URL(f"http://{host}")) for host in hosts] == ["http://127.0.0.1:9", *[None] * 4]
+    hosts = ("provider.invalid", "exempt.invalid", "localhost", "127.0.0.1", "::1")
+    assert [environment_proxy("http", host) for host in hosts] == ["http://127.0.0.1:9", *[None] * 4]
 
 
 def test_something_else_in_place_of_a_policy_is_refused():

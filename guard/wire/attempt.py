@@ -1,0 +1,66 @@
+"""One upstream response in the course of arriving, and the signs that reading more of it is pointless."""
+
+from time import monotonic
+
+from cutproof.guard.reading.incoming import Reading
+from cutproof.guard.reading.jsontext import WRONG_SHAPE
+from cutproof.guard.reply import Reply
+from cutproof.guard.wire.relay import Relay
+
+MOST_HELD_BYTES = 64 * 1024 * 1024
+
+_UNJOINABLE = "The upstream's stream could not be joined to its retry."
+
+
+class Attempt:
+    def __init__(
+        self, reading: Reading, relay: Relay, *, stall_seconds: float, hide_usage: bool, new_paragraph: bool
+    ) -> None:
+        self.reading = reading
+        self.hopeless = False
+        """Reading more is pointless."""
+        self.fatal: str | None = None
+        """Why another attempt would be pointless too."""
+        self._relay = relay
+        self._stall_seconds = stall_seconds
+        self._idle_since: float | None = None
+        try:
+            relay.begin(reading, hide_usage=hide_usage, new_paragraph=new_paragraph)
+        except WRONG_SHAPE:
+            self._abandon(_UNJOINABLE)
+
+    @property
+    def body(self) -> bytes:
+        """All that has arrived, if it is no stream."""
+        return bytes(self.reading.body)
+
+    def feed(self, chunk: bytes) -> bytes:
+        """Take bytes from the upstream, and return those that may go to the client now."""
+        reading, relay = self.reading, self._relay
+        frames = reading.split(chunk)
+        try:
+            out = relay.feed(frames)
+        except WRONG_SHAPE:
+            self._abandon(_UNJOINABLE)
+            return b""
+        if relay.progressed or (not frames and not chunk.isspace()):
+            self._idle_since = None
+        elif self._idle_since is None:
+            self._idle_since = monotonic()
+        elif monotonic() - self._idle_since > self._stall_seconds:
+            self.hopeless = True
+        if relay.size + len(reading.body) + len(reading.framing.pending) > MOST_HELD_BYTES:
+            self._abandon(f"The reply is larger than the {MOST_HELD_BYTES >> 20} MiB that the guard holds.")
+        elif reading.garbled:
+            self.hopeless = True
+        return out
+
+    def reply(self, *, cleanly: bool) -> Reply:
+        """What arrived, once no more will. `cleanly` is false if the connection broke."""
+        if not self.hopeless:
+            self._relay.feed(self.reading.last_frames(), last=True)
+        return self.reading.reply(cleanly=cleanly and not self.hopeless)
+
+    def _abandon(self, reason: str) -> None:
+        self.hopeless = True
+        self.fatal = reason

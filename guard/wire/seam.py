@@ -1,0 +1,76 @@
+"""The plain values that pass between the guard and whatever does its I/O.
+
+`GuardedRequest.commands()` is a generator. A runner carries out each command and sends back the result:
+
+| Command | Result |
+|---|---|
+| `Wait` | None |
+| `Send` | The response's `Head`, or `Failed` |
+| `READ` | The next bytes of that response, None at its end, or `Failed` |
+| `CLOSE` | None |
+| `bytes`, to hand to the client | None |
+
+Whatever the generator raises goes to the client as it is.
+"""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, Final, NamedTuple
+
+Headers = list[tuple[bytes, bytes]]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ClientRequest:
+    """A POST, as the client would have sent it."""
+
+    origin: str
+    """The scheme, host and port."""
+    target: str
+    """The path and query, still percent-encoded."""
+    headers: Headers
+    body: bytes
+
+
+class Head(NamedTuple):
+    status: int
+    headers: Headers
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Send:
+    """Post this to the URL of the client's request. A driver changes nothing in it but a signature."""
+
+    headers: Headers
+    body: bytes
+    read_timeout: float | None
+    """The longest wait for bytes, unless the client's own is shorter. None leaves the client's."""
+    decode: bool = True
+    """Whether `READ` undoes the response's content encoding. Its `Head` is the upstream's either way."""
+
+
+class OnResponse(Enum):
+    READ = "read"
+    CLOSE = "close"
+
+
+READ: Final = OnResponse.READ
+CLOSE: Final = OnResponse.CLOSE
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Failed:
+    error: Exception
+    """The HTTP client's own. Raising it gives the client what it would have got without the guard."""
+    under_way: bool
+    """The connection broke under the request or its response. Otherwise none was made, or no response came in time."""
+
+
+Command = Wait | Send | OnResponse | bytes
+Commands = Generator[Command, Any, None]
