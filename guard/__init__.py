@@ -3,11 +3,12 @@
 from cutproof.guard.deciding.causes import Cause
 from cutproof.guard.deciding.decision import Decision, GaveUp, Refusal, Step, decide
 from cutproof.guard.deciding.limits import Limits
-from cutproof.guard.deciding.tool import Tool, write_file
+from cutproof.guard.deciding.tool import Tool
 from cutproof.guard.helpers.history import turn_messages, with_notice
 from cutproof.guard.helpers.joining import join_text
 from cutproof.guard.helpers.streak import Failure, FailureStreak
 from cutproof.guard.helpers.think import ThinkFilter, strip_reasoning
+from cutproof.guard.helpers.write_file import write_file
 from cutproof.guard.policy import Policy
 from cutproof.guard.reading.incoming import read_reply
 from cutproof.guard.reply import Call, Reply, Stop

@@ -11,6 +11,18 @@ from cutproof.guard.telemetry import GuardEvent
 MOST_RETRIES = 10
 
 
+class PolicyError(ValueError):
+    """A field's value is invalid. The parts are kept apart, so that a command can name its flag instead."""
+
+    def __init__(self, field: str, complaint: str) -> None:
+        super().__init__(field, complaint)
+        self.field = field
+        self.complaint = complaint
+
+    def __str__(self) -> str:
+        return f"{self.field} {self.complaint}"
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Policy:
     on_cut: Literal["continue", "fail", "off"] = "continue"
@@ -43,7 +55,7 @@ class Policy:
     def __post_init__(self) -> None:
         for name, (holds, wanted) in _RULES.items():
             if not holds(value := getattr(self, name)):
-                raise ValueError(f"{name} must be {wanted}, not {value!r}")
+                raise PolicyError(name, f"must be {wanted}, not {value!r}")
         object.__setattr__(self, "hints", dict(self.hints))
 
     def override(self, **changes: Any) -> Self:

@@ -54,6 +54,7 @@ class Reply:
     """The stop value of the provider behind a gateway."""
     output_tokens: int | None = None
     """Reasoning included."""
+    reasoning_tokens: int | None = None
     input_tokens: int | None = None
     terminal: bool = True
     """The reply arrived to its end."""

@@ -39,7 +39,8 @@ class Endpoint:
             raise CaptureError("--key-env takes the name of an environment variable that is set, not a key")
         if not (self._key.isascii() and self._key.isprintable()):
             raise CaptureError(f"{self.key_variable} holds characters that an HTTP header cannot")
-        self._timeout, self._redact = timeout, Redactor()
+        self._timeout = timeout
+        self._redact = Redactor()
         self.sent = dict.fromkeys(self.dialects, 0)
 
     @property

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from cutproof.conformance.capture.reading import Capture, CaptureError
+from cutproof.conformance.capture.reading import CapturedReply, CaptureError
 from cutproof.conformance.capture.shape import Place, Shape, is_whole
 from cutproof.fakeserver import inline_tags
 from cutproof.fakeserver.preview import preview
@@ -31,16 +31,17 @@ _IN_A_CALL: dict[Place | None, Keys] = {
 }
 
 
-def imitate(capture: Capture, shape: Shape) -> str:
+def imitate(capture: CapturedReply, shape: Shape) -> str:
     """The scenario as YAML."""
     mode = "streamed" if capture.streamed else "unstreamed"
     turn = _turn(capture, shape)
+    delivery = "stream" if capture.streamed else "unstreamed"
     keys: Keys = {
         "format": 1,
         "summary": f"Like a captured {capture.dialect} reply, {mode}, that {shape}.",
         "evidence": {capture.dialect: "recorded", "default": "synthetic"},
         "vendor": capture.vendor,
-        "needs": ["stream" if capture.streamed else "unstreamed"] * (shape.end in DROPS),
+        "needs": [delivery] if shape.end in DROPS else [],
         "turns": [turn, {"text": "Done."}] if "calls" in turn else [turn],
     }
     keys = _filled(keys)
@@ -51,8 +52,9 @@ def imitate(capture: Capture, shape: Shape) -> str:
     return dump_yaml(keys, width=200)
 
 
-def _turn(capture: Capture, shape: Shape) -> Keys:
-    reply, place = capture.reply, shape.place
+def _turn(capture: CapturedReply, shape: Shape) -> Keys:
+    reply = capture.reply
+    place = shape.place
     count = min(len(reply.calls), _MOST_CALLS)
     lost_a_call = place in ("after a whole call", "in a call that was left out")
     needs_a_call = place in _IN_A_CALL or shape.end in ("malformed", "http_error")
@@ -73,7 +75,7 @@ def _turn(capture: Capture, shape: Shape) -> Keys:
     return _filled({"reasoning": reasoning, "text": text, "calls": calls, "quirks": kept, "fault": fault})
 
 
-def _fault(capture: Capture, shape: Shape, calls: int, characters: int) -> Keys:
+def _fault(capture: CapturedReply, shape: Shape, calls: int, characters: int) -> Keys:
     reply = capture.reply
     broken = next((number for number, call in enumerate(reply.calls, 1) if not is_whole(call)), calls)
     places: dict[Place | None, Keys] = {
@@ -93,7 +95,7 @@ def _fault(capture: Capture, shape: Shape, calls: int, characters: int) -> Keys:
     return _filled(fault)
 
 
-def _usage(capture: Capture, shape: Shape) -> str | None:
+def _usage(capture: CapturedReply, shape: Shape) -> str | None:
     tokens = capture.reply.output_tokens
     if not tokens:
         return "absent" if tokens is None else "zero"

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from cutproof.conformance.agents.rules.evidence import clip
 from cutproof.conformance.capture.endpoint import BudgetSpent, Endpoint
 from cutproof.conformance.capture.imitation import imitate
-from cutproof.conformance.capture.reading import Capture, CaptureError, read_capture
+from cutproof.conformance.capture.reading import CapturedReply, CaptureError, read_capture
 from cutproof.conformance.capture.shape import Shape, classify
 from cutproof.fakeserver.dialects import DIALECTS
 from cutproof.fakeserver.values import Tool
@@ -22,6 +22,7 @@ _TEXT = {"type": "string"}
 _SCHEMA = {"type": "object", "properties": {"path": _TEXT, "content": _TEXT}, "required": ["path", "content"]}
 _TOOL = Tool("write_file", _SCHEMA, "Write text to a file.")
 _CUT_ARGUMENTS = '{"path": "story.txt", "content": "Once upon a'
+_WHOLE_ARGUMENTS = _CUT_ARGUMENTS + ' time."}'
 _CALL_ID = "call00001"
 _NO_SUCH_ROUTE = (404, 405, 501)
 
@@ -47,16 +48,20 @@ class Findings:
 def probe(endpoint: Endpoint, model: str, limit: int) -> Iterator[Findings]:
     answered = False
     for dialect in endpoint.dialects:
-        findings = _Probe(endpoint, dialect, model, limit, answered).run()
+        findings = _DialectProbe(endpoint, dialect, model, limit, answered).run()
         answered |= findings.sightings[0].signal not in ("not served", "failed")
         yield findings
 
 
-class _Probe:
+class _DialectProbe:
     def __init__(self, endpoint: Endpoint, dialect: DialectName, model: str, limit: int, key_works: bool) -> None:
-        self._endpoint, self._dialect, self._model, self._limit = endpoint, dialect, model, limit
+        self._endpoint = endpoint
+        self._dialect = dialect
+        self._model = model
+        self._limit = limit
         self._key_works = key_works
-        self._forces_tool, self._renames_limit = True, False
+        self._forces_tool = True
+        self._renames_limit = False
         self._answers_plainly: bool | None = None
 
     def run(self) -> Findings:
@@ -80,11 +85,14 @@ class _Probe:
             name = self._endpoint.key_variable
             cause = f"rejected the key in {name}" if self._endpoint.has_key else f"wants a key, and {name} is not set"
             raise CaptureError(f"{self._endpoint.address} {cause} (HTTP {status}); --key-env names another variable")
-        if status in (401, 403) or 300 <= status < 400:
-            return seen("not served", f"HTTP {status}" + "; redirects are not followed" * (status < 400))
+        if status in (401, 403):
+            return seen("not served", f"HTTP {status}")
+        if 300 <= status < 400:
+            return seen("not served", f"HTTP {status}; redirects are not followed")
         reply = read_reply(self._dialect, content, streamed=stream, status=status, broken=broken)
-        capture = Capture(self._dialect, stream, reply, self._limit)
-        shape, error = classify(capture), clip(self._endpoint.redact(reply.error or ""))
+        capture = CapturedReply(self._dialect, stream, reply, self._limit)
+        shape = classify(capture)
+        error = clip(self._endpoint.redact(reply.error or ""))
         if shape.end == "http_error":
             if status in _NO_SUCH_ROUTE:
                 return seen("not served", f"HTTP {status}: {error}")
@@ -104,7 +112,7 @@ class _Probe:
         tokens = "no usage" if reply.output_tokens is None else f"{reply.output_tokens} of {self._limit} tokens"
         stop = f"HTTP {status}" if status >= 400 else f"stop value {clip(reply.raw_stop or 'none', 40)}, {tokens}"
         signal = _signal(shape)
-        advice = "; a higher --limit may reach the call" * (shape.place in ("in reasoning", "in text"))
+        advice = "; a higher --limit may reach the call" if shape.place in ("in reasoning", "in text") else ""
         scenario = _imitation(capture, shape) if signal in SEEN_A_CUT else None
         return seen(signal, f"the reply {shape} ({stop}){advice}", scenario)
 
@@ -137,7 +145,7 @@ class _Probe:
         status, content, broken = self._endpoint.post(self._dialect, body)
         reply = read_reply(self._dialect, content, streamed=False, status=status, broken=broken)
         # The answer is cut in its turn, which some servers report as an error.
-        shape = classify(Capture(self._dialect, False, reply))
+        shape = classify(CapturedReply(self._dialect, False, reply))
         return f"HTTP {status}" if shape.end == "http_error" or shape.end in DROPS else None
 
     def _body(self, stream: bool, *, forced: bool, prompt: str = "") -> dict[str, Any]:
@@ -156,8 +164,10 @@ class _Probe:
 
     def _history(self, *, whole: bool) -> dict[str, Any]:
         """The call is our own, so nothing that the model wrote is sent back, or quoted in an error."""
-        body, name = self._body(False, forced=False), _TOOL.name
-        arguments, result = _CUT_ARGUMENTS + ' time."}' * whole, "It was not written. Answer with one word."
+        body = self._body(False, forced=False)
+        name = _TOOL.name
+        arguments = _WHOLE_ARGUMENTS if whole else _CUT_ARGUMENTS
+        result = "It was not written. Answer with one word."
         if self._dialect == "openai-responses":
             body["input"] += [
                 {"type": "function_call", "call_id": _CALL_ID, "name": name, "arguments": arguments},
@@ -187,7 +197,7 @@ def _signal(shape: Shape) -> Signal:
     return "honest" if shape.end in ("output_limit", "context_full") else "not cut"
 
 
-def _imitation(capture: Capture, shape: Shape) -> str | None:
+def _imitation(capture: CapturedReply, shape: Shape) -> str | None:
     with suppress(CaptureError):
         return imitate(capture, shape)
     return None

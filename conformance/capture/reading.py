@@ -34,7 +34,7 @@ class CaptureError(ValueError):
 
 
 @dataclass(frozen=True, slots=True)
-class Capture:
+class CapturedReply:
     dialect: DialectName
     streamed: bool
     reply: Reply
@@ -45,13 +45,14 @@ class Capture:
     """It stops inside a frame, or inside an unstreamed body."""
 
 
-def read_capture(content: bytes, *, limit: int | None = None, status: int | None = None) -> Capture:
+def read_capture(content: bytes, *, limit: int | None = None, status: int | None = None) -> CapturedReply:
     if content.startswith(b"\0\0") and b"-type\x07" in content[:200]:
         return _read_binary(content, limit)
     content = content.decode(json.detect_encoding(content), errors="replace").encode()
     # As `curl -i` saves it.
     while head := _HTTP_HEAD.match(content):
-        content, status = content[head.end() :], int(head[1])
+        content = content[head.end() :]
+        status = int(head[1])
     if not (text := content.decode().strip()):
         raise CaptureError("it is empty")
     events, streamed, torn = _events(text)
@@ -67,7 +68,8 @@ def read_capture(content: bytes, *, limit: int | None = None, status: int | None
                 "bedrock and ollama. Give the response body as it came"
             )
     status = status or (_status_of(first) if failed and not first.get("choices") else 200)
-    dialect, streamed = dialect or "openai-chat", streamed or _is_chunk(first)
+    dialect = dialect or "openai-chat"
+    streamed = streamed or _is_chunk(first)
     encode = find_dialect(dialect).framing.encode
     try:
         body = b"".join(map(encode, events)) if streamed else text.encode() if torn else dumps(first)
@@ -78,7 +80,7 @@ def read_capture(content: bytes, *, limit: int | None = None, status: int | None
 
 def _read(
     dialect: DialectName, body: bytes, streamed: bool, status: int, events: list[Json], limit: int | None, torn: bool
-) -> Capture:
+) -> CapturedReply:
     reply = read_reply(dialect, body, streamed=streamed, status=status)
     # The reader takes what it cannot follow for a drop, which would be the wrong scenario.
     tells_of_an_error = status >= 400 or any(key in ("error", "refusal") for key in _filled_keys(events))
@@ -89,7 +91,7 @@ def _read(
     echoed = next((echo.get("max_output_tokens") for echo in echoes if isinstance(echo, dict)), None)
     keys = set(_filled_keys(events)) if dialect == "openai-chat" else set()
     vendor = next((vendor for key, vendor in _VENDOR_KEYS.items() if key in keys), None)
-    return Capture(dialect, streamed, reply, limit or (echoed if type(echoed) is int else None), vendor, torn)
+    return CapturedReply(dialect, streamed, reply, limit or (echoed if type(echoed) is int else None), vendor, torn)
 
 
 def _events(text: str) -> tuple[list[Json], bool, bool]:
@@ -143,7 +145,7 @@ def _json_slip(text: str) -> str:
     return ""
 
 
-def _read_binary(content: bytes, limit: int | None) -> Capture:
+def _read_binary(content: bytes, limit: int | None) -> CapturedReply:
     framing = AwsEventStream()
     frames = framing.split(content)
     try:
@@ -154,7 +156,8 @@ def _read_binary(content: bytes, limit: int | None) -> Capture:
 
 
 def _dialect_of(event: Json) -> DialectName | None:
-    kind, holds = str(event.get("type")), str(event.get("object"))
+    kind = str(event.get("type"))
+    holds = str(event.get("object"))
     signs: dict[DialectName, bool] = {
         "openai-chat": holds.startswith("chat.completion") or _has_chat_choices(event.get("choices")),
         "openai-responses": kind.startswith("response.") or holds == "response",

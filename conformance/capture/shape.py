@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from cutproof.conformance.agents.rules.evidence import ENDS
-from cutproof.conformance.capture.reading import Capture
+from cutproof.conformance.capture.reading import CapturedReply
 from cutproof.guard import Call, Stop
+from cutproof.guard.deciding.usage import UsageLevel, usage_level
 from cutproof.guard.dialects import find_dialect
 from cutproof.guard.reading.jsontext import is_unfinished
 from cutproof.scenarios.format import End, Reported
@@ -36,8 +37,6 @@ _STATED: dict[Stop | None, End] = {
 _CLEAN = (Stop.END, Stop.TOOL_CALLS)
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*+(")?', re.DOTALL)
 _OPEN_ESCAPE = re.compile(r'(?:[^"\\]|\\[^u]|\\u\w{4})*+\\(u\w{0,3})?')
-# Gemini has been seen one token over. Far over, the limit was ignored, or holds for each of several inner calls.
-_OVERSHOOT = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,12 +55,16 @@ class Shape:
 
     def __str__(self) -> str:
         words = " ".join(filter(None, (ENDS[self.end], self.place if self.end != "malformed" else None)))
+        if self.masked and self.native:
+            return f"{words}, masked by a clean finish that a native field belies"
         if self.masked:
-            return f"{words}, masked by a clean finish" + " that a native field belies" * self.native
-        return words + ", and came as an HTTP error" * (self.reported == "http_error")
+            return f"{words}, masked by a clean finish"
+        if self.reported == "http_error":
+            return f"{words}, and came as an HTTP error"
+        return words
 
 
-def classify(capture: Capture) -> Shape:
+def classify(capture: CapturedReply) -> Shape:
     reply = capture.reply
     if reply.status >= 400:
         if reply.stop in (Stop.OUTPUT_LIMIT, Stop.MALFORMED):
@@ -81,9 +84,9 @@ def classify(capture: Capture) -> Shape:
     return _under_a_clean_finish(capture, place, claim)
 
 
-def _under_a_clean_finish(capture: Capture, place: Place, claim: Stop | None) -> Shape:
-    reply, limit = capture.reply, capture.limit
-    tokens, last = reply.output_tokens or 0, reply.calls[-1] if reply.calls else None
+def _under_a_clean_finish(capture: CapturedReply, place: Place, claim: Stop | None) -> Shape:
+    reply = capture.reply
+    last = reply.calls[-1] if reply.calls else None
     says_calls = claim is Stop.TOOL_CALLS or (bool(last) and capture.dialect != "openai-chat")
     if not last and claim is Stop.TOOL_CALLS and not reply.server_tools:
         place = "in a call that was left out"
@@ -94,12 +97,13 @@ def _under_a_clean_finish(capture: Capture, place: Place, claim: Stop | None) ->
         return replace(cut, end=_STATED.get(reply.stop, "unknown"), native=True)
     if last and not last.closed:
         return replace(cut, native=capture.dialect == "openai-responses")
-    comparable = limit and tokens and not reply.server_tools
-    if limit and comparable and limit <= tokens <= limit + _OVERSHOOT:
+    usage = usage_level(reply, capture.limit)
+    if usage is UsageLevel.AT_LIMIT:
         whole_calls_only = capture.dialect in ("gemini", "ollama")
         closed = place == "after a whole call" and not whole_calls_only
         return replace(cut, place="in a call whose arguments came closed") if closed else cut
-    if last and last.arguments.strip() and not is_whole(last) and is_unfinished(last.arguments) and not comparable:
+    breaks_off = last and last.arguments.strip() and not is_whole(last) and is_unfinished(last.arguments)
+    if breaks_off and usage is UsageLevel.UNKNOWN:
         return replace(cut, guessed=True)
     if place == "in a call that was left out" and not reply.text.strip():
         return replace(cut, guessed=True)
@@ -115,7 +119,7 @@ def is_whole(call: Call) -> bool:
         return False
 
 
-def _place(capture: Capture) -> Place:
+def _place(capture: CapturedReply) -> Place:
     reply = capture.reply
     if not reply.calls:
         return "in text" if reply.text else "in reasoning" if reply.reasoning else "before any content"

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from enum import StrEnum
 
 from cutproof.guard.deciding.tool import Tool
+from cutproof.guard.deciding.usage import UsageLevel, usage_level
 from cutproof.guard.reading.jsontext import is_unfinished
 from cutproof.guard.reply import Call, Reply, Stop
 
@@ -23,6 +24,7 @@ class Cause(StrEnum):
     """Of a call only: it is whole, but shares a reply with one that is not."""
 
 
+CUTS = (Cause.OUTPUT_LIMIT, Cause.POSSIBLY_CUT)
 _STATED = {
     Stop.WINDOW_FULL: Cause.WINDOW_FULL,
     Stop.FILTERED: Cause.FILTERED,
@@ -51,29 +53,47 @@ def is_whole(call: Call, reply: Reply, tools: Mapping[str, Tool]) -> bool:
 def find_cause(
     reply: Reply, whole: list[bool], limit: int | None, window: int | None, *, usage_shows_cut: bool
 ) -> Cause | None:
-    stop, tokens = reply.stop, reply.output_tokens or 0
-    if stop in _STATED:
-        return _STATED[stop]
-    if stop is Stop.ERROR and 300 <= reply.status < 500 and reply.status not in _WORTH_REPEATING:
-        return Cause.REJECTED
-    if stop is Stop.ERROR or not reply.terminal:
-        return Cause.DROPPED
-    if stop is None or stop is Stop.UNKNOWN:
-        return Cause.UNKNOWN
-    # With server-run tools the limit holds for each inner call, while usage is their sum.
-    comparable = bool(limit and tokens and not reply.server_tools)
-    at_limit = comparable and tokens >= (limit or 0)
-    if stop is Stop.OUTPUT_LIMIT or (at_limit and usage_shows_cut and stop is not Stop.PAUSED):
-        filled = window and (reply.input_tokens or 0) + tokens >= window
-        return Cause.WINDOW_FULL if filled else Cause.OUTPUT_LIMIT
-    announced_in_vain = stop is Stop.TOOL_CALLS and not (reply.calls or reply.text.strip() or reply.server_tools)
-    if stop is Stop.MALFORMED or announced_in_vain:
-        return Cause.MALFORMED if comparable and not at_limit else Cause.POSSIBLY_CUT
-    if whole and not whole[-1]:
-        last = reply.calls[-1]
-        # With no limit to compare usage to, only the shape of the arguments tells a cut from a slip.
-        doubt = at_limit if comparable else not tokens or is_unfinished(last.arguments)
-        return Cause.POSSIBLY_CUT if doubt or not last.closed else Cause.MALFORMED
+    """The gravest thing that is wrong with the reply. `whole` is `is_whole` for each of its calls."""
+    if cause := _abnormal_ending(reply):
+        return cause
+    usage = usage_level(reply, limit)
+    shown_by_usage = usage_shows_cut and usage is UsageLevel.AT_LIMIT and reply.stop is not Stop.PAUSED
+    if reply.stop is Stop.OUTPUT_LIMIT or shown_by_usage:
+        return Cause.WINDOW_FULL if _fills(window, reply) else Cause.OUTPUT_LIMIT
+    if reply.stop is Stop.MALFORMED or _announced_calls_in_vain(reply):
+        return Cause.MALFORMED if usage is UsageLevel.UNDER_LIMIT else Cause.POSSIBLY_CUT
     if not all(whole):
-        return Cause.MALFORMED
-    return Cause.PAUSED if stop is Stop.PAUSED else None
+        last_may_be_cut = not whole[-1] and _may_be_cut(reply.calls[-1], reply, usage)
+        return Cause.POSSIBLY_CUT if last_may_be_cut else Cause.MALFORMED
+    return Cause.PAUSED if reply.stop is Stop.PAUSED else None
+
+
+def _abnormal_ending(reply: Reply) -> Cause | None:
+    """What the ending settles by itself, whatever the reply holds."""
+    if reply.stop in _STATED:
+        return _STATED[reply.stop]
+    if reply.stop is Stop.ERROR:
+        is_final = 300 <= reply.status < 500 and reply.status not in _WORTH_REPEATING
+        return Cause.REJECTED if is_final else Cause.DROPPED
+    if not reply.terminal:
+        return Cause.DROPPED
+    return Cause.UNKNOWN if reply.stop in (None, Stop.UNKNOWN) else None
+
+
+def _fills(window: int | None, reply: Reply) -> bool:
+    if not window:
+        return False
+    return (reply.input_tokens or 0) + (reply.output_tokens or 0) >= window
+
+
+def _announced_calls_in_vain(reply: Reply) -> bool:
+    return reply.stop is Stop.TOOL_CALLS and not (reply.calls or reply.text.strip() or reply.server_tools)
+
+
+def _may_be_cut(broken: Call, reply: Reply, usage: UsageLevel) -> bool:
+    if not broken.closed or not reply.output_tokens:
+        return True
+    if usage is UsageLevel.UNKNOWN:
+        # With no limit to compare usage to, only the shape of the arguments tells a cut from a slip.
+        return is_unfinished(broken.arguments)
+    return usage is not UsageLevel.UNDER_LIMIT

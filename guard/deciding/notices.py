@@ -26,7 +26,7 @@ def malformed_call(name: str) -> str:
     return f"{_your(name)} did not run, because its arguments are not a well-formed JSON object. Correct and resend it."
 
 
-def window_call(name: str) -> str:
+def window_full_call(name: str) -> str:
     return f"{_your(name)} was cut off because the context window is full. {_UNFINISHED}"
 
 

@@ -1,14 +1,13 @@
-"""What the guard needs to know about a tool, and a file tool that can recover from a cut."""
+"""What the guard needs to know about a tool."""
 
 import inspect
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal, Self, get_args, get_origin
 
 from cutproof.guard.reading.jsontext import Json
 
-_APPEND_HINT = "Write the content in smaller parts: send the first part, then add each further part with {how}."
+APPEND_HINT = "Write the content in smaller parts: send the first part, then add each further part with {how}."
 _SHELL_HINT = "Shorten the command, or do the work with several short commands that are each complete."
 _COMMAND_PARAMETERS = {"command", "cmd", "commands", "script"}
 _CONTENT_PARAMETERS = {"content", "contents", "text", "data", "file_text", "body"}
@@ -50,29 +49,9 @@ def _kind(*, required: bool, optional: bool) -> Literal["none", "optional", "req
 def _inferred_hint(names: Collection[str], modes: Collection[Any] | None) -> str | None:
     if not _CONTENT_PARAMETERS.isdisjoint(names):
         if "append" in names:
-            return _APPEND_HINT.format(how="append=true")
+            return APPEND_HINT.format(how="append=true")
         if "mode" in names and (modes is None or "append" in modes):
-            return _APPEND_HINT.format(how='mode="append"')
+            return APPEND_HINT.format(how='mode="append"')
     elif not _COMMAND_PARAMETERS.isdisjoint(names):
         return _SHELL_HINT
     return None
-
-
-# The docstring is what a model reads, on every request. Advice about cuts belongs in the notice, once there is one.
-def write_file(path: str, content: str, mode: Literal["overwrite", "append"] = "overwrite") -> str:
-    """Write text to a file. Mode "overwrite" replaces the file, and "append" adds to its end."""
-    if mode not in ("overwrite", "append"):
-        raise ValueError(f'mode must be "overwrite" or "append", not {mode!r}')
-    if not isinstance(content, str):
-        raise ValueError("content must be a string")
-    if mode == "append" and not content:
-        raise ValueError("there is nothing to append: content is empty")
-    # Encoding comes first, so that text which cannot be encoded never empties the file.
-    data, target = content.encode(), Path(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with target.open("ab" if mode == "append" else "wb") as file:
-        file.write(data)
-    return f"{'Appended' if mode == 'append' else 'Wrote'} {len(data)} bytes to {path}."
-
-
-write_file.truncation_hint = _APPEND_HINT.format(how='mode="append"')  # type: ignore[attr-defined]

@@ -62,7 +62,8 @@ class AnthropicReader(Reader):
         if body.get("error"):
             self.fail(body)
             return
-        self.id, self.model = body.get("id"), body.get("model")
+        self.id = body.get("id")
+        self.model = body.get("model")
         for index, block in enumerate(body["content"]):
             self._start(index, block)
             self._stop(index)
@@ -85,7 +86,8 @@ class AnthropicReader(Reader):
         return ""
 
     def _start(self, index: Any, block: Json) -> None:
-        self._blocks[index], kind = block, block["type"]
+        self._blocks[index] = block
+        kind = block["type"]
         if kind == "tool_use":
             self._calls[index] = OpenCall(block["name"], block["id"], closed=False)
             self.calls.append(self._calls[index])

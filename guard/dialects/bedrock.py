@@ -42,7 +42,8 @@ class BedrockReader(Reader):
         if kind == "contentBlockStart" and (use := payload["start"].get("toolUse")):
             self._start_call(index, use)
         elif kind == "contentBlockStop" and (call := self._calls.get(index)):
-            call.closed, call.pieces = True, call.pieces if any(call.pieces) else ["{}"]
+            call.closed = True
+            call.pieces = call.pieces if any(call.pieces) else ["{}"]
         elif kind == "messageStop":
             self.set_stop(payload["stopReason"])
         elif kind == "metadata":
@@ -56,7 +57,8 @@ class BedrockReader(Reader):
         for index, block in enumerate(body["output"]["message"]["content"]):
             if use := block.get("toolUse"):
                 call = self._start_call(index, use)
-                call.closed, call.pieces = True, [as_text(use.get("input"))]
+                call.closed = True
+                call.pieces = [as_text(use.get("input"))]
             elif thought := block.get("reasoningContent"):
                 self._read_reasoning(thought.get("reasoningText") or thought)
             elif "text" in block:
@@ -92,7 +94,8 @@ class BedrockReader(Reader):
 
     def _read_usage(self, holder: Json) -> None:
         usage = holder.get("usage") or {}
-        self.output_tokens, self.input_tokens = usage.get("outputTokens"), usage.get("inputTokens")
+        self.output_tokens = usage.get("outputTokens")
+        self.input_tokens = usage.get("inputTokens")
 
 
 class BedrockSplice(BlockSplice):

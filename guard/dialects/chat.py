@@ -41,9 +41,13 @@ class ChatReader(Reader):
 
     def read_event(self, event: Json, key: str = "delta") -> str:
         if not self.id:
-            self.id, self.model = event.get("id"), event.get("model") or self.model
+            self.id = event.get("id")
+            self.model = event.get("model") or self.model
         if usage := event.get("usage"):
-            self.output_tokens, self.input_tokens = usage.get("completion_tokens"), usage.get("prompt_tokens")
+            self.output_tokens = usage.get("completion_tokens")
+            self.input_tokens = usage.get("prompt_tokens")
+            if isinstance(details := usage.get("completion_tokens_details"), dict):
+                self.reasoning_tokens = details.get("reasoning_tokens")
         if event.get("error"):
             self.fail(event)
         if not (choices := event.get("choices")):
@@ -100,13 +104,16 @@ class ChatReader(Reader):
     def _read_call(self, index: Any, fragment: Json) -> None:
         custom = fragment.get("custom")
         inner = custom or fragment.get("function") or {}
-        call, call_id, name = self._by_index.get(index), fragment.get("id"), inner.get("name")
+        call = self._by_index.get(index)
+        call_id = fragment.get("id")
+        name = inner.get("name")
         # Some servers give every call the same index, or none; then only a new id with a name begins another.
         if call is None or (name and call_id and call.id and call_id != call.id):
             call = self._by_index[index] = OpenCall(freeform=bool(custom))
             self.calls.append(call)
         if name or call_id:
-            call.name, call.id = call.name or word(name), call.id or word(call_id)
+            call.name = call.name or word(name)
+            call.id = call.id or word(call_id)
         if (piece := inner.get("input" if custom else "arguments")) is not None:
             call.pieces.append(piece if type(piece) is str else as_text(piece))
 

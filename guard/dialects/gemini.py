@@ -34,10 +34,12 @@ class GeminiReader(Reader):
         if "error" in event:
             self.fail(event)
         if not self.id:
-            self.id, self.model = event.get("responseId"), event.get("modelVersion")
+            self.id = event.get("responseId")
+            self.model = event.get("modelVersion")
         if usage := event.get("usageMetadata"):
             # Thoughts count against the limit, but not among the candidates' tokens.
             self.output_tokens = usage.get("candidatesTokenCount", 0) + usage.get("thoughtsTokenCount", 0) or None
+            self.reasoning_tokens = usage.get("thoughtsTokenCount")
             self.input_tokens = usage.get("promptTokenCount")
         if not (candidates := event.get("candidates")):
             if reason := (event.get("promptFeedback") or {}).get("blockReason"):
@@ -52,7 +54,8 @@ class GeminiReader(Reader):
             self.set_stop(reason)
         elif self.raw_stop == "STOP" and self.error is None and (text or candidate.get("content")):
             # With code execution, STOP can come in mid-stream. Only the last one counts.
-            self.raw_stop, self.finishing = None, False
+            self.raw_stop = None
+            self.finishing = False
         return text
 
     def read_body(self, body: Json) -> None:
@@ -69,7 +72,8 @@ class GeminiReader(Reader):
     def _read_part(self, part: Json) -> str:
         if (call := part.get("functionCall")) is not None:
             closed = not ("partialArgs" in call or call.get("willContinue"))
-            signature, pieces = word(part.get("thoughtSignature")), [as_text(call.get("args"))]
+            signature = word(part.get("thoughtSignature"))
+            pieces = [as_text(call.get("args"))]
             self.calls.append(OpenCall(word(call.get("name")), word(call.get("id")), pieces, closed, False, signature))
         elif part.get("thought"):
             self.reasoning.append(part.get("text", ""))
@@ -103,7 +107,8 @@ class Gemini(Dialect):
 
     def ask(self, target: str, body: Json) -> Ask:
         path, _, query = target.partition("?")
-        stream, config = path.endswith(self.routes[1]), _get(body, "generationConfig") or {}
+        stream = path.endswith(self.routes[1])
+        config = _get(body, "generationConfig") or {}
         calling = _get(_get(body, "toolConfig") or {}, "functionCallingConfig") or {}
         if stream and "alt=sse" not in query.split("&"):
             raise CannotJudge("it streams a JSON array and not SSE")
@@ -146,7 +151,8 @@ class Gemini(Dialect):
 
     def set_text(self, event: Json, text: str) -> None:
         for part in filter(_is_answer, _parts(event)):
-            part["text"], text = text, ""
+            part["text"] = text
+            text = ""
 
     def unfinish(self, event: Json) -> None:
         for candidate in event.get("candidates") or ():

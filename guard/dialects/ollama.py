@@ -22,8 +22,11 @@ class OllamaReader(Reader):
         if event["done"]:
             # Ollama leaves the reason out when its connection to the model closed.
             self.set_stop(event.get("done_reason"))
-            self.terminal, self.finishing, self.model = self.raw_stop is not None, True, event.get("model")
-            self.output_tokens, self.input_tokens = event.get("eval_count"), event.get("prompt_eval_count")
+            self.terminal = self.raw_stop is not None
+            self.finishing = True
+            self.model = event.get("model")
+            self.output_tokens = event.get("eval_count")
+            self.input_tokens = event.get("prompt_eval_count")
         message = event.get("message") or {}
         for call in message.get("tool_calls") or ():
             function = call["function"]

@@ -39,6 +39,7 @@ class Reader(ABC):
         self.raw_stop: str | None = None
         self.native_stop: str | None = None
         self.output_tokens: Any = None
+        self.reasoning_tokens: Any = None
         self.input_tokens: Any = None
         self.id: Any = None
         self.model: Any = None
@@ -70,15 +71,18 @@ class Reader(ABC):
 
     def set_stop(self, value: Any) -> None:
         if value:
-            self.raw_stop, self.finishing = str(value), True
+            self.raw_stop = str(value)
+            self.finishing = True
 
     def fail(self, error: Any) -> None:
-        self.error, self.finishing = self.error or error_text(error), True
+        self.error = self.error or error_text(error)
+        self.finishing = True
 
     def reply(self, status: int, *, terminal: bool) -> Reply:
         stop = self.stop()
         if refusal := joined(self.refusal):
-            stop, self.error = Stop.FILTERED, error_text(refusal)
+            stop = Stop.FILTERED
+            self.error = error_text(refusal)
         if self.error is not None and stop not in (Stop.OUTPUT_LIMIT, Stop.FILTERED):
             stop = error_stop(self.error)
             terminal = terminal or stop is not Stop.ERROR
@@ -90,6 +94,7 @@ class Reader(ABC):
             raw_stop=self.raw_stop,
             native_stop=self.native_stop,
             output_tokens=count(self.output_tokens),
+            reasoning_tokens=count(self.reasoning_tokens),
             input_tokens=count(self.input_tokens),
             terminal=terminal,
             error=self.error,

@@ -55,7 +55,8 @@ class ResponsesReader(Reader):
         elif kind in ("response.output_item.added", "response.output_item.done"):
             self._read_item(event.get("output_index"), event["item"], done=kind.endswith("done"))
         elif kind == "response.created":
-            self.id, self.model = event["response"].get("id"), event["response"].get("model")
+            self.id = event["response"].get("id")
+            self.model = event["response"].get("model")
         elif kind in TERMINAL_EVENTS:
             self._read_end({"status": kind.removeprefix("response."), **event["response"]})
             self.terminal = True
@@ -94,10 +95,14 @@ class ResponsesReader(Reader):
             self.replayable_reasoning.append(item)
 
     def _read_end(self, response: Json) -> None:
-        self.id, self.model = response.get("id") or self.id, response.get("model") or self.model
+        self.id = response.get("id") or self.id
+        self.model = response.get("model") or self.model
         self.set_stop((response.get("incomplete_details") or {}).get("reason") or response.get("status"))
         usage = response.get("usage") or {}
-        self.output_tokens, self.input_tokens = usage.get("output_tokens"), usage.get("input_tokens")
+        self.output_tokens = usage.get("output_tokens")
+        self.input_tokens = usage.get("input_tokens")
+        if isinstance(details := usage.get("output_tokens_details"), dict):
+            self.reasoning_tokens = details.get("reasoning_tokens")
         if response.get("error"):
             self.fail(response)
         # Clients take calls from the events or from here, so a call is whole only if both show it whole.
@@ -113,11 +118,13 @@ class ResponsesReader(Reader):
 
 
 def _fill(call: OpenCall, item: Json, *, done: bool) -> OpenCall:
-    call.name, call.id = item.get("name") or item["type"], item.get("call_id") or item.get("id") or ""
+    call.name = item.get("name") or item["type"]
+    call.id = item.get("call_id") or item.get("id") or ""
     call.freeform = item["type"] != "function_call"
     call.closed = done and item.get("status") != "incomplete"
     arguments = next((item[key] for key in ("arguments", "input", "action", "operation") if key in item), "")
-    streamed, stated = "".join(call.pieces), as_text(arguments or "")
+    streamed = "".join(call.pieces)
+    stated = as_text(arguments or "")
     # A gateway may repair the arguments in the closing event, but the deltas still show where they stopped.
     repaired = streamed and streamed != stated and not call.freeform and is_unfinished(streamed)
     call.pieces = [streamed if repaired else stated]
@@ -166,7 +173,8 @@ class Responses(OpenAI):
 
     def call_turn(self, text: str, reasoning: Sequence[Json], answered: Answered) -> list[Json]:
         # The calls go back without their item ids, which would oblige the reasoning items to come too.
-        calls, results = [], []
+        calls = []
+        results = []
         for call, result in answered:
             kind = "custom_tool_call" if call.freeform else "function_call"
             payload = {"input": call.arguments} if call.freeform else {"arguments": call.arguments.strip() or "{}"}

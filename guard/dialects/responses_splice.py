@@ -48,7 +48,8 @@ class ResponsesSplice(BlockSplice):
         return "item" in event and event["item"]["type"] not in ("reasoning", "message")
 
     def closing_events(self) -> list[Json]:
-        item, part = self._items[self.open_block], self._part(self.open_block, self._open_part, {})
+        item = self._items[self.open_block]
+        part = self._part(self.open_block, self._open_part, {})
         where = {"item_id": item.get("id"), "output_index": self.open_block, "content_index": self._open_part}
         done = {**item, "status": "completed", "content": [part]}
         return [
@@ -71,7 +72,8 @@ class ResponsesSplice(BlockSplice):
 
     def restart(self) -> None:
         super().restart()
-        self._joined_at, self._unnumbered = (self.open_block, self._open_part), {}
+        self._joined_at = (self.open_block, self._open_part)
+        self._unnumbered = {}
 
     def adjust(self, event: Json) -> None:
         if event.get("type"):

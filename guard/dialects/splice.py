@@ -73,15 +73,19 @@ class BlockSplice(Splice, ABC):
                 self.open_block = block
 
     def restart(self) -> None:
-        self.places, self._early, self._before_text = {}, [], True
+        self.places = {}
+        self._early = []
+        self._before_text = True
 
     def rewrite(self, event: Json, text: str | None) -> list[Json]:
         if self.starts_reply(event):
             return []
-        block, ends = self.block_of(event), self.ends_reply(event)
+        block = self.block_of(event)
+        ends = self.ends_reply(event)
         out: list[Json] = []
         if self._before_text and text is not None and block is not None:
-            self.places[block], self._before_text = self.open_block, False
+            self.places[block] = self.open_block
+            self._before_text = False
             self._early = [early for early in self._early if self.block_of(early) != block]
         elif self._before_text and ends:
             self._before_text = False
@@ -92,7 +96,8 @@ class BlockSplice(Splice, ABC):
         if ends and not any(map(self.is_substance, self._early)):
             self._early = []
         if ends or (block is not None and block not in self.places):
-            early, self._early = self._early, []
+            early = self._early
+            self._early = []
             out += [self._send(self._placed(each), "") for each in early]
         return [*out, self._send(self._placed(event), text or "")]
 

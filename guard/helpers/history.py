@@ -17,7 +17,8 @@ def turn_messages(dialect: str, reply: Reply, decision: Decision, results: Seque
     """The messages that record a reply: what may be kept of it, then one result for each call in `decision.run`."""
     if len(results) != len(decision.run):
         raise ValueError(f"{len(decision.run)} calls were to run, but there are {len(results)} results")
-    wire, text = find_dialect(dialect), reply.text if reply.text.strip() else ""
+    wire = find_dialect(dialect)
+    text = reply.text if reply.text.strip() else ""
     if decision.run:
         return wire.call_turn(text, reply.replayable_reasoning, list(zip(decision.run, results, strict=True)))
     keeps_text = decision.step is not Step.RETRY and decision.cause is not Cause.DROPPED

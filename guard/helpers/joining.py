@@ -24,11 +24,13 @@ class Overlap:
             return False
         text = "".join(self._pieces)
         start = self._before.find(text)
-        self._match_end, self._settled = start + len(text), start < 0
+        self._match_end = start + len(text)
+        self._settled = start < 0
         return self._settled
 
     def length(self) -> int:
-        before, text = self._before, "".join(self._pieces)
+        before = self._before
+        text = "".join(self._pieces)
         if len(before) >= SHORTEST_RESTART and text.startswith(before):
             return len(before)
         if len(text) < SHORTEST_OVERLAP:

@@ -11,10 +11,12 @@ _SPELLINGS = {
     "<|open|>think<|sep|>": "<|close|>think<|sep|>",
     "<|plamo:begin_think:plamo|>": "<|plamo:end_think:plamo|>",
 }
-_HARMONY_OPEN, _HARMONY_CLOSE = "<|channel|>analysis<|message|>", "<|end|>"
+_HARMONY_OPEN = "<|channel|>analysis<|message|>"
+_HARMONY_CLOSE = "<|end|>"
 _FRAMING = ("<|start|>assistant", "<|channel|>final<|message|>", "<|return|>", _HARMONY_CLOSE)
 # Granite's markers are plain words, so they count only when the text begins with the first.
-_GRANITE_OPEN, _GRANITE_CLOSE = "Here is my thought process:", "Here is my response:"
+_GRANITE_OPEN = "Here is my thought process:"
+_GRANITE_CLOSE = "Here is my response:"
 _TOOL_MARKUP = (
     r"<(?:\w{1,16}:)?tool_call>|<｜tool▁calls▁begin｜>|<｜DSML｜|<\|tool_calls_section_begin\|>|\[TOOL_CALLS\]"
     r"|<\|python_(?:tag|start)\|>|<\|tool_call>|<\|channel\|>commentary to="
@@ -77,7 +79,9 @@ class ThinkFilter:
     def _read(self, *, final: bool) -> str:
         if self._at_start and not self._read_start(final):
             return ""
-        text, position, out = self._unread, 0, list[str]()
+        text = self._unread
+        position = 0
+        out = list[str]()
         undecided = None if final else _UNDECIDED.search(text, max(len(text) - _LONGEST_TOKEN, 0))
         decided = undecided.start() if undecided else len(text)
         while position < len(text):
@@ -85,7 +89,8 @@ class ThinkFilter:
                 if not (end := self._closer.search(text, position)):
                     position = len(text) if final else max(position, len(text) - _LONGEST_TOKEN)
                     break
-                position, self._closer = end.end(), None
+                position = end.end()
+                self._closer = None
             elif (token := _TOKEN.search(text, position)) and token.start() < decided:
                 self._say(text[position : token.start()], out)
                 self._take(token, out)
@@ -100,15 +105,18 @@ class ThinkFilter:
     def _read_start(self, final: bool) -> bool:
         start = self._unread.lstrip()
         if start.startswith(_GRANITE_OPEN):
-            self._unread, self._closer = start.removeprefix(_GRANITE_OPEN), _GRANITE_END
-            self._tagged, self._maybe_reasoning = True, False
+            self._unread = start.removeprefix(_GRANITE_OPEN)
+            self._closer = _GRANITE_END
+            self._tagged = True
+            self._maybe_reasoning = False
         elif _GRANITE_OPEN.startswith(start) and not final:
             return False
         self._at_start = False
         return True
 
     def _take(self, token: re.Match[str], out: list[str]) -> None:
-        kind, text = token.lastgroup, token[0]
+        kind = token.lastgroup
+        text = token[0]
         if kind == "newline" and len(self._code) < 3:
             self._code = ""  # A stray backtick opens nothing beyond its line.
         elif kind == "code" and not self._code:

@@ -111,7 +111,8 @@ class AwsEventStream(Framing):
         self.pending += chunk
         if len(self.pending) < 12:
             return []
-        frames, start = [], 0
+        frames = []
+        start = 0
         with memoryview(self.pending) as data:
             while len(data) - start >= 12:
                 length, _, checksum = _PRELUDE.unpack_from(data, start)
@@ -129,7 +130,8 @@ class AwsEventStream(Framing):
         if len(frame) < 16 or crc32(frame[:-4]) != int.from_bytes(frame[-4:]):
             raise ValueError("a frame fails its checksum")
         payload_start = 12 + int.from_bytes(frame[4:8])
-        headers, payload = frame[12:payload_start], _object(frame[payload_start:-4]) or {}
+        headers = frame[12:payload_start]
+        payload = _object(frame[payload_start:-4]) or {}
         if kind := _header(headers, b"\x0b:event-type\x07"):
             return {kind: payload}
         kind = _header(headers, b"\x0f:exception-type\x07") or _header(headers, b"\x0b:error-code\x07")
@@ -140,7 +142,9 @@ class AwsEventStream(Framing):
         [(kind, payload)] = event.items()
         category = "event"
         if kind == "error":
-            category, kind, payload = "exception", payload["type"], {"message": payload["message"]}
+            category = "exception"
+            kind = payload["type"]
+            payload = {"message": payload["message"]}
         fields = {f":{category}-type": kind, ":content-type": "application/json", ":message-type": category}
         headers = b"".join(
             b"%c%b\x07%b%b" % (len(name), name.encode(), len(value.encode()).to_bytes(2), value.encode())

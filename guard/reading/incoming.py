@@ -30,7 +30,8 @@ class Reading:
             self.body += chunk
             if not chunk.strip():
                 return []
-            self._unsure, self.streamed = False, not chunk.lstrip().startswith(b"{")
+            self._unsure = False
+            self.streamed = not chunk.lstrip().startswith(b"{")
             if not self.streamed:
                 return []
             chunk = bytes(self.body)
@@ -48,7 +49,8 @@ class Reading:
 
     def reply(self, *, cleanly: bool) -> Reply:
         """The reply, once the body is over. `cleanly` is false if the connection broke."""
-        reader, failed = self.reader, not 200 <= self.status < 300
+        reader = self.reader
+        failed = not 200 <= self.status < 300
         try:
             if failed:
                 reader.fail(self._error())

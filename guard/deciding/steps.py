@@ -1,0 +1,108 @@
+"""What the loop does next about a cause, and with which output limit."""
+
+import math
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from cutproof.guard.deciding.causes import CUTS, Cause
+from cutproof.guard.helpers.think import has_tool_markup, strip_reasoning
+from cutproof.guard.policy import Policy
+from cutproof.guard.reading.provider_errors import allowed_limit
+from cutproof.guard.reply import Reply
+
+LONGEST_BACKOFF = 8.0
+
+
+class Step(StrEnum):
+    """What the loop does once it has run `Decision.run`."""
+
+    PROCEED = "proceed"
+    """Nothing is wrong: carry on as without a guard."""
+    RETRY = "retry"
+    """Ask again, with the notice if there is one."""
+    CONTINUE = "continue"
+    """Keep the text, and ask for the rest with the notice."""
+    END_PARTIAL = "end_partial"
+    """End on the text so far, and say that it is cut."""
+    SHRINK = "shrink"
+    """Make the input smaller, or stop."""
+    FAIL = "fail"
+
+
+ASKS_AGAIN = (Step.RETRY, Step.CONTINUE)
+_FIXED_STEPS = {
+    None: Step.PROCEED,
+    Cause.PAUSED: Step.PROCEED,
+    Cause.MALFORMED: Step.RETRY,
+    Cause.DROPPED: Step.RETRY,
+    Cause.WINDOW_FULL: Step.SHRINK,
+}
+_ON_CUT = {"continue": Step.RETRY, "fail": Step.FAIL, "off": Step.END_PARTIAL}
+_ON_TEXT_CUT = {"continue": Step.CONTINUE, "fail": Step.FAIL, "off": Step.END_PARTIAL, "pass": Step.END_PARTIAL}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Course:
+    """What one decision hands to the next. `Decision` has the same fields, and explains them."""
+
+    limit: int | None
+    first_limit: int | None
+    ceiling: int | None = None
+    failures: int = 0
+
+    def recovered(self) -> "Course":
+        return replace(self, limit=self.first_limit, failures=0)
+
+    def failed(self) -> "Course":
+        return replace(self, failures=self.failures + 1)
+
+    def lowered(self, limit: int) -> "Course":
+        # Nothing was generated, so this is no failure; and the limit only falls, so it cannot go on for ever.
+        return replace(self, limit=limit, first_limit=min(self.first_limit or limit, limit), ceiling=limit)
+
+    def boosted(self, policy: Policy, model_ceiling: int | None) -> "Course":
+        if not self.limit or not policy.boost:
+            return self
+        caps = [cap for cap in (self.ceiling, model_ceiling, policy.max_limit) if cap]
+        raised = min([math.ceil(self.limit * policy.boost), *caps])
+        return replace(self, limit=max(self.limit, raised))
+
+
+def acceptable_limit(reply: Reply, cause: Cause | None, course: Course) -> int | None:
+    """A lower limit to try, if it was the limit that the server objected to."""
+    if not course.limit or reply.error is None or reply.calls or reply.text:
+        return None
+    allowed = allowed_limit(reply.error)
+    if allowed and allowed < course.limit:
+        return allowed
+    was_boosted = course.first_limit and course.first_limit < course.limit
+    objected = cause in (Cause.LIMIT_REJECTED, Cause.WINDOW_FULL) or reply.status in (400, 422)
+    return course.first_limit if was_boosted and objected and cause not in CUTS else None
+
+
+def choose_step(reply: Reply, cause: Cause | None, policy: Policy, retries: int, *, has_tools: bool) -> Step:
+    step = _after_a_cut(reply, cause, policy, has_tools) if cause in CUTS else _FIXED_STEPS.get(cause, Step.FAIL)
+    # The provider would call a remote tool a second time.
+    called_remote_tool = any("mcp" in kind for kind in reply.server_tools)
+    if step in ASKS_AGAIN and (retries >= policy.max_retries or called_remote_tool):
+        return Step.FAIL
+    return step
+
+
+def _after_a_cut(reply: Reply, cause: Cause | None, policy: Policy, has_tools: bool) -> Step:
+    if reply.calls or cause is Cause.POSSIBLY_CUT:
+        return _ON_CUT[policy.on_cut]
+    on_text_cut = _ON_TEXT_CUT[policy.on_text_cut or (policy.on_cut if has_tools else "pass")]
+    answer = strip_reasoning(reply.text)
+    if answer.strip() and not (has_tools and has_tool_markup(answer)):
+        return on_text_cut
+    # Nothing usable came. Gemini and Ollama drop a cut call without a trace, so with tools this may have been one.
+    if has_tools:
+        return _ON_CUT[policy.on_cut]
+    return Step.RETRY if on_text_cut is Step.CONTINUE else on_text_cut
+
+
+def delay_before(step: Step, cause: Cause | None, policy: Policy, retries: int) -> float:
+    if step is not Step.RETRY or cause is not Cause.DROPPED:
+        return 0.0
+    return min(policy.backoff * 2.0**retries, max(LONGEST_BACKOFF, policy.backoff))
