@@ -99,7 +99,13 @@ class Runner:
                     command = commands.send(result)
                 except StopIteration:
                     return
-                if isinstance(command, bytes):
+                if command is READ:
+                    assert self._opened
+                    try:
+                        result = next(self._opened.chunks, None)
+                    except self._driver.errors.reading as error:
+                        result = Failed(error=error, under_way=True)
+                elif isinstance(command, bytes):
                     result = None
                     yield command
                 else:
@@ -109,12 +115,6 @@ class Runner:
             self._close_upstream()
 
     def _carry_out(self, command: Command) -> object:
-        if command is READ:
-            assert self._opened
-            try:
-                return next(self._opened.chunks, None)
-            except self._driver.errors.reading as error:
-                return Failed(error=error, under_way=True)
         if isinstance(command, Send):
             try:
                 self._opened = self._driver.send(command)
@@ -172,7 +172,13 @@ class AsyncRunner:
                     command = commands.send(result)
                 except StopIteration:
                     return
-                if isinstance(command, bytes):
+                if command is READ:
+                    assert self._opened
+                    try:
+                        result = await anext(self._opened.chunks, None)
+                    except self._driver.errors.reading as error:
+                        result = Failed(error=error, under_way=True)
+                elif isinstance(command, bytes):
                     result = None
                     yield command
                 else:
@@ -182,12 +188,6 @@ class AsyncRunner:
             await self._close_upstream()
 
     async def _carry_out(self, command: Command) -> object:
-        if command is READ:
-            assert self._opened
-            try:
-                return await anext(self._opened.chunks, None)
-            except self._driver.errors.reading as error:
-                return Failed(error=error, under_way=True)
         if isinstance(command, Send):
             try:
                 self._opened = await self._driver.send(command)

@@ -148,6 +148,13 @@ def test_a_websocket_gets_426(client, proxy, echo):
     assert denial.value.status_code == 426
 
 
+def test_shutting_down_closes_the_upstream_connections(echo):
+    app = create_app(echo)
+    with TestClient(app) as client:
+        assert client.get("/a%0Ab/", follow_redirects=False).json()["target"] == "/a%0Ab/?"
+    assert app._pools.drain() == []
+
+
 def test_an_oversized_request_gets_413(client, proxy, echo, monkeypatch):
     monkeypatch.setattr(proxy_module, "MOST_REQUEST_BYTES", 100)
     response = ask(client, proxy(echo), "anthropic")

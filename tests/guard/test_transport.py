@@ -148,6 +148,27 @@ def test_the_providers_own_errors_pass(status):
     assert response.json() == {"error": {"message": "maximum context length is 8 tokens"}}
 
 
+@pytest.mark.parametrize(
+    ("status", "outcome"), [(408, (200, 3)), (503, (200, 3)), (429, (429, 2)), (401, (401, 2)), (409, (409, 2))]
+)
+def test_an_error_on_a_retry_is_retried_only_if_it_may_pass(status, outcome):
+    upstream = Script(cut(), error(status, "Not now"), clean())
+    assert (upstream.ask(CHAT).status_code, len(upstream.requests)) == outcome
+
+
+def test_the_wait_for_bytes_is_the_shorter_of_the_clients_and_the_policys():
+    upstream, (path, body) = Script(clean()), sample(CHAT)
+    for seconds in (3, 30, None):
+        upstream.client(Policy(stall_seconds=7)).post(path, json=body, timeout=seconds)
+    timeouts = [request.extensions["timeout"] for request in upstream.requests]
+    assert [(timeout["read"], timeout["connect"]) for timeout in timeouts] == [(3, 3), (7, 30), (7, None)]
+
+
+def test_a_percent_encoded_route_is_guarded():
+    upstream, (path, body) = Script(cut("gemini", False), clean("gemini", False)), sample("gemini", False)
+    assert upstream.client().post(path.replace(":", "%3A"), json=body).content == clean("gemini", False)
+
+
 def test_an_error_on_a_retry_after_live_text_ends_the_stream(dialect):
     seen = read(dialect, Script(cut(dialect, text=PROSE), error(401, "The key expired")).ask(dialect))
     assert (seen.calls, "The key expired" in seen.error) == ((), True)
