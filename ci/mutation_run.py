@@ -24,7 +24,9 @@ import pytest
 from mutants import Module, Mutant
 
 TESTS = {
-    "guard/deciding": ["tests/guard/test_decision.py"],
+    "guard/deciding": [
+        f"tests/guard/test_{name}.py" for name in ("causes", "decision", "outcomes", "tools_and_limits")
+    ],
     "conformance/agents/rules": ["tests/conformance/test_clauses.py"],
     "conformance/adapters/rules": ["tests/adapters/test_clauses.py"],
 }

@@ -1,4 +1,4 @@
-"""The small parts: policy, limits, streak, joining and tools."""
+"""The small parts: policy, streak, joining and the file tool."""
 
 import subprocess
 import sys
@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cutproof.guard import Failure, FailureStreak, Limits, Policy, Tool, join_text, write_file
+from cutproof.guard import Failure, FailureStreak, Policy, join_text, write_file
 from cutproof.guard.helpers.joining import Overlap
 from cutproof.guard.wire.recent import Recent
 from tests.guard.support import TEXT, chunked
@@ -30,8 +30,9 @@ from tests.guard.support import TEXT, chunked
     ],
 )
 def test_an_invalid_policy_is_refused_when_built(name, value):
-    with pytest.raises(ValueError, match=f"^{name} must be"):
+    with pytest.raises(ValueError, match=f"^{name} must be") as raised:
         Policy(**{name: value})
+    assert (raised.value.field, f"{name} {raised.value.complaint}") == (name, str(raised.value))
 
 
 def test_a_policy_is_overridden_field_by_field():
@@ -40,37 +41,6 @@ def test_a_policy_is_overridden_field_by_field():
     assert own == Policy(max_retries=5, hints={"a": "One.", "b": "Two."})
     with pytest.raises(ValueError, match="no field 'retries'"):
         shared.override(retries=1)
-
-
-def test_the_limit_is_the_setting_then_the_catalogue_then_the_fallback():
-    catalogue = {
-        "new": {"max_output_tokens": 8000, "max_tokens": 1},
-        "old": {"max_tokens": 4000.0},
-        "window-only": {"max_tokens": 9000, "max_input_tokens": 9000},
-        "sample_spec": {"max_output_tokens": "a description"},
-    }
-    limits = Limits(catalogue)
-    assert limits.resolve("new", 50) == 50
-    assert [limits.resolve(model) for model in ("router/vendor/new", *catalogue, "other")] == [
-        *(8000, 8000, 4000),
-        *[16384] * 3,
-    ]
-
-
-@pytest.mark.parametrize(
-    "error",
-    [
-        "max_tokens is too large: 16384. This model supports at most 4096 completion tokens, whereas you provided more",
-        "max_tokens: 16384 > 4096, which is the maximum allowed number of output tokens for claude",
-        "it has a maxOutputTokens value of 16384 but the supported range is from 1 (inclusive) to 4097 (exclusive)",
-        "The maximum tokens you requested exceeds the model limit of 4096",
-        "Invalid max_tokens value, the valid range of max_tokens is [1, 4096]",
-    ],
-)
-def test_an_error_teaches_the_real_limit(error):
-    limits = Limits()
-    assert limits.learn("m", error) == 4096
-    assert (limits.resolve("m"), limits.resolve("m", 9000), limits.resolve("other")) == (4096, 4096, 16384)
 
 
 def test_recent_forgets_what_was_used_longest_ago():
@@ -126,21 +96,6 @@ def test_a_refused_write_leaves_the_file_alone(tmp_path, content, mode):
     with pytest.raises(ValueError):
         write_file(str(path), content, mode)
     assert path.read_text() == "safe"
-
-
-@pytest.mark.parametrize(
-    ("properties", "advice"),
-    [
-        ({"content": {}, "mode": {"enum": ["overwrite", "append"]}}, 'mode="append"'),
-        ({"content": {}, "append": {"type": "boolean"}}, "append=true"),
-        ({"cmd": {}}, "Shorten the command"),
-        ({"content": {}, "mode": {"enum": ["text", "binary"]}}, None),
-        ({"command": {}, "file_text": {}}, None),
-    ],
-)
-def test_a_hint_is_inferred_from_the_schema(properties, advice):
-    hint = Tool.from_schema("tool", {"properties": properties}).truncation_hint
-    assert advice in hint if advice else hint is None
 
 
 def test_importing_the_guard_loads_no_machinery():

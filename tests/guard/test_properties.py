@@ -86,7 +86,7 @@ def replace_leaf(value, path, new):
 
 @settings(max_examples=200)
 @given(dialects, st.integers(0, 2), positions, st.lists(st.integers(0, 9), min_size=1), json_values, policies)
-def test_a_value_of_the_wrong_type_never_crashes(dialect, victim, at, path, value, policy):
+def test_a_value_of_the_wrong_type_never_crashes_or_releases_a_broken_call(dialect, victim, at, path, value, policy):
     framing = DIALECTS[dialect].framing
     bodies = [
         rendered(dialect, True, reasoning=THOUGHT, text=TEXT, fault=CUT_TEXT),
@@ -98,6 +98,10 @@ def test_a_value_of_the_wrong_type_never_crashes(dialect, victim, at, path, valu
     if isinstance(event.get("type", ""), str) and event.get("type") != "\ud83d":
         frames[at % len(frames)] = framing.encode(event)
     bodies[victim] = b"".join(frames)
-    assert decide(read_reply(dialect, bodies[victim], streamed=True)).event
+    damaged = read_reply(dialect, bodies[victim], streamed=True)
+    released = decide(damaged).run
+    # The damage may hide a cut, but never makes the decision release a call that is open, nameless or no object.
+    assert all(call.closed and call.name and (call.freeform or type(call.parse()) is dict) for call in released)
+    assert damaged.terminal or not released
     seen = read(dialect, Script(*bodies).ask(dialect, True, policy))
-    assert all(call.parse() is not None for call in decide(seen).run if not call.freeform)
+    assert decide(seen).run == seen.calls
