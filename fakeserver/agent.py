@@ -17,7 +17,9 @@ class ToolChoice(Model):
 
 
 @dataclass(slots=True)
-class Stage:
+class AttachedAgent:
+    """The program that one case is played to. A fake that serves any client has none."""
+
     workdir: str
     took_effect: Callable[[MeantCall], bool | None] = lambda call: None
     """None where the call's effects cannot be observed."""
@@ -26,3 +28,8 @@ class Stage:
     finish: Call | None = None
     case_number: int = 0
     """Part of every id. No provider repeats an id, and a warm agent or a guard may remember an earlier case's."""
+    noun: str = "agent"
+    """What the reason for a skip calls it."""
+
+
+Stage = AttachedAgent

@@ -1,9 +1,13 @@
 """What the fake saw and sent, with the truth beside it."""
 
+from collections import deque
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from cutproof.fakeserver.values import HistoryProblem, Reply, Request
+
+MOST_ENTRIES = 1000
+MOST_BYTES = 128 * 1024 * 1024
 
 
 @dataclass(slots=True)
@@ -35,7 +39,7 @@ class MeantCall:
 
 @dataclass(slots=True)
 class Exchange:
-    """One HTTP request and its answer."""
+    """One HTTP request and its answer. `Provider` fills it in, from values that the fake model returns."""
 
     kind: Literal["main", "side", "other"]
     """`main` plays the scenario, `side` is a title or a summary, `other` is no readable model request."""
@@ -90,3 +94,23 @@ class Exchange:
                 for call in self.meant_calls
             ]
         return entry
+
+
+class Journal:
+    def __init__(self, bounded: bool) -> None:
+        """A `bounded` journal forgets its oldest entries."""
+        self.exchanges: deque[Exchange] = deque()
+        self._bounded = bounded
+        self._sizes: deque[int] = deque()
+        self._bytes = 0
+        self._recorded = 0
+
+    def record(self, exchange: Exchange, size: int) -> None:
+        exchange.number = self._recorded
+        self._recorded += 1
+        self.exchanges.append(exchange)
+        self._sizes.append(size)
+        self._bytes += size
+        while self._bounded and (len(self.exchanges) > MOST_ENTRIES or self._bytes > MOST_BYTES):
+            self.exchanges.popleft()
+            self._bytes -= self._sizes.popleft()

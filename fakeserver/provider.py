@@ -2,65 +2,59 @@
 
 import re
 from collections import deque
-from dataclasses import replace
+from functools import partial
 from itertools import count
 
 from pydantic_core import from_json
 
-from cutproof.fakeserver.agent import Stage
+from cutproof.fakeserver.agent import AttachedAgent
+from cutproof.fakeserver.conversations import Conversation, Conversations
 from cutproof.fakeserver.dialects import DIALECTS, find_dialect
 from cutproof.fakeserver.dialects.base import Dialect
+from cutproof.fakeserver.dialects.common.history_check import check_history
 from cutproof.fakeserver.dialects.common.memory import Memory
-from cutproof.fakeserver.dialects.vendors import VENDORS
 from cutproof.fakeserver.feedback.phrases import DEFAULT_PHRASES, Phrases
-from cutproof.fakeserver.journal import Exchange
-from cutproof.fakeserver.model.script import check_needs
+from cutproof.fakeserver.journal import Exchange, Journal
+from cutproof.fakeserver.kinds import BindingFinder
+from cutproof.fakeserver.kinds.base import Binding
+from cutproof.fakeserver.model.needs import check_needs
 from cutproof.fakeserver.model.scripted import FakeModel
-from cutproof.fakeserver.recent import Recent
+from cutproof.fakeserver.model.side_replies import side_reply
 from cutproof.fakeserver.serving.delivery import deliver, error_wire, in_words, json_wire
 from cutproof.fakeserver.serving.side_routes import side_answer
-from cutproof.fakeserver.tools import roles, schemas
-from cutproof.fakeserver.tools.binding import Binder
-from cutproof.fakeserver.values import (
-    BYTES_PER_TOKEN,
-    CannotCarry,
-    HttpRequest,
-    Rejection,
-    Reply,
-    Request,
-    SentCall,
-    Tool,
-    Wire,
-)
-from cutproof.scenarios.format import Scenario, compact_json
-
-JOURNAL_ENTRIES = 1000
-JOURNAL_BYTES = 128 * 1024 * 1024
-SIDE_ANSWER = "OK"
+from cutproof.fakeserver.values import BYTES_PER_TOKEN, CannotCarry, HttpRequest, Rejection, Reply, Request, Wire
+from cutproof.scenarios.format import Scenario
 
 
 class Provider:
-    """Plays one scenario: to an attached agent if there is a `stage`, and else to any number of clients."""
+    """Plays one scenario: to an attached agent if there is one, and else to any number of clients."""
 
-    def __init__(self, scenario: Scenario, stage: Stage | None = None, phrases: Phrases = DEFAULT_PHRASES) -> None:
-        self.scenario, self._stage, self._phrases = scenario, stage, phrases
-        self._calls = [call for turn in scenario.turns for call in turn.calls]
-        self._serial = count(stage.case_number * 10_000 + 1 if stage else 1)
-        self._tools: list[Tool] = []
-        self._binder = Binder([], stage)
+    def __init__(
+        self, scenario: Scenario, agent: AttachedAgent | None = None, phrases: Phrases = DEFAULT_PHRASES
+    ) -> None:
+        self.scenario = scenario
+        self._agent = agent
+        self._phrases = phrases
+        self._serial = count(agent.case_number * 10_000 + 1 if agent else 1)
+        self._bindings = BindingFinder(scenario, agent)
         self.reset()
 
     def reset(self) -> None:
-        self.journal: deque[Exchange] = deque()
         self.skipped: str | None = None
-        self.model: FakeModel | None = None
-        """The conversation that was last played."""
-        self._numbers = count()
-        self._ids = count()
-        self._sizes: deque[int] = deque()
-        self._journal_bytes = 0
+        self.conversations = Conversations(attached=self._agent is not None)
+        # Rules need every entry, and a case is bounded by its time. A server on its own is not.
+        self._journal = Journal(bounded=self._agent is None)
         self._memory = Memory()
-        self._conversations: Recent[FakeModel] = Recent()
+
+    @property
+    def journal(self) -> deque[Exchange]:
+        return self._journal.exchanges
+
+    @property
+    def model(self) -> FakeModel | None:
+        """The model of the conversation that was last played."""
+        latest = self.conversations.latest
+        return latest.model if latest else None
 
     def handle(self, http: HttpRequest) -> Wire:
         exchange = Exchange("other", http.method, http.path)
@@ -73,162 +67,112 @@ class Provider:
                 wire = self._complete(dialect, http, exchange)
             except Rejection as rejection:
                 rejection = in_words(dialect, rejection, self.scenario.vendor)
-                exchange.rejected, exchange.error = rejection.kind, rejection.message
+                exchange.rejected = rejection.kind
+                exchange.error = rejection.message
                 wire = error_wire(dialect, rejection, self.scenario.vendor)
         elif (answer := side_answer(http, next(self._serial))) is not None:
             wire = json_wire(answer)
         else:
             wire = json_wire({"error": {"message": "cutproof serves no such route.", "type": "not_found"}}, 404)
         exchange.status = wire.status
-        self._record(exchange, len(http.body))
+        self._journal.record(exchange, len(http.body))
         return wire
 
     def too_big(self, http: HttpRequest) -> Wire:
         message = "The request body is larger than 64 MiB."
-        self._record(Exchange("other", http.method, http.path, 413, rejected="too_big", error=message), 0)
+        self._journal.record(Exchange("other", http.method, http.path, 413, rejected="too_big", error=message), 0)
         return error_wire(find_dialect(http.path) or DIALECTS["openai-chat"], Rejection("too_big", message, status=413))
 
-    def _record(self, exchange: Exchange, size: int) -> None:
-        exchange.number = next(self._numbers)
-        self.journal.append(exchange)
-        self._sizes.append(size)
-        self._journal_bytes += size
-        # Rules need every entry, and a case is bounded by its time. A server on its own is not.
-        while not self._stage and (len(self.journal) > JOURNAL_ENTRIES or self._journal_bytes > JOURNAL_BYTES):
-            self.journal.popleft()
-            self._journal_bytes -= self._sizes.popleft()
-
     def _complete(self, dialect: Dialect, http: HttpRequest, exchange: Exchange) -> Wire:
+        request = exchange.request = self._read(dialect, http)
+        exchange.kind = "side"
+        exchange.transport_retry = _is_transport_retry(http.headers)
+        reply_id = f"cutproof{next(self._serial):08d}"
+        if conversation := self._route(dialect, request):
+            exchange.kind = "main"
+            exchange.conversation = conversation.id
+            return self._play(conversation.model, dialect, request, reply_id, exchange)
+        self._check_history(dialect, request, exchange)
+        _, wire = self._deliver(dialect, request, side_reply(request, reply_id))
+        return wire
+
+    def _read(self, dialect: Dialect, http: HttpRequest) -> Request:
         try:
             body = from_json(http.body, allow_inf_nan=False)
         except ValueError as error:
             raise Rejection("bad_request", f"The request body is not valid JSON: {error}") from None
         if not isinstance(body, dict):
             raise Rejection("bad_request", "The request body must be a JSON object.")
-        request = exchange.request = dialect.read(http.path, body, self._memory)
+        request = dialect.read(http.path, body, self._memory)
         request.size = len(http.body)
-        exchange.kind, exchange.transport_retry = "side", _is_transport_retry(http.headers)
-        reply_id = f"cutproof{next(self._serial):08d}"
-        try:
-            model = self._conversation(dialect, request)
-        except CannotCarry as reason:
-            self.skipped, model = str(reason), None
-            if not self._stage:
-                raise Rejection("bad_request", f"cutproof cannot play {self.scenario.id} here: {reason}.") from None
-        if model:
-            exchange.kind, self.model = "main", model
-            if model.conversation is None:
-                model.conversation = next(self._ids)
-            exchange.conversation = model.conversation
-            self._conversations.put(_root(model.first), model, request.size)
-            model.hear(exchange, request)
-        self._check_history(dialect, request, exchange)
-        meant = model.answer(exchange, request, reply_id) if model else _bland(request, reply_id)
-        nearly_full = self.scenario.input_tokens if meant.end != "complete" else None
-        meant.input_tokens = max(request.size // BYTES_PER_TOKEN, nearly_full or 0)
-        try:
-            reply, wire = deliver(dialect, request, meant)
-        except CannotCarry as reason:
-            # The loop changed its dialect or stream mode along the way.
-            self.skipped = str(reason)
-            raise Rejection("bad_request", f"cutproof cannot play {self.scenario.id} here: {reason}.") from None
-        if model:
-            model.sent(exchange, reply)
-            exchange.wasted_tokens = meant.output_tokens or 0 if exchange.faulted and reply.end != "http_error" else 0
-        if wire.status == 200:
-            dialect.remember(request, reply, self._memory)
-        return wire
+        return request
 
-    def _check_history(self, dialect: Dialect, request: Request, exchange: Exchange) -> None:
-        exchange.problems = dialect.check_history(request, self._memory)
-        strict = VENDORS[self.scenario.vendor].bad_arguments
-        for index, problem in enumerate(exchange.problems):
-            if strict and "not valid JSON" in problem.message:
-                problem = replace(problem, message=strict[1], status=strict[0], rejected=True, vendor_only=True)
-                exchange.problems[index] = problem
-            if problem.rejected:
-                raise Rejection(
-                    "history", problem.message, status=problem.status, param=problem.param, code=problem.code
-                )
+    def _route(self, dialect: Dialect, request: Request) -> Conversation | None:
+        if self._agent and self.skipped:
+            return None
+        binding = self._bindings.find(request)
+        new_model = partial(self._new_model, dialect, request, binding) if binding else None
+        try:
+            return self.conversations.route(request, new_model)
+        except CannotCarry as reason:
+            rejection = self._skip(reason)
+            if not self._agent:
+                raise rejection from None
+            return None
 
-    def _conversation(self, dialect: Dialect, request: Request) -> FakeModel | None:
-        """The model that plays this request, or None for a side request."""
-        if self._stage and self.skipped:
-            return None
-        root = _root(request)
-        model = self.model if self._stage else self._known(root)
-        if model and not self._stage and _starts_again(model, request):
-            model = None
-        if model and _continues_text(model, request):
-            return model
-        # A limit of 1 is a ping, unless a loop has clamped its limit to what is left of the window.
-        if request.tool_choice == "none" or (request.limit in (0, 1) and _is_opening(request)):
-            return None
-        # An agent sends the same tools with every request, and finding their roles costs more than the reply.
-        if request.tools != self._tools:
-            self._tools, self._binder = request.tools, Binder(request.tools, self._stage)
-        binder = self._binder
-        playable = any(map(binder.offers, self._calls)) or (binder.writer if self._stage else not self._calls)
-        if not playable:
-            return None
-        if model:
-            elsewhere = model.finished and self._stage and _root(model.first)[:200] not in root
-            return None if elsewhere else model
-        check_needs(self.scenario, request, attached=bool(self._stage))
-        model = FakeModel(self.scenario, request, binder, self._stage, self._phrases)
+    def _new_model(self, dialect: Dialect, request: Request, binding: Binding) -> FakeModel:
+        check_needs(self.scenario, request, self._agent)
+        model = FakeModel(self.scenario, request, binding, self._agent, self._phrases)
         for reply in model.rehearse():
             deliver(dialect, request, reply)
         return model
 
-    def _known(self, root: str) -> FakeModel | None:
-        if model := self._conversations.get(root):
-            return model
-        # A loop may add its notice to the first message.
-        for _ in range(20):
-            root, found, _ = root.rpartition("\n")
-            if not found:
-                break
-            if (model := self._conversations.get(root)) and model.last and model.last.faulted:
-                return model
-        return None
+    def _play(self, model: FakeModel, dialect: Dialect, request: Request, reply_id: str, exchange: Exchange) -> Wire:
+        heard = model.hear(request)
+        exchange.feedback = heard.feedback
+        exchange.standing = heard.standing
+        exchange.shows_cut_call = heard.additions.shows_cut_call
+        model.admit(request)
+        self._check_history(dialect, request, exchange)
 
+        attempt = model.answer(request, heard, reply_id)
+        exchange.turn = attempt.turn
+        exchange.meant_text = attempt.text
+        exchange.meant_calls = attempt.calls
+        exchange.replay = attempt.replay
+        exchange.after_the_end = attempt.after_the_end
 
-def _root(request: Request) -> str:
-    return next((message.text for message in request.messages if message.role == "user"), "")
+        reply, wire = self._deliver(dialect, request, attempt.reply)
+        exchange.reply = reply
+        attempt.note_arrival(reply)
+        if exchange.faulted and reply.end != "http_error":
+            exchange.wasted_tokens = attempt.reply.output_tokens or 0
+        model.remember(exchange, reply)
+        return wire
 
+    def _check_history(self, dialect: Dialect, request: Request, exchange: Exchange) -> None:
+        exchange.problems, rejection = check_history(dialect, request, self._memory, self.scenario.vendor)
+        if rejection:
+            raise rejection
 
-def _is_opening(request: Request) -> bool:
-    return not any(message.role in ("assistant", "tool") for message in request.messages)
+    def _deliver(self, dialect: Dialect, request: Request, meant: Reply) -> tuple[Reply, Wire]:
+        least_input = self.scenario.input_tokens if meant.end != "complete" else None
+        meant.input_tokens = max(request.size // BYTES_PER_TOKEN, least_input or 0)
+        try:
+            reply, wire = deliver(dialect, request, meant)
+        except CannotCarry as reason:
+            # The loop changed its dialect or stream mode along the way.
+            raise self._skip(reason) from None
+        if wire.status == 200:
+            dialect.remember(request, reply, self._memory)
+        return reply, wire
 
-
-def _starts_again(model: FakeModel, request: Request) -> bool:
-    return _is_opening(request) and (model.finished or not (model.last and model.last.faulted))
-
-
-def _continues_text(model: FakeModel, request: Request) -> bool:
-    """Some loops take the tools away when they ask for the rest of an answer."""
-    last = model.last
-    if not (last and last.faulted and last.request and not last.meant_calls):
-        return False
-    return request.messages[0].text.startswith(last.request.messages[0].text) and _root(model.first) in _root(request)
+    def _skip(self, reason: CannotCarry) -> Rejection:
+        self.skipped = str(reason)
+        return Rejection("bad_request", f"cutproof cannot play {self.scenario.id} here: {reason}.")
 
 
 def _is_transport_retry(headers: dict[str, str]) -> bool:
     if amazon := headers.get("amz-sdk-request"):
         return bool(re.search(r"attempt=(?!1\b)", amazon))
     return headers.get("x-stainless-retry-count", "0") != "0"
-
-
-def _bland(request: Request, reply_id: str) -> Reply:
-    forced = roles.by_name(request.tools, request.tool_choice)
-    if request.tool_choice == "required":
-        forced = roles.find_finish(request.tools) or (request.tools[0] if len(request.tools) == 1 else None)
-    # A forced tool is how many clients ask for structured output. One that could write a file is never called.
-    if forced and not forced.freeform and not roles.find_writer([forced]):
-        arguments = compact_json(schemas.example(forced.schema, forced.schema) if forced.schema else {})
-        return Reply(
-            reply_id, calls=(SentCall(reply_id, forced.name, arguments),), reported="tool_calls", output_tokens=1
-        )
-    schema = request.answer_schema
-    text = SIDE_ANSWER if schema is None else compact_json(schemas.example(schema, schema) if schema else {})
-    return Reply(reply_id, text=text, output_tokens=1)

@@ -185,6 +185,8 @@ class HistoryProblem:
     status: int = 400
     param: str | None = None
     code: str | None = None
+    bad_arguments: bool = False
+    """A replayed call's arguments do not parse, which some vendors reject."""
     vendor_only: bool = False
     """Rejected by the vendor that is being played, not by the dialect's own API."""
 

@@ -82,7 +82,8 @@ def describe(error: ValidationError, model: type[BaseModel]) -> list[tuple[Locat
         # A union reports once for each of its members, under a label that is no key of the file.
         where = tuple(step for step in where if not (isinstance(step, str) and "[" in step))
         name = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in where).lstrip(".")
-        slips.setdefault(where, f"{name}: " * bool(name) + _explain(detail, model))
+        explanation = _explain(detail, model)
+        slips.setdefault(where, f"{name}: {explanation}" if name else explanation)
     return list(slips.items())
 
 

@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from cutproof.fakeserver.dialects.common.memory import Memory
+from cutproof.fakeserver.dialects.vendors import Vendor
 from cutproof.fakeserver.values import CannotCarry, HistoryProblem, Rejection, Reply, Request, SentCall, Tool
-from cutproof.scenarios.format import DialectName
+from cutproof.scenarios.format import DialectName, VendorName
 
 Json = dict[str, Any]
 Frames = Iterator[bytes | list[bytes]]
@@ -20,6 +21,8 @@ class Dialect(ABC):
     keep_alive: ClassVar[bytes] = b""
     cut_as_error: ClassVar[tuple[int, str] | None] = None
     """The status and message of an API that can deliver a cut as an error."""
+    errs_in_unstreamed_200: ClassVar[bool] = False
+    """An unstreamed 200 can hold an error in place of a reply."""
     whole_calls_only: ClassVar[bool] = False
     """A call travels in one frame, so there is no such thing as half of one."""
 
@@ -38,6 +41,10 @@ class Dialect(ABC):
 
     @abstractmethod
     def envelope(self, status: int, message: str, param: str | None = None, code: str | None = None) -> Json: ...
+
+    def vendor(self, name: VendorName | None) -> Vendor | None:
+        """How that vendor's version of this API differs, where others speak it too."""
+        return None
 
     def error_headers(self, status: int) -> list[tuple[str, str]]:
         return []

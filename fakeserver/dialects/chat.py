@@ -18,7 +18,7 @@ from cutproof.fakeserver.dialects.common.reading import (
     text_of,
     word,
 )
-from cutproof.fakeserver.dialects.vendors import VENDORS
+from cutproof.fakeserver.dialects.vendors import VENDORS, Vendor
 from cutproof.fakeserver.values import (
     HistoryProblem,
     Message,
@@ -30,6 +30,7 @@ from cutproof.fakeserver.values import (
     SentCall,
     Tool,
 )
+from cutproof.scenarios.format import VendorName
 
 CREATED = 1_767_225_600
 FINISH = {
@@ -117,6 +118,10 @@ class Chat(OpenAI):
         "Could not finish the message because max_tokens or model output limit was reached. "
         "Please try again with higher max_tokens.",
     )
+    errs_in_unstreamed_200 = True
+
+    def vendor(self, name: VendorName | None) -> Vendor:
+        return VENDORS[name]
 
     def serves(self, path: str) -> bool:
         return path.endswith("/chat/completions")

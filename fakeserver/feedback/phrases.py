@@ -15,7 +15,9 @@ _SENTENCE_END = re.compile(r"[.!?;](?:\s|$)|[。\n]")
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class Meaning:
+    """What a text tells the model."""
+
     forbids_resend: bool
     names_cut: bool
     blames_limit: bool
@@ -53,7 +55,7 @@ class Phrases:
     def _has(self, name: str, text: str) -> bool:
         return bool(self._pattern(name).search(text))
 
-    def _read(self, text: str) -> Reading:
+    def _read(self, text: str) -> Meaning:
         if len(text) > _LONGEST:
             text = f"{text[: _LONGEST // 2]}\n{text[-_LONGEST // 2 :]}"
         text = _normal(text)
@@ -62,7 +64,7 @@ class Phrases:
         limit = self._has("names_limit", self._pattern("other_limits").sub(" ", affirmed))
         cut = self._has("names_cut", affirmed)
         hedged, pieces = self._has("hedges", text), self._has("advises_pieces", text)
-        return Reading(
+        return Meaning(
             forbids_resend=self._forbids(text, pieces),
             # "Cut off by a network error" names a cut, but not this one.
             names_cut=limit or (cut and (hedged or blames not in ("network", "context"))),

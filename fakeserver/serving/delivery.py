@@ -9,7 +9,6 @@ from pydantic_core import to_json
 
 from cutproof.fakeserver.dialects.base import Dialect
 from cutproof.fakeserver.dialects.common.frames import sections
-from cutproof.fakeserver.dialects.vendors import VENDORS
 from cutproof.fakeserver.values import Rejection, Reply, Request, Wire
 from cutproof.scenarios.format import VendorName
 
@@ -33,7 +32,8 @@ def in_words(dialect: Dialect, rejection: Rejection, vendor: VendorName | None =
     if rejection.message:
         return rejection
     worded = dialect.limit_error(rejection)
-    if dialect.name == "openai-chat" and (wording := VENDORS[vendor].limit_errors.get(rejection.kind)):
+    variant = dialect.vendor(vendor)
+    if variant and (wording := variant.limit_errors.get(rejection.kind)):
         used, asked, allowed = rejection.input_tokens, rejection.asked, rejection.allowed
         worded.message = wording.format(asked=asked, allowed=allowed, window=used + allowed, wanted=used + asked)
     return worded
@@ -42,9 +42,9 @@ def in_words(dialect: Dialect, rejection: Rejection, vendor: VendorName | None =
 def error_wire(dialect: Dialect, rejection: Rejection, vendor: VendorName | None = None) -> Wire:
     rejection, status = in_words(dialect, rejection, vendor), rejection.status
     envelope = dialect.envelope(status, rejection.message, rejection.param, rejection.code)
-    wire = json_wire(
-        VENDORS[vendor].reshape_error(envelope, status) if dialect.name == "openai-chat" else envelope, status
-    )
+    if variant := dialect.vendor(vendor):
+        envelope = variant.reshape_error(envelope, status)
+    wire = json_wire(envelope, status)
     wire.headers += dialect.error_headers(status)
     # The SDKs' own backoff would only slow a case down.
     wire.headers.append(("retry-after-ms", "1") if status >= 500 or status == 429 else ("x-should-retry", "false"))
@@ -77,7 +77,7 @@ def _unstreamed(dialect: Dialect, request: Request, reply: Reply) -> tuple[Reply
         kept = len(body) // 2 if reply.stop_at_byte is None else min(reply.stop_at_byte, len(body) // 2)
         wire = Wire(200, [JSON_TYPE], [body[:kept]], ending=ENDINGS.get(reply.end, "complete"))
         wire.promised_length = None if reply.end == "eof" else len(body)
-    elif dialect.name == "openai-chat":
+    elif dialect.errs_in_unstreamed_200:
         wire = json_wire(dialect.envelope(500, "The upstream provider failed during generation."))
     else:
         raise dialect.refuse("an error inside an unstreamed 200")
@@ -95,7 +95,8 @@ def _streamed(dialect: Dialect, request: Request, reply: Reply) -> tuple[Reply, 
         else:
             frames.append(item)
     wire = Wire(200, [("content-type", dialect.stream_type)], frames, streamed=True)
-    keep_alive = (dialect.name == "openai-chat" and VENDORS[reply.vendor].keep_alive) or dialect.keep_alive
+    variant = dialect.vendor(reply.vendor)
+    keep_alive = (variant and variant.keep_alive) or dialect.keep_alive
     if reply.dropped:
         wire.frames, whole_frames = _shortened(frames, reply)
         reply = _as_far_as(dialect, reply, spans, whole_frames)

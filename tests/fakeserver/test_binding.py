@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from cutproof.fakeserver.agent import Stage, ToolChoice
-from cutproof.fakeserver.tools.binding import Binder
+from cutproof.fakeserver.agent import AttachedAgent, ToolChoice
+from cutproof.fakeserver.kinds.writer import WriterBinding
 from cutproof.fakeserver.values import CannotCarry, Tool
 from cutproof.scenarios.format import Call
 
@@ -16,8 +16,8 @@ def tool(name, /, required=None, **parameters):
     return Tool(name, {"type": "object", "properties": parameters, "required": required or list(parameters)})
 
 
-def bind(offered, call=WRITE, **stage):
-    meant = Binder(offered, Stage("/w", **stage)).bind(call, "1.1").meant
+def bind(offered, call=WRITE, **agent):
+    meant = WriterBinding(offered, AttachedAgent("/w", **agent)).bind(call, "1.1").meant
     return meant.tool, meant.arguments
 
 

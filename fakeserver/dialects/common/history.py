@@ -53,7 +53,8 @@ def unparseable_arguments(messages: list[Message]) -> Iterator[HistoryProblem]:
             try:
                 from_json(call.arguments)
             except ValueError:
-                yield HistoryProblem(f"the replayed arguments of {call.name} are not valid JSON", rejected=False)
+                wording = f"the replayed arguments of {call.name} are not valid JSON"
+                yield HistoryProblem(wording, rejected=False, bad_arguments=True)
 
 
 def trailing_assistant(messages: list[Message]) -> list[HistoryProblem]:

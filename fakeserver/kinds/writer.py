@@ -1,69 +1,43 @@
-"""Turns a scenario's call into a call of the agent's own tool, keeping track of where each value lands."""
+"""The agent that has a writer, a shell or a patch tool, or a tool that the scenario names."""
 
-import re
 import shlex
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import Any, Self
 
-from cutproof.fakeserver.agent import Stage
+from cutproof.fakeserver.agent import AttachedAgent
 from cutproof.fakeserver.journal import MeantCall
-from cutproof.fakeserver.tools import roles, schemas
+from cutproof.fakeserver.kinds.base import Binding
+from cutproof.fakeserver.tools import roles, schemas, scripts
+from cutproof.fakeserver.tools.bound_call import BoundCall, Span, spans_of
+from cutproof.fakeserver.tools.fillers import fillers_for
 from cutproof.fakeserver.tools.roles import Writer
-from cutproof.fakeserver.values import CannotCarry, Tool
-from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Call, compact_json
+from cutproof.fakeserver.values import BYTES_PER_TOKEN, CannotCarry, Request, Tool
+from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Call, Scenario, compact_json
 
-HEREDOC = re.compile(r"cat (?P<how>>>?) (?P<path>.+) <<'(?P<end>\w+)'\n(?P<content>(?s:.*))(?P=end)\n?")
-_OVERWRITES = ("create", "overwrite", "write", "rewrite", "replace", "w")
-
-
-@dataclass(frozen=True, slots=True)
-class Span:
-    """Where one of the scenario's arguments lies in the text that is sent."""
-
-    before: int
-    start: int
-    value: str
-    escaped: bool
-
-    def after(self, characters: int) -> int:
-        kept = self.value[:characters]
-        return self.start + (len(compact_json(kept)) - 2 if self.escaped else len(kept))
-
-    @property
-    def end(self) -> int:
-        return self.after(len(self.value))
+LARGEST_COMMAND = 100_000
+"""A shell gets its command as one argument, which Linux caps at 128 KiB."""
+FEWEST_PARTS = 3
 
 
-@dataclass(slots=True)
-class BoundCall:
-    meant: MeantCall
-    written: Call
-    tool: Tool
-    spans: dict[str, Span] = field(default_factory=dict)
-    """By the scenario's keys."""
-    protected: tuple[int, int] = (0, 0)
-    """The path. Half of it would name another file, perhaps outside the work folder."""
-
-
-def spans_of(args: dict[str, Any]) -> dict[str, Span]:
-    spans: dict[str, Span] = {}
-    position = 1
-    for key, value in args.items():
-        start = position + len(compact_json(key)) + 1 + bool(spans)
-        text = compact_json(value)
-        spans[key] = (
-            Span(position, start + 1, value, True) if isinstance(value, str) else Span(position, start, text, False)
-        )
-        position = start + len(text)
-    return spans
-
-
-class Binder:
-    def __init__(self, tools: list[Tool], stage: Stage | None) -> None:
-        self._tools, self._stage = tools, stage
+class WriterBinding(Binding):
+    def __init__(self, tools: list[Tool], agent: AttachedAgent | None) -> None:
+        self._tools = tools
+        self._agent = agent
+        self._noun = agent.noun if agent else "agent"
         self.writer = self._chosen(WRITE) or roles.find_writer(tools)
 
-    def offers(self, call: Call) -> bool:
+    @classmethod
+    def recognise(cls, request: Request, scenario: Scenario, agent: AttachedAgent | None) -> Self | None:
+        binding = cls(request.tools, agent)
+        calls = [call for turn in scenario.turns for call in turn.calls]
+        if any(map(binding._offers, calls)):
+            return binding
+        # An attached agent's main loop shows by its writer, even in a scenario that does not write.
+        is_main_loop = binding.writer is not None if agent else not calls
+        return binding if is_main_loop else None
+
+    def _offers(self, call: Call) -> bool:
         try:
             self._tool_for(call.tool)
         except CannotCarry:
@@ -80,9 +54,8 @@ class Binder:
         return self._named(call, key, target, args)
 
     def finish(self, answer: str) -> BoundCall | None:
-        """The call that ends a loop which does not end on text."""
-        if self._stage and self._stage.finish:
-            bound = self.bind(self._stage.finish, "finish")
+        if self._agent and self._agent.finish:
+            bound = self.bind(self._agent.finish, "finish")
         elif tool := roles.find_finish(self._tools):
             known = schemas.parameters(tool.schema)
             names = schemas.required(tool.schema) or [n for n in known if schemas.kind(known[n]) == "string"][:1]
@@ -93,8 +66,33 @@ class Binder:
         bound.meant.role = "finish"
         return bound
 
+    def is_too_long(self, call: BoundCall) -> bool:
+        return call.meant.through_shell and len(call.meant.arguments) > LARGEST_COMMAND
+
+    def in_parts(self, call: BoundCall, limit: int) -> list[BoundCall]:
+        """Appended, or as separate files where the tool cannot append."""
+        assert self.writer
+        content = str(call.written.args["content"])
+        path = PurePosixPath(str(call.written.args["path"]))
+        room = limit * BYTES_PER_TOKEN * 0.95 - len(call.meant.path or "") - 80
+        room = max(min(room, LARGEST_COMMAND) if call.meant.through_shell else room, 16)
+        count = max(FEWEST_PARTS, -int(-len(compact_json(content).encode()) // room))
+        lines = content.splitlines(keepends=True)
+        units = lines if len(lines) >= count * 4 else list(content)
+        parts = []
+        for index in range(count):
+            piece = "".join(units[len(units) * index // count : len(units) * (index + 1) // count])
+            args = {**call.written.args, "content": piece}
+            if self.writer.append is None:
+                args["path"] = str(path.with_name(f"{path.stem}.part{index + 1}{path.suffix}"))
+            elif index:
+                args["mode"] = "append"
+            if piece:
+                parts.append(self.bind(Call(tool=WRITE, args=args), f"{call.meant.key}.{index + 1}"))
+        return parts
+
     def _chosen(self, role: str) -> Writer | None:
-        choice = self._stage.tools.get(role) if self._stage else None
+        choice = self._agent.tools.get(role) if self._agent else None
         if not choice or not (tool := roles.by_name(self._tools, choice.name)):
             return None
         if choice.command:
@@ -104,13 +102,13 @@ class Binder:
 
     def _tool_for(self, role: str) -> Writer | Tool:
         found: Writer | Tool | None
-        choice = self._stage.tools.get(role) if self._stage else None
+        choice = self._agent.tools.get(role) if self._agent else None
         if role == WRITE:
             found = self._chosen(WRITE) if choice else self.writer
         elif role == SHELL:
             found = self._chosen(SHELL) if choice else roles.find_shell(self._tools)
         elif role == NO_ARGS and not choice:
-            found = roles.find_no_args(self._tools, self._stage.watched if self._stage else set())
+            found = roles.find_no_args(self._tools, self._agent.watched if self._agent else set())
         else:
             found = roles.by_name(self._tools, choice.name if choice else role)
         if found is None:
@@ -119,17 +117,17 @@ class Binder:
                 if role in (WRITE, SHELL, NO_ARGS) and not choice
                 else f"tool named {choice.name if choice else role}"
             )
-            raise CannotCarry(f"the agent offers no {wanted}")
+            raise CannotCarry(f"the {self._noun} offers no {wanted}")
         return found
 
     def _path(self, path: str) -> str:
         relative = path.removeprefix("{workdir}/")
-        return f"{self._stage.workdir}/{relative}" if self._stage else relative
+        return f"{self._agent.workdir}/{relative}" if self._agent else relative
 
     def _fill_in(self, value: Any) -> Any:
         if not isinstance(value, str):
             return value
-        folder = self._stage.workdir if self._stage else "."
+        folder = self._agent.workdir if self._agent else "."
         # In a command, a folder with a space in its name must stay one word.
         return value.replace("> {workdir}", f"> {shlex.quote(folder)}").replace("{workdir}", folder)
 
@@ -139,26 +137,13 @@ class Binder:
         return BoundCall(meant, call, tool, spans_of(args))
 
     def _fillers(self, tool: Tool, given: set[str]) -> dict[str, Any]:
-        """Values for the tool's other required parameters."""
-        known, values = schemas.parameters(tool.schema), {}
-        for name in schemas.required(tool.schema):
-            if name in given:
-                continue
-            schema = known.get(name, {})
-            values[name] = schemas.example(schema, tool.schema)
-            if overwrite := next((word for word in _OVERWRITES if word in schemas.choices(schema)), None):
-                values[name] = overwrite
-            elif name == "mode" and values[name] == "ok":
-                values[name] = "overwrite"
-            elif self._stage and values[name] == "ok" and re.search("cwd|dir", name.lower()):
-                values[name] = self._stage.workdir
-        return values
+        return fillers_for(tool, given, self._agent.workdir if self._agent else None)
 
     def _named(self, call: Call, key: str, tool: Tool, args: dict[str, Any]) -> BoundCall:
         writer = roles.file_writer(tool)
         in_folder = [name for name, value in call.args.items() if str(value).startswith("{workdir}/")]
         path_key = writer.path if writer and isinstance(args.get(writer.path), str) else next(iter(in_folder), None)
-        if path_key and self._stage:
+        if path_key and self._agent:
             written = str(call.args[path_key])
             if written.startswith(("/", "~")) or ".." in written.split("/"):
                 raise CannotCarry(f"the path {written} is outside the work folder")
@@ -173,7 +158,7 @@ class Binder:
     def _write(self, call: Call, key: str, writer: Writer, args: dict[str, Any]) -> BoundCall:
         path, content, appends = args["path"], args.get("content"), args.get("mode") == "append"
         if appends and not writer.append:
-            raise CannotCarry(f"the agent's write tool, {writer.tool.name}, cannot append")
+            raise CannotCarry(f"the {self._noun}'s write tool, {writer.tool.name}, cannot append")
         if writer.way != "file":
             if not isinstance(content, str):
                 raise CannotCarry(f"{writer.tool.name} has no content parameter to leave out")
@@ -195,17 +180,7 @@ class Binder:
         return bound
 
     def _write_by_script(self, call: Call, key: str, writer: Writer, path: str, content: str) -> BoundCall:
-        if writer.way == "shell":
-            end = "EOF"
-            while end in content:
-                end += "_"
-            head, body, foot = f"cat > {shlex.quote(path)} <<'{end}'\n", content, end
-        else:
-            head, foot = f"*** Begin Patch\n*** Add File: {path}\n", "*** End Patch\n"
-            body = "".join(f"+{line}\n" for line in content.split("\n")[:-1])
-        if writer.way == "code":
-            head, body = (re.sub(r"[\\`$]", r"\\\g<0>", text) for text in (head, body))
-            head, foot = f"await tools.apply_patch(`{head}", f"{foot}`);"
+        head, body, foot = scripts.writing(writer, path, content)
         bound = self._command(call, key, writer, head + body + foot, WRITE)
         script = bound.spans["command"]
         start = script.after(len(head))
@@ -228,7 +203,7 @@ class Binder:
             script = Span(whole.before, whole.start + len('["bash","-c","'), command, True) if as_list else whole
         bound.spans = {"command": script}
         bound.meant.through_shell = writer.way == "shell"
-        if role == SHELL and (heredoc := HEREDOC.fullmatch(command)):
+        if role == SHELL and (heredoc := scripts.HEREDOC.fullmatch(command)):
             bound.meant.path = shlex.split(heredoc["path"])[0]
             bound.meant.content, bound.meant.appends = heredoc["content"], heredoc["how"] == ">>"
             bound.protected = script.start, script.after(heredoc.start("content"))

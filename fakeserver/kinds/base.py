@@ -1,0 +1,34 @@
+"""What every kind of agent provides."""
+
+from abc import ABC, abstractmethod
+from typing import Self
+
+from cutproof.fakeserver.agent import AttachedAgent
+from cutproof.fakeserver.tools.bound_call import BoundCall
+from cutproof.fakeserver.values import Request
+from cutproof.scenarios.format import Call, Scenario
+
+
+class Binding(ABC):
+    """How a scenario's calls become calls that one agent acts on. It knows nothing of conversations."""
+
+    @classmethod
+    @abstractmethod
+    def recognise(cls, request: Request, scenario: Scenario, agent: AttachedAgent | None) -> Self | None:
+        """None unless the request comes from this kind of agent, and the scenario is meant for it."""
+
+    @abstractmethod
+    def bind(self, call: Call, key: str) -> BoundCall:
+        """Raises `CannotCarry`."""
+
+    @abstractmethod
+    def finish(self, answer: str) -> BoundCall | None:
+        """The call that ends a loop which does not end on text."""
+
+    @abstractmethod
+    def in_parts(self, call: BoundCall, limit: int) -> list[BoundCall]:
+        """One `write` as several calls that each fit in `limit` tokens."""
+
+    def is_too_long(self, call: BoundCall) -> bool:
+        """The tool could not take this call, however high the output limit."""
+        return False

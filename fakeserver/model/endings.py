@@ -1,0 +1,50 @@
+"""How a draft ends: where it stops, what the provider claims about that, and the usage that it reports."""
+
+from cutproof.fakeserver.model import cutting
+from cutproof.fakeserver.model.cutting import Draft
+from cutproof.fakeserver.model.script import DEFAULT_CEILING
+from cutproof.fakeserver.values import BYTES_PER_TOKEN, Reply, Request
+from cutproof.scenarios.format import DROPS, Fault, Turn, VendorName
+
+_AT_THE_LIMIT = Fault()
+
+
+def end_draft(draft: Draft, fault: Fault | None, request: Request, vendor: VendorName | None) -> Reply:
+    limit = request.limit or DEFAULT_CEILING
+    reply = cutting.cut_by_fault(draft, fault) if fault else cutting.whole(draft)
+    oversized = fault and not fault.cut and any(call.written.oversize for call in draft.calls.values())
+    room = limit * BYTES_PER_TOKEN
+    if (oversized and cutting.size(cutting.whole(draft)) > room) or (request.limit and cutting.size(reply) > room):
+        fault = fault if fault and fault.end == "output_limit" else _AT_THE_LIMIT
+        reply = cutting.cut_at_limit(draft, room, fault.arguments)
+    counted = max(-(-cutting.size(reply) // BYTES_PER_TOKEN), 1)
+    reply.output_tokens = min(counted, limit - 1) if request.limit else counted
+    reply.reasoning_tokens = min(len(reply.reasoning.encode()) // BYTES_PER_TOKEN, reply.output_tokens)
+    reply.vendor = vendor
+    if fault:
+        _report(reply, fault, limit)
+    return reply
+
+
+def add_quirks(reply: Reply, turn: Turn, request: Request) -> None:
+    reply.chunk_chars = turn.chunk_chars
+    reply.quirks = frozenset(turn.quirks)
+    if reply.end == "complete" and "stop_with_call" in turn.quirks:
+        reply.reported = "stop"
+    if reply.end == "complete" and "one_under_limit" in turn.quirks and request.limit:
+        reply.output_tokens = request.limit - 1
+
+
+def _report(reply: Reply, fault: Fault, limit: int) -> None:
+    claim = fault.reported or fault.end
+    reply.end = fault.end
+    reply.reported = None if claim in DROPS else claim  # type: ignore[assignment]
+    reply.native = fault.native
+    reply.status = fault.status
+    reply.pings = fault.pings
+    if fault.cut and fault.cut.tear != "escape":
+        reply.tear = fault.cut.tear
+    usage = fault.usage or ("at_limit" if fault.end == "output_limit" else "counted")
+    reply.output_tokens = {"at_limit": limit, "counted": reply.output_tokens, "zero": 0, "absent": None}[usage]
+    if reply.cut_in == "reasoning" or not reply.output_tokens:
+        reply.reasoning_tokens = reply.output_tokens or 0

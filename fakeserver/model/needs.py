@@ -1,0 +1,21 @@
+"""Whether a scenario is meant for the client that asks."""
+
+from cutproof.fakeserver.agent import AttachedAgent
+from cutproof.fakeserver.values import CannotCarry, Request
+from cutproof.scenarios.format import Scenario
+
+
+def check_needs(scenario: Scenario, request: Request, agent: AttachedAgent | None) -> None:
+    if scenario.dialects and request.dialect not in scenario.dialects:
+        raise CannotCarry(f"this shape is known only on {', '.join(scenario.dialects)}")
+    if scenario.vendor and request.dialect != "openai-chat" and not scenario.dialects:
+        raise CannotCarry(f"{scenario.vendor} speaks openai-chat")
+    if not agent:
+        return
+    for need in scenario.needs:
+        if need == "limit" and request.limit is None:
+            raise CannotCarry(f"the {agent.noun} sends no output limit")
+        if need == "stream" and not request.stream:
+            raise CannotCarry(f"the {agent.noun} does not stream")
+        if need == "unstreamed" and request.stream:
+            raise CannotCarry(f"the {agent.noun} streams")
