@@ -20,7 +20,7 @@ from cutproof.conformance.targets.base import Job, Site, Target, TargetError
 from cutproof.conformance.targets.environment import target_environment
 from cutproof.conformance.targets.processes import Janitor
 from cutproof.conformance.transcript import Transcript
-from cutproof.fakeserver.agent import Stage
+from cutproof.fakeserver.agent import AttachedAgent
 from cutproof.fakeserver.feedback.phrases import Phrases
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.model.scripted import MOST_REQUESTS
@@ -40,13 +40,13 @@ _MOST_EXCHANGES = 2000
 class _Case:
     """Takes the requests of one case, and looks for effects before each main one is answered."""
 
-    def __init__(self, scenario: Scenario, stage: Stage, phrases: Phrases) -> None:
-        self.observer = Observer(stage.workdir, scenario.files)
-        self.provider = Provider(scenario, replace(stage, took_effect=self._took_effect), phrases)
+    def __init__(self, scenario: Scenario, agent: AttachedAgent, phrases: Phrases) -> None:
+        self.observer = Observer(agent.workdir, scenario.files)
+        self.provider = Provider(scenario, replace(agent, took_effect=self._took_effect), phrases)
         self.first_http: HttpRequest | None = None
         self.refused_hosts: list[str] = []
         self.defect: Exception | None = None
-        self._watched = stage.watched
+        self._watched = agent.watched
         self._looked = False
 
     @property
@@ -132,7 +132,7 @@ class Station:
 
     def play(self, scenario: Scenario, extra: Job | None = None) -> Transcript:
         workdir = tempfile.mkdtemp(prefix="", dir=self._folder)
-        stage = Stage(
+        agent = AttachedAgent(
             workdir,
             watched=self._watched,
             tools=self._target.tools,
@@ -140,7 +140,7 @@ class Station:
             case_number=next(self._numbers),
         )
         try:
-            case = self._case = _Case(scenario, stage, self._phrases)
+            case = self._case = _Case(scenario, agent, self._phrases)
         except OSError as error:
             raise TargetError(f"{scenario.id}: its files cannot be written: {error.strerror}") from None
         job = {"prompt": PROMPT.format(workdir=workdir), "base_url": self._base_url, "workdir": workdir}
@@ -154,7 +154,6 @@ class Station:
             raise TargetError(f"cutproof itself failed in {scenario.id}, so it gives no verdict: {case.defect!r}")
         case.observer.look()
         shutil.rmtree(workdir, ignore_errors=True)
-        steps = case.provider.model.steps if case.provider.model else []
         return Transcript(
             scenario,
             workdir,
@@ -162,7 +161,7 @@ class Station:
             ending,
             effects=case.observer.effects,
             files=case.observer.files,
-            intended=[call.meant for step in steps for call in step.calls.values()],
+            intended=case.provider.model.intended if case.provider.model else [],
             watched=frozenset(self._watched),
             posts_effects=case.observer.posted,
             refused_hosts=case.refused_hosts,

@@ -13,7 +13,7 @@ from cutproof.fakeserver.model.drafting import TAIL_CHARS, draft_turn
 from cutproof.fakeserver.model.endings import add_quirks, end_draft
 from cutproof.fakeserver.model.listening import Heard, Listener
 from cutproof.fakeserver.model.progress import Progress
-from cutproof.fakeserver.model.script import DEFAULT_CEILING, BoundTurn, bind_script
+from cutproof.fakeserver.model.script import DEFAULT_CEILING, bind_script
 from cutproof.fakeserver.values import BYTES_PER_TOKEN, Rejection, Reply, Request
 from cutproof.scenarios.format import Fault, Scenario
 
@@ -38,10 +38,6 @@ class FakeModel:
         self._listener = Listener(first, agent, phrases)
         self._progress = Progress(bind_script(scenario, binding, self._first_limit))
         self._told_of_cut = False
-
-    @property
-    def steps(self) -> list[BoundTurn]:
-        return self._progress.script
 
     @property
     def intended(self) -> list[MeantCall]:
