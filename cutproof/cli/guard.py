@@ -44,7 +44,7 @@ def guard(
     """Run the guard as a proxy in front of a provider."""
     import logging
 
-    from cutproof.guard import Policy
+    from cutproof.guard.policy import Policy, PolicyError
     from cutproof.guard.proxy import create_app
 
     if not host:
@@ -65,9 +65,8 @@ def guard(
             stall_seconds=stall_seconds,
             keep_alive_seconds=keep_alive_seconds,
         )
-    except ValueError as error:
-        name, _, complaint = str(error).partition(" ")
-        stop(f"--{name.replace('_', '-')} {complaint}")
+    except PolicyError as error:
+        stop(f"--{error.field.replace('_', '-')} {error.complaint}")
     with stopping_on(ValueError):
         app = create_app(upstream, policy, limits=_limits(catalogue))
     # Only the guard's own logger is turned up: those of HTTP libraries write out URLs, and Gemini's hold a key.
