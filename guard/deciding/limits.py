@@ -5,7 +5,7 @@ from typing import Any
 
 from cutproof.guard.reading.jsontext import count
 from cutproof.guard.reading.provider_errors import allowed_limit
-from cutproof.guard.wire.recent import Recent
+from cutproof.guard.recent import Recent
 
 FALLBACK_LIMIT = 16384
 

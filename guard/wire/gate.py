@@ -7,9 +7,9 @@ from cutproof.guard.dialects import dialect_of
 from cutproof.guard.dialects.base import CannotJudge
 from cutproof.guard.policy import Policy
 from cutproof.guard.reading.jsontext import WRONG_SHAPE
+from cutproof.guard.recent import Recent
 from cutproof.guard.telemetry import log
 from cutproof.guard.wire.guarded import GuardedRequest
-from cutproof.guard.wire.recent import Recent
 from cutproof.guard.wire.request import Shared
 from cutproof.guard.wire.seam import ClientRequest
 

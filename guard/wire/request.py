@@ -6,8 +6,8 @@ from cutproof.guard.deciding.limits import Limits
 from cutproof.guard.dialects.base import Dialect
 from cutproof.guard.policy import Policy
 from cutproof.guard.reading.jsontext import dumps, loads
+from cutproof.guard.recent import Recent
 from cutproof.guard.wire.headers import without
-from cutproof.guard.wire.recent import Recent
 from cutproof.guard.wire.seam import ClientRequest, Send
 
 _REPLACED = frozenset((b"content-length", b"transfer-encoding", b"accept-encoding"))

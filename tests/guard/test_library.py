@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from cutproof.guard import Failure, FailureStreak, Policy, join_text, write_file
 from cutproof.guard.helpers.joining import Overlap
-from cutproof.guard.wire.recent import Recent
+from cutproof.guard.recent import Recent
 from tests.guard.support import TEXT, chunked
 
 
