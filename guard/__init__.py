@@ -1,8 +1,10 @@
 """The fix: refuse a cut call, say why, and ask again."""
 
 from cutproof.guard.deciding.causes import Cause
-from cutproof.guard.deciding.decision import Decision, GaveUp, Refusal, Step, decide
+from cutproof.guard.deciding.decision import Decision, GaveUp, decide
 from cutproof.guard.deciding.limits import Limits
+from cutproof.guard.deciding.refusals import Refusal
+from cutproof.guard.deciding.steps import Step
 from cutproof.guard.deciding.tool import Tool
 from cutproof.guard.helpers.history import turn_messages, with_notice
 from cutproof.guard.helpers.joining import join_text

@@ -13,8 +13,6 @@ from cutproof.guard.policy import DEFAULT_POLICY, Policy
 from cutproof.guard.reply import Call, Reply
 from cutproof.guard.telemetry import Action, GuardEvent
 
-__all__ = ["Decision", "GaveUp", "Refusal", "Step", "decide"]
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Decision:

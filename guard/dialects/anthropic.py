@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import Any, ClassVar
 
 from cutproof.guard.deciding.tool import Tool
-from cutproof.guard.dialects.base import Answered, Ask, CannotJudge, Dialect, Join
+from cutproof.guard.dialects.base import Answered, CannotJudge, Dialect, Join, RequestFacts
 from cutproof.guard.dialects.reader import OpenCall, Reader, as_text
 from cutproof.guard.dialects.splice import BlockSplice
 from cutproof.guard.reading.framing import DONE, NamedEvents
@@ -144,15 +144,15 @@ class Anthropic(Dialect):
     reader = AnthropicReader
     splice = AnthropicSplice
     keep_alive = NamedEvents.encode({"type": "ping"})
-    overflow = "prompt is too long: input length and `max_tokens` exceed context limit."
+    window_full_words = "prompt is too long: input length and `max_tokens` exceed context limit."
 
-    def ask(self, target: str, body: Json) -> Ask:
+    def read_request(self, target: str, body: Json) -> RequestFacts:
         if "messages" not in body:
             raise CannotJudge("it is not a Messages request")
         if body.get("max_tokens") == 0:
             raise CannotJudge("it only warms the cache")
         tools = [Tool.from_schema(word(tool.get("name")), tool.get("input_schema")) for tool in body.get("tools") or ()]
-        return Ask(
+        return RequestFacts(
             model=word(body.get("model")),
             stream=bool(body.get("stream")),
             limit=count(body.get("max_tokens")),

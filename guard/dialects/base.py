@@ -22,7 +22,7 @@ class CannotJudge(Exception):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Ask:
+class RequestFacts:
     """What the guard needs to know about a request."""
 
     model: str
@@ -43,14 +43,14 @@ class Dialect(ABC):
     splice: ClassVar[type[Splice]]
     keep_alive: ClassVar[bytes]
     """Bytes that every client skips in a stream; empty if there are none."""
-    overflow: ClassVar[str]
+    window_full_words: ClassVar[str]
     """The provider's own words for a full window, which clients match to start compaction."""
     messages_key: ClassVar[str] = "messages"
 
     # Requests. The methods that change one replace its members and never alter them, so a shallow copy is safe.
 
     @abstractmethod
-    def ask(self, target: str, body: Json) -> Ask:
+    def read_request(self, target: str, body: Json) -> RequestFacts:
         """Read a request, given its path and query. Raises `CannotJudge`."""
 
     @abstractmethod

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from urllib.parse import unquote
 
 from cutproof.guard.deciding.tool import Tool
-from cutproof.guard.dialects.base import Answered, Ask, Dialect, Join, Role
+from cutproof.guard.dialects.base import Answered, Dialect, Join, RequestFacts, Role
 from cutproof.guard.dialects.reader import OpenCall, Reader, as_text
 from cutproof.guard.dialects.splice import BlockSplice
 from cutproof.guard.reading.framing import AwsEventStream
@@ -127,12 +127,12 @@ class Bedrock(Dialect):
     reader = BedrockReader
     splice = BedrockSplice
     keep_alive = b""
-    overflow = "Input is too long for requested model."
+    window_full_words = "Input is too long for requested model."
 
-    def ask(self, target: str, body: Json) -> Ask:
+    def read_request(self, target: str, body: Json) -> RequestFacts:
         head, _, route = target.partition("?")[0].rpartition("/")
         specs = [tool["toolSpec"] for tool in (body.get("toolConfig") or {}).get("tools") or () if "toolSpec" in tool]
-        return Ask(
+        return RequestFacts(
             model=unquote(head.partition("/model/")[2]),
             stream=route == "converse-stream",
             limit=count((body.get("inferenceConfig") or {}).get("maxTokens")),

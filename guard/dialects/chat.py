@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from cutproof.guard.deciding.tool import Tool
-from cutproof.guard.dialects.base import Answered, Ask, CannotJudge, Dialect, Join
+from cutproof.guard.dialects.base import Answered, CannotJudge, Dialect, Join, RequestFacts
 from cutproof.guard.dialects.reader import OpenCall, Reader, as_text, joined
 from cutproof.guard.dialects.splice import Splice
 from cutproof.guard.reading.framing import DONE, ServerSentEvents
@@ -149,12 +149,12 @@ class Chat(OpenAI):
     framing = ServerSentEvents
     reader = ChatReader
     splice = ChatSplice
-    overflow = "This model's maximum context length was reached: the input exceeds the context window."
+    window_full_words = "This model's maximum context length was reached: the input exceeds the context window."
 
-    def ask(self, target: str, body: Json) -> Ask:
+    def read_request(self, target: str, body: Json) -> RequestFacts:
         if (body.get("n") or 1) != 1:
             raise CannotJudge("it asks for several choices")
-        return Ask(
+        return RequestFacts(
             model=word(body.get("model")),
             stream=bool(body.get("stream")),
             limit=count(body.get(_LIMIT_KEYS[0])) or count(body.get(_LIMIT_KEYS[1])),

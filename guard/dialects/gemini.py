@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any, ClassVar
 
 from cutproof.guard.deciding.tool import Tool
-from cutproof.guard.dialects.base import Answered, Ask, CannotJudge, Dialect, Join, Role
+from cutproof.guard.dialects.base import Answered, CannotJudge, Dialect, Join, RequestFacts, Role
 from cutproof.guard.dialects.reader import OpenCall, Reader, as_text
 from cutproof.guard.dialects.splice import Splice
 from cutproof.guard.reading.framing import ServerSentEvents
@@ -102,10 +102,10 @@ class Gemini(Dialect):
     splice = GeminiSplice
     # The SDK raises on an SSE comment, but skips blank lines.
     keep_alive = b"\r\n\r\n"
-    overflow = "The input token count exceeds the maximum number of tokens allowed."
+    window_full_words = "The input token count exceeds the maximum number of tokens allowed."
     messages_key = "contents"
 
-    def ask(self, target: str, body: Json) -> Ask:
+    def read_request(self, target: str, body: Json) -> RequestFacts:
         path, _, query = target.partition("?")
         stream = path.endswith(self.routes[1])
         config = _get(body, "generationConfig") or {}
@@ -121,7 +121,7 @@ class Gemini(Dialect):
             Tool.from_schema(word(each.get("name")), _get(each, "parametersJsonSchema") or each.get("parameters"))
             for each in declared
         ]
-        return Ask(
+        return RequestFacts(
             model=path.rpartition("/")[2].rpartition(":")[0],
             stream=stream,
             limit=count(_get(config, "maxOutputTokens")),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from cutproof.guard.dialects.base import Answered, Ask, Dialect, Join
+from cutproof.guard.dialects.base import Answered, Dialect, Join, RequestFacts
 from cutproof.guard.dialects.chat import chat_tools
 from cutproof.guard.dialects.reader import OpenCall, Reader, as_text
 from cutproof.guard.dialects.splice import Splice
@@ -49,10 +49,10 @@ class Ollama(Dialect):
     splice = Splice
     # Clients fail on an empty line, but white space may come before any JSON.
     keep_alive = b" "
-    overflow = "the prompt is longer than the context length."
+    window_full_words = "the prompt is longer than the context length."
 
-    def ask(self, target: str, body: Json) -> Ask:
-        return Ask(
+    def read_request(self, target: str, body: Json) -> RequestFacts:
+        return RequestFacts(
             model=word(body.get("model")),
             stream=body.get("stream") is not False,
             limit=count((body.get("options") or {}).get("num_predict")),

@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import Any, ClassVar
 
 from cutproof.guard.deciding.tool import Tool
-from cutproof.guard.dialects.base import Answered, Ask, CannotJudge, Join, Role
+from cutproof.guard.dialects.base import Answered, CannotJudge, Join, RequestFacts, Role
 from cutproof.guard.dialects.chat import OpenAI
 from cutproof.guard.dialects.reader import OpenCall, Reader, as_text
 from cutproof.guard.dialects.responses_splice import TERMINAL_EVENTS, ResponsesSplice
@@ -137,14 +137,14 @@ class Responses(OpenAI):
     framing = NamedEvents
     reader = ResponsesReader
     splice = ResponsesSplice
-    overflow = "Your input exceeds the context window of this model."
+    window_full_words = "Your input exceeds the context window of this model."
     messages_key = "input"
 
-    def ask(self, target: str, body: Json) -> Ask:
+    def read_request(self, target: str, body: Json) -> RequestFacts:
         if body.get("background"):
             raise CannotJudge("it runs in the background")
         tools = list(_tools(body.get("tools") or ()))
-        return Ask(
+        return RequestFacts(
             model=word(body.get("model")),
             stream=bool(body.get("stream")),
             limit=count(body.get("max_output_tokens")),

@@ -7,7 +7,8 @@ only its call (an empty turn, reasoning with nothing after it). So a turn keeps 
 from collections.abc import Sequence
 
 from cutproof.guard.deciding.causes import Cause
-from cutproof.guard.deciding.decision import Decision, Step
+from cutproof.guard.deciding.decision import Decision
+from cutproof.guard.deciding.steps import Step
 from cutproof.guard.dialects import find_dialect
 from cutproof.guard.reading.jsontext import Json
 from cutproof.guard.reply import Reply

@@ -11,7 +11,7 @@ from cutproof.guard.reply import Reply, Stop
 _GARBAGE = "the reply is torn, or is not in the expected format"
 
 
-class Reading:
+class IncomingReply:
     """One reply in the course of arriving."""
 
     def __init__(self, dialect: Dialect, *, streamed: bool, status: int = 200) -> None:
@@ -79,11 +79,11 @@ def read_reply(dialect: str, body: bytes, *, streamed: bool, status: int = 200, 
 
     No body makes this raise: what is torn or foreign gives a reply that is not `terminal`.
     """
-    reading = Reading(find_dialect(dialect), streamed=streamed, status=status)
+    incoming = IncomingReply(find_dialect(dialect), streamed=streamed, status=status)
     try:
-        for frame in reading.split(body) + reading.last_frames():
-            if (event := reading.framing.decode(frame)) is not None:
-                reading.reader.read_event(event)
+        for frame in incoming.split(body) + incoming.last_frames():
+            if (event := incoming.framing.decode(frame)) is not None:
+                incoming.reader.read_event(event)
     except WRONG_SHAPE:
-        reading.garbled = True
-    return reading.reply(cleanly=not broken)
+        incoming.garbled = True
+    return incoming.reply(cleanly=not broken)

@@ -2,7 +2,7 @@
 
 from time import monotonic
 
-from cutproof.guard.reading.incoming import Reading
+from cutproof.guard.reading.incoming import IncomingReply
 from cutproof.guard.reading.jsontext import WRONG_SHAPE
 from cutproof.guard.reply import Reply
 from cutproof.guard.wire.relay import Relay
@@ -14,9 +14,9 @@ _UNJOINABLE = "The upstream's stream could not be joined to its retry."
 
 class Attempt:
     def __init__(
-        self, reading: Reading, relay: Relay, *, stall_seconds: float, hide_usage: bool, new_paragraph: bool
+        self, incoming: IncomingReply, relay: Relay, *, stall_seconds: float, hide_usage: bool, new_paragraph: bool
     ) -> None:
-        self.reading = reading
+        self.incoming = incoming
         self.hopeless = False
         """Reading more is pointless."""
         self.fatal: str | None = None
@@ -25,19 +25,19 @@ class Attempt:
         self._stall_seconds = stall_seconds
         self._idle_since: float | None = None
         try:
-            relay.begin(reading, hide_usage=hide_usage, new_paragraph=new_paragraph)
+            relay.begin(incoming, hide_usage=hide_usage, new_paragraph=new_paragraph)
         except WRONG_SHAPE:
             self._abandon(_UNJOINABLE)
 
     @property
     def body(self) -> bytes:
         """All that has arrived, if it is no stream."""
-        return bytes(self.reading.body)
+        return bytes(self.incoming.body)
 
     def feed(self, chunk: bytes) -> bytes:
         """Take bytes from the upstream, and return those that may go to the client now."""
-        reading, relay = self.reading, self._relay
-        frames = reading.split(chunk)
+        incoming, relay = self.incoming, self._relay
+        frames = incoming.split(chunk)
         try:
             out = relay.feed(frames)
         except WRONG_SHAPE:
@@ -49,17 +49,17 @@ class Attempt:
             self._idle_since = monotonic()
         elif monotonic() - self._idle_since > self._stall_seconds:
             self.hopeless = True
-        if relay.size + len(reading.body) + len(reading.framing.pending) > MOST_HELD_BYTES:
+        if relay.size + len(incoming.body) + len(incoming.framing.pending) > MOST_HELD_BYTES:
             self._abandon(f"The reply is larger than the {MOST_HELD_BYTES >> 20} MiB that the guard holds.")
-        elif reading.garbled:
+        elif incoming.garbled:
             self.hopeless = True
         return out
 
     def reply(self, *, cleanly: bool) -> Reply:
         """What arrived, once no more will. `cleanly` is false if the connection broke."""
         if not self.hopeless:
-            self._relay.feed(self.reading.last_frames(), last=True)
-        return self.reading.reply(cleanly=cleanly and not self.hopeless)
+            self._relay.feed(self.incoming.last_frames(), last=True)
+        return self.incoming.reply(cleanly=cleanly and not self.hopeless)
 
     def _abandon(self, reason: str) -> None:
         self.hopeless = True

@@ -8,10 +8,11 @@ from opentelemetry import trace
 
 from cutproof.guard.deciding import notices
 from cutproof.guard.deciding.causes import Cause
-from cutproof.guard.deciding.decision import Decision, Step, decide
+from cutproof.guard.deciding.decision import Decision, decide
+from cutproof.guard.deciding.steps import Step
 from cutproof.guard.dialects.base import Dialect
 from cutproof.guard.helpers.joining import join_text
-from cutproof.guard.reading.incoming import Reading
+from cutproof.guard.reading.incoming import IncomingReply
 from cutproof.guard.reading.jsontext import WRONG_SHAPE, dumps, loads
 from cutproof.guard.reply import Reply, Stop
 from cutproof.guard.telemetry import report
@@ -46,7 +47,7 @@ class GuardedRequest:
         self._shared = shared
         self._dialect = dialect
         self._request = UpstreamRequest(shared, dialect, request)
-        self._policy = shared.policy if self._request.ask.repeatable else shared.policy.override(max_retries=0)
+        self._policy = shared.policy if self._request.facts.repeatable else shared.policy.override(max_retries=0)
         self._relay = Relay(dialect, live=not shared.policy.buffer)
         self._carried = _Carried()
         self._attempts = 0
@@ -76,11 +77,11 @@ class GuardedRequest:
 
     def _begin(self, head: Head) -> Attempt:
         self._attempts += 1
-        streamed = self._request.ask.stream and not self._carried.unstreamed_text
-        reading = Reading(self._dialect, streamed=streamed, status=head.status)
-        self.response.adopt(head, streamed=reading.streamed)
+        streamed = self._request.facts.stream and not self._carried.unstreamed_text
+        incoming = IncomingReply(self._dialect, streamed=streamed, status=head.status)
+        self.response.adopt(head, streamed=incoming.streamed)
         return Attempt(
-            reading,
+            incoming,
             self._relay,
             stall_seconds=self._policy.stall_seconds,
             hide_usage=self._request.added_usage,
@@ -92,7 +93,7 @@ class GuardedRequest:
             raise failed.error  # Failing to connect at all is the client's to deal with.
         attempt = self._begin(Head(200, []))
         # The error's own text may quote the request, and with it a key.
-        attempt.reading.reader.fail(f"the connection failed ({type(failed.error).__name__})")
+        attempt.incoming.reader.fail(f"the connection failed ({type(failed.error).__name__})")
         return attempt
 
     def _read(self, attempt: Attempt) -> Generator[Command, Any, bool]:
@@ -108,7 +109,7 @@ class GuardedRequest:
     def _settle(self, attempt: Attempt, reply: Reply) -> bytes:
         """Finish the response or prepare another attempt, and return what goes to the client now."""
         if _is_http_error(reply) and not attempt.fatal:
-            self._shared.limits.learn(self._request.ask.model, reply.error)
+            self._shared.limits.learn(self._request.facts.model, reply.error)
             if reply.status in (400, 422) and self._request.added_usage and b"stream_options" in attempt.body:
                 self._request.stop_asking_for_usage()
                 return b""
@@ -137,9 +138,9 @@ class GuardedRequest:
             self._policy if may_retry else self._policy.override(max_retries=0),
             limit=self._request.limit,
             previous=self._decision,
-            tools=self._request.ask.tools,
+            tools=self._request.facts.tools,
             limits=self._shared.limits,
-            model=self._request.ask.model,
+            model=self._request.facts.model,
         )
         report(self._decision.event, self._policy.on_event, self._span)
         return self._decision
@@ -147,7 +148,7 @@ class GuardedRequest:
     def _prepare_retry(self, attempt: Attempt, reply: Reply, decision: Decision) -> bytes:
         relay, carried = self._relay, self._carried
         out = b""
-        if decision.step is Step.CONTINUE and not attempt.reading.streamed:
+        if decision.step is Step.CONTINUE and not attempt.incoming.streamed:
             before = carried.unstreamed_text
             carried.unstreamed_text = join_text(before, reply.text)
             said = carried.unstreamed_text[len(before) :]
@@ -179,12 +180,12 @@ class GuardedRequest:
             unflagged = reply.stop is not Stop.OUTPUT_LIMIT and self._policy.on_cut == "off"
             return self._deliver(attempt, reply, cut=bool(reply.calls) or unflagged)
         if decision.cause is Cause.WINDOW_FULL:
-            return self._give_up(f"{self._dialect.overflow} {decision.explanation}", "context_length_exceeded")
+            return self._give_up(f"{self._dialect.window_full_words} {decision.explanation}", "context_length_exceeded")
         return self._give_up(f"{decision.explanation}", f"cutproof_{decision.cause}")
 
     def _deliver(self, attempt: Attempt, reply: Reply, *, cut: bool) -> bytes:
         relay, carried = self._relay, self._carried
-        if attempt.reading.streamed:
+        if attempt.incoming.streamed:
             if carried.first_id and reply.id and reply.id != carried.first_id:
                 self._shared.real_ids.put(carried.first_id, reply.id)
             rest = relay.release_without_calls() if cut else relay.release_all()

@@ -8,7 +8,7 @@ text leaves no trace.
 from cutproof.guard.dialects.base import Dialect
 from cutproof.guard.dialects.splice import Splice
 from cutproof.guard.helpers.joining import Overlap
-from cutproof.guard.reading.incoming import Reading
+from cutproof.guard.reading.incoming import IncomingReply
 from cutproof.guard.reading.jsontext import WRONG_SHAPE
 
 _KEEP_ALIVE_EVENTS = ("ping", "keepalive")
@@ -32,9 +32,9 @@ class Relay:
         self._shown: list[tuple[bytes, int]] = []
         self._last_text_frame = b""
 
-    def begin(self, reading: Reading, *, hide_usage: bool, new_paragraph: bool) -> None:
+    def begin(self, incoming: IncomingReply, *, hide_usage: bool, new_paragraph: bool) -> None:
         """Start an attempt, and forget whatever the last one left waiting."""
-        self._reading = reading
+        self._incoming = incoming
         self._hide_usage = hide_usage
         self.progressed = False
         self._held: Held = []
@@ -51,7 +51,7 @@ class Relay:
 
     def feed(self, frames: list[bytes], *, last: bool = False) -> bytes:
         """Take frames, and return the bytes that may go out now. A `last` frame has no terminator, so it waits."""
-        reader, decode = self._reading.reader, self._decode
+        reader, decode = self._incoming.reader, self._decode
         out: list[bytes] = []
         self.progressed = False
         for frame in frames:
@@ -59,7 +59,7 @@ class Relay:
                 event = decode(frame)
                 text = "" if event is None else reader.read_event(event)
             except WRONG_SHAPE:
-                self._reading.garbled = True
+                self._incoming.garbled = True
                 break
             suspect = reader.calls or reader.finishing or last
             if text and self._last_text_frame and not (suspect or self._held or self._splice):

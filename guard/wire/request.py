@@ -28,17 +28,17 @@ class Shared:
 class UpstreamRequest:
     def __init__(self, shared: Shared, dialect: Dialect, original: ClientRequest) -> None:
         body = loads(original.body)
-        self.ask = ask = dialect.ask(original.target, body)
-        self.limit = ask.limit
+        self.facts = facts = dialect.read_request(original.target, body)
+        self.limit = facts.limit
         self._shared = shared
         self._dialect = dialect
         self._headers = original.headers
         self._body = body
         redirected = dialect.redirect(body, shared.real_ids.get)
         # Usage is the only sign of some cuts.
-        wanted = ask.stream and ask.tools and shared.policy.usage_shows_cut
+        wanted = facts.stream and facts.tools and shared.policy.usage_shows_cut
         self.added_usage = bool(
-            wanted and not shared.usage_refused.get(ask.model) and dialect.ask_for_usage(dict(body))
+            wanted and not shared.usage_refused.get(facts.model) and dialect.ask_for_usage(dict(body))
         )
         self._content = original.body
         """The body for the next attempt; the client's own bytes for as long as nothing differs."""
@@ -68,7 +68,7 @@ class UpstreamRequest:
         self.limit = limit
 
     def stop_asking_for_usage(self) -> None:
-        self._shared.usage_refused.put(self.ask.model, True)
+        self._shared.usage_refused.put(self.facts.model, True)
         self.added_usage = False
         self._render()
 
