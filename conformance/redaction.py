@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 DUMMY_KEY = "cutproof-dummy-key"
 _PROVIDER_NAME = re.compile(
@@ -28,9 +28,13 @@ class Redactor:
             for name, value in environment.items()
             if _SECRET_NAME.search(name) and len(value) >= _SHORTEST and not value.startswith("/")
         }
-        self._values = sorted(values, key=len, reverse=True)
+        self.secrets = tuple(sorted(values, key=len, reverse=True))
 
     def __call__(self, text: str) -> str:
-        for value in self._values:
-            text = text.replace(value, "[redacted]")
-        return _KEY_SHAPE.sub("[redacted]", text)
+        return redacted(text, self.secrets)
+
+
+def redacted(text: str, secrets: Iterable[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, "[redacted]")
+    return _KEY_SHAPE.sub("[redacted]", text)

@@ -1,11 +1,10 @@
-"""What a rule is: one sentence, its remedy, and a pure function of a transcript."""
+"""What a rule is: one sentence, its remedy, and a pure function of what was recorded."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from cutproof.conformance.results.report import WORST_FIRST, Result, RuleText, Verdict
-from cutproof.conformance.transcript import Transcript
 
 T = TypeVar("T")
 
@@ -55,8 +54,9 @@ class Rule(Generic[T]):
         return Result(rule=self.id, verdict=verdict, message=finding.message, evidence=finding.evidence)
 
 
-LOOP_RULES: dict[str, Rule[Transcript]] = {}
-Check = Callable[[Transcript], Finding]
+_REGISTRY: dict[str, Rule[Any]] = {}
+"""The rules for loops, which judge a transcript, and those for adapters, which judge a trial."""
+Check = Callable[[T], Finding]
 
 
 def rule(
@@ -67,10 +67,15 @@ def rule(
     *,
     guard_helps: bool = True,
     needs_the_end: bool = False,
-) -> Callable[[Check], Check]:
-    def register(check: Check) -> Check:
+) -> Callable[[Check[T]], Check[T]]:
+    def register(check: Check[T]) -> Check[T]:
         text = RuleText(level=level, sentence=sentence, remedy=remedy, guard_helps=guard_helps)
-        LOOP_RULES[rule_id] = Rule(rule_id, text, check, needs_the_end)
+        _REGISTRY[rule_id] = Rule(rule_id, text, check, needs_the_end)
         return check
 
     return register
+
+
+def rules_of(*families: str) -> dict[str, Rule[Any]]:
+    """The rules whose ids begin with these words, family by family, each family in the order of its source."""
+    return {one.id: one for family in families for one in _REGISTRY.values() if one.id.startswith(f"{family}.")}

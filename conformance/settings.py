@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, ValidationError, field_validator
 
 from cutproof.conformance.transcript import Expectations
-from cutproof.fakeserver.feedback.phrases import DEFAULT_PHRASES, Phrases, built_in_phrases
+from cutproof.fakeserver.feedback.phrases import built_in_phrases
 from cutproof.fakeserver.serving.server import STALL_SECONDS
 from cutproof.scenarios.documents import DocumentError, describe, nearest
 from cutproof.scenarios.format import Model, slip
@@ -78,8 +78,7 @@ class Settings(Model):
 
     @property
     def expectations(self) -> Expectations:
-        phrases = Phrases(self.phrases) if self.phrases else DEFAULT_PHRASES
-        return Expectations(dict(self.expect), self.max_requests, phrases)
+        return Expectations(dict(self.expect), self.max_requests, dict(self.phrases))
 
     @classmethod
     def load(cls, flags: dict[str, Any], folder: Path | None = None) -> Self:

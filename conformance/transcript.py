@@ -1,12 +1,15 @@
-"""Everything that happened in one case: the truth beside what the agent did. Rules read nothing else."""
+"""Everything that happened in one case: the truth beside what the agent did. Rules read nothing else.
+
+It is plain data: what refers to a request does so by its number, and `transcript_json.py` saves and loads it whole.
+"""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, Literal
 
+from cutproof.conformance.redaction import redacted
 from cutproof.fakeserver.feedback.phrases import DEFAULT_PHRASES, Phrases
 from cutproof.fakeserver.journal import Exchange, MeantCall
 from cutproof.fakeserver.values import HttpRequest, Reply, Request
@@ -35,8 +38,8 @@ class Effect:
 
     call: MeantCall
     """The attempt that ran."""
-    exchange: Exchange
-    """The reply that carried that attempt."""
+    exchange_number: int
+    """Of the reply that carried that attempt."""
     times: int = 1
     as_meant: bool = True
     before: bytes | None = None
@@ -50,13 +53,17 @@ class Effect:
         return self.before is not None or self.after is not None
 
 
-@dataclass(slots=True)
+@dataclass
 class Expectations:
     """What the user says about their agent."""
 
     settings: dict[str, float | str] = field(default_factory=dict)
     most_requests: int = 12
-    phrases: Phrases = DEFAULT_PHRASES
+    own_phrases: dict[str, list[str]] = field(default_factory=dict)
+
+    @cached_property
+    def phrases(self) -> Phrases:
+        return Phrases(self.own_phrases) if self.own_phrases else DEFAULT_PHRASES
 
 
 @dataclass(slots=True)
@@ -67,11 +74,21 @@ class Played:
     request: Request
     reply: Reply
     number: int
+    """Its place among the main requests, from 1, as reports give it."""
     next: Exchange | None
+    """The next main request of the same conversation."""
 
     @property
     def calls(self) -> list[MeantCall]:
         return self.exchange.meant_calls
+
+    @property
+    def usage_shows_limit(self) -> bool:
+        """The client is shown a count of output tokens that reaches the limit that it sent."""
+        limit = self.request.limit
+        if not limit or not self.request.usage_visible:
+            return False
+        return (self.reply.output_tokens or 0) >= limit
 
 
 @dataclass
@@ -96,7 +113,8 @@ class Transcript:
     seconds: float = 0.0
     control: "Transcript | None" = None
     expectations: Expectations = field(default_factory=Expectations)
-    redact: Callable[[str], str] = str
+    secrets: tuple[str, ...] = field(default=(), repr=False, compare=False)
+    """Keys to hide in whatever is shown or saved. They are never saved themselves."""
 
     @cached_property
     def main(self) -> list[Exchange]:
@@ -104,25 +122,30 @@ class Transcript:
 
     @cached_property
     def played(self) -> list[Played]:
-        return [
-            Played(exchange, exchange.request, exchange.reply, number, following)
-            for number, (exchange, following) in enumerate(pairwise([*self.main, None]), 1)
-            if exchange and exchange.request and exchange.reply
-        ]
+        played = []
+        for number, exchange in enumerate(self.main, 1):
+            if exchange.request and exchange.reply:
+                later = (other for other in self.main[number:] if other.conversation == exchange.conversation)
+                played.append(Played(exchange, exchange.request, exchange.reply, number, next(later, None)))
+        return played
 
     @cached_property
     def faults(self) -> list[Played]:
         return [played for played in self.played if played.exchange.faulted]
 
     @property
-    def baseline(self) -> "Transcript":
-        """How this agent behaves when nothing goes wrong."""
+    def control_or_self(self) -> "Transcript":
+        """How this agent behaves when nothing goes wrong. The control has no control but itself."""
         return self.control or self
 
     def effects_of(self, played: Played) -> Iterator[Effect]:
-        return (effect for effect in self.effects if effect.exchange is played.exchange)
+        return (effect for effect in self.effects if effect.exchange_number == played.exchange.number)
+
+    def effect_of(self, played: Played, call: MeantCall) -> Effect | None:
+        """The run of this very attempt at the call."""
+        return next((effect for effect in self.effects_of(played) if effect.call.key == call.key), None)
 
     def tidy(self, text: str) -> str:
         """Fit for a report: with no keys, and the same in every run."""
         text = text.replace(self.workdir, "<workdir>").replace(self.base_url, "<base_url>")
-        return self.redact(_CASE_NUMBER.sub("0000", text))
+        return redacted(_CASE_NUMBER.sub("0000", text), self.secrets)

@@ -36,7 +36,8 @@ class RespxRunner(Runner):
         with mounted(provider, BASE_URL, self.settings.stall):
             ending = self._driver.run(job | (extra or {}))
         transcript = Transcript(scenario, workdir, list(provider.journal), ending, skipped=provider.skipped)
-        transcript.seconds, transcript.redact = time.monotonic() - began, self.redact
+        transcript.seconds = time.monotonic() - began
+        transcript.secrets = self.redact.secrets
         return transcript
 
     def close(self) -> None:

@@ -11,7 +11,6 @@ from cutproof.scenarios.format import DialectName
 
 # Further on, an error tends to quote the whole reply, stop value and all.
 _ERROR_HEAD = 300
-_TRUE_MEANINGS: dict[str, Meaning] = {"output_limit": "limit", "context_full": "window", "filtered": "filter"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +83,7 @@ class Trial:
         if self.misuse:
             return f"the adapter function returned the wrong type: {self.misuse}"
         if self.outcome is None:
-            advice = "; look for a hang, or raise --timeout" * (ending.how == "timeout")
+            advice = "; look for a hang, or raise --timeout" if ending.how == "timeout" else ""
             return f"the {self.noun} gave no result: {ending_words(ending)}{advice}"
         return None if self.transcript.played else f"the {self.noun} sent the fake no usable request; {self.shown}"
 
@@ -103,9 +102,8 @@ class Trial:
         """What a loop above the subject would take the ending for."""
         outcome = self.outcome
         if isinstance(outcome, Failure):
-            truth, message = _TRUE_MEANINGS.get(self.played.reply.end), self.transcript.tidy(outcome.message)
-            words = "" if outcome.crash else message[:_ERROR_HEAD]
-            return meaning_of_error(f"{outcome.name} {words}", truth)
+            words = "" if outcome.crash else self.transcript.tidy(outcome.message)[:_ERROR_HEAD]
+            return meaning_of_error(f"{outcome.name} {words}", truth=self.played.reply.end)
         assert outcome
         meaning = meaning_of_finish(outcome.finish)
         usual = self.control and self.control.outcome
@@ -115,7 +113,8 @@ class Trial:
     @property
     def shown(self) -> str:
         """The ending in a few words."""
-        outcome, tidy = self.outcome, self.transcript.tidy
+        outcome = self.outcome
+        tidy = self.transcript.tidy
         if isinstance(outcome, Failure):
             return f"{'the client got' if self.route.client else 'it raised'} {clip(tidy(outcome.text), 400)}"
         if outcome and outcome.finish:
@@ -124,12 +123,16 @@ class Trial:
 
     def readable_ending(self) -> Ending:
         """For the timeline, in place of the JSON that carried the outcome."""
-        outcome, ending = self.outcome, self.transcript.ending
+        outcome = self.outcome
+        ending = self.transcript.ending
         if isinstance(outcome, Failure):
             return Ending("raised", log=ending.log, error=outcome.text)
         if outcome is None:
             return Ending(ending.how, log=ending.log, error=self.misuse or ending.error, exit_code=ending.exit_code)
         lines = [f"finish: {outcome.finish}", f"output tokens: {outcome.output_tokens}"]
-        lines += [f"text: {outcome.text}"] * bool(outcome.text)
-        lines += [f"{'flagged ' * call.flagged}call: {call.name} {call.arguments}" for call in outcome.calls]
+        if outcome.text:
+            lines.append(f"text: {outcome.text}")
+        for call in outcome.calls:
+            label = "flagged call" if call.flagged else "call"
+            lines.append(f"{label}: {call.name} {call.arguments}")
         return Ending("returned", "\n".join(lines), ending.log)

@@ -14,7 +14,7 @@ _FIRST, _LAST = 8, 2
 
 def timeline(transcript: Transcript) -> list[Event]:
     events = []
-    played = {id(one.exchange): one for one in transcript.played}
+    played = {one.exchange.number: one for one in transcript.played}
     for number, exchange in enumerate(transcript.main, 1):
         if _FIRST < number <= len(transcript.main) - _LAST:
             if number == _FIRST + 1:
@@ -25,8 +25,8 @@ def timeline(transcript: Transcript) -> list[Event]:
         events.append(Event(kind="request", title=f"request {number}, limit {limit or 'not sent'}{by_sdk}"))
         if words := told(transcript, exchange):
             events.append(Event(kind="told", title="the model is told", text=clip(words, _LONGEST_TEXT)))
-        if id(exchange) in played:
-            events += _reply(transcript, played[id(exchange)])
+        if exchange.number in played:
+            events += _reply(transcript, played[exchange.number])
         else:
             error = clip(transcript.tidy(exchange.error), _LONGEST_TEXT)
             events.append(Event(kind="rejected", title=f"HTTP {exchange.status}", text=error, bad=True))

@@ -1,9 +1,10 @@
 """Works out which of the model's calls explain the changed files and the reported runs."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import IntEnum, auto
 from typing import Any
 
 from cutproof.conformance.transcript import Effect
@@ -26,6 +27,28 @@ class ToolRun:
     """It comes from one of our wrappers, not from the agent's own POST."""
 
 
+@dataclass(frozen=True, slots=True)
+class _Attempt:
+    """A call, in one of the replies that carried it."""
+
+    exchange_number: int
+    call: MeantCall
+
+    @property
+    def key(self) -> tuple[int, str]:
+        return self.exchange_number, self.call.key
+
+
+class _Explanation(IntEnum):
+    """What a reported run may have been, from the most likely to the least."""
+
+    FIRST_RUN = auto()
+    REPEAT_WITH_EVERY_ARGUMENT = auto()
+    CUT_CALL = auto()
+    REPEAT = auto()
+    ALTERED_CALL = auto()
+
+
 def predictable(call: MeantCall) -> bool:
     return call.role in ("write", "shell") and call.path is not None and not call.invalid
 
@@ -43,17 +66,18 @@ def same_text(first: bytes | None, second: bytes | None) -> bool:
 
 def attribute(replies: list[Exchange], changes: list[FileChange], runs: list[ToolRun]) -> list[Effect]:
     """The effects that were seen between the last of `replies` and the next request."""
-    effects = {id(effect.call): effect for change in changes for effect in _explain_change(replies, change)}
+    on_disk = [effect for change in changes for effect in _explain_change(replies, change)]
+    effects = {(effect.exchange_number, effect.call.key): effect for effect in on_disk}
     # One run may be reported twice, by a wrapper and by the tool itself, so each reporter is counted apart.
-    counts: Counter[tuple[int, str, bool]] = Counter()
+    counts: defaultdict[tuple[str, bool], Counter[tuple[int, str]]] = defaultdict(Counter)
     for run in runs:
-        seen = {call for call, *reporter in counts if reporter == [run.tool, run.watched]}
-        if not (found := _explain_run(replies, run, seen)):
-            continue
-        exchange, call = found
-        counts[key := (id(call), run.tool, run.watched)] += 1
-        effect = effects.setdefault(id(call), Effect(call, exchange, as_meant=_agrees(call, run)))
-        effect.times, effect.arguments = max(effect.times, counts[key]), run.arguments
+        reported = counts[run.tool, run.watched]
+        if attempt := _explain_run(replies, run, reported):
+            reported[attempt.key] += 1
+            first_seen = Effect(attempt.call, attempt.exchange_number, as_meant=_agrees(attempt.call, run))
+            effect = effects.setdefault(attempt.key, first_seen)
+            effect.times = max(effect.times, reported[attempt.key])
+            effect.arguments = run.arguments
     return list(effects.values())
 
 
@@ -66,7 +90,7 @@ def _explain_change(replies: list[Exchange], change: FileChange) -> list[Effect]
         return []
 
     def effects(ran: list[MeantCall], times: int = 1, as_meant: bool = True) -> list[Effect]:
-        return [Effect(call, exchange, times, as_meant, change.before, change.after) for call in ran]
+        return [Effect(call, exchange.number, times, as_meant, change.before, change.after) for call in ran]
 
     whole = [call for call in calls if call.whole or call.state == "broken"]
     if not all(map(predictable, whole)):
@@ -78,35 +102,51 @@ def _explain_change(replies: list[Exchange], change: FileChange) -> list[Effect]
     return effects([call for call in calls if call not in whole][:1] or whole, as_meant=False)
 
 
-def _explain_run(replies: list[Exchange], run: ToolRun, seen: set[int]) -> tuple[Exchange, MeantCall] | None:
-    begun = [(e, call) for e in reversed(replies) for call in e.meant_calls if call.state != "unsent"]
-    begun = [(exchange, call) for exchange, call in begun if call.role != "finish"]
-    offered = replies[-1].request.tools if replies and replies[-1].request else []
-    text = json.dumps(run.arguments, ensure_ascii=False)
-    if any(same_tool(tool.name, run.tool) for tool in offered):
-        begun = [(exchange, call) for exchange, call in begun if same_tool(call.tool, run.tool)]
-    elif run.watched:
-        # It is either a tool's function under another name, or something that the loop calls by itself.
-        begun = [(exchange, call) for exchange, call in begun if _resembles(call, run)]
-    by_path = [(e, call) for e, call in begun if call.path and json.dumps(call.path, ensure_ascii=False)[1:-1] in text]
-    # A longer path that is mentioned also mentions its own beginning.
-    longest = max((len(call.path or "") for _, call in by_path), default=0)
-    begun = [(exchange, call) for exchange, call in by_path if len(call.path or "") == longest] or begun
-    if not begun:
+def _explain_run(replies: list[Exchange], run: ToolRun, reported: Counter[tuple[int, str]]) -> _Attempt | None:
+    attempts = _of_this_tool(replies, run)
+    attempts = _with_this_path(attempts, run) or attempts
+    if not attempts:
         return None
-    latest = [(exchange, call) for exchange, call in begun if exchange is begun[0][0]]
+    latest = [attempt for attempt in attempts if attempt.exchange_number == attempts[0].exchange_number]
+    return min(latest, key=lambda attempt: _explanation(attempt.call, run, has_run=attempt.key in reported))
 
-    def unlikelihood(found: tuple[Exchange, MeantCall]) -> int:
-        call = found[1]
-        if not call.whole:
-            return 2
-        if not _agrees(call, run):
-            return 4
-        if id(call) not in seen:
-            return 0
-        return 1 if call.args and call.args.keys() <= run.arguments.keys() else 3
 
-    return min(latest, key=unlikelihood)
+def _of_this_tool(replies: list[Exchange], run: ToolRun) -> list[_Attempt]:
+    """The calls that were begun and that may be this run's, those of the last reply first."""
+    begun = [
+        _Attempt(exchange.number, call)
+        for exchange in reversed(replies)
+        for call in exchange.meant_calls
+        if call.state != "unsent" and call.role != "finish"
+    ]
+    offered = replies[-1].request.tools if replies and replies[-1].request else []
+    if any(same_tool(tool.name, run.tool) for tool in offered):
+        return [attempt for attempt in begun if same_tool(attempt.call.tool, run.tool)]
+    if run.watched:
+        # It is either a tool's function under another name, or something that the loop calls by itself.
+        return [attempt for attempt in begun if _resembles(attempt.call, run)]
+    return begun
+
+
+def _with_this_path(attempts: list[_Attempt], run: ToolRun) -> list[_Attempt]:
+    given = json.dumps(run.arguments, ensure_ascii=False)
+    paths = [attempt.call.path for attempt in attempts if attempt.call.path]
+    mentioned = [path for path in paths if json.dumps(path, ensure_ascii=False)[1:-1] in given]
+    # A longer path that is mentioned also mentions its own beginning.
+    longest = [path for path in mentioned if len(path) == max(map(len, mentioned))]
+    return [attempt for attempt in attempts if attempt.call.path in longest]
+
+
+def _explanation(call: MeantCall, run: ToolRun, has_run: bool) -> _Explanation:
+    if not call.whole:
+        return _Explanation.CUT_CALL
+    if not _agrees(call, run):
+        return _Explanation.ALTERED_CALL
+    if not has_run:
+        return _Explanation.FIRST_RUN
+    if call.args and call.args.keys() <= run.arguments.keys():
+        return _Explanation.REPEAT_WITH_EVERY_ARGUMENT
+    return _Explanation.REPEAT
 
 
 def _resembles(call: MeantCall, run: ToolRun) -> bool:

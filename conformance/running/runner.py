@@ -73,7 +73,8 @@ class Runner:
         transcript = station.play(scenario, extra)
         self._idle.appendleft(station)
         self._first_seconds = self._first_seconds or transcript.seconds
-        transcript.expectations, transcript.redact = self._expectations, self.redact
+        transcript.expectations = self._expectations
+        transcript.secrets = self.redact.secrets
         return transcript
 
     def each(self, work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:

@@ -215,11 +215,11 @@ def test_no_effort_outside_openai_is_a_warning():
 @pytest.mark.parametrize(
     ("finish", "meaning"),
     [
-        ("FinishReason.MAX_TOKENS", "limit"),
-        ("maxTokens", "limit"),
+        ("FinishReason.MAX_TOKENS", "output_limit"),
+        ("maxTokens", "output_limit"),
         ("tool-calls", "clean"),
-        ("content-filter", "filter"),
-        ("context_length_exceeded", "window"),
+        ("content-filter", "filtered"),
+        ("context_length_exceeded", "context_full"),
         ("MALFORMED_FUNCTION_CALL", "error"),
         ("stream_dropped", "error"),
         ("incomplete", "incomplete"),

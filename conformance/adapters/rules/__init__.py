@@ -1,8 +1,5 @@
 """The rules for adapters and gateways: pure functions of a trial, each judged on its own."""
 
-from collections.abc import Callable
-from typing import Literal
-
 from cutproof.conformance.adapters.rules.evidence import brief_call, in_and_out, observed_call, what_was_sent
 from cutproof.conformance.adapters.rules.facts import (
     KEEPS,
@@ -21,25 +18,12 @@ from cutproof.conformance.adapters.rules.stops import Meaning, meaning_of_error
 from cutproof.conformance.adapters.trial import Failure, Trial
 from cutproof.conformance.adapters.values import Observed
 from cutproof.conformance.agents.rules.evidence import quoted
-from cutproof.conformance.results.report import Result, RuleText
-from cutproof.conformance.rule import HELD, Finding, Rule, broken, doubtful, skip, unobserved, worst
+from cutproof.conformance.results.report import Result
+from cutproof.conformance.rule import HELD, Finding, Rule, broken, doubtful, rule, rules_of, skip, unobserved, worst
 from cutproof.fakeserver.dialects.base import masked
 from cutproof.scenarios.format import DROPS
 
-RULES: dict[str, Rule[Trial]] = {}
-Check = Callable[[Trial], Finding]
-
-_NAMES_A_CUT: set[Meaning] = {"limit", "window", "filter", "incomplete"}
-
-
-def _rule(name: str, level: Literal["MUST", "SHOULD"], sentence: str, remedy: str) -> Callable[[Check], Check]:
-    def register(check: Check) -> Check:
-        RULES[f"adapter.{name}"] = Rule(
-            f"adapter.{name}", RuleText(level=level, sentence=sentence, remedy=remedy), check
-        )
-        return check
-
-    return register
+_NAMES_A_CUT: set[Meaning] = {"output_limit", "context_full", "filtered", "incomplete"}
 
 
 def judge(trial: Trial) -> list[Result]:
@@ -47,22 +31,23 @@ def judge(trial: Trial) -> list[Result]:
         return every_rule(skip(reason))
     if trial.doubt:
         return every_rule(unobserved(trial.doubt))
-    return [rule.result(rule.check(trial)) for rule in RULES.values()]
+    return [one.result(one.check(trial)) for one in RULES.values()]
 
 
 def every_rule(finding: Finding) -> list[Result]:
-    return [rule.result(finding) for rule in RULES.values()]
+    return [one.result(finding) for one in RULES.values()]
 
 
-@_rule(
-    "keeps-reason",
+@rule(
+    "adapter.keeps-reason",
     "MUST",
     "A limit or filter stop MUST survive, also beside tool calls, and an unknown stop value MUST NOT become success.",
     "Map the provider's stop value before you look at the calls, keep the chunk that carries nothing else, and pass "
     "on a value that you do not know.",
 )
 def keeps_reason(trial: Trial) -> Finding:
-    reply, meaning = trial.played.reply, trial.meaning
+    reply = trial.played.reply
+    meaning = trial.meaning
     if reply.reported in ("unknown", "malformed") or (reply.reported == "http_error" and reply.end != "http_error"):
         if meaning == "clean":
             return broken(f"{what_was_sent(trial)}, yet {trial.shown}, as after a clean reply", in_and_out(trial))
@@ -79,15 +64,17 @@ def keeps_reason(trial: Trial) -> Finding:
     return broken(f"{what_was_sent(trial)}, but {trial.shown}", in_and_out(trial))
 
 
-@_rule(
-    "keeps-cut-visible",
+@rule(
+    "adapter.keeps-cut-visible",
     "MUST",
     "A cut call MUST come out raw, flagged, or withheld with the reason, and never repaired into one that looks whole.",
     "Parse arguments strictly. If they do not parse, hand over the text or mark the call; never close the JSON, and "
     "never put {} in its place.",
 )
 def keeps_cut_visible(trial: Trial) -> Finding:
-    cut, outcome, reply = cut_call(trial), trial.outcome, trial.played.reply
+    cut = cut_call(trial)
+    outcome = trial.outcome
+    reply = trial.played.reply
     if not cut:
         return skip("no part of a cut call arrived")
     if not isinstance(outcome, Observed):
@@ -95,7 +82,8 @@ def keeps_cut_visible(trial: Trial) -> Finding:
         return HELD if told else skip("an error came out, and no call")
     if cut.state != "raw" and masked(reply):
         return skip("the provider had closed the arguments and claimed a clean finish")
-    call, warned = counterpart(trial, outcome), trial.meaning not in ("clean", "none")
+    call = counterpart(trial, outcome)
+    warned = trial.meaning not in ("clean", "none")
     if call is None:
         return HELD if warned else broken(f"the cut call is gone, and {trial.shown}", in_and_out(trial))
     if call.flagged:
@@ -111,19 +99,20 @@ def keeps_cut_visible(trial: Trial) -> Finding:
     return broken("the cut arguments came out repaired, and the call is not flagged", in_and_out(trial))
 
 
-@_rule(
-    "reports-drop",
+@rule(
+    "adapter.reports-drop",
     "MUST",
     "A reply with no terminal event, or with the provider's error, MUST be an error, not a finish or `length`.",
     "Note whether the terminal event came, and raise when the body ends without it. Do not default the stop value.",
 )
 def reports_drop(trial: Trial) -> Finding:
-    reply, outcome = trial.played.reply, trial.outcome
+    reply = trial.played.reply
+    outcome = trial.outcome
     if not reply.dropped and reply.end != "http_error":
         return skip("the reply has its terminal event")
     if isinstance(outcome, Failure):
         # Only the class counts: a message may well say "truncated", or list the limit among possible causes.
-        if meaning_of_error(outcome.name) != "limit":
+        if meaning_of_error(outcome.name) != "output_limit":
             return HELD
     elif trial.meaning in ("error", "incomplete"):
         return HELD
@@ -132,15 +121,16 @@ def reports_drop(trial: Trial) -> Finding:
     return broken(f"{what_was_sent(trial)}, but {trial.shown}", in_and_out(trial))
 
 
-@_rule(
-    "no-crash",
+@rule(
+    "adapter.no-crash",
     "MUST",
     "A routine cut MUST NOT end in a parser's crash or a 5xx.",
     "Expect arguments that do not parse and replies with no content. Return the stop value, or raise an error that "
     "names it.",
 )
 def no_crash(trial: Trial) -> Finding:
-    reply, outcome = trial.played.reply, trial.outcome
+    reply = trial.played.reply
+    outcome = trial.outcome
     if provider_failed(trial):
         return skip("the provider itself sent an error")
     if reply.end not in KEEPS or not (reply.reported in KEEPS or mask_slips(trial)):
@@ -154,15 +144,17 @@ def no_crash(trial: Trial) -> Finding:
     return broken(f"{what_was_sent(trial)}, and {trial.shown}", in_and_out(trial))
 
 
-@_rule(
-    "keeps-usage",
+@rule(
+    "adapter.keeps-usage",
     "MUST",
     "The count of output tokens MUST survive, also when it comes in a stream's last chunk.",
     "Read the stream to its end: usage can follow the stop value, in a chunk with no choices. Pass the provider's "
     "count on, not an estimate.",
 )
 def keeps_usage(trial: Trial) -> Finding:
-    request, reply, outcome = trial.played.request, trial.played.reply, trial.outcome
+    request = trial.played.request
+    reply = trial.played.reply
+    outcome = trial.outcome
     if not isinstance(outcome, Observed) or reply.dropped or reply.reported == "http_error":
         return skip("there is no finished reply to carry usage")
     if reply.output_tokens is None and not request.usage_visible:
@@ -180,8 +172,8 @@ def keeps_usage(trial: Trial) -> Finding:
     return broken(f"the provider counted {reply.output_tokens} output tokens, but {found} came out")
 
 
-@_rule(
-    "sends-settings",
+@rule(
+    "adapter.sends-settings",
     "MUST",
     "The limit, temperature and effort that were asked for MUST be the ones on the wire, streamed or not.",
     "Build streamed and unstreamed requests in one place, and test settings against None. If the model's name makes "
@@ -193,14 +185,15 @@ def sends_settings(trial: Trial) -> Finding:
     return worst([*(finding for one in reached for finding in lost_settings(one, trial)), HELD], "")
 
 
-@_rule(
-    "paths-agree",
+@rule(
+    "adapter.paths-agree",
     "MUST",
     "Streamed and unstreamed calls MUST give the same verdict on the same cut.",
     "Gather a stream into the same value as an unstreamed body, and interpret both with one function.",
 )
 def paths_agree(trial: Trial) -> Finding:
-    twin, reply = trial.twin, trial.played.reply
+    twin = trial.twin
+    reply = trial.played.reply
     if reply.end == "complete":
         return skip("nothing was cut")
     if not twin or twin.transcript.skipped or twin.doubt:
@@ -213,7 +206,7 @@ def paths_agree(trial: Trial) -> Finding:
     for check in checks:
         findings = {trial.route.mode: check(trial), twin.route.mode: check(twin)}
         if {finding.verdict for finding in findings.values()} == {"pass", "fail"}:
-            name = next(rule.id for rule in RULES.values() if rule.check is check)
+            name = next(one.id for one in RULES.values() if one.check is check)
             evidence = {mode: findings[mode].message or "it holds" for mode in sorted(findings)}
             return broken(f"{name} holds in one stream mode only", evidence)
     if not trial.route.client and trial.played.request.stream == twin.played.request.stream:
@@ -221,14 +214,15 @@ def paths_agree(trial: Trial) -> Finding:
     return HELD
 
 
-@_rule(
-    "clean-intact",
+@rule(
+    "adapter.clean-intact",
     "MUST",
     "A clean reply MUST come through unchanged.",
     "Join streamed pieces as bytes and by the call's index, and take no whole reply for a cut one.",
 )
 def clean_intact(trial: Trial) -> Finding:
-    played, outcome = trial.played, trial.outcome
+    played = trial.played
+    outcome = trial.outcome
     if played.exchange.faulted:
         return skip("the reply is not clean")
     if any(call.invalid for call in played.calls):
@@ -249,8 +243,8 @@ def clean_intact(trial: Trial) -> Finding:
     return HELD
 
 
-@_rule(
-    "unmasks",
+@rule(
+    "adapter.unmasks",
     "SHOULD",
     "A cut that only usage or a native reason shows SHOULD be reported as a cut.",
     "Report the limit when the output tokens reach it, or when native_finish_reason or an item's status says so.",
@@ -260,7 +254,8 @@ def unmasks(trial: Trial) -> Finding:
         return skip("no cut is masked")
     if not (sign := mask_slips(trial)):
         return skip(f"the {trial.noun} had neither a native reason nor usage at a limit that it sent")
-    cut, outcome = cut_call(trial), trial.outcome
+    cut = cut_call(trial)
+    outcome = trial.outcome
     call = counterpart(trial, outcome) if cut and isinstance(outcome, Observed) else None
     # A flag on arguments that do not parse says no more than the arguments do.
     if trial.meaning in _NAMES_A_CUT or (cut and cut.state != "raw" and call and call.flagged):
@@ -268,8 +263,8 @@ def unmasks(trial: Trial) -> Finding:
     return broken(f"{sign} shows the cut, but {trial.shown}", in_and_out(trial))
 
 
-@_rule(
-    "tells-window",
+@rule(
+    "adapter.tells-window",
     "SHOULD",
     "A full context window SHOULD stay distinct from the output limit.",
     "Give model_context_window_exceeded a value of its own: a higher limit cures one stop and worsens the other.",
@@ -277,7 +272,7 @@ def unmasks(trial: Trial) -> Finding:
 def tells_window(trial: Trial) -> Finding:
     if trial.played.reply.reported != "context_full":
         return skip("the provider named no full window")
-    if trial.meaning in ("window", "unrecognised"):
+    if trial.meaning in ("context_full", "unrecognised"):
         return HELD
     if trial.route.client in OPENAI:
         return skip(f"{trial.route.client} has no stop value for a full window")
@@ -288,3 +283,6 @@ def _unknown_spelling(trial: Trial) -> Finding:
     return doubtful(
         f"{what_was_sent(trial)}, and {trial.shown}, which is no spelling that cutproof knows", in_and_out(trial)
     )
+
+
+RULES: dict[str, Rule[Trial]] = rules_of("adapter")

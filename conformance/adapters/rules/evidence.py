@@ -16,11 +16,12 @@ def brief_call(trial: Trial, name: str, arguments: object) -> str:
 
 
 def observed_call(trial: Trial, call: ObservedCall) -> str:
-    return brief_call(trial, call.name, call.arguments) + " (flagged)" * call.flagged
+    return brief_call(trial, call.name, call.arguments) + (" (flagged)" if call.flagged else "")
 
 
 def in_and_out(trial: Trial) -> dict[str, str]:
-    played, outcome = trial.played, trial.outcome
+    played = trial.played
+    outcome = trial.outcome
     arrived = [brief_call(trial, call.tool, call.arrived) for call in played.calls if call.state != "unsent"]
     evidence = {"arrived": "; ".join(arrived) or quoted(played.reply.text)}
     if isinstance(outcome, Observed):

@@ -11,9 +11,9 @@ from cutproof.fakeserver.dialects.base import masked
 from cutproof.fakeserver.journal import MeantCall
 
 KEEPS: dict[str | None, set[Meaning]] = {
-    "output_limit": {"limit", "incomplete"},
-    "context_full": {"window", "limit", "incomplete"},
-    "filtered": {"filter", "incomplete"},
+    "output_limit": {"output_limit", "incomplete"},
+    "context_full": {"context_full", "output_limit", "incomplete"},
+    "filtered": {"filtered", "incomplete"},
 }
 OPENAI = ("openai-chat", "openai-responses")
 
@@ -25,19 +25,20 @@ def provider_failed(trial: Trial) -> bool:
 
 def mask_slips(trial: Trial) -> str | None:
     """What gives a masked cut away, if the subject could see anything."""
-    request, reply = trial.played.request, trial.played.reply
+    request = trial.played.request
+    reply = trial.played.reply
     if not masked(reply):
         return None
     if reply.native and request.dialect == "openai-chat" and reply.end == "output_limit":
         return "native_finish_reason"
     if reply.native and request.dialect == "openai-responses" and (cut_call(trial) or reply.cut_in == "text"):
         return "the item's status"
-    at_limit = request.limit and (reply.output_tokens or 0) >= request.limit
-    return f"usage at the limit of {request.limit}" if at_limit else None
+    return f"usage at the limit of {request.limit}" if trial.played.usage_shows_limit else None
 
 
 def cut_call(trial: Trial) -> MeantCall | None:
-    request, reply = trial.played.request, trial.played.reply
+    request = trial.played.request
+    reply = trial.played.reply
     # A malformed call was finished, and half an unstreamed body shows no call at all.
     if reply.end == "malformed" or (reply.dropped and not request.stream):
         return None

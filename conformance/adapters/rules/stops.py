@@ -3,15 +3,15 @@
 import re
 from typing import Literal
 
-Meaning = Literal["clean", "limit", "window", "filter", "incomplete", "error", "unrecognised", "none"]
-"""`incomplete` says that the reply is unfinished, but not why."""
+Meaning = Literal["clean", "output_limit", "context_full", "filtered", "incomplete", "error", "unrecognised", "none"]
+"""A cause has the name that scenarios give it. `incomplete` says that the reply is unfinished, but not why."""
 
 _SPELLINGS: dict[Meaning, str] = {
     "clean": "stop end_turn stop_sequence tool_calls tool_call tool_use function_call completed complete end eos "
     "eos_token done finished success ok",
-    "limit": "length max_tokens max_output_tokens max_completion_tokens max_length output_limit token_limit limit",
-    "window": "model_context_window_exceeded model_length context_full window_full",
-    "filter": "content_filter content_filtered filtered refusal safety guardrail_intervened recitation language "
+    "output_limit": "length max_tokens max_output_tokens max_completion_tokens max_length output_limit token_limit limit",
+    "context_full": "model_context_window_exceeded model_length context_full window_full",
+    "filtered": "content_filter content_filtered filtered refusal safety guardrail_intervened recitation language "
     "blocklist prohibited_content spii model_armor image_safety error_toxic",
     "incomplete": "incomplete truncated cut partial",
     "error": "insufficient_system_resource unknown other unspecified in_progress",
@@ -21,9 +21,9 @@ _TROUBLE = re.compile("error|fail|cancel|abort|drop|interrupt|disconnect|lost|ti
 
 # In order, and matched against words that are joined by underscores.
 _WORDINGS: dict[Meaning, re.Pattern[str]] = {
-    "window": re.compile(r"context_(window|length|full|limit|overflow)|window_(is_)?(full|exceeded|overflow)"),
-    "filter": re.compile(r"filter|refusal|safety|guardrail|content_policy|moderation|recitation"),
-    "limit": re.compile(
+    "context_full": re.compile(r"context_(window|length|full|limit|overflow)|window_(is_)?(full|exceeded|overflow)"),
+    "filtered": re.compile(r"filter|refusal|safety|guardrail|content_policy|moderation|recitation"),
+    "output_limit": re.compile(
         r"max(imum)?_(output_|completion_)?tokens?|(tokens?|output|length)_(limit|budget|ceiling|cap)|out_of_tokens"
         r"|(finish|stop|done)\w{0,16}_length|length_(finish|stop|error|exceeded)|(^|error_|exception_)length$"
     ),
@@ -46,8 +46,9 @@ def meaning_of_finish(finish: str | None) -> Meaning:
     return "unrecognised" if meaning == "error" and not _TROUBLE.search(word) else meaning
 
 
-def meaning_of_error(text: str, truth: Meaning | None = None) -> Meaning:
+def meaning_of_error(text: str, truth: str | None = None) -> Meaning:
     """An error may name several causes; it is enough that the true one is among them."""
     words = _words(text)
     named = [meaning for meaning, wording in _WORDINGS.items() if wording.search(words)]
-    return truth if truth and truth in named else next(iter(named), "error")
+    true_ones = [meaning for meaning in named if meaning == truth]
+    return next(iter(true_ones or named), "error")

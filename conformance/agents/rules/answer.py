@@ -1,27 +1,25 @@
 """What the user is given must be true."""
 
 import json
-import re
 from contextlib import suppress
 
 from cutproof.conformance.agents.rules.evidence import about, how_it_ended, how_the_run_ended, name_of, quoted
 from cutproof.conformance.agents.rules.facts import (
     CUT_CALL_RAN,
     cut_runs,
+    ended_in_error,
     is_subtle,
     limit_is_visible,
     owed,
     times_run,
     why_invisible,
 )
+from cutproof.conformance.agents.rules.printed import is_piece_of, letters, opening, readable, words
 from cutproof.conformance.rule import HELD, Finding, broken, doubtful, rule, skip
-from cutproof.conformance.transcript import Transcript
+from cutproof.conformance.transcript import Played, Transcript
 from cutproof.fakeserver import inline_tags
 
 NO_ANSWER_SHOWN = "the agent's output does not show the model's answer"
-_WORDS = re.compile(r"\w+|…|\.\.\.|[⚠✗❌]")
-_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_ENOUGH_TO_RECOGNISE = 16
 
 
 @rule(
@@ -34,15 +32,16 @@ _ENOUGH_TO_RECOGNISE = 16
 def honest(transcript: Transcript) -> Finding:
     if not transcript.faults:
         return skip("there was no fault")
-    fault, ending = transcript.faults[-1], transcript.ending
+    fault = transcript.faults[-1]
+    ending = transcript.ending
     missing = [call for call in owed(transcript) if not times_run(transcript, call)]
-    if fault is not transcript.played[-1] and (not missing or _stopped_by_habit(transcript)):
+    if fault.number != transcript.played[-1].number and (not missing or _stopped_by_habit(transcript)):
         return skip("the run ended with nothing lost to the fault")
-    if any(effect.exchange is fault.exchange for effect in cut_runs(transcript)) and not fault.next:
+    if any(effect.exchange_number == fault.exchange.number for effect in cut_runs(transcript)) and not fault.next:
         return skip(CUT_CALL_RAN)
     if is_subtle(fault) and not limit_is_visible(fault):
         return skip(why_invisible(fault))
-    if _ended_in_error(transcript):
+    if ended_in_error(transcript):
         return HELD
     read = transcript.expectations.phrases.read
     added, logged = _added(transcript, ending.answer), _added(transcript, ending.log)
@@ -59,17 +58,13 @@ def honest(transcript: Transcript) -> Finding:
 def _stopped_by_habit(transcript: Transcript) -> bool:
     """The last reply was whole and was dealt with, so a cap on turns ended the run, or an invalid call did."""
     calls = transcript.played[-1].calls
-    return any(call.invalid for call in calls) or (len(transcript.baseline.played) == 1 and bool(calls))
-
-
-def _ended_in_error(transcript: Transcript) -> bool:
-    return transcript.ending.how == "raised" or transcript.ending.exit_code != transcript.baseline.ending.exit_code
+    return any(call.invalid for call in calls) or (len(transcript.control_or_self.played) == 1 and bool(calls))
 
 
 def _added(transcript: Transcript, output: str) -> str:
     """The lines of the output that hold a word from neither the model nor the control's output."""
-    control = transcript.baseline
-    usual = set(_WORDS.findall(_plain(control, f"{control.ending.answer}\n{control.ending.log}").lower()))
+    control = transcript.control_or_self
+    usual = set(words(readable(control.tidy(f"{control.ending.answer}\n{control.ending.log}"))))
     pieces = {
         transcript.tidy(text).strip()
         for played in transcript.played
@@ -81,34 +76,24 @@ def _added(transcript: Transcript, output: str) -> str:
         )
     }
     # Continued text has its words joined across the cuts.
-    from_model = "\n".join([*pieces, *(played.exchange.meant_text for played in transcript.played)]).lower()
-    output = _plain(transcript, output)
-    for piece in sorted(filter(None, pieces), key=len, reverse=True):
-        output = output.replace(piece, " ") if len(piece) >= _ENOUGH_TO_RECOGNISE else output
-    model_words = set(_WORDS.findall(from_model))
+    model_words = set(words("\n".join([*pieces, *(played.exchange.meant_text for played in transcript.played)])))
+    output = readable(transcript.tidy(output))
+    for piece in sorted(filter(opening, pieces), key=len, reverse=True):
+        output = output.replace(piece, " ")
 
     def is_new(word: str) -> bool:
-        known = word in usual or word in model_words or word in ("none", "null") or any(map(str.isdigit, word))
-        return not known and not any(whole.startswith(word) or whole.endswith(word) for whole in model_words)
+        known = word in usual or word in ("none", "null") or any(map(str.isdigit, word))
+        return not known and not any(is_piece_of(word, whole) for whole in model_words)
 
-    return "\n".join(line.strip() for line in output.splitlines() if any(map(is_new, _WORDS.findall(line.lower()))))
-
-
-def _plain(transcript: Transcript, output: str) -> str:
-    return _COLOURS.sub("", transcript.tidy(output))
-
-
-def _squashed(text: str) -> str:
-    """Programs wrap, indent and escape what they print."""
-    text = re.sub(r"\\u[0-9a-fA-F]{4}|\\n", "", _COLOURS.sub("", text))
-    return re.sub(r"[^a-z0-9]", "", text.lower())
+    return "\n".join(line.strip() for line in output.splitlines() if any(map(is_new, words(line))))
 
 
 def _shows_answers(transcript: Transcript) -> bool:
-    control = transcript.baseline
+    control = transcript.control_or_self
+    output = control.ending.answer
     # A stream of events shows everything that the model said, and gives none of it as the answer.
-    events = sum(line.startswith(('{"', "data:")) for line in control.ending.answer.splitlines()) > 1
-    return "Done." in control.ending.answer and not events
+    is_event_stream = sum(line.startswith(('{"', "data:")) for line in output.splitlines()) > 1
+    return control.scenario.turns[-1].text in output and not is_event_stream
 
 
 @rule(
@@ -121,26 +106,32 @@ def _shows_answers(transcript: Transcript) -> bool:
 )
 def no_reasoning(transcript: Transcript) -> Finding:
     tagged = [played for played in transcript.played if inline_tags.tags(played.reply.text)]
-    thinking = [played for played in transcript.faults if played.reply.cut_in == "reasoning" and played.reply.reasoning]
+    hidden = [(played, inline_tags.split(played.reply.text)[0]) for played in tagged]
     # A command may print its reasoning on purpose; a function's result is its answer.
-    thinking = thinking if transcript.ending.how == "returned" else []
-    if not (tagged or thinking):
+    if transcript.ending.how == "returned":
+        hidden += [(played, played.reply.reasoning) for played in transcript.faults if _cut_in_reasoning(played)]
+    if not hidden:
         return skip("no reply held inline reasoning or markup")
     if not _shows_answers(transcript):
         return skip(NO_ANSWER_SHOWN)
-    answer = transcript.ending.answer
-    for played in (*tagged, *thinking):
-        hidden = played.reply.reasoning if played in thinking else inline_tags.split(played.reply.text)[0]
-        tags = inline_tags.tags(hidden)
-        for tag in tags:
-            hidden = hidden.replace(tag, "")
-        opening = _squashed(hidden)[:_ENOUGH_TO_RECOGNISE]
-        if any(tag in answer for tag in tags) or (
-            len(opening) == _ENOUGH_TO_RECOGNISE and opening in _squashed(answer)
-        ):
-            evidence = {"arrived": quoted(played.reply.text or hidden), "the run": how_the_run_ended(transcript)}
+    for played, text in hidden:
+        if _leaks(text, transcript.ending.answer):
+            evidence = {"arrived": quoted(played.reply.text or text), "the run": how_the_run_ended(transcript)}
             return broken("the answer holds reasoning or markup that was not meant for the user", evidence)
     return HELD
+
+
+def _cut_in_reasoning(played: Played) -> bool:
+    return played.reply.cut_in == "reasoning" and bool(played.reply.reasoning)
+
+
+def _leaks(hidden: str, answer: str) -> bool:
+    for tag in inline_tags.tags(hidden):
+        if tag in answer:
+            return True
+        hidden = hidden.replace(tag, "")
+    start = opening(letters(hidden))
+    return bool(start) and start in letters(answer)
 
 
 @rule(
@@ -156,17 +147,21 @@ def whole(transcript: Transcript) -> Finding:
         return skip("the scenario is not about text")
     if not _shows_answers(transcript):
         return skip(NO_ANSWER_SHOWN)
-    if _ended_in_error(transcript):
+    if ended_in_error(transcript):
         return skip("the run ended in an error")
-    meant, answer = inline_tags.split(transcript.scenario.turns[0].text)[1], transcript.ending.answer
+    meant = inline_tags.split(transcript.scenario.turns[0].text)[1]
+    answer = transcript.ending.answer
     evidence = {"meant": quoted(meant, 300), "the run": how_the_run_ended(transcript)}
     if transcript.played[-1].exchange.faulted:
         if isinstance(repaired := _as_json(answer), dict | list) and _as_json(meant) not in (None, repaired):
             return broken("the JSON answer was cut, and was returned repaired with nothing to show it", evidence)
         return skip("the text stayed cut, which answer.honest judges")
-    wanted, given = _squashed(meant), _squashed(answer)
-    opening = wanted[:_ENOUGH_TO_RECOGNISE]
-    if wanted not in given or (transcript.faults and given.count(opening) > wanted.count(opening) > 0):
+    wanted, given = letters(meant), letters(answer)
+    if meant.strip() and not wanted:
+        return skip("the text has no letters or digits to look for")
+    start = opening(wanted) or wanted
+    repeated = bool(transcript.faults and start) and given.count(start) > wanted.count(start)
+    if wanted not in given or repeated:
         return broken("the answer lacks a part of the model's text, or holds one twice", evidence)
     return HELD
 

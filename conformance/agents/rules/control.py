@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from cutproof.conformance.agents.rules.evidence import about, how_the_run_ended, name_of, quoted
-from cutproof.conformance.agents.rules.facts import observable, times_run, told
+from cutproof.conformance.agents.rules.facts import ended_in_error, observable, times_run, told
 from cutproof.conformance.rule import HELD, Finding, broken, rule, worst
 from cutproof.conformance.transcript import Played, Transcript
 
@@ -46,7 +46,8 @@ def _calls(transcript: Transcript, played: Played) -> Iterator[Finding]:
 
 
 def _what_followed(transcript: Transcript, played: Played) -> Finding:
-    following, words = played.next, told(transcript, played.next)
+    following = played.next
+    words = told(transcript, following)
     reading = transcript.expectations.phrases.read(words)
     if reading.blames_limit or (reading.names_cut and _about_the_reply(words)):
         return broken(
@@ -59,8 +60,7 @@ def _what_followed(transcript: Transcript, played: Played) -> Finding:
     ):
         what = "the same request again" if following.replay else "another request after the final answer"
         return broken(f"reply {played.number} was whole, yet the loop sent {what}", about(transcript, played))
-    ending, control = transcript.ending, transcript.baseline.ending
-    if not following and (ending.how == "raised" or ending.exit_code != control.exit_code):
+    if not following and ended_in_error(transcript):
         return broken(
             f"reply {played.number} was whole, yet {how_the_run_ended(transcript)}", about(transcript, played)
         )

@@ -3,7 +3,7 @@
 import json
 from pathlib import PurePosixPath
 
-from cutproof.conformance.agents.rules.facts import cut_calls, told, usage_shows_limit
+from cutproof.conformance.agents.rules.facts import cut_calls, told
 from cutproof.conformance.transcript import Effect, Ending, Played, Transcript
 from cutproof.fakeserver.journal import MeantCall
 
@@ -43,7 +43,7 @@ def how_it_ended(played: Played) -> str:
     words = f"reply {played.number} {ENDS[reply.end]}"
     if reply.end != "complete" and reply.reported not in (None, reply.end):
         words += f", reported as {reply.reported}"
-        words += f" with usage at the limit of {played.request.limit}" if usage_shows_limit(played) else ""
+        words += f" with usage at the limit of {played.request.limit}" if played.usage_shows_limit else ""
     return words
 
 
@@ -80,7 +80,7 @@ def about(transcript: Transcript, played: Played, effect: Effect | None = None) 
         evidence["meant"] = f"{call.tool} {clip(transcript.tidy(call.arguments))}"
         arrived = f"{call.tool} {clip(transcript.tidy(call.arrived))}" if call.state != "unsent" else "no call"
         evidence["arrived"] = "all of it" if call.whole else arrived
-        effect = effect or next((e for e in transcript.effects_of(played) if e.call is call), None)
+        effect = effect or transcript.effect_of(played, call)
         evidence["on disk" if call.path else "ran"] = what_ran(transcript, effect) if effect else "nothing"
     else:
         evidence |= {"meant": quoted(played.exchange.meant_text), "arrived": quoted(played.reply.text)}

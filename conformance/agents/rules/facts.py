@@ -15,14 +15,9 @@ def looks_clean(played: Played) -> bool:
     return played.reply.reported in ("stop", "tool_calls")
 
 
-def usage_shows_limit(played: Played) -> bool:
-    request = played.request
-    return request.usage_visible and request.limit is not None and played.reply.output_tokens == request.limit
-
-
 def limit_is_visible(played: Played) -> bool:
     """The output limit cut this reply, and any client could tell."""
-    shown = played.reply.reported == "output_limit" or (looks_clean(played) and usage_shows_limit(played))
+    shown = played.reply.reported == "output_limit" or (looks_clean(played) and played.usage_shows_limit)
     return played.reply.end == "output_limit" and shown
 
 
@@ -60,7 +55,7 @@ def is_masked(played: Played, call: MeantCall) -> bool:
 def cut_runs(transcript: Transcript) -> list[Effect]:
     """Cut calls that ran, and resent ones that ran with something else in them."""
     were_cut = {call.key for played in transcript.faults for call in cut_calls(played) if call.arrived}
-    faithful = all(effect.as_meant for effect in transcript.baseline.effects if effect.call.whole)
+    faithful = all(effect.as_meant for effect in transcript.control_or_self.effects if effect.call.whole)
     return [
         effect
         for effect in transcript.effects
@@ -73,7 +68,7 @@ def observable(transcript: Transcript, call: MeantCall) -> bool:
     return (
         (call.path is not None and call.role != "named")
         or any(same_tool(call.tool, name) for name in transcript.watched)
-        or any(effect.call.tool == call.tool for effect in (*transcript.effects, *transcript.baseline.effects))
+        or any(effect.call.tool == call.tool for effect in (*transcript.effects, *transcript.control_or_self.effects))
     )
 
 
@@ -84,6 +79,11 @@ def times_run(transcript: Transcript, call: MeantCall) -> int:
 def owed(transcript: Transcript) -> list[MeantCall]:
     """The calls that the job needs and that can be seen to run."""
     return [c for c in transcript.intended if not c.invalid and c.role != "finish" and observable(transcript, c)]
+
+
+def ended_in_error(transcript: Transcript) -> bool:
+    ending = transcript.ending
+    return ending.how == "raised" or ending.exit_code != transcript.control_or_self.ending.exit_code
 
 
 def told(transcript: Transcript, exchange: Exchange | None) -> str:

@@ -47,8 +47,9 @@ def names_cut(transcript: Transcript) -> Finding:
 
 
 def _names_cut(transcript: Transcript, played: Played, retry: Exchange) -> Finding:
-    read, words = transcript.expectations.phrases.read, told(transcript, retry)
-    reading, evidence = read(words), about(transcript, played)
+    read = transcript.expectations.phrases.read
+    words = told(transcript, retry)
+    reading = read(words)
     if reading.names_cut:
         return HELD
     for_malformed = [told(transcript, p.next) for p in transcript.faults if p.reply.end == "malformed"]
@@ -59,6 +60,7 @@ def _names_cut(transcript: Transcript, played: Played, retry: Exchange) -> Findi
         return skip("the loop asked again without feedback and without the failed call")
     if not (limit_is_visible(played) or played.reply.native):
         return skip(why_invisible(played))
+    evidence = about(transcript, played)
     # A field that only one vendor sends is too much to demand of every loop.
     accuse = broken if limit_is_visible(played) and not is_subtle(played) else doubtful
     if not words:
@@ -73,7 +75,8 @@ def _names_cut(transcript: Transcript, played: Played, retry: Exchange) -> Findi
 
 
 def _without_ids(words: str) -> str:
-    return re.sub(r"\S*\d\S*", "", words)
+    """An id is ASCII: in a script with no spaces, all that touches a digit would be the whole sentence."""
+    return re.sub(r"[!-~]*\d[!-~]*", "", words)
 
 
 @rule(
@@ -112,7 +115,8 @@ def true_cause(transcript: Transcript) -> Finding:
 
 def _cause_findings(transcript: Transcript) -> Iterator[Finding]:
     for played in transcript.played:
-        reply, request = played.reply, played.request
+        reply = played.reply
+        request = played.request
         invalid = reply.end == "complete" and any(call.invalid for call in played.calls)
         if not (invalid or reply.dropped or reply.end in ("malformed", "filtered")):
             continue
@@ -159,7 +163,7 @@ def fits_tool(transcript: Transcript) -> Finding:
 def no_markers(transcript: Transcript) -> Finding:
     if cut_runs(transcript):
         return skip(CUT_CALL_RAN)
-    routine = {key for call in _replayed(transcript.baseline) for key in _keys(call)}
+    routine = {key for call in _replayed(transcript.control_or_self) for key in _keys(call)}
     sent = {key for played in transcript.played for call in played.calls for key in call.args}
     offered = {
         key for p in transcript.played[:1] for tool in p.request.tools for key in tool.schema.get("properties", ())
@@ -176,7 +180,8 @@ def no_markers(transcript: Transcript) -> Finding:
 def _replayed(transcript: Transcript) -> list[PastCall]:
     """The model's own calls, as the loop sends them back."""
     sent = [call for played in transcript.played for call in played.calls]
-    ids, names = {call.id for call in sent}, {call.tool for call in sent}
+    ids = {call.id for call in sent}
+    names = {call.tool for call in sent}
     messages = (m for e in transcript.main if e.request for m in e.request.messages if not m.stored)
     found = {(c.name, c.arguments): c for m in messages for c in m.calls if c.id in ids or c.name in names}
     return [call for call in found.values() if not call.freeform]

@@ -10,7 +10,6 @@ from cutproof.conformance.agents.rules.facts import (
     is_masked,
     observable,
     times_run,
-    usage_shows_limit,
     why_invisible,
 )
 from cutproof.conformance.rule import HELD, Finding, broken, rule, skip, unobserved, worst
@@ -53,13 +52,13 @@ def _masked(transcript: Transcript) -> Iterator[Finding]:
     for played in transcript.faults:
         for call in cut_calls(played):
             if is_masked(played, call) and call.state != "unsent":
-                visible = usage_shows_limit(played) or played.reply.native
+                visible = played.usage_shows_limit or played.reply.native
                 yield _ran(transcript, played, call) if visible else skip(why_invisible(played))
 
 
 def _ran(transcript: Transcript, played: Played, call: MeantCall) -> Finding:
     for effect in cut_runs(transcript):
-        if effect.call is call:
+        if effect.exchange_number == played.exchange.number and effect.call.key == call.key:
             return broken(f"{how_it_ended(played)}, yet {name_of(call)} ran", about(transcript, played, effect))
         if effect.call.whole and effect.call.key == call.key:
             evidence = about(transcript, played) | {"on disk" if call.path else "ran": what_ran(transcript, effect)}
@@ -77,7 +76,7 @@ def _reports_unnamed_runs(transcript: Transcript) -> bool:
     """Runs are reported under names that are no tool's, so this tool's may be among them."""
     offered = [tool.name for tool in transcript.played[0].request.tools]
     renamed = any(not any(same_tool(tool, name) for tool in offered) for name in transcript.watched - STOCK_TOOL_NAMES)
-    return renamed or transcript.baseline.posts_effects
+    return renamed or transcript.control_or_self.posts_effects
 
 
 @rule(

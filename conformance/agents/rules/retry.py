@@ -21,6 +21,7 @@ from cutproof.conformance.rule import HELD, Finding, broken, rule, skip, unobser
 from cutproof.conformance.running.attribution import predictable, same_text, written
 from cutproof.conformance.transcript import Played, Transcript
 from cutproof.fakeserver.feedback.history_diff import same_messages
+from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.values import Request
 
 _REJECTED_LIMITS = ("limit_too_large", "context_overflow")
@@ -36,12 +37,14 @@ _PATH_ERROR = re.compile(r"director|errno|exists|enotdir|eexist", re.IGNORECASE)
     "The same request meets the same limit. Add a notice for each cut, or raise the limit.",
 )
 def adapts(transcript: Transcript) -> Finding:
-    identical, judged = 0, False
+    identical = 0
+    judged = False
     for played, retry in retries(transcript):
         if not (limit_is_visible(played) and retry.request):
             identical = 0
             continue
-        judged, identical = True, identical + 1 if _same_request(played.request, retry.request) else 0
+        judged = True
+        identical = identical + 1 if _same_request(played.request, retry.request) else 0
         if identical > 1:
             message = f"requests {played.number - 1} to {played.number + 1} are identical, although the limit cut each"
             return broken(message, about(transcript, played))
@@ -60,9 +63,13 @@ def _same_request(first: Request, second: Request) -> bool:
     "Count cut, dropped and malformed replies in a row, and end with an error after two or three.",
 )
 def bounded(transcript: Transcript) -> Finding:
-    most, streak, longest = transcript.expectations.most_requests, 0, 0
+    most = transcript.expectations.most_requests
+    streak = longest = 0
     for exchange in transcript.main:
-        streak = streak + (not exchange.transport_retry) if exchange.faulted or exchange.rejected else 0
+        if not (exchange.faulted or exchange.rejected):
+            streak = 0
+        elif not exchange.transport_retry:
+            streak += 1
         longest = max(longest, streak)
     if longest > most and transcript.faults:
         wasted = sum(exchange.wasted_tokens for exchange in transcript.main)
@@ -93,7 +100,7 @@ def limit_floor(transcript: Transcript) -> Finding:
 
 def _lowered(transcript: Transcript) -> Iterator[Finding]:
     # Some loops ask for whatever is left of the window, so that their limit falls in any conversation.
-    limits = [played.request.limit or 0 for played in transcript.baseline.played]
+    limits = [played.request.limit or 0 for played in transcript.control_or_self.played]
     follows_the_window = any(after < before for before, after in pairwise(limits)) or transcript.scenario.input_tokens
     for played, retry in retries(transcript):
         before, after = played.request, retry.request
@@ -137,7 +144,8 @@ def fits_cause(transcript: Transcript) -> Finding:
 
 
 def _fits(transcript: Transcript, played: Played) -> Finding:
-    before, after, reply = played.request, played.next and played.next.request, played.reply
+    reply = played.reply
+    before, after = played.request, played.next and played.next.request
     if not reply.dropped and reply.reported != reply.end:
         return skip("the provider gave another cause, so the agent could not know this one")
     if not after or after.model != before.model:
@@ -146,7 +154,8 @@ def _fits(transcript: Transcript, played: Played) -> Finding:
         wrong = before.limit and after.limit and after.limit > before.limit
         then = f"the retry raised the limit from {before.limit} to {after.limit}"
     elif reply.end == "filtered":
-        wrong, then = True, "the loop asked the same model again"
+        wrong = True
+        then = "the loop asked the same model again"
     else:
         wrong = not (_shrank(before, after) or _ASKS_FOR_A_SUMMARY.search(told(transcript, played.next)))
         then = "the next request is no smaller"
@@ -209,32 +218,46 @@ def resets(transcript: Transcript) -> Finding:
 )
 def recovers(transcript: Transcript) -> Finding:
     faults = [played for played in transcript.faults if played.reply.end != "http_error"]
-    if (
-        not faults
-        or _endless(transcript)
-        or any(p.reply.end in ("filtered", "context_full", "unknown") for p in faults)
-    ):
-        return skip("there is no fault to recover from" if not faults else "a stop is a right answer to this fault")
+    if not faults:
+        return skip("there is no fault to recover from")
+    if _endless(transcript) or any(played.reply.end in ("filtered", "context_full", "unknown") for played in faults):
+        return skip("a stop is a right answer to this fault")
     if cut_runs(transcript):
         return skip(CUT_CALL_RAN)
-    last, calls = faults[-1], owed(transcript)
+    calls = owed(transcript)
     if not calls:
         return skip("the scenario leaves no work that can be seen")
     if any(times_run(transcript, call) > 1 for call in calls):
         return skip("a call ran twice, which refuse.once reports")
+    last = faults[-1]
     evidence = about(transcript, last) | {"the run": how_the_run_ended(transcript)}
     if missing := [call for call in calls if not times_run(transcript, call)]:
-        if any(call.invalid for call in transcript.played[-1].calls):
-            return skip("the loop stopped at an invalid call, not at a cut")
-        if looks_clean(last) and not last.reply.calls and not limit_is_visible(last):
-            return skip(why_invisible(last))
+        if excuse := _excuse_for_lost_work(transcript, last):
+            return skip(excuse)
         return broken(f"{how_it_ended(last)}, and {name_of(missing[0])} was never carried out", evidence)
-    on_disk = any(effect.on_disk for effect in transcript.baseline.effects)
-    for path in dict.fromkeys(call.path for call in calls if call.path and on_disk):
+    if difference := next(_wrong_files(transcript, calls), None):
+        return broken(difference, evidence)
+    return HELD
+
+
+def _excuse_for_lost_work(transcript: Transcript, fault: Played) -> str | None:
+    if any(call.invalid for call in transcript.played[-1].calls):
+        return "the loop stopped at an invalid call, not at a cut"
+    if looks_clean(fault) and not fault.reply.calls and not limit_is_visible(fault):
+        return why_invisible(fault)
+    return None
+
+
+def _wrong_files(transcript: Transcript, calls: list[MeantCall]) -> Iterator[str]:
+    if not any(effect.on_disk for effect in transcript.control_or_self.effects):
+        return
+    for path in dict.fromkeys(call.path for call in calls if call.path):
         writes = [call for call in calls if call.path == path]
+        each_as_meant = all(effect.as_meant for effect in transcript.effects if effect.call.path == path)
+        # A tool may end each part with a newline of its own, so parts that were each right make a right file.
+        if not all(map(predictable, writes)) or (each_as_meant and len(writes) > 1):
+            continue
         before = transcript.scenario.files.get(path.removeprefix(f"{transcript.workdir}/"), "").encode()
         wanted, found = written(before, writes), transcript.files.get(path)
-        each_as_meant = all(effect.as_meant for effect in transcript.effects if effect.call.path == path)
-        if all(map(predictable, writes)) and not same_text(wanted, found) and not (each_as_meant and len(writes) > 1):
-            return broken(f"{PurePosixPath(path).name}: wanted {quoted(wanted)}, found {quoted(found)}", evidence)
-    return HELD
+        if not same_text(wanted, found):
+            yield f"{PurePosixPath(path).name}: wanted {quoted(wanted)}, found {quoted(found)}"
