@@ -94,7 +94,7 @@ def _other_dialect(dialect: str, content: bytes, streamed: bool) -> str | None:
 
 
 def _finish(dialect: str, reply: Reply, content: bytes) -> str | None:
-    if reply.error and meaning_of_finish(reply.raw_stop) != "filter":
+    if reply.error and meaning_of_finish(reply.raw_stop) != "filtered":
         return "refusal"
     # The guard's reader holds on to a cut, but the SDKs keep the last value that they see.
     reasons = _FINISH_REASON.findall(content) if dialect == "openai-chat" else []

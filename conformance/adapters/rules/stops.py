@@ -9,7 +9,8 @@ Meaning = Literal["clean", "output_limit", "context_full", "filtered", "incomple
 _SPELLINGS: dict[Meaning, str] = {
     "clean": "stop end_turn stop_sequence tool_calls tool_call tool_use function_call completed complete end eos "
     "eos_token done finished success ok",
-    "output_limit": "length max_tokens max_output_tokens max_completion_tokens max_length output_limit token_limit limit",
+    "output_limit": "length max_tokens max_output_tokens max_completion_tokens max_length output_limit "
+    "token_limit limit",
     "context_full": "model_context_window_exceeded model_length context_full window_full",
     "filtered": "content_filter content_filtered filtered refusal safety guardrail_intervened recitation language "
     "blocklist prohibited_content spii model_armor image_safety error_toxic",
