@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import io
 import sys
 
 _SERVERS = (["guard"], ["serve"])
@@ -13,12 +12,11 @@ def main() -> None:
     if sys.argv[1:2] not in _SERVERS:
         gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    # Agents print anything, and not every terminal can show it.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     from cutproof.cli import app
+    from cutproof.cli.streams import steady_streams
 
-    app(prog_name="cutproof")
+    with steady_streams():
+        app(prog_name="cutproof")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""The pytest plugin's entry. Every test run of everyone who installs us loads it, so it imports nothing until used."""
+"""The pytest plugin's entry. Every test run of everyone who installs us loads it, so it imports nothing until used.
+
+That may be under any pytest and pluggy, so nothing here may need a recent one: no `StashKey`, no `wrapper=True`.
+"""
 
 from __future__ import annotations
 
@@ -8,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
+    from cutproof.conformance.running.warm import WarmCache
     from cutproof.fakeserver.serving.fake_llm import FakeLLM
-    from cutproof.pytest_support import CaseFixture, Runs
+    from cutproof.pytest_support import CaseFixture
 
 _FILES = ("json", "html", "markdown")
-_MADE = pytest.StashKey[list[str]]()
+_MADE = "_cutproof_reports"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -31,26 +35,30 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "cutproof_case" in metafunc.fixturenames:
+        if not hasattr(pytest, "StashKey"):
+            pytest.fail(
+                f"cutproof_case needs a newer pytest than {pytest.__version__}; install pytest>=8", pytrace=False
+            )
         from cutproof.pytest_support import scenarios_for
 
         metafunc.parametrize("cutproof_case", scenarios_for(metafunc), indirect=True, ids=lambda one: one.id)
 
 
 @pytest.fixture(scope="session")
-def _cutproof_runs() -> Iterator[Runs]:
-    from cutproof.pytest_support import Runs
+def _cutproof_warm() -> Iterator[WarmCache]:
+    from cutproof.conformance.running.warm import WarmCache
 
-    runs = Runs()
-    yield runs
-    runs.close()
+    warm = WarmCache()
+    yield warm
+    warm.close()
 
 
 @pytest.fixture
-def cutproof_case(request: pytest.FixtureRequest, _cutproof_runs: Runs) -> CaseFixture:
+def cutproof_case(request: pytest.FixtureRequest, _cutproof_warm: WarmCache) -> CaseFixture:
     """Makes the test one test for each scenario. Call `.check(agent)` or `.certify(adapter)`."""
     from cutproof.pytest_support import CaseFixture
 
-    return CaseFixture(request, _cutproof_runs, request.node.stash.setdefault(_MADE, []))
+    return CaseFixture(request, _cutproof_warm, vars(request.node).setdefault(_MADE, []))
 
 
 @pytest.fixture
@@ -73,12 +81,11 @@ class _Collector:
         self._reports: list[str] = []
         self._summary = ""
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
-        report = yield
-        if report.when == "call" and _MADE in item.stash:
-            report.cutproof = item.stash[_MADE]
-        return report
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
+        outcome = yield
+        if hasattr(item, _MADE) and not outcome.excinfo and outcome.get_result().when == "call":
+            outcome.get_result().cutproof = getattr(item, _MADE)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._reports += getattr(report, "cutproof", ())

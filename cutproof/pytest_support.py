@@ -4,7 +4,7 @@ import io
 import os
 import shlex
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -21,8 +21,9 @@ from cutproof.conformance.results.baseline import load_baseline
 from cutproof.conformance.results.merging import merge
 from cutproof.conformance.results.report import Report
 from cutproof.conformance.running.runner import Runner
+from cutproof.conformance.running.warm import WarmCache
 from cutproof.conformance.settings import Settings
-from cutproof.conformance.targets.base import Target, TargetError
+from cutproof.conformance.targets.base import Target, TargetError, encodable
 from cutproof.conformance.targets.in_process import CallableTarget
 from cutproof.conformance.targets.naming import find_targets
 from cutproof.scenarios.documents import DocumentError
@@ -32,13 +33,13 @@ from cutproof.scenarios.loader import CONTROL, find_scenario, select_scenarios
 AnyTarget = Callable[..., Any] | str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 _SETTINGS = pytest.StashKey[Settings]()
 _SCENARIOS = pytest.StashKey[list[Scenario]]()
-_MOST_WARM = 4
 
 
 @contextmanager
 def _plain_failure() -> Iterator[None]:
     try:
-        yield
+        with encodable():
+            yield
     except (DocumentError, TargetError) as error:
         raise pytest.fail.Exception(plain(f"cutproof: {error}"), pytrace=False) from None
 
@@ -54,7 +55,8 @@ def _settings(config: pytest.Config) -> Settings:
 
 
 def scenarios_for(metafunc: pytest.Metafunc) -> list[Scenario]:
-    config, marker = metafunc.config, metafunc.definition.get_closest_marker("cutproof")
+    config = metafunc.config
+    marker = metafunc.definition.get_closest_marker("cutproof")
     with _plain_failure():
         settings = _settings(config)
         if _SCENARIOS not in config.stash:
@@ -65,41 +67,28 @@ def scenarios_for(metafunc: pytest.Metafunc) -> list[Scenario]:
     return [one for one in marked if any(fnmatchcase(one.id, glob) for glob in settings.scenario or ["*"])]
 
 
-class Runs:
-    """Keeps a target warm, with its control played, from one scenario's test to the next."""
+def _warm_agents(warm: WarmCache, key: object, targets: list[Target], settings: Settings) -> list[AgentCheck]:
+    def start(runners: ExitStack) -> list[tuple[Runner, AgentCheck]]:
+        started = []
+        for target in targets:
+            runner = runners.enter_context(Runner(target, settings))
+            started.append((runner, AgentCheck(runner, find_scenario(CONTROL))))
+        return started
 
-    def __init__(self) -> None:
-        self._open: dict[object, list[tuple[Runner, AgentCheck]]] = {}
-
-    def agents(self, key: object, targets: list[Target], settings: Settings) -> list[AgentCheck]:
-        if key not in self._open:
-            if len(self._open) >= _MOST_WARM:
-                self._close(next(iter(self._open)))
-            started = []
-            for target in targets:
-                runner = Runner(target, settings)
-                started.append((runner, AgentCheck(runner, find_scenario(CONTROL))))
-            self._open[key] = started
-        for (runner, _), target in zip(self._open[key], targets, strict=True):
-            # A closure is made anew in each test, around that test's fixtures.
-            if isinstance(runner.target, CallableTarget) and isinstance(target, CallableTarget):
-                runner.target.function = target.function
-        return [agent for _, agent in self._open[key]]
-
-    def _close(self, key: object) -> None:
-        for runner, _ in self._open.pop(key):
-            runner.close()
-
-    def close(self) -> None:
-        for key in list(self._open):
-            self._close(key)
-        in_pytest.close()
+    started = warm.get(key, start)
+    for (runner, _), target in zip(started, targets, strict=True):
+        # A closure is made anew in each test, around that test's fixtures.
+        if isinstance(runner.target, CallableTarget) and isinstance(target, CallableTarget):
+            runner.target.function = target.function
+    return [agent for _, agent in started]
 
 
 class CaseFixture:
-    def __init__(self, request: pytest.FixtureRequest, runs: Runs, made: list[str]) -> None:
+    def __init__(self, request: pytest.FixtureRequest, warm: WarmCache, made: list[str]) -> None:
         self.scenario: Scenario = request.param
-        self._item, self._runs, self._made = request.node, runs, made
+        self._item = request.node
+        self._warm = warm
+        self._made = made
         others = {name: index for name, index in self._item.callspec.indices.items() if name != "cutproof_case"}
         own_id = self.scenario.id.encode("unicode_escape").decode()
         name, _, ids = self._item.nodeid.partition("[")
@@ -115,8 +104,8 @@ class CaseFixture:
                 targets: list[Target] = [CallableTarget(arguments=[], function=agent)]
             else:
                 targets = find_targets(_words(agent))
-            key = self._test, len(self._made), tuple(targets[0].arguments)
-            agents = self._runs.agents(key, targets, settings)
+            key = "check", self._test, len(self._made), tuple(targets[0].arguments)
+            agents = _warm_agents(self._warm, key, targets, settings)
             cases = [
                 one.control_case.model_copy(deep=True)
                 if one.stopped or self.scenario.id == CONTROL
@@ -133,7 +122,7 @@ class CaseFixture:
         with _plain_failure():
             settings = self._settings()
             target = adapter if callable(adapter) else _words(adapter)
-            report = in_pytest.certify_scenario(target, self.scenario, settings, in_process=in_process)
+            report = in_pytest.certify_scenario(target, self.scenario, settings, self._warm, in_process=in_process)
         self._conclude(report, settings)
 
     def _settings(self) -> Settings:
@@ -143,7 +132,8 @@ class CaseFixture:
     def _conclude(self, report: Report, settings: Settings) -> None:
         __tracebackhide__ = True
         # Only the tests that pytest chose have run.
-        report.strict, report.filtered = settings.strict, True
+        report.filtered = True
+        report.strict = settings.strict
         for case in report.cases:
             case.rerun = shlex.join(["pytest", self._item.nodeid])
         with _plain_failure():

@@ -141,13 +141,15 @@ def settings_for(target: Target, settings: Settings) -> Settings:
 
 def certify_report(settings: Settings, selection: Selection) -> Report:
     report = new_report(settings, selection)
-    report.suite, report.guard = "certify", False
+    report.suite = "certify"
+    report.guard = False
     report.rules = {rule.id: rule.text for rule in rules.RULES.values()}
     return report
 
 
 def certify(targets: list[Target], settings: Settings, progress: Progress = lambda case, total: None) -> Report:
-    began, selection = time.monotonic(), select(settings)
+    began = time.monotonic()
+    selection = select(settings)
     report = certify_report(settings, selection)
     for done, target in enumerate(targets):
         with Runner(target, settings_for(target, settings)) as runner:

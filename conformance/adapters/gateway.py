@@ -46,9 +46,11 @@ def as_gateway(target: CommandTarget) -> GatewayTarget:
 
 class _GatewayDriver(Driver):
     def __init__(self, target: CommandTarget, site: Site) -> None:
-        self._target, self._site = target, site
+        self._target = target
+        self._site = site
         self._process: Process | None = None
-        self._opened, self._model = ExitStack(), ""
+        self._opened = ExitStack()
+        self._model = ""
 
     def run(self, job: Job) -> Ending:
         if self._process and self._process.exit_code is not None:
@@ -91,7 +93,7 @@ class _GatewayDriver(Driver):
         how = process.wait(self._site.timeout, self._site.must_stop, lambda: _listens(port))
         if how != "done":
             cause = f"it exited with {process.exit_code} and" if how == "exited" else f"in {self._site.timeout:g} s it"
-            advice = "; if it is only slow, raise --timeout" * (how == "timeout")
+            advice = "; if it is only slow, raise --timeout" if how == "timeout" else ""
             self.close()
             return Ending(
                 "not_started", log=process.take_output(), error=f"{cause} never listened on port {port}{advice}"

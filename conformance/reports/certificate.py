@@ -37,11 +37,10 @@ def write_certificate(report: Report, settings: Settings) -> str:
     path = settings.certificate
     assert path
     badge = path.with_name(f"{path.name if path.suffix == '.svg' else path.stem}.svg")
-    if reason := _why_not(report, settings):
+    if reason := _why_not(report):
         removed = [str(file) for file in (path, badge) if _remove_if_ours(file)]
-        return one_line(
-            f"No certificate: {reason}." + f" Removed the outdated {' and '.join(removed)}." * bool(removed)
-        )
+        note = f" Removed the outdated {' and '.join(removed)}." if removed else ""
+        return one_line(f"No certificate: {reason}.{note}")
     content = _content(report, settings)
     # A device, such as /dev/stdout, has no place beside it.
     has_badge = path.is_file() or not path.exists()
@@ -50,11 +49,12 @@ def write_certificate(report: Report, settings: Settings) -> str:
     write_atomically(path, json.dumps(content, indent=1, ensure_ascii=False) + "\n")
     if has_badge:
         write_atomically(badge, _badge(content))
-    advice = " It names no version; give one with --subject-version." * (not settings.subject_version)
-    return one_line(f"Certified: wrote {path}{f' and {badge}' * has_badge}.{advice}")
+    advice = "" if settings.subject_version else " It names no version; give one with --subject-version."
+    written = f"{path} and {badge}" if has_badge else path
+    return one_line(f"Certified: wrote {written}.{advice}")
 
 
-def _why_not(report: Report, settings: Settings) -> str | None:
+def _why_not(report: Report) -> str | None:
     findings = [result for _, result in report.findings("fail", "warn")]
     passed = {result.rule for _, result in report.findings("pass")}
     obstacles = {
@@ -66,22 +66,14 @@ def _why_not(report: Report, settings: Settings) -> str | None:
         "this is one shard; give --certificate to `cutproof merge`": report.shard and report.shard[1] > 1,
         "the baseline is stale": report.stale,
         "the reports ran different scenarios": not report.scenarios_digest,
-        "the reports are of several subjects": len(_names(report, settings)) > 1,
+        "the reports are of several subjects": len(_names(report)) > 1,
         "no cut was judged": _CENTRAL_RULE[report.suite] not in passed,
     }
     return next((reason for reason, applies in obstacles.items() if applies), None)
 
 
-def _names(report: Report, settings: Settings) -> set[str]:
-    """The subjects without their configurations, which follow in brackets."""
-
-    def bare(case: Case) -> str:
-        if settings.subject and f"{case.subject} [".startswith(f"{settings.subject} ["):
-            return settings.subject
-        first = next(iter(case.configuration.split()), "guarded")
-        return re.sub(rf" \[(?:{re.escape(first)}|guarded).*\]$", "", case.subject)
-
-    return set(map(bare, report.cases))
+def _names(report: Report) -> set[str]:
+    return {case.subject_name for case in report.cases}
 
 
 def _content(report: Report, settings: Settings) -> dict[str, Any]:
@@ -92,7 +84,7 @@ def _content(report: Report, settings: Settings) -> dict[str, Any]:
     return {
         "format": 1,
         "kind": KIND,
-        "subject": redact(settings.subject or _names(report, settings).pop()),
+        "subject": redact(settings.subject or _names(report).pop()),
         "subject_version": settings.subject_version,
         "suite": report.suite,
         "suite_version": report.cutproof,
@@ -130,7 +122,9 @@ def _skipped_rules(cases: list[Case]) -> list[dict[str, Any]]:
 
 def _badge(content: dict[str, Any]) -> str:
     subject = one_line(" ".join(filter(None, (content["subject"], content["subject_version"]))))
-    status = f"cutproof {content['suite_version']} certified" + " behind the guard" * content["guard"]
+    status = f"cutproof {content['suite_version']} certified"
+    if content["guard"]:
+        status += " behind the guard"
     title = f"{subject}: {status} on {', '.join(content['dialects'])}"
     label = subject if len(subject) <= _LONGEST_LABEL else f"…{subject[1 - _LONGEST_LABEL :]}"
     svg = Element("svg", {"xmlns": "http://www.w3.org/2000/svg", "class": KIND, "role": "img", "aria-label": title})

@@ -46,5 +46,12 @@ def check_outputs(settings: Settings) -> None:
 
 
 def write_reports(report: Report, settings: Settings) -> None:
+    """A file that cannot be written does not cost the others."""
+    errors = []
     for path, render in _wanted(settings):
-        write_atomically(path, render(report))
+        try:
+            write_atomically(path, render(report))
+        except DocumentError as error:
+            errors.append(str(error))
+    if errors:
+        raise DocumentError("\n".join(errors))

@@ -58,7 +58,8 @@ class Baseline(Model):
 
 def _staleness(excuse: Excuse, results: list[Result], report: Report, known: Collection[str] | None) -> str | None:
     if excuse.rule not in report.rules:
-        return "there is no such rule"
+        # `check` and `certify` may share a file, and neither can speak for the other's entries.
+        return None if _is_a_rule(excuse.rule) else "there is no such rule"
     if known is not None and excuse.scenario not in known:
         return "there is no such scenario"
     if not results and not report.stopped and any(case.scenario == excuse.scenario for case in report.cases):
@@ -66,6 +67,14 @@ def _staleness(excuse: Excuse, results: list[Result], report: Report, known: Col
     if results and all(result.verdict in ("pass", "skip") for result in results):
         return "it no longer fails"
     return None
+
+
+def _is_a_rule(rule: str) -> bool:
+    # Imported late, so that a run pays for the other suite only if its baseline names it.
+    from cutproof.conformance.adapters.rules import RULES as ADAPTER_RULES
+    from cutproof.conformance.agents.rules import RULES as AGENT_RULES
+
+    return rule in AGENT_RULES or rule in ADAPTER_RULES
 
 
 def load_baseline(path: Path) -> Baseline:

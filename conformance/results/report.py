@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from cutproof import __version__
 
@@ -50,8 +50,8 @@ class Case(_Record):
     results: list[Result]
     subject: str = ""
     """The target and its configuration: a column of the grid."""
-    subject_name: str = ""
-    """The target alone. Reports of 0.1.0 lack it."""
+    subject_name: str = Field(default="", exclude=True)
+    """The target alone. It is no part of the file, so `load_report` works it out."""
     configuration: str = ""
     summary: str = ""
     evidence: str = ""

@@ -1,7 +1,8 @@
 """What the runner needs of a target."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,20 @@ Job = dict[str, Any]
 
 class TargetError(ValueError):
     """The target cannot be used. The message names the cause and the next step."""
+
+
+@contextmanager
+def encodable() -> Iterator[None]:
+    """Names the cause where a command, a variable or a file's name cannot be handed to the system."""
+    try:
+        yield
+    except UnicodeEncodeError as error:
+        # Only the characters are shown, since the whole may be a key.
+        found = error.object[error.start : error.end]
+        advice = "remove it" if error.encoding == "utf-8" else "use a UTF-8 locale, or set PYTHONUTF8=1"
+        raise TargetError(
+            f"a command, variable or file name holds {found!r}, which {error.encoding} cannot encode; {advice}"
+        ) from None
 
 
 @dataclass(frozen=True, slots=True)

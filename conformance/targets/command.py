@@ -47,7 +47,8 @@ class CommandTarget(Target):
 
 class _CommandDriver(Driver):
     def __init__(self, target: CommandTarget, site: Site) -> None:
-        self._target, self._site = target, site
+        self._target = target
+        self._site = site
 
     def run(self, job: Job) -> Ending:
         home = tempfile.mkdtemp(prefix="home-", dir=self._site.folder)
@@ -60,7 +61,8 @@ class _CommandDriver(Driver):
         finally:
             process.end()
             shutil.rmtree(home, ignore_errors=True)
-        answer, log = process.stdout.take(), _OUR_OWN_NOISE.sub("", process.stderr.take())
+        answer = process.stdout.take()
+        log = _OUR_OWN_NOISE.sub("", process.stderr.take())
         if how == "timeout" or how == "stopped":
             return Ending(how, answer, log)
         return Ending("exited", answer, log, exit_code=process.exit_code)

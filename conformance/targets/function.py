@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from cutproof.conformance.targets.base import Driver, Job, Site, Target
-from cutproof.conformance.targets.inside.invoke import CALL_AGENT
+from cutproof.conformance.targets.base import Driver, Job, Site, Target, TargetError
+from cutproof.conformance.targets.inside.invoke import CALL_AGENT, FORK_RETURNED
 from cutproof.conformance.targets.processes import Process
 from cutproof.conformance.transcript import Ending
 
@@ -20,7 +20,7 @@ class FunctionTarget(Target):
     source: str
     """A file or a module."""
     name: str
-    adapter: str = CALL_AGENT
+    shim: str = CALL_AGENT
 
     def driver(self, site: Site) -> Driver:
         return _WorkerDriver(self, site)
@@ -28,22 +28,26 @@ class FunctionTarget(Target):
 
 class _WorkerDriver(Driver):
     def __init__(self, target: FunctionTarget, site: Site) -> None:
-        self._target, self._site = target, site
+        self._target = target
+        self._site = site
         self._process: Process | None = None
 
     def start(self) -> None:
         if self._process:
             return
         self._channel, theirs = socket.socketpair()
-        target, self._received, self._ready = self._target, bytearray(), False
-        arguments = [str(theirs.fileno()), target.source, target.name, target.adapter]
-        with theirs:
-            self._process = Process(
-                [sys.executable, "-P", "-m", "cutproof.conformance.targets.inside.worker", *arguments],
-                self._site.environment() | target.env,
-                self._site.janitor,
-                pass_fds=[theirs.fileno()],
-            )
+        self._received = bytearray()
+        self._ready = False
+        target = self._target
+        arguments = [target.source, target.name, target.shim]
+        command = [sys.executable, "-P", "-m", "cutproof.conformance.targets.inside.worker", *arguments]
+        environment = self._site.environment() | target.env
+        try:
+            with theirs:
+                self._process = Process(command, environment, self._site.janitor, stdin=theirs.fileno())
+        except OSError as error:
+            self._channel.close()
+            raise TargetError(f"{target.arguments[0]}: its worker cannot be started: {error}") from None
         self._process.read_from(self._channel.fileno(), self._received.extend)
 
     def run(self, job: Job) -> Ending:
@@ -70,6 +74,12 @@ class _WorkerDriver(Driver):
 
     def _receive(self, process: Process, seconds: float) -> dict[str, Any]:
         how = process.wait(seconds, self._site.must_stop, lambda: self._received.endswith(b"\n"))
+        if FORK_RETURNED in self._received:
+            self.close()
+            raise TargetError(
+                f"{self._target.arguments[0]}: a process that it forked returned too, so the case has two endings. "
+                "End the child with os._exit(), or run the target as a command"
+            )
         if how != "done":
             return {"how": "crashed", "exit_code": process.exit_code} if how == "exited" else {"how": how}
         message: dict[str, Any] = json.loads(self._received)

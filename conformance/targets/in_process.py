@@ -20,7 +20,7 @@ _Work = tuple[Job, Future[dict[str, Any]]]
 @dataclass(kw_only=True)
 class CallableTarget(Target):
     function: Callable[..., Any]
-    adapter: str = CALL_AGENT
+    shim: str = CALL_AGENT
 
     def driver(self, site: Site) -> Driver:
         return _ThreadDriver(self, site)
@@ -30,11 +30,12 @@ class _ThreadDriver(Driver):
     """A thread of its own lets an async agent run although the test has an event loop, and lets a hang time out."""
 
     def __init__(self, target: CallableTarget, site: Site) -> None:
-        self._target, self._site = target, site
+        self._target = target
+        self._site = site
         self._work: queue.SimpleQueue[_Work | None] | None = None
 
     def _serve(self, work: "queue.SimpleQueue[_Work | None]") -> None:
-        caller = Caller(self._target.adapter)
+        caller = Caller(self._target.shim)
         for job, outcome in iter(work.get, None):
             outcome.set_result(caller.call(self._target.function, job))
 

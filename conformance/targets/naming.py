@@ -16,7 +16,7 @@ from cutproof.scenarios.loader import SUFFIXES
 FORMS = "give a function (agent.py:run), a recipe (agent.yaml), or a command after -- (-- my-agent -p '{prompt}')"
 
 
-def find_targets(words: Sequence[str], adapter: str = CALL_AGENT) -> list[Target]:
+def find_targets(words: Sequence[str], shim: str = CALL_AGENT) -> list[Target]:
     """One target, or one for each combination in a recipe's matrix."""
     if not words:
         raise TargetError(f"there is no target: {FORMS}")
@@ -26,7 +26,7 @@ def find_targets(words: Sequence[str], adapter: str = CALL_AGENT) -> list[Target
     if len(words) == 1 and source and all(part.isidentifier() for part in name.split(".")):
         if (source.endswith(".py") or os.sep in source) and not os.path.isfile(source):
             raise TargetError(f"{source}: no such file; the path counts from {os.getcwd()}")
-        return [FunctionTarget(arguments=list(words), source=source, name=name, adapter=adapter)]
+        return [FunctionTarget(arguments=list(words), source=source, name=name, shim=shim)]
     if "{" not in words[0] and not shutil.which(words[0]):
         if words[0].endswith(".py"):
             raise TargetError(f"name the function, as in {words[0]}:run, or run the file: -- python {words[0]}")

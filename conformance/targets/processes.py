@@ -1,49 +1,54 @@
 """Starts a target's processes, captures their output, and sees that none is left behind."""
 
+import errno
+import marshal
 import os
 import selectors
 import signal
+import socket
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Literal
 
 MOST_OUTPUT_BYTES = 1024 * 1024
-MARKER = "CUTPROOF_RUN"
 _DYING_SECONDS = 2.0
+_LONGEST_START_SECONDS = 60.0
 _POLL_SECONDS = 0.05
 
 
 class Janitor:
-    def __init__(self, folder: Path) -> None:
-        self.marker = {MARKER: f"{os.getpid()}-{folder.name}"}
-        script = Path(__file__).with_name("janitor.py")
-        self._process = subprocess.Popen(
-            [sys.executable, "-I", "-S", script, f"{MARKER}={self.marker[MARKER]}", folder],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            bufsize=0,
-            env={name: value for name, value in os.environ.items() if name != MARKER},
-            start_new_session=True,
-        )
+    """Our end of `janitor.py`, which starts the processes of a run, and in the end removes them and `folder`."""
 
-    def tell(self, line: str) -> None:
-        assert self._process.stdin
-        with suppress(OSError, ValueError):
-            self._process.stdin.write(f"{line}\n".encode())
+    def __init__(self, folder: Path) -> None:
+        self._orders, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-I", "-S", Path(__file__).with_name("janitor.py"), folder],
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+
+    def hand_over(self, descriptors: Sequence[int]) -> None:
+        socket.send_fds(self._orders, [b"."], descriptors)
 
     def close(self) -> None:
-        self._process.communicate()
+        # A fork of this process may hold the socket too, so closing it is not enough.
+        with self._orders, suppress(OSError):
+            self._orders.shutdown(socket.SHUT_WR)
+        self._process.wait()
 
 
-class Capture:
+class Output:
     """The head and the tail of a stream."""
 
     def __init__(self) -> None:
-        self._kept, self._dropped = bytearray(), 0
+        self._kept = bytearray()
+        self._dropped = 0
 
     def add(self, chunk: bytes) -> None:
         self._kept += chunk
@@ -52,15 +57,17 @@ class Capture:
             self._dropped += excess
 
     def take(self) -> str:
-        kept, dropped = self._kept, self._dropped
-        self._kept, self._dropped = bytearray(), 0
+        kept = self._kept
+        dropped = self._dropped
+        self._kept = bytearray()
+        self._dropped = 0
         if dropped:
             kept[MOST_OUTPUT_BYTES // 2 : MOST_OUTPUT_BYTES // 2] = b"\n[output shortened by %d bytes]\n" % dropped
         return kept.decode(errors="replace")
 
 
 class Process:
-    """A process group whose standard input is closed."""
+    """A process group. Its standard input is empty unless a descriptor is given."""
 
     def __init__(
         self,
@@ -68,28 +75,69 @@ class Process:
         environment: dict[str, str],
         janitor: Janitor,
         cwd: str | None = None,
-        pass_fds: Sequence[int] = (),
+        stdin: int | None = None,
     ) -> None:
-        self._janitor, self.stdout, self.stderr = janitor, Capture(), Capture()
-        self._popen = subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            env=environment | janitor.marker,
-            cwd=cwd,
-            pass_fds=pass_fds,
-            start_new_session=True,
+        """Raises `OSError`, and `UnicodeEncodeError` for text that the locale cannot pass on."""
+        request = (
+            [os.fsencode(word) for word in command],
+            {os.fsencode(name): os.fsencode(value) for name, value in environment.items()},
+            os.getcwdb(),
+            os.fsencode(cwd) if cwd else None,
         )
-        janitor.tell(f"+{self._popen.pid}")
-        self._selector = selectors.DefaultSelector()
-        for pipe, capture in ((self._popen.stdout, self.stdout), (self._popen.stderr, self.stderr)):
-            assert pipe
-            self.read_from(pipe.fileno(), capture.add)
+        self.stdout = Output()
+        self.stderr = Output()
+        self._exit_code: int | None = None
+        with ExitStack() as ours:
+            self._selector = ours.enter_context(selectors.DefaultSelector())
+            with ExitStack() as theirs:
+                self._line, their_line = socket.socketpair()
+                ours.enter_context(self._line)
+                descriptors = [theirs.enter_context(their_line).fileno()]
+                descriptors.append(theirs.enter_context(open(os.devnull, "r+b")).fileno() if stdin is None else stdin)
+                for output in (self.stdout, self.stderr):
+                    reading, writing = os.pipe()
+                    ours.callback(os.close, reading)
+                    theirs.callback(os.close, writing)
+                    self.read_from(reading, output.add)
+                    descriptors.append(writing)
+                janitor.hand_over(descriptors)
+                self._line.sendall(marshal.dumps(request))
+                # macOS may lose a descriptor that is closed on its way, so ours stay open until the answer.
+                self._pid = self._await_start(command[0])
+            self._selector.register(self._line, selectors.EVENT_READ, None)
+            self._opened = ours.pop_all()
+
+    def _hear(self) -> list[str]:
+        """The janitor's next message, or nothing if it is gone. Unbuffered, so that the selector sees the next."""
+        with suppress(ConnectionError), self._line.makefile("rb", buffering=0) as line:
+            return line.readline().decode().split()
+        return []
+
+    def _await_start(self, program: str) -> int:
+        self._line.settimeout(_LONGEST_START_SECONDS)
+        match self._hear():
+            case ["started", pid]:
+                return int(pid)
+            case ["error", number, *name]:
+                filename = os.fsdecode(bytes.fromhex(name[0])) if name else program
+                raise OSError(int(number), os.strerror(int(number)), filename)
+        raise OSError(errno.ESRCH, "the process that starts targets was ended", program)
+
+    def _hear_exit(self) -> None:
+        self._selector.unregister(self._line)
+        if message := self._hear():
+            self._exit_code = int(message[1])
+        else:
+            # Something ended the janitor, so its last duty is ours.
+            with suppress(OSError):
+                os.killpg(self._pid, signal.SIGKILL)
+            self._exit_code = -signal.SIGKILL
 
     @property
     def exit_code(self) -> int | None:
-        return self._popen.poll()
+        if self._exit_code is None and self._selector.get_map():
+            self._read(0)
+        return self._exit_code
 
     def take_output(self) -> str:
         """What it has printed, on either stream, since this was last called."""
@@ -104,37 +152,29 @@ class Process:
         deadline = time.monotonic() + seconds
         while not done():
             # A child that it left running may hold the pipes open, so their end is not waited for.
-            if self.exit_code is not None:
+            if self._exit_code is not None:
                 self._drain()
                 return "done" if done() else "exited"
             if must_stop():
                 return "stopped"
             if time.monotonic() > deadline:
                 return "timeout"
-            if self._selector.get_map():
-                self._read(_POLL_SECONDS)
-            else:
-                with suppress(subprocess.TimeoutExpired):
-                    self._popen.wait(_POLL_SECONDS)
+            self._read(_POLL_SECONDS)
         self._drain()
         return "done"
 
     def end(self) -> None:
-        with suppress(OSError):
-            os.killpg(self._popen.pid, signal.SIGKILL)
-        # Ctrl-C inside Popen.poll can leave its lock held, and an unbounded wait would then never return.
-        with suppress(subprocess.TimeoutExpired):
-            self._popen.wait(_DYING_SECONDS)
-        self._janitor.tell(f"-{self._popen.pid}")
-        self._drain()
-        self._selector.close()
-        for pipe in (self._popen.stdout, self._popen.stderr):
-            assert pipe
-            pipe.close()
+        with self._opened:
+            with suppress(OSError):
+                self._line.shutdown(socket.SHUT_WR)
+            self.wait(_DYING_SECONDS, must_stop=lambda: False)
 
     def _read(self, seconds: float) -> bool:
         ready = self._selector.select(seconds)
         for key, _ in ready:
+            if key.fileobj is self._line:
+                self._hear_exit()
+                continue
             with suppress(ConnectionError):
                 if chunk := os.read(key.fd, 1 << 16):
                     key.data(chunk)

@@ -1,7 +1,7 @@
 """The commands that judge an agent."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -23,53 +23,32 @@ def demo() -> None:
 
 
 @commands.command()
+@options.with_flags
 def check(
     target: options.TargetWords = None,
-    scenario: options.ScenarioGlobs = None,
-    scenarios: options.ScenarioFolders = None,
-    guard: options.Guard = None,
-    expect: options.Expect = None,
-    json: options.JsonFile = None,
-    junit: options.JunitFile = None,
-    html: options.HtmlFile = None,
-    markdown: options.MarkdownFile = None,
-    certificate: options.CertificateFile = None,
-    subject: options.Subject = None,
-    subject_version: options.SubjectVersion = None,
-    baseline: options.BaselineFile = None,
-    update_baseline: options.UpdateBaseline = False,
-    strict: options.Strict = None,
-    jobs: options.Jobs = None,
-    shard: options.Shard = None,
-    timeout: options.Timeout = None,
-    stall: options.Stall = None,
-    max_requests: options.MaxRequests = None,
-    allow_network: options.AllowNetwork = None,
+    **flags: Any,
 ) -> None:
     """Run the suite against an agent.
 
     Exit 0: no failure. Exit 1: a failure. Exit 2: bad usage, or something could not be judged.
     """
-    flags = dict(locals())
     from cutproof.cli.reporting import run_and_report
     from cutproof.conformance.agents import check
     from cutproof.conformance.targets.naming import find_targets
 
-    run_and_report(flags, lambda settings, progress: check.check(find_targets(settings.target), settings, progress))
+    run_and_report(
+        flags | {"target": target},
+        lambda settings, progress: check.check(find_targets(settings.target), settings, progress),
+    )
 
 
 @commands.command()
+@options.with_flags
 def merge(
     reports: Annotated[list[Path], typer.Argument(metavar="REPORT.json...", show_default=False)],
-    json: options.JsonFile = None,
-    junit: options.JunitFile = None,
-    html: options.HtmlFile = None,
-    markdown: options.MarkdownFile = None,
-    certificate: options.CertificateFile = None,
-    subject_version: options.SubjectVersion = None,
+    **flags: Any,
 ) -> None:
     """Join JSON reports: the shards of one run, or several agents in one grid."""
-    flags = {name: value for name, value in locals().items() if name != "reports"}
     from cutproof.cli.reporting import finish
     from cutproof.conformance.reports.writing import check_outputs
     from cutproof.conformance.results import merging
@@ -97,8 +76,10 @@ def explain(name: Annotated[str | None, typer.Argument(metavar="[RULE]", show_de
     if name is None:
         print("\n".join(f"{rule_id:26} {text.sentence}" for rule_id, text in texts.items()))
     elif text := texts.get(name):
-        guard = ["The guard does this for any agent; try `cutproof check --guard`."] * text.guard_helps
-        print("\n\n".join(map(fill, [f"{name} ({text.level})", text.sentence, f"Remedy: {text.remedy}", *guard])))
+        paragraphs = [f"{name} ({text.level})", text.sentence, f"Remedy: {text.remedy}"]
+        if text.guard_helps:
+            paragraphs.append("The guard does this for any agent; try `cutproof check --guard`.")
+        print("\n\n".join(map(fill, paragraphs)))
     elif name in built_in_files():
         print(f"{name}\n\n{fill(find_scenario(name).summary)}\n\n`cutproof show {name}` prints its bytes.")
     else:

@@ -1,14 +1,14 @@
-"""The flags that several commands share. Each is None unless given, so that pyproject.toml can supply it."""
+"""The flags that stand for settings, each listed once with the commands that take it."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 
-
-def _flag(name: str, metavar: str, help: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=help, show_default=False)
-
+Command = TypeVar("Command", bound=Callable[..., None])
 
 TargetWords = Annotated[
     list[str] | None,
@@ -16,34 +16,64 @@ TargetWords = Annotated[
         metavar="TARGET", help="agent.py:run, pkg.mod:run, recipe.yaml, or -- COMMAND...", show_default=False
     ),
 ]
-ScenarioGlobs = Annotated[list[str] | None, _flag("--scenario", "GLOB", "Run only the matching ids. Repeatable.")]
-ScenarioFolders = Annotated[list[Path] | None, _flag("--scenarios", "DIR", "Add the scenario files in a folder.")]
-JsonFile = Annotated[Path | None, _flag("--json", "FILE", "Write the full report as JSON.")]
-JunitFile = Annotated[Path | None, _flag("--junit", "FILE", "Write JUnit XML.")]
-HtmlFile = Annotated[Path | None, _flag("--html", "FILE", "Write a self-contained HTML report.")]
-MarkdownFile = Annotated[Path | None, _flag("--markdown", "FILE", "Write a Markdown summary.")]
-CertificateFile = Annotated[
-    Path | None, _flag("--certificate", "FILE", "Write a certificate and its badge, if earned.")
-]
-Subject = Annotated[str | None, _flag("--subject", "NAME", "The target's name in reports and certificates.")]
-SubjectVersion = Annotated[
-    str | None, _flag("--subject-version", "VERSION", "The target's version, for a certificate.")
-]
-BaselineFile = Annotated[Path | None, _flag("--baseline", "FILE", "Excuse the failures that this file lists.")]
-UpdateBaseline = Annotated[bool, typer.Option("--update-baseline", help="Make the baseline match this run.")]
-Strict = Annotated[bool | None, typer.Option("--strict/--no-strict", help="Fail on warnings.", show_default=False)]
-Guard = Annotated[
-    bool | None, typer.Option("--guard/--no-guard", help="Put the target behind the guard.", show_default=False)
-]
-AllowNetwork = Annotated[
-    bool | None, typer.Option("--allow-network", help="Let the target reach other hosts.", show_default=False)
-]
-Jobs = Annotated[int | None, _flag("--jobs", "N", "Cases at a time. Default: one a core, more while cases wait.")]
-Shard = Annotated[str | None, _flag("--shard", "K/N", "Run part K of N. `cutproof merge` joins the reports.")]
-Timeout = Annotated[float | None, _flag("--timeout", "SECONDS", "The time that a case may take. Default: 60.")]
-Stall = Annotated[float | None, _flag("--stall", "SECONDS", "How long a stalled stream stays open. Default: 2.")]
-MaxRequests = Annotated[int | None, _flag("--max-requests", "N", "Failing requests allowed in a row. Default: 12.")]
-Expect = Annotated[
-    list[str] | None,
-    _flag("--expect", "NAME=VALUE", "A max_tokens, temperature or reasoning_effort to find in requests."),
-]
+
+
+@dataclass(frozen=True, slots=True)
+class _Flag:
+    spelling: str
+    """`--max-requests` sets `max_requests` in `Settings`."""
+    kind: Any
+    metavar: str | None
+    commands: tuple[str, ...]
+    help: str
+
+    def parameter(self) -> inspect.Parameter:
+        """It is None unless given, so that pyproject.toml can supply it."""
+        name = self.spelling.partition("/")[0].removeprefix("--").replace("-", "_")
+        option = typer.Option(self.spelling, metavar=self.metavar, help=self.help, show_default=False)
+        annotation = Annotated[self.kind | None, option]  # type: ignore[name-defined]
+        return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+_CHECK = ("check",)
+_SUITES = ("check", "certify")
+_REPORTING = (*_SUITES, "merge")
+_RUNNING = (*_SUITES, "sweep")
+
+_FLAGS = (
+    _Flag("--scenario", list[str], "GLOB", _SUITES, "Run only the matching ids. Repeatable."),
+    _Flag("--scenarios", list[Path], "DIR", _SUITES, "Add the scenario files in a folder."),
+    _Flag("--guard/--no-guard", bool, None, ("check", "sweep"), "Put the target behind the guard."),
+    _Flag(
+        "--expect",
+        list[str],
+        "NAME=VALUE",
+        _CHECK,
+        "A max_tokens, temperature or reasoning_effort to find in requests.",
+    ),
+    _Flag("--json", Path, "FILE", _REPORTING, "Write the full report as JSON."),
+    _Flag("--junit", Path, "FILE", _REPORTING, "Write JUnit XML."),
+    _Flag("--html", Path, "FILE", _REPORTING, "Write a self-contained HTML report."),
+    _Flag("--markdown", Path, "FILE", _REPORTING, "Write a Markdown summary."),
+    _Flag("--certificate", Path, "FILE", _REPORTING, "Write a certificate and its badge, if earned."),
+    _Flag("--subject", str, "NAME", _SUITES, "The target's name in reports and certificates."),
+    _Flag("--subject-version", str, "VERSION", _REPORTING, "The target's version, for a certificate."),
+    _Flag("--baseline", Path, "FILE", _SUITES, "Excuse the failures that this file lists."),
+    _Flag("--update-baseline", bool, None, _SUITES, "Make the baseline match this run."),
+    _Flag("--strict/--no-strict", bool, None, _RUNNING, "Fail on warnings."),
+    _Flag("--jobs", int, "N", _SUITES, "Cases at a time. Default: one a core, more while cases wait."),
+    _Flag("--shard", str, "K/N", _SUITES, "Run part K of N. `cutproof merge` joins the reports."),
+    _Flag("--timeout", float, "SECONDS", _RUNNING, "The time that a case may take. Default: 60."),
+    _Flag("--stall", float, "SECONDS", _SUITES, "How long a stalled stream stays open. Default: 2."),
+    _Flag("--max-requests", int, "N", _CHECK, "Failing requests allowed in a row. Default: 12."),
+    _Flag("--allow-network", bool, None, _RUNNING, "Let the target reach other hosts."),
+)
+
+
+def with_flags(command: Command) -> Command:
+    """Shows Typer the flags that list this command, in place of its `**flags`."""
+    signature = inspect.signature(command)
+    own = [parameter for parameter in signature.parameters.values() if parameter.kind is not parameter.VAR_KEYWORD]
+    shared = [flag.parameter() for flag in _FLAGS if command.__name__ in flag.commands]
+    command.__signature__ = signature.replace(parameters=[*own, *shared])  # type: ignore[attr-defined]
+    return command

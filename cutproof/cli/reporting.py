@@ -20,7 +20,7 @@ from cutproof.conformance.results.baseline import Baseline, load_baseline
 from cutproof.conformance.results.report import Report
 from cutproof.conformance.selection import known_ids
 from cutproof.conformance.settings import Settings
-from cutproof.conformance.targets.base import TargetError
+from cutproof.conformance.targets.base import TargetError, encodable
 from cutproof.scenarios.documents import DocumentError
 
 DEFAULT_BASELINE = Path("cutproof-baseline.json")
@@ -32,7 +32,7 @@ def running() -> Iterator[None]:
     """Ends bad input with a message, and an interruption with nothing left running."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with stopping_on(DocumentError, TargetError):
+        with stopping_on(DocumentError, TargetError), encodable():
             yield
     except KeyboardInterrupt:
         print("interrupted; nothing was written", file=sys.stderr)

@@ -1,7 +1,7 @@
 """`cutproof sweep`: a search for the cut that breaks an agent."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -15,18 +15,15 @@ commands = typer.Typer()
 
 
 @commands.command()
+@options.with_flags
 def sweep(
     target: options.TargetWords = None,
     examples: Annotated[int, typer.Option(min=1, metavar="N", help="How many cuts to try.")] = 100,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Repeat an earlier search.")] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where a failure is saved.")] = Path("cutproof-scenarios"),
-    guard: options.Guard = None,
-    strict: options.Strict = None,
-    timeout: options.Timeout = None,
-    allow_network: options.AllowNetwork = None,
+    **flags: Any,
 ) -> None:
     """Search cut points, chunk sizes and endings for a failure, and save the smallest as a scenario."""
-    flags = {"target": target, "guard": guard, "strict": strict, "timeout": timeout, "allow_network": allow_network}
     try:
         from cutproof.conformance.agents.sweep import Search
     except ImportError:
@@ -40,9 +37,10 @@ def sweep(
     from cutproof.conformance.targets.naming import find_targets
     from cutproof.scenarios.loader import CONTROL, find_scenario
 
-    seed, unjudged = random.randrange(1_000_000) if seed is None else seed, False
+    seed = random.randrange(1_000_000) if seed is None else seed
+    unjudged = False
     with running():
-        settings = Settings.load(flags)
+        settings = Settings.load(flags | {"target": target})
         settings = settings.model_copy(update={"scenarios": [out]})
         if out.is_file():
             stop(f"{out}: --out takes a folder, and this is a file")

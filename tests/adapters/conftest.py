@@ -2,14 +2,19 @@ import pytest
 from typer.testing import CliRunner
 
 from cutproof.cli import app
-from cutproof.conformance.adapters import in_pytest
+from cutproof.conformance.running.warm import WarmCache
 
 
 @pytest.fixture(autouse=True)
 def in_a_fresh_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    yield
-    in_pytest.close()
+
+
+@pytest.fixture
+def warm():
+    cache = WarmCache()
+    yield cache
+    cache.close()
 
 
 @pytest.fixture

@@ -60,7 +60,7 @@ def faithful(call, dialect="openai-chat", edit=lambda body: None):
 
 def run(adapter, *scenarios, **flags):
     settings = Settings.model_validate({"scenario": list(scenarios), "jobs": 1, "stall": 0.02} | flags)
-    return certify([CallableTarget(arguments=["adapter"], function=adapter, adapter=CALL_ADAPTER)], settings)
+    return certify([CallableTarget(arguments=["adapter"], function=adapter, shim=CALL_ADAPTER)], settings)
 
 
 def found(report):

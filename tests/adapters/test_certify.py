@@ -103,7 +103,7 @@ def test_a_key_in_an_error_reaches_no_report(monkeypatch):
 
 
 @pytest.mark.parametrize("in_process", [False, True])
-def test_one_scenario_at_a_time(in_process):
+def test_one_scenario_at_a_time(in_process, warm):
     calls = []
 
     async def loses_the_reason(call):
@@ -113,7 +113,7 @@ def test_one_scenario_at_a_time(in_process):
         return observed
 
     def certify(scenario):
-        return certify_scenario(loses_the_reason, find_scenario(scenario), Settings(), in_process=in_process)
+        return certify_scenario(loses_the_reason, find_scenario(scenario), Settings(), warm, in_process=in_process)
 
     assert found(certify("drop/reset")) == set()
     calls.clear()
@@ -122,6 +122,22 @@ def test_one_scenario_at_a_time(in_process):
     assert ("127.0.0.1" in calls[0].base_url) != in_process
 
 
-def test_a_named_adapter_runs_in_process():
-    report = certify_scenario(FAITHFUL, find_scenario("drop/eof"), Settings(), in_process=True)
+def test_a_named_adapter_runs_in_process(warm):
+    report = certify_scenario(FAITHFUL, find_scenario("drop/eof"), Settings(), warm, in_process=True)
     assert [case.verdict for case in report.cases] == ["skip", "pass"]
+
+
+@pytest.mark.parametrize(
+    ("words", "others_rule"),
+    [
+        (("certify", FAITHFUL), "refuse.cut-call"),
+        (("check", "cutproof.conformance.demo.reference:run"), "adapter.keeps-reason"),
+    ],
+)
+def test_the_suites_share_a_baseline(cutproof, words, others_rule):
+    theirs = {"scenario": "limit/mid-string", "rule": others_rule, "reason": "known"}
+    misspelt = {"scenario": "limit/mid-string", "rule": others_rule + "s"}
+    Path("known.json").write_text(json.dumps({"excused": [theirs, misspelt]}))
+    flags = "--scenario", "limit/mid-string", "--baseline", "known.json"
+    assert cutproof(*words, *flags, "--update-baseline").exit_code == 0
+    assert json.loads(Path("known.json").read_text())["excused"] == [theirs]

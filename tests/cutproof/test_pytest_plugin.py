@@ -1,8 +1,13 @@
 import json
+import runpy
 import shutil
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+
+from cutproof import pytest_plugin
 
 SOME = '@pytest.mark.cutproof("limit/closed-arguments", "drop/eof", "control/plain-text")'
 
@@ -71,3 +76,15 @@ def test_it_is_inert_until_used(suite, pytester):
     result = suite("def test_it(): assert [m for m in sys.modules if 'cutproof.' in m] == ['cutproof.pytest_plugin']")
     result.assert_outcomes(passed=1)
     assert not (pytester.path / ".cutproof").exists()
+
+
+def test_it_loads_with_what_pytest_6_and_pluggy_0_13_offer(monkeypatch):
+    def hookimpl(function=None, hookwrapper=False, optionalhook=False, tryfirst=False, trylast=False):
+        return function or (lambda function: function)
+
+    monkeypatch.setitem(sys.modules, "pytest", SimpleNamespace(fixture=pytest.fixture, hookimpl=hookimpl))
+    plugin = runpy.run_path(pytest_plugin.__file__)
+    hook = plugin["_Collector"]().pytest_runtest_makereport(item=object())
+    next(hook)
+    with pytest.raises(StopIteration):
+        hook.send(object())

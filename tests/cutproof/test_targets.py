@@ -4,10 +4,12 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from cutproof.conformance.targets.inside.invoke import CALL_AGENT, Caller
 from cutproof.conformance.targets.processes import Janitor, Process
 from tests.cutproof.conftest import CLOSED, CUTPROOF
 
@@ -270,10 +272,63 @@ def test_no_process_outlives_a_run(project, ending):
     assert (project.path / "r.json").exists() == (ending is None)
 
 
-def test_a_process_is_ended_even_if_an_interrupt_left_its_lock_held(tmp_path):
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux hands orphans to the janitor")
+def test_runaways_are_ended_and_bystanders_are_not(tmp_path):
+    script = """
+import os, subprocess
+print(subprocess.Popen(["sleep", "300"], start_new_session=True, env={"PATH": os.defpath}).pid, flush=True)
+if not os.fork():
+    os.setsid()
+    if grandchild := os.fork():
+        print(grandchild, flush=True)
+        os._exit(0)
+    os.execve("/bin/sh", ["sh", "-c", "sleep 300; :"], {})
+os.wait()
+"""
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander:
+        janitor = Janitor(tmp_path / "run")
+        process = Process([sys.executable, "-Sc", script], dict(os.environ), janitor)
+        assert process.wait(30, lambda: False) == "exited"
+        process.end()
+        pids = process.stdout.take().split()
+        assert [alive(pid) for pid in pids] == [True, True]
+        janitor.close()
+        assert not any(map(alive, pids)) and bystander.poll() is None
+
+
+def test_a_process_that_is_ended_gives_its_exit_code(tmp_path):
     janitor = Janitor(tmp_path / "run")
     process = Process(["sleep", "300"], dict(os.environ), janitor)
-    with process._popen._waitpid_lock:
-        process.end()
+    process.end()
     janitor.close()
     assert process.exit_code == -signal.SIGKILL
+
+
+@pytest.mark.parametrize("child,code", [("return", 2), ("sys.exit(3)", 0)])
+def test_a_forked_child_may_exit_but_not_return(project, child, code):
+    target = project.function(f"""
+        if not os.fork():
+            {child}
+        assert os.waitstatus_to_exitcode(os.wait()[1]) == 3
+        return loop(task.prompt)
+    """)
+    outcome = project.check(*CLOSED, target)
+    assert (outcome.code, "os._exit()" in outcome.output) == (code, code == 2)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="macOS always passes UTF-8")
+def test_a_variable_that_the_locale_cannot_encode(project):
+    project.write("own.yaml", "command: ['true']\nenv: {GREETING: привет}")
+    outcome = project.check("own.yaml", env={"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"})
+    assert outcome.code == 2 and "use a UTF-8 locale" in outcome.output
+
+
+@pytest.mark.parametrize("folder", ["conformance", "asyncio", "importlib"])
+def test_an_error_keeps_its_place_in_a_folder_named_like_ours(folder):
+    path = f"/home/me/{folder}/agent.py"
+    module = {}
+    exec(compile("async def run(task):\n    raise KeyError('oops')", path, "exec"), module)
+    job = {"prompt": "", "base_url": "", "workdir": "", "effect_url": ""}
+    with ThreadPoolExecutor() as pool:
+        ending = pool.submit(Caller(CALL_AGENT).call, module["run"], job).result()
+    assert ending["error"].endswith(f"(from {path}, line 2)")

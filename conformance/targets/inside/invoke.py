@@ -1,38 +1,52 @@
 """Calls a target's function, sync or async, and turns its end into JSON."""
 
 import inspect
+import os
+import sys
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from types import FrameType
+from typing import TYPE_CHECKING, Any, NoReturn
 
 if TYPE_CHECKING:
     import asyncio
 
 CALL_AGENT = "cutproof.conformance.targets.inside.task:call_agent"
+FORK_RETURNED = b"\0"
+"""What a forked child sends in place of an ending. No JSON holds this byte."""
 _MOST_CHARACTERS = 1024 * 1024
+_MACHINERY = ("cutproof.conformance.", "asyncio.", "importlib.")
 
 
 class Caller:
-    def __init__(self, adapter: str) -> None:
-        """`adapter` is given the target's function and the job. Every one but `CALL_AGENT` returns JSON."""
-        module, _, name = adapter.partition(":")
-        self._adapter = getattr(import_module(module), name)
-        self._gives_json = adapter != CALL_AGENT
+    def __init__(self, shim: str, on_fork_return: Callable[[], object] = lambda: None) -> None:
+        """`shim` is given the target's function and the job. Every one but `CALL_AGENT` returns JSON."""
+        module, _, name = shim.partition(":")
+        self._shim = getattr(import_module(module), name)
+        self._gives_json = shim != CALL_AGENT
+        self._on_fork_return = on_fork_return
         self._loop: asyncio.AbstractEventLoop | None = None
 
     def call(self, function: Callable[..., Any], job: dict[str, Any]) -> dict[str, Any]:
         """The fields of an `Ending`."""
+        pid = os.getpid()
         try:
-            result = self._adapter(function, job)
+            result = self._shim(function, job)
             if inspect.isawaitable(result):
                 result = self._await(result)
             answer = "" if result is None else str(result)
         # A test framework's own outcomes, and `sys.exit`, are no `Exception`.
         except BaseException as error:
+            if os.getpid() != pid:
+                end_fork(error)
             if isinstance(error, SystemExit) and not error.code:
                 return {"how": "returned"}
             return {"how": "raised", "error": _shortened(describe(error))}
+        if os.getpid() != pid:
+            self._on_fork_return()
+            end_fork()
         return {"how": "returned", "answer": _shortened(answer), "value": result if self._gives_json else None}
 
     def _await(self, awaitable: Any) -> Any:
@@ -44,17 +58,35 @@ class Caller:
         return self._loop.run_until_complete(awaitable)
 
 
+def flush_streams() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(Exception):
+            stream.flush()
+
+
+def end_fork(error: BaseException | None = None) -> NoReturn:
+    """Ends a child that the target forked as a script would end, before it can take its parent's next job."""
+    code = error.code if isinstance(error, SystemExit) else error
+    if error and not isinstance(code, int | None):
+        print(describe(error), file=sys.stderr)
+        code = 1
+    flush_streams()
+    os._exit(code if isinstance(code, int) else 0)
+
+
 def describe(error: BaseException) -> str:
     """The error, and where in the target it arose."""
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not _is_machinery(frame.filename)]
     message = "".join(traceback.format_exception_only(error)).strip()
-    return f"{message}\n(from {frames[0].filename}, line {frames[0].lineno})" if frames else message
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        if not _is_machinery(frame):
+            return f"{message}\n(from {frame.f_code.co_filename}, line {line})"
+    return message
 
 
-def _is_machinery(filename: str) -> bool:
-    return filename.startswith("<frozen") or any(
-        part in filename for part in ("/conformance/", "/asyncio/", "/importlib/")
-    )
+def _is_machinery(frame: FrameType) -> bool:
+    """Told by its package, since a user's folders may have any name."""
+    package = frame.f_globals.get("__package__")
+    return frame.f_code.co_filename.startswith("<frozen") or f"{package}.".startswith(_MACHINERY)
 
 
 def _shortened(text: str) -> str:

@@ -10,7 +10,8 @@ from cutproof.conformance.targets.inside.watching import Watcher
 
 
 def serve(workdir: Path, effect_url: str | None) -> None:
-    server, watcher = MCPServer("cutproof", log_level="WARNING"), Watcher(effect_url)
+    server = MCPServer("cutproof", log_level="WARNING")
+    watcher = Watcher(effect_url)
     for tool in stock_tools(lambda: str(workdir)):
         server.add_tool(watcher.watch(tool), structured_output=False)
     with suppress(KeyboardInterrupt):

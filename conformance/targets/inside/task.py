@@ -28,7 +28,8 @@ class _Bench:
     """Lives as long as the worker, because an agent may keep the tools of its first task."""
 
     def __init__(self, effect_url: str) -> None:
-        self.workdir, self.watcher = "", Watcher(effect_url)
+        self.workdir = ""
+        self.watcher = Watcher(effect_url)
         self.tools = [self.watcher.watch(tool) for tool in stock_tools(lambda: self.workdir)]
 
 

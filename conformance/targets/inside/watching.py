@@ -24,7 +24,8 @@ class Watcher:
     def watch(self, function: F) -> F:
         if not inspect.isroutine(function) and not isinstance(function, functools.partial):
             raise TypeError("watch() takes a plain function; wrap it before your framework makes a tool of it")
-        name, signature = getattr(function, "__name__", ""), inspect.signature(function)
+        name = getattr(function, "__name__", "")
+        signature = inspect.signature(function)
         if name not in self._announced:
             self._announced.add(name)
             self._post({"watch": name})

@@ -13,7 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from cutproof.conformance.targets.inside.invoke import Caller, describe
+from cutproof.conformance.targets.inside.invoke import FORK_RETURNED, Caller, describe, end_fork, flush_streams
 
 
 def _import_file(path: Path) -> ModuleType:
@@ -43,26 +43,36 @@ def load(source: str, name: str) -> Callable[..., Any]:
     return function  # type: ignore[no-any-return]
 
 
-def main(descriptor: str, source: str, name: str, adapter: str) -> None:
-    os.set_inheritable(int(descriptor), False)
-    channel = socket.socket(fileno=int(descriptor))
+def main(source: str, name: str, shim: str) -> None:
+    # The channel arrives as standard input, which the target must find empty.
+    channel = socket.socket(fileno=os.dup(0))
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    pid = os.getpid()
     sys.argv = [source]
 
     def send(message: dict[str, Any]) -> None:
-        for stream in (sys.stdout, sys.stderr):
-            with suppress(Exception):
-                stream.flush()
+        flush_streams()
         channel.sendall(json.dumps(message, default=str, skipkeys=True).encode() + b"\n")
+
+    def report_fork() -> None:
+        with suppress(OSError):
+            channel.sendall(FORK_RETURNED + b"\n")
 
     # A framework's modules live as long as the worker, so searching them for garbage only costs time.
     gc.disable()
     try:
         function = load(source, name)
     except BaseException as error:
+        if os.getpid() != pid:
+            end_fork(error)
         return send({"how": "not_started", "error": describe(error)})
+    if os.getpid() != pid:
+        report_fork()
+        end_fork()
     gc.freeze()
     gc.enable()
-    caller = Caller(adapter)
+    caller = Caller(shim, report_fork)
     send({"how": "ready"})
     for line in channel.makefile("rb"):
         job = json.loads(line)
