@@ -30,6 +30,8 @@ class AttachedAgent:
     """Part of every id. No provider repeats an id, and a warm agent or a guard may remember an earlier case's."""
     noun: str = "agent"
     """What the reason for a skip calls it."""
+    picks_stream_mode: bool = True
+    """False where it is told whether to stream, so that the other mode is no lack of its own."""
 
 
 Stage = AttachedAgent

@@ -26,10 +26,6 @@ from cutproof.scenarios.format import DialectName, Scenario
 
 _USUAL = CallSettings()
 _FOR_AGENTS_ONLY = ("guard", "expect", "max_requests")
-_REWORDED = {
-    "the agent does not stream": "this shape occurs only in a stream",
-    "the agent streams": "this shape never occurs in a stream",
-}
 
 
 class Certification:
@@ -77,10 +73,7 @@ class Certification:
     def _play(self, scenario: Scenario, route: Route, settings: CallSettings = _USUAL) -> Trial:
         scenario = one_turn(scenario)
         transcript = self._runner.play(scenario, job_for(scenario, route, settings))
-        trial = Trial(route, settings, transcript, self._controls.get(route))
-        if reason := transcript.skipped:
-            transcript.skipped = _REWORDED.get(reason, reason.replace("the agent", f"the {trial.noun}"))
-        return trial
+        return Trial(route, settings, transcript, self._controls.get(route))
 
     def _not_offered(self, control: Trial, controls: list[Trial]) -> str | None:
         """A subject need not have every route, as long as it has one."""

@@ -13,7 +13,7 @@ import httpx2
 from cutproof.conformance.adapters import gateway_client
 from cutproof.conformance.adapters.diagnosis import GATEWAY_KEY, GATEWAY_MODEL
 from cutproof.conformance.redaction import DUMMY_KEY
-from cutproof.conformance.targets.base import Driver, Job, Site, Target, TargetError
+from cutproof.conformance.targets.base import Driver, Job, Kind, Site, Target, TargetError
 from cutproof.conformance.targets.command import CommandTarget
 from cutproof.conformance.targets.processes import Process
 from cutproof.conformance.targets.recipe import fill
@@ -27,6 +27,10 @@ _LAST_WORDS_SECONDS = 2.0
 @dataclass(kw_only=True)
 class GatewayTarget(Target):
     command: CommandTarget
+
+    @property
+    def kind(self) -> Kind:
+        return "gateway"
 
     def driver(self, site: Site) -> Driver:
         return _GatewayDriver(self.command, site)

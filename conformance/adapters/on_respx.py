@@ -15,7 +15,6 @@ from cutproof.conformance.targets.in_process import CallableTarget
 from cutproof.conformance.targets.inside.invoke import describe
 from cutproof.conformance.targets.inside.worker import load
 from cutproof.conformance.transcript import Transcript
-from cutproof.fakeserver.agent import Stage
 from cutproof.fakeserver.provider import Provider
 from cutproof.fakeserver.serving.respx_mount import BASE_URL, mounted
 from cutproof.scenarios.format import Scenario
@@ -30,8 +29,9 @@ class RespxRunner(Runner):
         self._driver = here.driver(Site(BASE_URL, _environment, self._folder, self._janitor, settings.timeout, bool))
 
     def play(self, scenario: Scenario, extra: Job | None = None) -> Transcript:
-        workdir, began = str(self._folder), time.monotonic()
-        provider = Provider(scenario, Stage(workdir))
+        workdir = str(self._folder)
+        began = time.monotonic()
+        provider = Provider(scenario, self.target.attached(workdir, set()))
         job = {"prompt": PROMPT.format(workdir=workdir), "base_url": BASE_URL, "workdir": workdir}
         with mounted(provider, BASE_URL, self.settings.stall):
             ending = self._driver.run(job | (extra or {}))
@@ -56,4 +56,4 @@ def _in_this_process(target: Target) -> Target:
             function = load(target.source, target.name)
     except Exception as error:
         raise TargetError(f"{target.arguments[0]} could not be imported: {describe(error)}") from None
-    return CallableTarget(arguments=target.arguments, function=function, adapter=target.adapter)
+    return CallableTarget(arguments=target.arguments, function=function, shim=target.shim)

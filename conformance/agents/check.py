@@ -14,7 +14,6 @@ from cutproof.conformance.selection import Selection, select
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Target
 from cutproof.conformance.transcript import Ending, Transcript
-from cutproof.fakeserver.agent import AttachedAgent
 from cutproof.fakeserver.provider import Provider
 from cutproof.scenarios.format import Scenario
 
@@ -53,10 +52,7 @@ class AgentCheck:
     def _cannot_apply(self, scenario: Scenario) -> str | None:
         """The control's first request shows what the agent lacks, without the cost of starting it again."""
         assert self.control.first_http
-        target = self._runner.target
-        agent = AttachedAgent(
-            self.control.workdir, watched=set(self.control.watched), tools=target.tools, finish=target.finish
-        )
+        agent = self._runner.target.attached(self.control.workdir, set(self.control.watched))
         rehearsal = Provider(scenario, agent)
         rehearsal.handle(self.control.first_http)
         return rehearsal.skipped

@@ -1,6 +1,5 @@
 """Joins reports: the shards of one run, or the runs of several agents."""
 
-import re
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -12,22 +11,13 @@ from cutproof.scenarios.loader import CONTROL
 
 def load_report(path: Path) -> Report:
     try:
-        report = Report.model_validate_json(path.read_text(encoding="utf-8-sig"))
+        return Report.model_validate_json(path.read_text(encoding="utf-8-sig"))
     except (OSError, UnicodeError) as error:
         raise DocumentError(f"{path}: {getattr(error, 'strerror', 'it is not UTF-8')}") from None
     except ValidationError as error:
         slip = error.errors()[0]
         where = ".".join(map(str, slip["loc"])) or "the file"
         raise DocumentError(f"{path}: not a cutproof report of format 1; {where}: {slip['msg']}") from None
-    for case in report.cases:
-        case.subject_name = _subject_name(case)
-    return report
-
-
-def _subject_name(case: Case) -> str:
-    """Format 1 keeps only the column's label: the name, then its configuration in brackets."""
-    first = next(iter(case.configuration.split()), "guarded")
-    return re.sub(rf" \[(?:{re.escape(first)}|guarded).*\]$", "", case.subject)
 
 
 def merge(reports: list[Report]) -> Report:

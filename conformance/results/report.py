@@ -1,7 +1,8 @@
 """The report format. The JSON file is this model, and every other report is drawn from it."""
 
+import re
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -51,7 +52,7 @@ class Case(_Record):
     subject: str = ""
     """The target and its configuration: a column of the grid."""
     subject_name: str = Field(default="", exclude=True)
-    """The target alone. It is no part of the file, so `load_report` works it out."""
+    """The target alone. It is no part of the file."""
     configuration: str = ""
     summary: str = ""
     evidence: str = ""
@@ -64,6 +65,12 @@ class Case(_Record):
     rerun: str = ""
     refused_hosts: list[str] = []
     timeline: list[Event] = []
+
+    def model_post_init(self, context: Any) -> None:
+        # A case from a file of format 1 has only its label: the name, then the configuration in brackets.
+        if not self.subject_name:
+            first = next(iter(self.configuration.split()), "guarded")
+            self.subject_name = re.sub(rf" \[(?:{re.escape(first)}|guarded).*\]$", "", self.subject)
 
     @property
     def wire(self) -> str:

@@ -132,13 +132,7 @@ class Station:
 
     def play(self, scenario: Scenario, extra: Job | None = None) -> Transcript:
         workdir = tempfile.mkdtemp(prefix="", dir=self._folder)
-        agent = AttachedAgent(
-            workdir,
-            watched=self._watched,
-            tools=self._target.tools,
-            finish=self._target.finish,
-            case_number=next(self._numbers),
-        )
+        agent = self._target.attached(workdir, self._watched, next(self._numbers))
         try:
             case = self._case = _Case(scenario, agent, self._phrases)
         except OSError as error:

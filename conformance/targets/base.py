@@ -5,15 +5,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from cutproof.conformance.targets.processes import Janitor
 from cutproof.conformance.transcript import Ending
-from cutproof.fakeserver.agent import ToolChoice
+from cutproof.fakeserver.agent import AttachedAgent, ToolChoice
 from cutproof.scenarios.format import Call
 
 Job = dict[str, Any]
 """JSON: `prompt`, `base_url`, `workdir`, `effect_url`, and whatever the suite adds."""
+
+Kind = Literal["agent", "adapter", "gateway"]
 
 
 class TargetError(ValueError):
@@ -70,6 +72,22 @@ class Target(ABC):
     tools: dict[str, ToolChoice] = field(default_factory=dict)
     finish: Call | None = None
     env: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def kind(self) -> Kind:
+        return "agent"
+
+    def attached(self, workdir: str, watched: set[str], case_number: int = 0) -> AttachedAgent:
+        """What the fake is told of it."""
+        return AttachedAgent(
+            workdir,
+            watched=watched,
+            tools=self.tools,
+            finish=self.finish,
+            case_number=case_number,
+            noun=self.kind,
+            picks_stream_mode=self.kind == "agent",
+        )
 
     @abstractmethod
     def driver(self, site: Site) -> Driver: ...

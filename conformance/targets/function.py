@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from cutproof.conformance.targets.base import Driver, Job, Site, Target, TargetError
+from cutproof.conformance.targets.base import Driver, Job, Kind, Site, Target, TargetError
 from cutproof.conformance.targets.inside.invoke import CALL_AGENT, FORK_RETURNED
 from cutproof.conformance.targets.processes import Process
 from cutproof.conformance.transcript import Ending
@@ -21,6 +21,10 @@ class FunctionTarget(Target):
     """A file or a module."""
     name: str
     shim: str = CALL_AGENT
+
+    @property
+    def kind(self) -> Kind:
+        return "agent" if self.shim == CALL_AGENT else "adapter"
 
     def driver(self, site: Site) -> Driver:
         return _WorkerDriver(self, site)

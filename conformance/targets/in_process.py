@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from cutproof.conformance.targets.base import Driver, Job, Site, Target
+from cutproof.conformance.targets.base import Driver, Job, Kind, Site, Target
 from cutproof.conformance.targets.inside.invoke import CALL_AGENT, Caller
 from cutproof.conformance.transcript import Ending
 
@@ -21,6 +21,10 @@ _Work = tuple[Job, Future[dict[str, Any]]]
 class CallableTarget(Target):
     function: Callable[..., Any]
     shim: str = CALL_AGENT
+
+    @property
+    def kind(self) -> Kind:
+        return "agent" if self.shim == CALL_AGENT else "adapter"
 
     def driver(self, site: Site) -> Driver:
         return _ThreadDriver(self, site)

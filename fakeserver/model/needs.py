@@ -4,6 +4,9 @@ from cutproof.fakeserver.agent import AttachedAgent
 from cutproof.fakeserver.values import CannotCarry, Request
 from cutproof.scenarios.format import Scenario
 
+_ONLY_STREAMED = "this shape occurs only in a stream"
+_NEVER_STREAMED = "this shape never occurs in a stream"
+
 
 def check_needs(scenario: Scenario, request: Request, agent: AttachedAgent | None) -> None:
     if scenario.dialects and request.dialect not in scenario.dialects:
@@ -16,6 +19,6 @@ def check_needs(scenario: Scenario, request: Request, agent: AttachedAgent | Non
         if need == "limit" and request.limit is None:
             raise CannotCarry(f"the {agent.noun} sends no output limit")
         if need == "stream" and not request.stream:
-            raise CannotCarry(f"the {agent.noun} does not stream")
+            raise CannotCarry(f"the {agent.noun} does not stream" if agent.picks_stream_mode else _ONLY_STREAMED)
         if need == "unstreamed" and request.stream:
-            raise CannotCarry(f"the {agent.noun} streams")
+            raise CannotCarry(f"the {agent.noun} streams" if agent.picks_stream_mode else _NEVER_STREAMED)

@@ -141,3 +141,9 @@ def test_the_suites_share_a_baseline(cutproof, words, others_rule):
     flags = "--scenario", "limit/mid-string", "--baseline", "known.json"
     assert cutproof(*words, *flags, "--update-baseline").exit_code == 0
     assert json.loads(Path("known.json").read_text())["excused"] == [theirs]
+
+
+@pytest.mark.parametrize("in_process", [False, True])
+def test_a_shape_of_the_other_stream_mode_is_no_lack_of_the_adapters(in_process, warm):
+    report = certify_scenario(faithful, find_scenario("drop/eof"), Settings(), warm, in_process=in_process)
+    assert [case.skipped for case in report.cases] == ["this shape occurs only in a stream", None]
