@@ -169,6 +169,15 @@ def test_a_lowered_boost_still_returns_to_the_first_limit():
     assert [decision.limit for decision in play(Policy(boost=2), CUT, LIMIT_REJECTED, CLEAN)] == [200, 150, 100]
 
 
+def test_a_limit_first_sent_on_a_retry_can_be_lowered_too():
+    decision = decide(LIMIT_REJECTED, limit=200, previous=decide(CUT))
+    assert (decision.step, decision.limit, decision.first_limit) == (Step.RETRY, 150, 150)
+
+
+def test_a_clean_reply_ends_the_count_of_failures():
+    assert [decision.failures for decision in play(Policy(), CUT, DROP, CLEAN)] == [1, 2, 0]
+
+
 def test_after_a_clean_reply_the_limit_is_the_callers_again():
     assert decide(CLEAN, limit=300, previous=decide(CLEAN, limit=100)).limit == 300
 
