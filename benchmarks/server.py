@@ -70,7 +70,8 @@ WORKLOADS: dict[str, tuple[dict[str, Any], dict[str, Any], dict[str, Any]]] = {
 
 class Server:
     def __init__(self, pid: int, connection: HTTPConnection) -> None:
-        self._proc, self._connection = Path(f"/proc/{pid}"), connection
+        self._proc = Path(f"/proc/{pid}")
+        self._connection = connection
 
     def post(self, body: bytes) -> bytes:
         self._connection.request("POST", ROUTE, body, {"content-type": "application/json"})
@@ -131,7 +132,8 @@ class _Reconnecting(HTTPConnection):
 
     def __init__(self, port: int, process: "subprocess.Popen[bytes]") -> None:
         super().__init__("127.0.0.1", port, timeout=60)
-        self._process, self._used = process, 0.0
+        self._process = process
+        self._used = 0.0
 
     def request(self, *arguments: Any, **options: Any) -> None:
         if time.monotonic() - self._used > 1:
@@ -198,7 +200,8 @@ def with_history(scale: int, folder: Path) -> Callable[[], object]:
         call = {"id": f"c{number}", "function": {"name": "write_file", "arguments": json.dumps(ARGS)}}
         body["messages"].append({"role": "assistant", "tool_calls": [call]})
         body["messages"].append({"role": "tool", "tool_call_id": call["id"], "content": f"Wrote file {number}."})
-    fake, http = Playback("limit/forever"), HttpRequest("POST", ROUTE, "", {}, json.dumps(body).encode())
+    fake = Playback("limit/forever")
+    http = HttpRequest("POST", ROUTE, "", {}, json.dumps(body).encode())
     scenario = load_files({"forever": BUILT_IN / "limit/forever.yaml"})[0]
     # The second request is compared with the first, message by message.
     return lambda: [fake.play(scenario), fake.handle(http), fake.handle(http)]

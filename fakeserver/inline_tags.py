@@ -21,9 +21,11 @@ def split(text: str) -> tuple[str, str]:
         return "", text
     hidden = ""
     if closers := _outside_code(_CLOSE, text):
-        hidden, text = text[: closers[-1].end()], text[closers[-1].end() :].lstrip()
+        hidden = text[: closers[-1].end()]
+        text = text[closers[-1].end() :].lstrip()
     if openers := _outside_code(f"{_OPEN}|{_MARKUP}", text):
-        hidden, text = hidden + text[openers[0].start() :], text[: openers[0].start()].rstrip()
+        hidden = hidden + text[openers[0].start() :]
+        text = text[: openers[0].start()].rstrip()
     return hidden, text
 
 

@@ -1,7 +1,6 @@
 """The neutral values that pass between the fake model, the dialects and the server."""
 
-from dataclasses import dataclass, field, fields
-from operator import attrgetter
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from cutproof.scenarios.format import DialectName, End, Quirk, Reported, VendorName
@@ -141,13 +140,6 @@ class Reply:
     def dropped(self) -> bool:
         return self.reported is None
 
-    def copy(self) -> "Reply":
-        """Every reply is copied, and `dataclasses.replace` takes five times as long."""
-        return Reply(*_REPLY_FIELDS(self))
-
-
-_REPLY_FIELDS = attrgetter(*(each.name for each in fields(Reply)))
-
 
 @dataclass(slots=True)
 class Wire:
@@ -207,8 +199,14 @@ class Rejection(Exception):
         code: str | None = None,
     ) -> None:
         super().__init__(message or kind)
-        self.kind, self.message, self.asked, self.allowed = kind, message, asked, allowed
-        self.input_tokens, self.status, self.param, self.code = input_tokens, status, param, code
+        self.kind = kind
+        self.message = message
+        self.asked = asked
+        self.allowed = allowed
+        self.input_tokens = input_tokens
+        self.status = status
+        self.param = param
+        self.code = code
 
 
 class CannotCarry(Exception):

@@ -131,7 +131,8 @@ def _parse(path: Path) -> tuple[Node | None, Any]:
     if len(source) > MOST_BYTES:
         raise DocumentError(f"{path}:1: the file is larger than 4 MiB")
     yaml = YAML(typ="safe", pure=True)
-    yaml.Composer, yaml.Constructor = _Composer, _Constructor
+    yaml.Composer = _Composer
+    yaml.Constructor = _Constructor
     try:
         if (root := yaml.compose(source)) is None:
             return None, None
@@ -175,7 +176,8 @@ def _measure(node: Node, depth: int, path: Path, seen: dict[int, tuple[int, int]
         if isinstance(node, MappingNode | SequenceNode):
             children = [n for pair in node.value for n in pair] if isinstance(node, MappingNode) else node.value
             measures = [_measure(child, depth + 1, path, seen) for child in children]
-            size, height = 1 + sum(m[0] for m in measures), 1 + max((m[1] for m in measures), default=0)
+            size = 1 + sum(m[0] for m in measures)
+            height = 1 + max((m[1] for m in measures), default=0)
         else:
             size = 1 + len(node.value)
         seen[id(node)] = size, height
@@ -190,7 +192,8 @@ def _line(node: Node | None, where: Location) -> int:
     line = 0
     for step in where:
         if isinstance(node, MappingNode) and (pair := next((p for p in node.value if p[0].value == str(step)), None)):
-            line, node = pair[0].start_mark.line, pair[1]
+            line = pair[0].start_mark.line
+            node = pair[1]
         elif isinstance(node, SequenceNode) and isinstance(step, int) and step < len(node.value):
             node = node.value[step]
             line = node.start_mark.line

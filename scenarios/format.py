@@ -20,7 +20,9 @@ Reported = Literal[
 ]
 Quirk = Literal["no_done", "stop_with_call", "keep_alive", "slow", "split_bytes", "one_under_limit", "repeats_tail"]
 
-WRITE, SHELL, NO_ARGS = "write", "shell", "no-args"
+WRITE = "write"
+SHELL = "shell"
+NO_ARGS = "no-args"
 DROPS: frozenset[str] = frozenset(get_args(Drop))
 UNAVAILABLE = 503
 _TORN = ("frame", "character")

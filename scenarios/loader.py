@@ -35,7 +35,8 @@ def scenario_files(folder: Path) -> dict[str, Path]:
 
 
 def load_files(files: dict[str, Path]) -> list[Scenario]:
-    scenarios, slips = [], []
+    scenarios = []
+    slips = []
     for scenario_id, path in files.items():
         try:
             scenarios.append(load_scenario(path, scenario_id))
@@ -74,7 +75,8 @@ def find_scenario(name: "str | os.PathLike[str] | Scenario", folders: Sequence[P
     """A scenario from its id, its file, or itself."""
     if isinstance(name, Scenario):
         return name
-    name, files = os.fspath(name), _all_files(folders)
+    name = os.fspath(name)
+    files = _all_files(folders)
     if name in files:
         return load_scenario(files[name], name)
     if os.path.exists(name) or name.endswith(SUFFIXES):

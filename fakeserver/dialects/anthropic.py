@@ -58,7 +58,8 @@ class Anthropic(Dialect):
             tools = tools or stored.tools
         for position, message in enumerate(some_objects(body, "messages")):
             messages += _read_message(message, position)
-        choice, config = section(body, "tool_choice"), section(body, "output_config")
+        choice = section(body, "tool_choice")
+        config = section(body, "output_config")
         budget = maybe(section(body, "thinking"), "budget_tokens", int)
         if budget is not None and budget < 1024:
             raise Rejection("bad_request", "thinking.budget_tokens: Input should be greater than or equal to 1024")
@@ -90,7 +91,9 @@ class Anthropic(Dialect):
         return [*problems, *_block_problems(request.body["messages"]), *claude.prefill_problems(request)]
 
     def limit_error(self, rejection: Rejection) -> Rejection:
-        asked, allowed, used = rejection.asked, rejection.allowed, rejection.input_tokens
+        asked = rejection.asked
+        allowed = rejection.allowed
+        used = rejection.input_tokens
         if rejection.kind == "limit_too_large":
             message = f"max_tokens: {asked} > {allowed}, which is the maximum allowed number of output tokens"
         else:
@@ -164,7 +167,8 @@ def _blocks(message: Json) -> list[Json]:
 
 
 def _read_message(message: Json, position: int) -> Iterator[Message]:
-    role, blocks = need(message, "role", str), _blocks(message)
+    role = need(message, "role", str)
+    blocks = _blocks(message)
     if role == "assistant":
         calls = tuple(
             PastCall(need(block, "id", str), word(block, "name"), compact_json(block.get("input")))
@@ -190,7 +194,8 @@ def _block_problems(messages: list[Json]) -> Iterator[HistoryProblem]:
         if not blocks and not (index == len(messages) - 1 and message["role"] == "assistant"):
             yield HistoryProblem(f"messages.{index}: all messages must have non-empty content", rejected=True)
         for position, block in enumerate(blocks):
-            where, kind = f"messages.{index}.content.{position}", block.get("type")
+            where = f"messages.{index}.content.{position}"
+            kind = block.get("type")
             if kind == "text" and not word(block, "text").strip():
                 fault = "contain non-whitespace text" if block.get("text") else "be non-empty"
                 yield HistoryProblem(f"{where}: text content blocks must {fault}", rejected=True)

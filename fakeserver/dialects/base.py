@@ -75,9 +75,8 @@ class Dialect(ABC):
 
 
 def with_ids(reply: Reply, prefix: str, call_prefix: str) -> Reply:
-    named = reply.copy()
-    named.id, named.calls = prefix + reply.id, tuple([replace(call, id=call_prefix + call.id) for call in reply.calls])
-    return named
+    calls = tuple(replace(call, id=call_prefix + call.id) for call in reply.calls)
+    return replace(reply, id=prefix + reply.id, calls=calls)
 
 
 def masked(reply: Reply) -> bool:

@@ -59,7 +59,8 @@ class Bedrock(Dialect):
         messages = [Message("system", system)] if system else []
         for position, message in enumerate(some_objects(body, "messages")):
             messages += _read_message(message, position)
-        config, tool_config = section(body, "inferenceConfig"), section(body, "toolConfig")
+        config = section(body, "inferenceConfig")
+        tool_config = section(body, "toolConfig")
         specs = [section(tool, "toolSpec") for tool in objects(tool_config, "tools") if "toolSpec" in tool]
         choice = section(tool_config, "toolChoice")
         budget = section(section(body, "additionalModelRequestFields"), "thinking").get("budget_tokens")
@@ -159,7 +160,8 @@ def _headers(message_type: str, kind: str) -> bytes:
 
 
 def _frame(message_type: str, kind: str, payload: Json) -> bytes:
-    headers, body = _headers(message_type, kind), to_json(payload)
+    headers = _headers(message_type, kind)
+    body = to_json(payload)
     prelude = struct.pack(">II", len(headers) + len(body) + 16, len(headers))
     message = prelude + struct.pack(">I", crc32(prelude)) + headers + body
     return message + struct.pack(">I", crc32(message))

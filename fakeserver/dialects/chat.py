@@ -57,7 +57,9 @@ class OpenAI(Dialect):
         return {"error": {"message": message, "type": kind, "param": param, "code": code}}
 
     def limit_error(self, rejection: Rejection) -> Rejection:
-        asked, allowed, used = rejection.asked, rejection.allowed, rejection.input_tokens
+        asked = rejection.asked
+        allowed = rejection.allowed
+        used = rejection.input_tokens
         if rejection.kind == "limit_too_large":
             message = (
                 f"max_tokens is too large: {asked}. This model supports at most {allowed} completion tokens, "
@@ -215,7 +217,8 @@ class Chat(OpenAI):
                 fragment = {"custom": {"input": HOLE}} if part.call.freeform else {"function": {"arguments": HOLE}}
                 template = chunk({"tool_calls": [{"index": index, **fragment}]})
                 yield [opening, *fill(template, part.pieces[1:])] if early else fill(template, part.pieces)
-                role, index = {}, index + 1
+                role = {}
+                index = index + 1
             else:
                 key = vendor.reasoning_key if part.kind == "reasoning" else None
                 yield fill(chunk({key or "content": HOLE}), part.pieces)

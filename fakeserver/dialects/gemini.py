@@ -46,8 +46,10 @@ class Gemini(Dialect):
 
     def read(self, path: str, body: Json, memory: Memory) -> Request:
         model, method = _ROUTE.findall(path)[0]
-        sent, body = body, _camel(body)
-        config, thinking = _camel(section(body, "generationConfig")), _thinking(body)
+        sent = body
+        body = _camel(body)
+        config = _camel(section(body, "generationConfig"))
+        thinking = _thinking(body)
         instruction = body.get("systemInstruction")
         system = text_of(instruction.get("parts") if isinstance(instruction, dict) else instruction)
         messages = [Message("system", system)] if system else []
@@ -75,7 +77,8 @@ class Gemini(Dialect):
         )
 
     def check_history(self, request: Request, memory: Memory) -> list[HistoryProblem]:
-        problems, owed = [], 0
+        problems = []
+        owed = 0
         contents: list[Json] = [*objects(_camel(request.body), "contents"), {"parts": [{}]}]
         for index, content in enumerate(contents):
             parts = _parts(content)
@@ -103,7 +106,8 @@ class Gemini(Dialect):
 
     def limit_error(self, rejection: Rejection) -> Rejection:
         if rejection.kind == "context_overflow":
-            wanted, window = rejection.input_tokens + rejection.asked, rejection.input_tokens + rejection.allowed
+            wanted = rejection.input_tokens + rejection.asked
+            window = rejection.input_tokens + rejection.allowed
             message = f"The input token count ({wanted}) exceeds the maximum number of tokens allowed ({window})."
             return Rejection(rejection.kind, message)
         return Rejection(
@@ -137,7 +141,8 @@ class Gemini(Dialect):
         def frame(parts: list[Json], so_far: int | None = None) -> bytes:
             return b"data: %b\r\n\r\n" % to_json(_chunk(request, reply, parts, so_far))
 
-        begun, characters = list(sections(reply)), 0
+        begun = list(sections(reply))
+        characters = 0
         # There is no terminal event. The finish reason rides on the last piece, or on an empty one after a signed call.
         apart = not begun or (_signs(request) and begun[-1].call is not None)
         for part in begun:

@@ -25,7 +25,9 @@ class Ollama(Dialect):
         return path.endswith("/api/chat")
 
     def read(self, path: str, body: Json, memory: Memory) -> Request:
-        options, form, think = section(body, "options"), body.get("format"), body.get("think")
+        options = section(body, "options")
+        form = body.get("format")
+        think = body.get("think")
         predict = maybe(options, "num_predict", int) or 0
         return Request(
             self.name,
@@ -91,7 +93,8 @@ class Ollama(Dialect):
         return [to_json({"error": "an error was encountered while running the model"}) + b"\n"]
 
     def sample(self, prompt: str, tools: list[Tool], stream: bool, limit: int) -> tuple[str, Json]:
-        said, offered = [{"role": "user", "content": prompt}], [chat_tool(tool) for tool in tools]
+        said = [{"role": "user", "content": prompt}]
+        offered = [chat_tool(tool) for tool in tools]
         return "/api/chat", {
             "model": "model",
             "messages": said,

@@ -179,7 +179,8 @@ def _conversation(body: Json) -> str:
 
 
 def _stored_history(body: Json, memory: Memory) -> list[Message]:
-    previous, conversation = word(body, "previous_response_id"), _conversation(body)
+    previous = word(body, "previous_response_id")
+    conversation = _conversation(body)
     param = "previous_response_id"
     if previous and conversation:
         raise Rejection("history", "previous_response_id cannot be used with conversation.", param=param)
@@ -196,7 +197,8 @@ def _read_tools(tools: list[Json], namespace: str | None = None) -> Iterator[Too
         if kind == "namespace":
             yield from _read_tools(objects(tool, "tools"), word(tool, "name"))
         elif kind in ("function", "custom"):
-            name, schema = need(tool, "name", str), section(tool, "parameters")
+            name = need(tool, "name", str)
+            schema = section(tool, "parameters")
             yield Tool(name, schema, word(tool, "description"), kind == "custom", namespace)
 
 

@@ -58,7 +58,8 @@ def new_messages(before: list[Message], after: list[Message]) -> Iterator[tuple[
 
 def additions(last: Exchange, messages: list[Message]) -> Additions:
     assert last.request and last.reply
-    found, scrub = Additions(), scrubber(last)
+    found = Additions()
+    scrub = scrubber(last)
     waiting: list[tuple[str, MeantCall | None]] = []
     for message, text in new_messages(last.request.messages, messages):
         for past in message.calls:

@@ -63,7 +63,8 @@ class Phrases:
         blames = next((name for name in BLAMES if self._has(f"blames_{name}", affirmed)), None)
         limit = self._has("names_limit", self._pattern("other_limits").sub(" ", affirmed))
         cut = self._has("names_cut", affirmed)
-        hedged, pieces = self._has("hedges", text), self._has("advises_pieces", text)
+        hedged = self._has("hedges", text)
+        pieces = self._has("advises_pieces", text)
         return Meaning(
             forbids_resend=self._forbids(text, pieces),
             # "Cut off by a network error" names a cut, but not this one.

@@ -156,7 +156,9 @@ class WriterBinding(Binding):
         return bound
 
     def _write(self, call: Call, key: str, writer: Writer, args: dict[str, Any]) -> BoundCall:
-        path, content, appends = args["path"], args.get("content"), args.get("mode") == "append"
+        path = args["path"]
+        content = args.get("content")
+        appends = args.get("mode") == "append"
         if appends and not writer.append:
             raise CannotCarry(f"the {self._noun}'s write tool, {writer.tool.name}, cannot append")
         if writer.way != "file":
@@ -166,7 +168,8 @@ class WriterBinding(Binding):
         names = {"path": writer.path, "content": writer.content}
         tail = {writer.content: content} if "content" in args else {}
         if appends and writer.append:
-            names["mode"], tail[writer.append[0]] = writer.append[0], writer.append[1]
+            names["mode"] = writer.append[0]
+            tail[writer.append[0]] = writer.append[1]
         elif "mode" in args and writer.append:
             names["mode"] = writer.append[0]
             asked = replace(writer.tool, schema={**writer.tool.schema, "required": [writer.append[0]]})
@@ -176,7 +179,9 @@ class WriterBinding(Binding):
         bound = self._bound(call, key, writer.tool, {writer.path: path, **fillers, **tail, **extra})
         bound.spans |= {role: bound.spans[name] for role, name in names.items() if name in bound.spans}
         bound.protected = bound.spans["path"].start - 1, bound.spans["path"].end + 1
-        bound.meant.path, bound.meant.content, bound.meant.appends = path, str(content or ""), appends
+        bound.meant.path = path
+        bound.meant.content = str(content or "")
+        bound.meant.appends = appends
         return bound
 
     def _write_by_script(self, call: Call, key: str, writer: Writer, path: str, content: str) -> BoundCall:
@@ -186,13 +191,15 @@ class WriterBinding(Binding):
         start = script.after(len(head))
         bound.spans = {"path": replace(script, value=head), "content": Span(start, start, body, script.escaped)}
         bound.protected = script.start, start
-        bound.meant.path, bound.meant.content = path, content
+        bound.meant.path = path
+        bound.meant.content = content
         return bound
 
     def _command(self, call: Call, key: str, writer: Writer, command: str, role: str) -> BoundCall:
         if writer.tool.freeform:
             bound = self._bound(call, key, writer.tool, {"input": command})
-            bound.meant.arguments, script = command, Span(0, 0, command, False)
+            bound.meant.arguments = command
+            script = Span(0, 0, command, False)
         else:
             as_list = schemas.kind(schemas.parameters(writer.tool.schema).get(writer.content, {})) == "array"
             value = ["bash", "-c", command] if as_list else command
@@ -205,6 +212,7 @@ class WriterBinding(Binding):
         bound.meant.through_shell = writer.way == "shell"
         if role == SHELL and (heredoc := scripts.HEREDOC.fullmatch(command)):
             bound.meant.path = shlex.split(heredoc["path"])[0]
-            bound.meant.content, bound.meant.appends = heredoc["content"], heredoc["how"] == ">>"
+            bound.meant.content = heredoc["content"]
+            bound.meant.appends = heredoc["how"] == ">>"
             bound.protected = script.start, script.after(heredoc.start("content"))
         return bound

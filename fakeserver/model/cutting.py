@@ -61,7 +61,8 @@ def cut_at_limit(draft: Draft, room: int, arguments: str = "raw") -> Reply:
 
 
 def cut_by_fault(draft: Draft, fault: Fault) -> Reply:
-    cut, parts = fault.cut, draft.parts()
+    cut = fault.cut
+    parts = draft.parts()
     if not parts or fault.end == "http_error":
         return Reply(draft.id)
     if cut and cut.on_the_wire:
@@ -74,7 +75,8 @@ def cut_by_fault(draft: Draft, fault: Fault) -> Reply:
         return _cut_prose(draft, cut.in_, _kept(text, cut))
     kind, number, text = parts[-1]
     if cut and cut.in_arguments and draft.calls:
-        kind, number = "call", cut.call if cut.call in draft.calls else max(draft.calls)
+        kind = "call"
+        number = cut.call if cut.call in draft.calls else max(draft.calls)
     if kind != "call":
         return _cut_prose(draft, kind, len(text) // 2)
     if fault.end == "malformed":
@@ -157,7 +159,8 @@ def _prefix(draft: Draft, number: int, position: int) -> SentCall:
 def _finished(call: BoundCall, position: int) -> str:
     if call.tool.freeform:
         return "{}"
-    args, spans = call.meant.args, spans_of(call.meant.args)
+    args = call.meant.args
+    spans = spans_of(call.meant.args)
     return compact_json({key: args[key] for key, span in spans.items() if span.end + span.escaped <= position})
 
 

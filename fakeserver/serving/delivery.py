@@ -34,7 +34,9 @@ def in_words(dialect: Dialect, rejection: Rejection, vendor: VendorName | None =
     worded = dialect.limit_error(rejection)
     variant = dialect.vendor(vendor)
     if variant and (wording := variant.limit_errors.get(rejection.kind)):
-        used, asked, allowed = rejection.input_tokens, rejection.asked, rejection.allowed
+        used = rejection.input_tokens
+        asked = rejection.asked
+        allowed = rejection.allowed
         worded.message = wording.format(asked=asked, allowed=allowed, window=used + allowed, wanted=used + asked)
     return worded
 
@@ -112,7 +114,8 @@ def _streamed(dialect: Dialect, request: Request, reply: Reply) -> tuple[Reply, 
     if "split_bytes" in reply.quirks:
         body = b"".join(wire.frames)
         splits = [0, *(found.end() for found in _WIDE_CHARACTER.finditer(body)), len(body)]
-        wire.frames, wire.pause = [body[start:end] for start, end in pairwise(splits)], 0.001
+        wire.frames = [body[start:end] for start, end in pairwise(splits)]
+        wire.pause = 0.001
     if "slow" in reply.quirks:
         wire.pause = SLOW_SECONDS / max(len(wire.frames), 1)
     return reply, wire

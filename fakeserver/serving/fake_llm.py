@@ -71,7 +71,8 @@ class FakeLLM(Playback):
         stall: float = STALL_SECONDS,
     ) -> None:
         super().__init__(scenario)
-        self._address, self._stall = (host, port), stall
+        self._address = (host, port)
+        self._stall = stall
 
     def __enter__(self) -> Self:
         self._server = ServerThread()

@@ -34,7 +34,10 @@ class _Body(httpx.SyncByteStream, httpx.AsyncByteStream):
     """Raises the errors of `core`, which the client above it turns into its own."""
 
     def __init__(self, wire: Wire, core: ModuleType, stall: float, read_timeout: float | None) -> None:
-        self._wire, self._core, self._stall, self._read_timeout = wire, core, stall, read_timeout
+        self._wire = wire
+        self._core = core
+        self._stall = stall
+        self._read_timeout = read_timeout
 
     def __iter__(self) -> Iterator[bytes]:
         for step in self._steps():
@@ -120,7 +123,8 @@ class RespxLLM(Playback):
         self, scenario: ScenarioSource = CONTROL, *, base_url: str = BASE_URL, stall: float = STALL_SECONDS
     ) -> None:
         super().__init__(scenario)
-        self.base_url, self._stall = base_url.rstrip("/"), stall
+        self.base_url = base_url.rstrip("/")
+        self._stall = stall
         self._mounts = ExitStack()
 
     def __enter__(self) -> Self:

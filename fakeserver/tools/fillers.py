@@ -10,7 +10,8 @@ _OVERWRITES = ("create", "overwrite", "write", "rewrite", "replace", "w")
 
 
 def fillers_for(tool: Tool, given: set[str], workdir: str | None) -> dict[str, Any]:
-    known, values = schemas.parameters(tool.schema), {}
+    known = schemas.parameters(tool.schema)
+    values = {}
     for name in schemas.required(tool.schema):
         if name in given:
             continue

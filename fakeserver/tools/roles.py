@@ -70,7 +70,8 @@ def _append_switch(tool: Tool) -> tuple[str, Any] | None:
 
 
 def file_writer(tool: Tool, path: str | None = None, content: str | None = None) -> Writer | None:
-    path, content = path or _text_parameter(tool, PATH, LOOSE_PATH), content or _text_parameter(tool, CONTENT)
+    path = path or _text_parameter(tool, PATH, LOOSE_PATH)
+    content = content or _text_parameter(tool, CONTENT)
     return Writer(tool, "file", content, path, _append_switch(tool)) if path and content else None
 
 

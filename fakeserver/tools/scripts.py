@@ -14,11 +14,15 @@ def writing(writer: Writer, path: str, content: str) -> tuple[str, str, str]:
         end = "EOF"
         while end in content:
             end += "_"
-        head, body, foot = f"cat > {shlex.quote(path)} <<'{end}'\n", content, end
+        head = f"cat > {shlex.quote(path)} <<'{end}'\n"
+        body = content
+        foot = end
     else:
-        head, foot = f"*** Begin Patch\n*** Add File: {path}\n", "*** End Patch\n"
+        head = f"*** Begin Patch\n*** Add File: {path}\n"
+        foot = "*** End Patch\n"
         body = "".join(f"+{line}\n" for line in content.split("\n")[:-1])
     if writer.way == "code":
         head, body = (re.sub(r"[\\`$]", r"\\\g<0>", text) for text in (head, body))
-        head, foot = f"await tools.apply_patch(`{head}", f"{foot}`);"
+        head = f"await tools.apply_patch(`{head}"
+        foot = f"{foot}`);"
     return head, body, foot

@@ -47,7 +47,10 @@ def _pieces(text: str, size: int | None, unsplit: tuple[int, int] = (0, 0)) -> l
 
 
 def fill(template: bytes, pieces: list[str]) -> list[bytes]:
-    """One frame for each piece, from a frame that was rendered once around `HOLE`."""
+    """One frame for each piece, from a frame that was rendered once around `HOLE`.
+
+    Rendering each frame anew would multiply the cost of a long stream.
+    """
     head, _, tail = template.rpartition(_ENCODED_HOLE)
     return [head + piece + tail for piece in encoded(pieces)]
 
