@@ -7,10 +7,10 @@ from typing import NoReturn
 
 import typer
 
-from cutproof.conformance.reports.escaping import visible
-
 
 def stop(message: str) -> NoReturn:
+    from cutproof.conformance.reports.escaping import visible
+
     # The message may quote a user's file or an agent's output.
     print(f"error: {visible(message)}", file=sys.stderr)
     raise typer.Exit(2)

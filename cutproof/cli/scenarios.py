@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from cutproof.cli.errors import stop, stopping_on
-from cutproof.conformance.reports.escaping import visible
 
 commands = typer.Typer()
 
@@ -17,6 +16,8 @@ Folders = Annotated[list[Path] | None, typer.Option("--scenarios", metavar="DIR"
 
 def say(text: str, *, err: bool = False) -> None:
     """Text from a user's file must not steer the terminal."""
+    from cutproof.conformance.reports.escaping import visible
+
     typer.echo(visible(text), err=err)
 
 
