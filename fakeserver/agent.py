@@ -32,6 +32,3 @@ class AttachedAgent:
     """What the reason for a skip calls it."""
     picks_stream_mode: bool = True
     """False where it is told whether to stream, so that the other mode is no lack of its own."""
-
-
-Stage = AttachedAgent

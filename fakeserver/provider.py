@@ -142,11 +142,12 @@ class Provider:
         exchange.replay = attempt.replay
         exchange.after_the_end = attempt.after_the_end
 
+        generated = attempt.reply.output_tokens or 0
         reply, wire = self._deliver(dialect, request, attempt.reply)
         exchange.reply = reply
         attempt.note_arrival(reply)
         if exchange.faulted and reply.end != "http_error":
-            exchange.wasted_tokens = attempt.reply.output_tokens or 0
+            exchange.wasted_tokens = generated
         model.remember(exchange, reply)
         return wire
 

@@ -51,7 +51,7 @@ class Dialect(ABC):
 
     @abstractmethod
     def fit(self, request: Request, reply: Reply) -> Reply:
-        """The reply as this wire would deliver it. Raises `CannotCarry`."""
+        """The reply as this wire would deliver it. It may change `reply` in place. Raises `CannotCarry`."""
 
     @abstractmethod
     def whole(self, request: Request, reply: Reply) -> Json: ...
@@ -75,8 +75,9 @@ class Dialect(ABC):
 
 
 def with_ids(reply: Reply, prefix: str, call_prefix: str) -> Reply:
-    calls = tuple(replace(call, id=call_prefix + call.id) for call in reply.calls)
-    return replace(reply, id=prefix + reply.id, calls=calls)
+    reply.id = prefix + reply.id
+    reply.calls = tuple(replace(call, id=call_prefix + call.id) for call in reply.calls)
+    return reply
 
 
 def masked(reply: Reply) -> bool:

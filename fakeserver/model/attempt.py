@@ -11,7 +11,7 @@ from cutproof.fakeserver.values import Reply
 @dataclass(slots=True)
 class Attempt:
     reply: Reply
-    """Before the wire has had its say."""
+    """For `deliver`, which uses it up."""
     turn: int
     text: str
     calls: list[MeantCall]

@@ -42,7 +42,8 @@ def in_words(dialect: Dialect, rejection: Rejection, vendor: VendorName | None =
 
 
 def error_wire(dialect: Dialect, rejection: Rejection, vendor: VendorName | None = None) -> Wire:
-    rejection, status = in_words(dialect, rejection, vendor), rejection.status
+    status = rejection.status
+    rejection = in_words(dialect, rejection, vendor)
     envelope = dialect.envelope(status, rejection.message, rejection.param, rejection.code)
     if variant := dialect.vendor(vendor):
         envelope = variant.reshape_error(envelope, status)
@@ -54,7 +55,7 @@ def error_wire(dialect: Dialect, rejection: Rejection, vendor: VendorName | None
 
 
 def deliver(dialect: Dialect, request: Request, reply: Reply) -> tuple[Reply, Wire]:
-    """The reply as it arrives, and its bytes. Raises `CannotCarry`."""
+    """The reply as it arrives, and its bytes. `reply` is used up. Raises `CannotCarry`."""
     if reply.end == "http_error" or reply.reported == "http_error":
         return _as_error(dialect, reply)
     reply = dialect.fit(request, reply)

@@ -28,7 +28,7 @@ _JOINTS = ("__", ".", ":", "/", "cutproof_", "cutproof-")
 
 
 def plain(name: str) -> str:
-    return re.sub(r"[^a-z0-9]", "", name.lower())
+    return re.sub(r"[\W_]", "", name.casefold())
 
 
 @dataclass(frozen=True, slots=True)

@@ -81,3 +81,8 @@ def test_a_tool_that_takes_javascript():
     code = Tool("exec", {}, "declare const tools: { apply_patch(input: string): Promise<unknown>; };", freeform=True)
     _, script = bind([code], Call(tool="write", args={"path": "a.txt", "content": "`${x}`\n"}))
     assert script.startswith("await tools.apply_patch(`*** Begin") and "+\\`\\${x}\\`\n" in script
+
+
+def test_a_name_is_not_matched_by_its_latin_letters_alone():
+    with pytest.raises(CannotCarry):
+        bind([tool("notes", удалить_path=TEXT, прежний_content=TEXT)])
