@@ -57,7 +57,7 @@ class Effect:
 class Expectations:
     """What the user says about their agent."""
 
-    settings: dict[str, float | str] = field(default_factory=dict)
+    settings: dict[str, int | float | str] = field(default_factory=dict)
     most_requests: int = 12
     own_phrases: dict[str, list[str]] = field(default_factory=dict)
 

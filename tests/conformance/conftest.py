@@ -3,6 +3,7 @@ import pytest
 from cutproof.conformance.agents.check import check
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.in_process import CallableTarget
+from tests.conformance.recordings import LOOPS
 
 
 @pytest.fixture
@@ -22,3 +23,9 @@ def found(report, *verdicts, scenario=None):
         for case, result in report.findings(*verdicts or ("fail", "warn", "inconclusive"))
         if scenario in (None, case.scenario)
     }
+
+
+@pytest.fixture(scope="module")
+def shared_runner():
+    yield LOOPS
+    LOOPS.close()

@@ -1,48 +1,11 @@
 """Each rule is turned red by a loop with that one defect, and no other rule blames that loop for it."""
 
-from dataclasses import replace
-
 import pytest
 
 from cutproof.conformance.agents.rules import RULES
 from tests.conformance.conftest import found
 from tests.conformance.loops import NOTICE, Loop
-
-
-class AsksTwice(Loop):
-    def handle(self, reply):
-        self.asked = not getattr(self, "asked", False)
-        return True if self.asked else super().handle(reply)
-
-
-class Shouts(Loop):
-    def run(self, call):
-        return super().run(call | {"arguments": call["arguments"].replace("beans", "BEANS")})
-
-
-class RunsTwice(Loop):
-    def run(self, call):
-        super().run(call)
-        return super().run(call)
-
-
-class FearsTheLimit(Loop):
-    def handle(self, reply):
-        return super().handle(replace(reply, finish="length") if reply.tokens > 0.9 * self.now else reply)
-
-
-class CriesWolf(Loop):
-    def record(self, text, results):
-        super().record(text, results)
-        self.tell(NOTICE)
-
-
-class CallsItStuck(Loop):
-    def handle_cut(self, reply):
-        if any(message["role"] == "tool" for message in self.messages):
-            self.messages.append({"role": "user", "content": "You are stuck in a loop."})
-        return super().handle_cut(reply)
-
+from tests.conformance.odd_loops import AsksTwice, CallsItStuck, CriesWolf, FearsTheLimit, RunsTwice, Shouts
 
 SILENT = {"notice": None, "cut_in_history": "dropped"}
 BROKEN = {

@@ -1,0 +1,72 @@
+"""Plays a loop for real and hands back its transcripts as they come out of JSON.
+
+With CUTPROOF_RECORDINGS set to a folder, as `ci/mutate` sets it, each is played once and from then on only loaded.
+"""
+
+import hashlib
+import os
+import tempfile
+from contextlib import ExitStack, chdir
+from pathlib import Path
+
+from cutproof.conformance.running.runner import Runner
+from cutproof.conformance.settings import Settings
+from cutproof.conformance.targets.in_process import CallableTarget
+from cutproof.conformance.transcript_json import from_json, to_json
+from cutproof.scenarios.format import Scenario
+from cutproof.scenarios.loader import CONTROL, find_scenario
+
+_played = {}
+
+
+def recorded(name, play):
+    """`play` is called once for each name. Every caller gets a copy of its own."""
+    folder = os.environ.get("CUTPROOF_RECORDINGS")
+    file = folder and Path(folder, hashlib.sha256(name.encode()).hexdigest()).absolute()
+    if name not in _played and file and file.exists():
+        _played[name] = file.read_text()
+    if name not in _played:
+        _played[name] = to_json(play())
+        if file:
+            file.write_text(_played[name])
+    return from_json(_played[name])
+
+
+def as_scenario(scenario):
+    """From a built-in's id, or from what a scenario file would hold."""
+    return find_scenario(scenario) if isinstance(scenario, str) else Scenario.model_validate(scenario)
+
+
+class SharedRunner:
+    """A runner costs more to start than a case does to play, so one serves every function of a test module."""
+
+    def __init__(self, **target):
+        self._target = CallableTarget(arguments=["subject"], function=lambda given: self._function(given), **target)
+        self._runner = None
+        self._open = ExitStack()
+
+    def play(self, function, scenario, job=None):
+        if not self._runner:
+            with chdir(self._open.enter_context(tempfile.TemporaryDirectory())):
+                self._runner = self._open.enter_context(Runner(self._target, Settings(jobs=1, stall=0.02)))
+        self._function = function
+        return self._runner.play(scenario, job)
+
+    def close(self):
+        self._open.close()
+        self._runner = None
+
+
+LOOPS = SharedRunner()
+
+
+def transcript_of(loop, scenario):
+    """Loops are dataclasses, so that equal ones share a recording."""
+
+    def played(scenario):
+        return recorded(f"{loop!r} {scenario}", lambda: LOOPS.play(loop, as_scenario(scenario)))
+
+    control = played(CONTROL)
+    transcript = played(scenario)
+    transcript.control = control
+    return transcript
