@@ -106,3 +106,14 @@ def unwatched(*still_watched):
         transcript.effects = transcript.control.effects = []
 
     return change
+
+
+def assert_result(results, rule, expected, evidence):
+    result = next(result for result in results if result.rule == rule)
+    found = f"{result.verdict}: {result.message}".removesuffix(": ")
+    assert reads(found, expected), found
+    if evidence is not None:
+        assert result.evidence.keys() == evidence.keys()
+        assert all(reads(result.evidence[label], evidence[label]) for label in evidence), result.evidence
+    elif result.verdict in ("fail", "warn"):
+        assert result.evidence

@@ -9,6 +9,7 @@ from cutproof.conformance.agents.rules import RULES, judge
 from cutproof.fakeserver.values import HistoryProblem
 from tests.conformance.clauses import (
     answers,
+    assert_result,
     calls,
     clause,
     control_has,
@@ -21,7 +22,6 @@ from tests.conformance.clauses import (
     file_holds,
     having,
     only_requests,
-    reads,
     request,
     tells,
     turns,
@@ -1149,14 +1149,7 @@ def test_clause(rule, loop, scenario, expected, changes, evidence):
     transcript = transcript_of(loop, scenario)
     for change in changes:
         change(transcript)
-    result = next(result for result in judge(transcript) if result.rule == rule)
-    found = f"{result.verdict}: {result.message}".removesuffix(": ")
-    assert reads(found, expected), found
-    if evidence is not None:
-        assert result.evidence.keys() == evidence.keys()
-        assert all(reads(result.evidence[label], evidence[label]) for label in evidence), result.evidence
-    elif result.verdict in ("fail", "warn") and rule not in WITHOUT_EVIDENCE:
-        assert result.evidence
+    assert_result(judge(transcript), rule, expected, {} if rule in WITHOUT_EVIDENCE else evidence)
 
 
 def test_every_rule_has_clauses():
