@@ -1,12 +1,12 @@
-"""The wire formats that the guard speaks. A new one is a module here and an entry in `DIALECTS`."""
+"""The wire formats that the guard speaks. A new one is a folder here and an entry in `DIALECTS`."""
 
-from cutproof.guard.dialects.anthropic import Anthropic
+from cutproof.guard.dialects.anthropic.writing import Anthropic
 from cutproof.guard.dialects.base import Dialect
-from cutproof.guard.dialects.bedrock import Bedrock
-from cutproof.guard.dialects.chat import Chat
-from cutproof.guard.dialects.gemini import Gemini
-from cutproof.guard.dialects.ollama import Ollama
-from cutproof.guard.dialects.responses import Responses
+from cutproof.guard.dialects.bedrock.writing import Bedrock
+from cutproof.guard.dialects.chat.writing import Chat
+from cutproof.guard.dialects.gemini.writing import Gemini
+from cutproof.guard.dialects.ollama.writing import Ollama
+from cutproof.guard.dialects.responses.writing import Responses
 
 DIALECTS: dict[str, Dialect] = {
     dialect.name: dialect for dialect in (Chat(), Responses(), Anthropic(), Gemini(), Bedrock(), Ollama())

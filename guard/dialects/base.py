@@ -2,10 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from cutproof.guard.deciding.tool import Tool
+from cutproof.guard.dialects.facts import RequestFacts
 from cutproof.guard.dialects.reader import Reader
 from cutproof.guard.dialects.splice import Splice
 from cutproof.guard.reading.framing import Framing
@@ -15,23 +14,6 @@ from cutproof.guard.reply import Call
 Role = Literal["user", "assistant"]
 Answered = Sequence[tuple[Call, str]]
 Join = Callable[[str], str]
-
-
-class CannotJudge(Exception):
-    """The request has to pass through as it is. The message says why, and holds nothing from the request."""
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class RequestFacts:
-    """What the guard needs to know about a request."""
-
-    model: str
-    stream: bool
-    limit: int | None
-    tools: list[Tool] | None
-    """None where the server may hold tools that the request does not show."""
-    repeatable: bool = True
-    """Sending it again does not add its input to server-side state a second time."""
 
 
 class Dialect(ABC):
@@ -49,8 +31,9 @@ class Dialect(ABC):
 
     # Requests. The methods that change one replace its members and never alter them, so a shallow copy is safe.
 
+    @staticmethod
     @abstractmethod
-    def read_request(self, target: str, body: Json) -> RequestFacts:
+    def read_request(target: str, body: Json) -> RequestFacts:
         """Read a request, given its path and query. Raises `CannotJudge`."""
 
     @abstractmethod

@@ -4,7 +4,7 @@ from urllib.parse import unquote
 
 from cutproof.guard.deciding.limits import Limits
 from cutproof.guard.dialects import dialect_of
-from cutproof.guard.dialects.base import CannotJudge
+from cutproof.guard.dialects.facts import CannotJudge
 from cutproof.guard.policy import Policy
 from cutproof.guard.reading.jsontext import WRONG_SHAPE
 from cutproof.guard.recent import Recent

@@ -1,19 +1,13 @@
-"""Anthropic Messages."""
+"""What a request asks for, and what its reply says."""
 
-from collections.abc import Callable, Sequence
-from itertools import takewhile
 from typing import Any, ClassVar
 
 from cutproof.guard.deciding.tool import Tool
-from cutproof.guard.dialects.base import Answered, CannotJudge, Dialect, Join, RequestFacts
+from cutproof.guard.dialects.facts import CannotJudge, RequestFacts
 from cutproof.guard.dialects.reader import OpenCall, Reader, as_text
-from cutproof.guard.dialects.splice import BlockSplice
-from cutproof.guard.reading.framing import DONE, NamedEvents
+from cutproof.guard.reading.framing import DONE
 from cutproof.guard.reading.jsontext import Json, count, word
 from cutproof.guard.reply import Stop
-
-_THINKING = ("thinking", "redacted_thinking")
-_ERROR_TYPES = {400: "invalid_request_error", 413: "request_too_large", 504: "timeout_error"}
 
 
 class AnthropicReader(Reader):
@@ -117,85 +111,19 @@ class AnthropicReader(Reader):
         self.input_tokens = sum(inputs) or self.input_tokens
 
 
-class AnthropicSplice(BlockSplice):
-    def block_of(self, event: Json) -> int | None:
-        return event.get("index")
-
-    def move(self, event: Json, block: int) -> None:
-        event["index"] = block
-
-    def starts_reply(self, event: Json) -> bool:
-        return event.get("type") == "message_start"
-
-    def ends_reply(self, event: Json) -> bool:
-        return event.get("type") == "message_delta"
-
-    def is_substance(self, event: Json) -> bool:
-        return "content_block" in event and event["content_block"]["type"] not in (*_THINKING, "text")
-
-    def closing_events(self) -> list[Json]:
-        return [{"type": "content_block_stop", "index": self.open_block}]
-
-
-class Anthropic(Dialect):
-    name = "anthropic"
-    routes = ("/messages",)
-    framing = NamedEvents
-    reader = AnthropicReader
-    splice = AnthropicSplice
-    keep_alive = NamedEvents.encode({"type": "ping"})
-    window_full_words = "prompt is too long: input length and `max_tokens` exceed context limit."
-
-    def read_request(self, target: str, body: Json) -> RequestFacts:
-        if "messages" not in body:
-            raise CannotJudge("it is not a Messages request")
-        if body.get("max_tokens") == 0:
-            raise CannotJudge("it only warms the cache")
-        tools = [Tool.from_schema(word(tool.get("name")), tool.get("input_schema")) for tool in body.get("tools") or ()]
-        return RequestFacts(
-            model=word(body.get("model")),
-            stream=bool(body.get("stream")),
-            limit=count(body.get("max_tokens")),
-            tools=tools or (None if _previous_id(body) or body.get("mcp_servers") else []),
-        )
-
-    def set_limit(self, body: Json, limit: int) -> None:
-        body["max_tokens"] = limit
-
-    def redirect(self, body: Json, real_id: Callable[[str], str | None]) -> bool:
-        if real := real_id(_previous_id(body)):
-            body["thread"] = {**body["thread"], "previous_message_id": real}
-        return bool(real)
-
-    def call_turn(self, text: str, reasoning: Sequence[Json], answered: Answered) -> list[Json]:
-        said = [{"type": "text", "text": text}] if text else []
-        calls = [{"type": "tool_use", "id": call.id, "name": call.name, "input": call.parse()} for call, _ in answered]
-        results = [{"type": "tool_result", "tool_use_id": call.id, "content": result} for call, result in answered]
-        return [{"role": "assistant", "content": [*reasoning, *said, *calls]}, {"role": "user", "content": results}]
-
-    def set_text(self, event: Json, text: str) -> None:
-        event["delta"]["text"] = text
-
-    def join_text(self, body: Json, join: Join) -> None:
-        blocks = body["content"]
-        if block := next((block for block in blocks if block["type"] == "text"), None):
-            block["text"] = join(block["text"])
-        else:
-            after_thinking = len(list(takewhile(lambda block: block["type"] in _THINKING, blocks)))
-            blocks.insert(after_thinking, {"type": "text", "text": join("")})
-
-    def cut_body(self, body: Json) -> None:
-        body["content"] = list(takewhile(lambda block: block["type"] != "tool_use", body["content"]))
-        body["stop_reason"] = "max_tokens"
-
-    def cut_event(self, event: Json) -> bool:
-        if event.get("type") == "message_delta":
-            event["delta"]["stop_reason"] = "max_tokens"
-        return event.get("type") in ("message_delta", "message_stop")
-
-    def error_body(self, status: int, message: str, code: str) -> Json:
-        return {"type": "error", "error": {"type": _ERROR_TYPES.get(status, "api_error"), "message": message}}
-
-
-def _previous_id(body: Json) -> str:
+def previous_id(body: Json) -> str:
     return word((body.get("thread") or {}).get("previous_message_id"))
+
+
+def read_request(target: str, body: Json) -> RequestFacts:
+    if "messages" not in body:
+        raise CannotJudge("it is not a Messages request")
+    if body.get("max_tokens") == 0:
+        raise CannotJudge("it only warms the cache")
+    tools = [Tool.from_schema(word(tool.get("name")), tool.get("input_schema")) for tool in body.get("tools") or ()]
+    return RequestFacts(
+        model=word(body.get("model")),
+        stream=bool(body.get("stream")),
+        limit=count(body.get("max_tokens")),
+        tools=tools or (None if previous_id(body) or body.get("mcp_servers") else []),
+    )

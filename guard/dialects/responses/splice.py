@@ -3,10 +3,9 @@
 from collections import defaultdict
 from typing import Any
 
+from cutproof.guard.dialects.responses.reading import TERMINAL_EVENTS
 from cutproof.guard.dialects.splice import BlockSplice
 from cutproof.guard.reading.jsontext import Json
-
-TERMINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
 class ResponsesSplice(BlockSplice):

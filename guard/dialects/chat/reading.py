@@ -1,18 +1,16 @@
-"""OpenAI Chat Completions, and the servers that imitate it."""
+"""What a request asks for, and what its reply says."""
 
-from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from cutproof.guard.deciding.tool import Tool
-from cutproof.guard.dialects.base import Answered, CannotJudge, Dialect, Join, RequestFacts
+from cutproof.guard.dialects.facts import CannotJudge, RequestFacts
 from cutproof.guard.dialects.reader import OpenCall, Reader, as_text, joined
-from cutproof.guard.dialects.splice import Splice
-from cutproof.guard.reading.framing import DONE, ServerSentEvents
+from cutproof.guard.reading.framing import DONE
 from cutproof.guard.reading.jsontext import Json, count, word
-from cutproof.guard.reply import Call, Reply, Stop
+from cutproof.guard.reply import Reply, Stop
 
 _CLEAN = (None, Stop.END, Stop.TOOL_CALLS)
-_LIMIT_KEYS = ("max_completion_tokens", "max_tokens")
+LIMIT_KEYS = ("max_completion_tokens", "max_tokens")
 # Gateways relabel a cut call as `tool_calls`, and keep the truth in the provider's own spelling.
 _NATIVE_STOPS = {
     **dict.fromkeys(("length", "max_tokens", "max_output_tokens"), Stop.OUTPUT_LIMIT),
@@ -118,105 +116,18 @@ class ChatReader(Reader):
             call.pieces.append(piece if type(piece) is str else as_text(piece))
 
 
-class ChatSplice(Splice):
-    _id: str | None = None
-
-    def note(self, event: Json, text: str) -> None:
-        self._id = self._id or event.get("id")
-
-    def rewrite(self, event: Json, text: str | None) -> list[Json]:
-        if self._id and event.get("id"):
-            event["id"] = self._id
-        for choice in event.get("choices") or ():
-            # The SDK concatenates the strings of all deltas, the role among them.
-            (choice.get("delta") or {}).pop("role", None)
-        return [event]
-
-
-class OpenAI(Dialect):
-    """What Chat and Responses share."""
-
-    keep_alive = b": keep-alive\n\n"
-
-    def error_body(self, status: int, message: str, code: str) -> Json:
-        kind = "server_error" if status >= 500 else "invalid_request_error"
-        return {"error": {"message": message, "type": kind, "param": None, "code": code}}
-
-
-class Chat(OpenAI):
-    name = "openai-chat"
-    routes = ("/chat/completions",)
-    framing = ServerSentEvents
-    reader = ChatReader
-    splice = ChatSplice
-    window_full_words = "This model's maximum context length was reached: the input exceeds the context window."
-
-    def read_request(self, target: str, body: Json) -> RequestFacts:
-        if (body.get("n") or 1) != 1:
-            raise CannotJudge("it asks for several choices")
-        return RequestFacts(
-            model=word(body.get("model")),
-            stream=bool(body.get("stream")),
-            limit=count(body.get(_LIMIT_KEYS[0])) or count(body.get(_LIMIT_KEYS[1])),
-            tools=chat_tools(body),
-        )
-
-    def set_limit(self, body: Json, limit: int) -> None:
-        body.update({key: limit for key in _LIMIT_KEYS if body.get(key)})
-
-    def ask_for_usage(self, body: Json) -> bool:
-        options = body.get("stream_options") or {}
-        if options.get("include_usage"):
-            return False
-        body["stream_options"] = {**options, "include_usage": True}
-        return True
-
-    def is_usage(self, event: Json) -> bool:
-        return bool(event.get("usage")) and not event.get("choices") and not event.get("error")
-
-    def call_turn(self, text: str, reasoning: Sequence[Json], answered: Answered) -> list[Json]:
-        turn = {"role": "assistant", "content": text or None, "tool_calls": [_call(call) for call, _ in answered]}
-        results = [{"role": "tool", "tool_call_id": call.id, "content": result} for call, result in answered]
-        return [{**turn, **(reasoning[0] if reasoning else {})}, *results]
-
-    def set_text(self, event: Json, text: str) -> None:
-        event["choices"][0]["delta"]["content"] = text
-
-    def unfinish(self, event: Json) -> None:
-        event.pop("usage", None)
-        for choice in event.get("choices") or ():
-            choice["finish_reason"] = None
-            choice.pop("native_finish_reason", None)
-
-    def join_text(self, body: Json, join: Join) -> None:
-        message = body["choices"][0]["message"]
-        if type(content := message.get("content")) is list:
-            content.insert(0, {"type": "text", "text": join("")})
-        else:
-            message["content"] = join(content or "")
-
-    def cut_body(self, body: Json) -> None:
-        self.cut_event(body)
-
-    def cut_event(self, event: Json) -> bool:
-        for choice in event.get("choices") or ():
-            if not choice.get("finish_reason"):
-                return False
-            choice["finish_reason"] = "length"
-            message = choice.get("delta") or choice.get("message") or {}
-            message.pop("tool_calls", None)
-            message.pop("function_call", None)
-        return True
-
-
 def chat_tools(body: Json) -> list[Tool]:
     offered = [tool.get("function") or tool.get("custom") or {} for tool in body.get("tools") or ()]
     offered += body.get("functions") or ()
     return [Tool.from_schema(word(tool.get("name")), tool.get("parameters")) for tool in offered]
 
 
-def _call(call: Call) -> Json:
-    if call.freeform:
-        return {"id": call.id, "type": "custom", "custom": {"name": call.name, "input": call.arguments}}
-    function = {"name": call.name, "arguments": call.arguments.strip() or "{}"}
-    return {"id": call.id, "type": "function", "function": function}
+def read_request(target: str, body: Json) -> RequestFacts:
+    if (body.get("n") or 1) != 1:
+        raise CannotJudge("it asks for several choices")
+    return RequestFacts(
+        model=word(body.get("model")),
+        stream=bool(body.get("stream")),
+        limit=count(body.get(LIMIT_KEYS[0])) or count(body.get(LIMIT_KEYS[1])),
+        tools=chat_tools(body),
+    )

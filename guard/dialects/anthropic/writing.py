@@ -1,0 +1,81 @@
+"""The dialect itself: how to write a retry, a spliced reply and an error."""
+
+from collections.abc import Callable, Sequence
+from itertools import takewhile
+
+from cutproof.guard.dialects.anthropic.reading import AnthropicReader, previous_id, read_request
+from cutproof.guard.dialects.base import Answered, Dialect, Join
+from cutproof.guard.dialects.splice import BlockSplice
+from cutproof.guard.reading.framing import NamedEvents
+from cutproof.guard.reading.jsontext import Json
+
+_THINKING = ("thinking", "redacted_thinking")
+_ERROR_TYPES = {400: "invalid_request_error", 413: "request_too_large", 504: "timeout_error"}
+
+
+class AnthropicSplice(BlockSplice):
+    def block_of(self, event: Json) -> int | None:
+        return event.get("index")
+
+    def move(self, event: Json, block: int) -> None:
+        event["index"] = block
+
+    def starts_reply(self, event: Json) -> bool:
+        return event.get("type") == "message_start"
+
+    def ends_reply(self, event: Json) -> bool:
+        return event.get("type") == "message_delta"
+
+    def is_substance(self, event: Json) -> bool:
+        return "content_block" in event and event["content_block"]["type"] not in (*_THINKING, "text")
+
+    def closing_events(self) -> list[Json]:
+        return [{"type": "content_block_stop", "index": self.open_block}]
+
+
+class Anthropic(Dialect):
+    name = "anthropic"
+    routes = ("/messages",)
+    framing = NamedEvents
+    reader = AnthropicReader
+    splice = AnthropicSplice
+    keep_alive = NamedEvents.encode({"type": "ping"})
+    window_full_words = "prompt is too long: input length and `max_tokens` exceed context limit."
+    read_request = staticmethod(read_request)
+
+    def set_limit(self, body: Json, limit: int) -> None:
+        body["max_tokens"] = limit
+
+    def redirect(self, body: Json, real_id: Callable[[str], str | None]) -> bool:
+        if real := real_id(previous_id(body)):
+            body["thread"] = {**body["thread"], "previous_message_id": real}
+        return bool(real)
+
+    def call_turn(self, text: str, reasoning: Sequence[Json], answered: Answered) -> list[Json]:
+        said = [{"type": "text", "text": text}] if text else []
+        calls = [{"type": "tool_use", "id": call.id, "name": call.name, "input": call.parse()} for call, _ in answered]
+        results = [{"type": "tool_result", "tool_use_id": call.id, "content": result} for call, result in answered]
+        return [{"role": "assistant", "content": [*reasoning, *said, *calls]}, {"role": "user", "content": results}]
+
+    def set_text(self, event: Json, text: str) -> None:
+        event["delta"]["text"] = text
+
+    def join_text(self, body: Json, join: Join) -> None:
+        blocks = body["content"]
+        if block := next((block for block in blocks if block["type"] == "text"), None):
+            block["text"] = join(block["text"])
+        else:
+            after_thinking = len(list(takewhile(lambda block: block["type"] in _THINKING, blocks)))
+            blocks.insert(after_thinking, {"type": "text", "text": join("")})
+
+    def cut_body(self, body: Json) -> None:
+        body["content"] = list(takewhile(lambda block: block["type"] != "tool_use", body["content"]))
+        body["stop_reason"] = "max_tokens"
+
+    def cut_event(self, event: Json) -> bool:
+        if event.get("type") == "message_delta":
+            event["delta"]["stop_reason"] = "max_tokens"
+        return event.get("type") in ("message_delta", "message_stop")
+
+    def error_body(self, status: int, message: str, code: str) -> Json:
+        return {"type": "error", "error": {"type": _ERROR_TYPES.get(status, "api_error"), "message": message}}

@@ -1,0 +1,93 @@
+"""The dialect itself: how to write a retry, a spliced reply and an error."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+from cutproof.guard.dialects.base import Answered, Dialect, Join, Role
+from cutproof.guard.dialects.bedrock.reading import BedrockReader, read_request
+from cutproof.guard.dialects.splice import BlockSplice
+from cutproof.guard.reading.framing import AwsEventStream
+from cutproof.guard.reading.jsontext import Json, count
+
+_ERROR_TYPES = {400: b"ValidationException", 413: b"ValidationException", 504: b"ModelTimeoutException"}
+
+
+class BedrockSplice(BlockSplice):
+    def block_of(self, event: Json) -> int | None:
+        [payload] = event.values()
+        return count(payload.get("contentBlockIndex"))
+
+    def move(self, event: Json, block: int) -> None:
+        [payload] = event.values()
+        payload["contentBlockIndex"] = block
+
+    def starts_reply(self, event: Json) -> bool:
+        return "messageStart" in event
+
+    def ends_reply(self, event: Json) -> bool:
+        return "messageStop" in event
+
+    def is_substance(self, event: Json) -> bool:
+        return bool(event.get("contentBlockStart", {}).get("start"))
+
+    def closing_events(self) -> list[Json]:
+        return [{"contentBlockStop": {"contentBlockIndex": self.open_block}}]
+
+
+class Bedrock(Dialect):
+    name = "bedrock"
+    routes = ("/converse", "/converse-stream")
+    framing = AwsEventStream
+    reader = BedrockReader
+    splice = BedrockSplice
+    keep_alive = b""
+    window_full_words = "Input is too long for requested model."
+    read_request = staticmethod(read_request)
+
+    def set_limit(self, body: Json, limit: int) -> None:
+        body["inferenceConfig"] = {**body["inferenceConfig"], "maxTokens": limit}
+
+    def message(self, role: Role, text: str) -> Json:
+        return {"role": role, "content": [{"text": text}]}
+
+    def with_notice(self, messages: list[Json], notice: str) -> list[Json]:
+        if not messages or messages[-1]["role"] != "user":
+            return super().with_notice(messages, notice)
+        # Several of Bedrock's models insist that the roles alternate.
+        return [*messages[:-1], {**messages[-1], "content": [*messages[-1]["content"], {"text": notice}]}]
+
+    def call_turn(self, text: str, reasoning: Sequence[Json], answered: Answered) -> list[Json]:
+        said = [{"text": text}] if text else []
+        calls = [{"toolUse": {"toolUseId": call.id, "name": call.name, "input": call.parse()}} for call, _ in answered]
+        results = [{"toolResult": {"toolUseId": call.id, "content": [{"text": result}]}} for call, result in answered]
+        return [{"role": "assistant", "content": [*reasoning, *said, *calls]}, {"role": "user", "content": results}]
+
+    def set_text(self, event: Json, text: str) -> None:
+        event["contentBlockDelta"]["delta"]["text"] = text
+
+    def join_text(self, body: Json, join: Join) -> None:
+        blocks = body["output"]["message"]["content"]
+        if block := next((block for block in blocks if "text" in block), None):
+            block["text"] = join(block["text"])
+        else:
+            after_thinking = len(list(takewhile(lambda block: "reasoningContent" in block, blocks)))
+            blocks.insert(after_thinking, {"text": join("")})
+
+    def cut_body(self, body: Json) -> None:
+        message = body["output"]["message"]
+        message["content"] = list(takewhile(lambda block: "toolUse" not in block, message["content"]))
+        body["stopReason"] = "max_tokens"
+
+    def cut_event(self, event: Json) -> bool:
+        if "messageStop" in event:
+            event["messageStop"]["stopReason"] = "max_tokens"
+        return "messageStop" in event or "metadata" in event
+
+    def error_body(self, status: int, message: str, code: str) -> Json:
+        return {"message": message}
+
+    def error_headers(self, status: int) -> list[tuple[bytes, bytes]]:
+        return [(b"x-amzn-errortype", _ERROR_TYPES.get(status, b"ServiceUnavailableException"))]
+
+    def error_events(self, message: str, code: str) -> list[Json]:
+        return [{"error": {"type": "validationException", "message": message}}]

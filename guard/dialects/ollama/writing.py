@@ -1,0 +1,50 @@
+"""The dialect itself: how to write a retry, a spliced reply and an error."""
+
+from collections.abc import Sequence
+
+from cutproof.guard.dialects.base import Answered, Dialect, Join
+from cutproof.guard.dialects.ollama.reading import OllamaReader, read_request
+from cutproof.guard.dialects.splice import Splice
+from cutproof.guard.reading.framing import JsonLines
+from cutproof.guard.reading.jsontext import Json
+
+
+class Ollama(Dialect):
+    name = "ollama"
+    routes = ("/api/chat",)
+    framing = JsonLines
+    reader = OllamaReader
+    splice = Splice
+    # Clients fail on an empty line, but white space may come before any JSON.
+    keep_alive = b" "
+    window_full_words = "the prompt is longer than the context length."
+    read_request = staticmethod(read_request)
+
+    def set_limit(self, body: Json, limit: int) -> None:
+        body["options"] = {**body["options"], "num_predict": limit}
+
+    def call_turn(self, text: str, reasoning: Sequence[Json], answered: Answered) -> list[Json]:
+        calls = [{"function": {"name": call.name, "arguments": call.parse()}} for call, _ in answered]
+        results = [{"role": "tool", "tool_name": call.name, "content": result} for call, result in answered]
+        return [{"role": "assistant", "content": text, "tool_calls": calls}, *results]
+
+    def set_text(self, event: Json, text: str) -> None:
+        event["message"]["content"] = text
+
+    def unfinish(self, event: Json) -> None:
+        event["done"] = False
+        event.pop("done_reason", None)
+
+    def join_text(self, body: Json, join: Join) -> None:
+        body["message"]["content"] = join(body["message"].get("content") or "")
+
+    def cut_body(self, body: Json) -> None:
+        body.get("message", {}).pop("tool_calls", None)
+        body["done_reason"] = "length"
+
+    def cut_event(self, event: Json) -> bool:
+        self.cut_body(event)
+        return bool(event["done"])
+
+    def error_body(self, status: int, message: str, code: str) -> Json:
+        return {"error": message}

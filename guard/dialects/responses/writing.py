@@ -1,0 +1,81 @@
+"""The dialect itself: how to write a retry, a spliced reply and an error."""
+
+from collections.abc import Callable, Sequence
+from itertools import takewhile
+
+from cutproof.guard.dialects.base import Answered, Join, Role
+from cutproof.guard.dialects.chat.writing import OpenAI
+from cutproof.guard.dialects.responses.reading import TERMINAL_EVENTS, ResponsesReader, is_call, read_request
+from cutproof.guard.dialects.responses.splice import ResponsesSplice
+from cutproof.guard.reading.framing import NamedEvents
+from cutproof.guard.reading.jsontext import Json, word
+
+
+class Responses(OpenAI):
+    name = "openai-responses"
+    routes = ("/responses",)
+    framing = NamedEvents
+    reader = ResponsesReader
+    splice = ResponsesSplice
+    window_full_words = "Your input exceeds the context window of this model."
+    messages_key = "input"
+    read_request = staticmethod(read_request)
+
+    def set_limit(self, body: Json, limit: int) -> None:
+        body["max_output_tokens"] = limit
+
+    def redirect(self, body: Json, real_id: Callable[[str], str | None]) -> bool:
+        if real := real_id(word(body.get("previous_response_id"))):
+            body["previous_response_id"] = real
+        return bool(real)
+
+    def messages(self, body: Json) -> list[Json]:
+        said = body.get("input") or []
+        return [self.message("user", said)] if type(said) is str else list(said)
+
+    def message(self, role: Role, text: str) -> Json:
+        # OpenAI infers the type, but llama.cpp rejects an assistant's message without one.
+        return {"type": "message", "role": role, "content": text}
+
+    def call_turn(self, text: str, reasoning: Sequence[Json], answered: Answered) -> list[Json]:
+        # The calls go back without their item ids, which would oblige the reasoning items to come too.
+        calls = []
+        results = []
+        for call, result in answered:
+            kind = "custom_tool_call" if call.freeform else "function_call"
+            payload = {"input": call.arguments} if call.freeform else {"arguments": call.arguments.strip() or "{}"}
+            calls.append({"type": kind, "call_id": call.id, "name": call.name, **payload})
+            results.append({"type": f"{kind}_output", "call_id": call.id, "output": result})
+        return [*reasoning, *([self.message("assistant", text)] if text else []), *calls, *results]
+
+    def set_text(self, event: Json, text: str) -> None:
+        event["delta"] = text
+
+    def join_text(self, body: Json, join: Join) -> None:
+        parts = (part for item in body["output"] if item["type"] == "message" for part in item["content"])
+        if part := next((part for part in parts if part["type"] == "output_text"), None):
+            part["text"] = join(part["text"])
+        else:
+            content = [{"type": "output_text", "text": join(""), "annotations": []}]
+            item = {"type": "message", "role": "assistant", "status": "completed", "content": content}
+            body["output"].insert(0, {"id": f"msg_{word(body.get('id')).removeprefix('resp_')}", **item})
+
+    def cut_body(self, body: Json) -> None:
+        body["output"] = list(takewhile(lambda item: not is_call(item), body.get("output") or ()))
+        body.update(status="incomplete", incomplete_details={"reason": "max_output_tokens"})
+
+    def cut_event(self, event: Json) -> bool:
+        if event.get("type") not in TERMINAL_EVENTS:
+            return False
+        event["type"] = "response.incomplete"
+        self.cut_body(event["response"])
+        return True
+
+    def error_events(self, message: str, code: str) -> list[Json]:
+        # Some clients read only the nested error, some only the flat one, and some only the failed response.
+        error = self.error_body(400, message, code)["error"]
+        failed = {"id": "resp_cutproof", "object": "response", "status": "failed", "output": []}
+        return [
+            {**error, "type": "error", "error": error},
+            {"type": "response.failed", "response": {**failed, "error": {"code": code, "message": message}}},
+        ]
