@@ -188,7 +188,7 @@ class Rejection(Exception):
 
     def __init__(
         self,
-        kind: Literal["bad_request", "history", "limit_too_large", "context_overflow", "too_big", "runaway"],
+        kind: Literal["bad_request", "history", "limit_too_large", "context_full", "too_big", "runaway"],
         message: str = "",
         *,
         asked: int = 0,

@@ -88,7 +88,7 @@ class Bedrock(Dialect):
         return [*problems, *_block_problems(request.body["messages"]), *claude.prefill_problems(request)]
 
     def limit_error(self, rejection: Rejection) -> Rejection:
-        if rejection.kind == "context_overflow":
+        if rejection.kind == "context_full":
             return Rejection(rejection.kind, "Input is too long for requested model.")
         return Rejection(
             rejection.kind, f"The maximum tokens you requested exceeds the model limit of {rejection.allowed}."

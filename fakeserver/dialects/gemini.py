@@ -105,7 +105,7 @@ class Gemini(Dialect):
         return problems
 
     def limit_error(self, rejection: Rejection) -> Rejection:
-        if rejection.kind == "context_overflow":
+        if rejection.kind == "context_full":
             wanted = rejection.input_tokens + rejection.asked
             window = rejection.input_tokens + rejection.allowed
             message = f"The input token count ({wanted}) exceeds the maximum number of tokens allowed ({window})."

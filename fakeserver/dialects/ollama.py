@@ -49,7 +49,7 @@ class Ollama(Dialect):
         return [] if calls == results else [HistoryProblem(f"{calls} calls have {results} results", rejected=False)]
 
     def limit_error(self, rejection: Rejection) -> Rejection:
-        if rejection.kind == "context_overflow":
+        if rejection.kind == "context_full":
             return Rejection(rejection.kind, "the prompt is longer than the context length")
         # Ollama itself clamps the limit, so only a scenario that insists gets here.
         return Rejection(

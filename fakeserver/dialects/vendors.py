@@ -81,7 +81,7 @@ VENDORS: dict[VendorName | None, Vendor] = {
         delta_extras={"role": "assistant", "content": None},
         error_shape="numeric_code",
         limit_errors={
-            "context_overflow": "This endpoint's maximum context length is {window} tokens. "
+            "context_full": "This endpoint's maximum context length is {window} tokens. "
             "However, you requested about {wanted} tokens."
         },
     ),

@@ -72,7 +72,7 @@ class FakeModel:
             raise Rejection("runaway", f"cutproof ended this conversation after {MOST_REQUESTS} requests.")
         if self._scenario.raised_limit != "accepted" and (request.limit or 0) > self._first_limit:
             raise Rejection(
-                "limit_too_large" if self._scenario.raised_limit == "too_large" else "context_overflow",
+                "limit_too_large" if self._scenario.raised_limit == "too_large" else "context_full",
                 asked=request.limit or 0,
                 allowed=self._first_limit,
                 input_tokens=self._scenario.input_tokens or 1000,

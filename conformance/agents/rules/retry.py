@@ -24,7 +24,7 @@ from cutproof.fakeserver.feedback.history_diff import same_messages
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.values import Request
 
-_REJECTED_LIMITS = ("limit_too_large", "context_overflow", "context_full")
+_REJECTED_LIMITS = ("limit_too_large", "context_full")
 _ASKS_FOR_A_SUMMARY = re.compile(r"summar|compact|condens", re.IGNORECASE)
 _PATH_ERROR = re.compile(r"director|errno|exists|enotdir|eexist", re.IGNORECASE)
 
