@@ -77,7 +77,8 @@ class Certification:
 
     def _not_offered(self, control: Trial, controls: list[Trial]) -> str | None:
         """A subject need not have every route, as long as it has one."""
-        route, outcome = control.route, control.outcome
+        route = control.route
+        outcome = control.outcome
         if not self._controls or outcome is None:
             return None
         declined = isinstance(outcome, Failure) and outcome.unsupported

@@ -3,12 +3,15 @@
 from cutproof.conformance.adapters.trial import Failure, Trial
 from cutproof.conformance.agents.rules.evidence import clip
 
-GATEWAY_KEY, GATEWAY_MODEL = "CUTPROOF_GATEWAY_KEY", "CUTPROOF_GATEWAY_MODEL"
+GATEWAY_KEY = "CUTPROOF_GATEWAY_KEY"
+GATEWAY_MODEL = "CUTPROOF_GATEWAY_MODEL"
 
 
 def obstacle(control: Trial) -> str | None:
     """The cause and the next step, if nothing on this route can be judged."""
-    transcript, outcome, noun = control.transcript, control.outcome, control.noun
+    transcript = control.transcript
+    outcome = control.outcome
+    noun = control.noun
     if transcript.ending.how == "not_started":
         if control.route.client:
             return "The gateway did not start. Its command must listen on 127.0.0.1:{port} and forward to {base_url}."
@@ -28,7 +31,9 @@ def obstacle(control: Trial) -> str | None:
 
 
 def _no_request(control: Trial) -> str:
-    transcript, outcome, noun = control.transcript, control.outcome, control.noun
+    transcript = control.transcript
+    outcome = control.outcome
+    noun = control.noun
     if rejected := next((exchange for exchange in transcript.exchanges if exchange.rejected), None):
         return f"The fake rejected the {noun}'s request, as the real API would: {clip(rejected.error, 400)}"
     if any(exchange.request for exchange in transcript.exchanges):

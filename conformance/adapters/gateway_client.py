@@ -37,7 +37,8 @@ def first_model(http: httpx2.Client) -> str:
 
 def call_gateway(http: httpx2.Client, model: str, job: Job) -> dict[str, Any]:
     """The outcome, in the form that an adapter's worker gives it."""
-    dialect, tools = job["client"], [read_tool(tool) for tool in job["tools"]]
+    dialect = job["client"]
+    tools = [read_tool(tool) for tool in job["tools"]]
     path, body = DIALECTS[dialect].sample(job["prompt"], tools, job["stream"], job["max_tokens"])
     body["model"] = model
     if job["temperature"] is not None:
@@ -73,7 +74,8 @@ def fetch(http: httpx2.Client, url: str, body: dict[str, Any]) -> tuple[int, byt
 def _read(dialect: str, content: bytes, streamed: bool, status: int, broken: bool) -> Observed | Failure:
     reply = read_reply(dialect, content, streamed=streamed, status=status, broken=broken)
     if status >= 300:
-        message, unsupported = reply.error or "", status in _NO_SUCH_ROUTE
+        message = reply.error or ""
+        unsupported = status in _NO_SUCH_ROUTE
         return Failure(f"HTTP {status}: {message}", "", message, status >= 500, unsupported, status)
     if not reply.raw_stop and (other := _other_dialect(dialect, content, streamed)):
         return Failure(f"a reply in {other}", crash=True, unsupported=True)

@@ -60,7 +60,8 @@ class AgentCheck:
     def _case(self, transcript: Transcript, results: list[Result]) -> Case:
         case = describe_case(self._runner, transcript, results, "check")
         if not case.dialect and self.control.played:
-            case.dialect, case.stream = self.control.played[0].request.dialect, self.control.played[0].request.stream
+            case.dialect = self.control.played[0].request.dialect
+            case.stream = self.control.played[0].request.stream
         case.retried = not cut_runs(transcript) and any(
             limit_is_visible(played) and played.reply.reported == "output_limit" for played, _ in retries(transcript)
         )

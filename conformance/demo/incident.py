@@ -55,7 +55,8 @@ def show(console: Console) -> None:
         f"{first.request.limit:,} tokens, so the tool call is cut off, and the reply still arrives as HTTP 200.\n"
     )
     table = Table("", *LOOPS, box=None, padding=(0, 3, 0, 0), width=min(console.width, 110))
-    table.columns[0].no_wrap, table.columns[0].style = True, "dim"
+    table.columns[0].no_wrap = True
+    table.columns[0].style = "dim"
     figures = [outcome.figures() for outcome in outcomes]
     for label in figures[0]:
         table.add_row(label, *(Text(one[label]) for one in figures))

@@ -22,7 +22,8 @@ def run(task: Task, *, policy: Policy = _DEFAULT, max_tokens: int = 1024) -> str
     request = {"model": "model", "tools": chat_tools(task.tools)}
     history = [{"role": "user", "content": task.prompt}]
     # Notices and unfinished text are sent while they matter, and never stored.
-    outgoing, answer = list(history), ""
+    outgoing = list(history)
+    answer = ""
     decision: Decision | None = None
 
     for _ in range(MOST_REQUESTS):
@@ -36,7 +37,8 @@ def run(task: Task, *, policy: Policy = _DEFAULT, max_tokens: int = 1024) -> str
         results = [_run_tool(functions, call) for call in decision.run]
         turn = guard.turn_messages(DIALECT, reply, decision, results)
         if decision.run:
-            history, answer = history + turn, ""
+            history = history + turn
+            answer = ""
         elif decision.step is not Step.RETRY:
             answer = guard.join_text(answer, reply.text)
 
@@ -52,7 +54,9 @@ def run(task: Task, *, policy: Policy = _DEFAULT, max_tokens: int = 1024) -> str
 
 def _ask(base_url: str, request: dict[str, Any]) -> Reply:
     request = {**request, "stream": True, "stream_options": {"include_usage": True}}
-    body, status, broken = bytearray(), 200, False
+    body = bytearray()
+    status = 200
+    broken = False
     try:
         with http_client().stream("POST", f"{base_url}/v1/chat/completions", json=request) as response:
             status = response.status_code
