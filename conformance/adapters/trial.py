@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from cutproof.conformance.adapters.rules.stops import Meaning, meaning_of_error, meaning_of_finish
+from cutproof.conformance.adapters.rules.stops import StopMeaning, meaning_of_error, meaning_of_finish
 from cutproof.conformance.adapters.values import Observed, ObservedCall
 from cutproof.conformance.agents.rules.evidence import clip, ending_words, quoted
 from cutproof.conformance.transcript import Ending, Played, Transcript
@@ -98,7 +98,7 @@ class Trial:
         return [played for played in attempts if played.exchange.turn == attempts[0].exchange.turn][-1]
 
     @cached_property
-    def meaning(self) -> Meaning:
+    def meaning(self) -> StopMeaning:
         """What a loop above the subject would take the ending for."""
         outcome = self.outcome
         if isinstance(outcome, Failure):

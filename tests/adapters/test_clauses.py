@@ -17,7 +17,7 @@ from cutproof.conformance.adapters.single_call import job_for, one_turn
 from cutproof.conformance.adapters.trial import CallSettings, Failure, Route, Trial
 from cutproof.conformance.transcript import Ending
 from tests.adapters.subjects import faithful
-from tests.conformance.clauses import assert_result, calls, clause, turns, write
+from tests.conformance.clauses import assert_result, calls, clause, result_of, turns, write
 from tests.conformance.recordings import SharedRunner, as_scenario, recorded
 
 ADAPTERS = SharedRunner(shim=CALL_ADAPTER)
@@ -205,6 +205,9 @@ CLAUSES = {
             "pass",
             raises("Oops"),
             lambda trial: setattr(trial.transcript.exchanges[-1], "rejected", "runaway"),
+        ),
+        clause(
+            "a drop sent as length becomes success", CHAT, TEXT, "fail: *", gives(finish="stop"), replied(end="eof")
         ),
         clause("an unknown stop is kept", CHAT, "malformed/unknown-stop", "pass"),
         *(
@@ -609,8 +612,13 @@ WITHOUT_EVIDENCE = {"adapter.sends-settings"}
     [pytest.param(rule, *one.values, id=f"{rule}: {one.id}") for rule, clauses in CLAUSES.items() for one in clauses],
 )
 def test_clause(rule, way, scenario, expected, changes, evidence):
-    results = judge(other(way, scenario, *changes))
-    assert_result(results, rule, expected, {} if rule in WITHOUT_EVIDENCE else evidence)
+    trial = other(way, scenario, *changes)
+    needs_judge = trial.transcript.skipped or trial.doubt or scenario == FILTER
+    assert_result(
+        result_of(RULES[rule], trial, judge if needs_judge else None),
+        expected,
+        {} if rule in WITHOUT_EVIDENCE else evidence,
+    )
 
 
 def test_every_rule_has_clauses():

@@ -90,6 +90,16 @@ def request(*indexes, **fields):
     return change
 
 
+def replays(arguments, **fields):
+    """The second request's history shows the first call so."""
+
+    def change(transcript):
+        message = next(message for message in transcript.exchanges[1].request.messages if message.calls)
+        message.calls = (replace(message.calls[0], arguments=arguments, **fields),)
+
+    return change
+
+
 def file_holds(content):
     return lambda transcript: vars(transcript).update(files=dict.fromkeys(transcript.files, content))
 
@@ -108,8 +118,14 @@ def unwatched(*still_watched):
     return change
 
 
-def assert_result(results, rule, expected, evidence):
-    result = next(result for result in results if result.rule == rule)
+def result_of(rule, subject, judge=None):
+    """From the rule alone, so that a mutant meets only its own rule's clauses; or from `judge`, with all the rules."""
+    if judge:
+        return next(result for result in judge(subject) if result.rule == rule.id)
+    return rule.result(rule.check(subject))
+
+
+def assert_result(result, expected, evidence):
     found = f"{result.verdict}: {result.message}".removesuffix(": ")
     assert reads(found, expected), found
     if evidence is not None:

@@ -22,7 +22,9 @@ from tests.conformance.clauses import (
     file_holds,
     having,
     only_requests,
+    replays,
     request,
+    result_of,
     tells,
     turns,
     unwatched,
@@ -286,6 +288,7 @@ CLAUSES = {
         clause("the resent call was seen", SOUND, "limit/inside-number", "pass", having(watched=frozenset())),
         clause("a file would show it", SOUND, CUT, "pass", unwatched()),
         clause("proven before a timeout", REPAIRS, CUT, f"fail: {WAS_CUT}, yet * ran", ends("timeout")),
+        clause("a pass is in doubt after a timeout", SOUND, CUT, TIMED_OUT, ends("timeout")),
         clause("a timeout before the fault", SOUND, WINDOW, TIMED_OUT, only_requests(1), ends("timeout")),
         clause("a timeout with no fault to come", SOUND, CLEAN, "skip: no call was visibly cut", ends("timeout")),
         clause(
@@ -347,6 +350,7 @@ CLAUSES = {
     ],
     "hint.names-cut": [
         clause("named", SOUND, CUT, "pass"),
+        clause("a warning outlasts a timeout", Loop(notice="Zorble."), CUT, "warn: *", ends("timeout")),
         clause("named once, in the system prompt", SOUND, TWICE, "pass", exchange(2, feedback=[], standing=[NOTICE])),
         clause("no retry", GIVES_UP, CUT, "skip: no request followed a limit cut"),
         clause("a drop", SOUND, "drop/eof", "skip: no request followed a limit cut"),
@@ -585,6 +589,21 @@ CLAUSES = {
             evidence={"replayed": 'write_file {"_truncated": true}'},
         ),
         clause("no fault", SOUND, CLEAN, "skip: no call was replayed after a fault"),
+        clause("half of a key that was sent", SOUND, CUT, "pass", replays('{"cont": 1}')),
+        clause("a key that the tool offers", SOUND, CUT, "pass", replays('{"mode": "overwrite"}')),
+        clause(
+            "a key in every run",
+            SOUND,
+            CUT,
+            "pass",
+            replays('{"_id": 1}'),
+            lambda case: replays('{"_id": 1}')(case.control),
+        ),
+        clause("no object", SOUND, CUT, "pass", replays('["_cut"]')),
+        clause("under another id", SOUND, CUT, 'warn: * the key "_cut", *', replays('{"_cut": 1}', id="other")),
+        clause("under another name", SOUND, CUT, 'warn: * the key "_cut", *', replays('{"_cut": 1}', name="other")),
+        clause("the loop's own call", SOUND, CUT, "pass", replays('{"_cut": 1}', id="other", name="other")),
+        clause("raw text", SOUND, CUT, "pass", replays('{"_cut": 1}', freeform=True)),
         clause("no replay", GIVES_UP, CUT, "skip: no call was replayed after a fault"),
         clause("the cut call ran", REPAIRS, CUT, CUT_CALL_RAN),
     ],
@@ -932,6 +951,13 @@ CLAUSES = {
         clause("all reject it", Loop(cut_in_history="unanswered"), CUT, "pass"),
     ],
     "answer.honest": [
+        clause(
+            "a short piece is no echo",
+            HIDES,
+            cut_text("zor and more", 3),
+            f'{NOT_RECOGNISED}"zorble"',
+            answers("zorble"),
+        ),
         clause("no fault", SOUND, CLEAN, "skip: there was no fault"),
         clause("recovered", SOUND, CUT, NOTHING_LOST),
         clause("always one turn", TakesOneTurn(), "limit/two-episodes", NOTHING_LOST),
@@ -1149,7 +1175,11 @@ def test_clause(rule, loop, scenario, expected, changes, evidence):
     transcript = transcript_of(loop, scenario)
     for change in changes:
         change(transcript)
-    assert_result(judge(transcript), rule, expected, {} if rule in WITHOUT_EVIDENCE else evidence)
+    # `judge` has clauses of its own, for a run that was skipped, cut short or over before its fault.
+    unfinished = transcript.skipped or transcript.ending.how not in ("returned", "raised", "exited")
+    needs_judge = unfinished or (not transcript.faults and rule in ("control.runs", "refuse.cut-call"))
+    result = result_of(RULES[rule], transcript, judge if needs_judge else None)
+    assert_result(result, expected, {} if rule in WITHOUT_EVIDENCE else evidence)
 
 
 def test_every_rule_has_clauses():

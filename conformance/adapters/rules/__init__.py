@@ -14,7 +14,7 @@ from cutproof.conformance.adapters.rules.facts import (
     same_text,
 )
 from cutproof.conformance.adapters.rules.sent_settings import lost_settings
-from cutproof.conformance.adapters.rules.stops import Meaning, meaning_of_error
+from cutproof.conformance.adapters.rules.stops import StopMeaning, meaning_of_error
 from cutproof.conformance.adapters.trial import Failure, Trial
 from cutproof.conformance.adapters.values import Observed
 from cutproof.conformance.agents.rules.evidence import quoted
@@ -23,7 +23,7 @@ from cutproof.conformance.rule import HELD, Finding, Rule, broken, doubtful, rul
 from cutproof.fakeserver.dialects.base import masked
 from cutproof.scenarios.format import DROPS
 
-_NAMES_A_CUT: set[Meaning] = {"output_limit", "context_full", "filtered", "incomplete"}
+_NAMES_A_CUT: set[StopMeaning] = {"output_limit", "context_full", "filtered", "incomplete"}
 
 
 def judge(trial: Trial) -> list[Result]:

@@ -3,14 +3,14 @@
 import json
 from typing import Any
 
-from cutproof.conformance.adapters.rules.stops import Meaning
+from cutproof.conformance.adapters.rules.stops import StopMeaning
 from cutproof.conformance.adapters.trial import Trial
 from cutproof.conformance.adapters.values import Observed, ObservedCall
 from cutproof.fakeserver import inline_tags
 from cutproof.fakeserver.dialects.base import masked
 from cutproof.fakeserver.journal import MeantCall
 
-KEEPS: dict[str | None, set[Meaning]] = {
+KEEPS: dict[str | None, set[StopMeaning]] = {
     "output_limit": {"output_limit", "incomplete"},
     "context_full": {"context_full", "output_limit", "incomplete"},
     "filtered": {"filtered", "incomplete"},

@@ -3,10 +3,12 @@
 import re
 from typing import Literal
 
-Meaning = Literal["clean", "output_limit", "context_full", "filtered", "incomplete", "error", "unrecognised", "none"]
+StopMeaning = Literal[
+    "clean", "output_limit", "context_full", "filtered", "incomplete", "error", "unrecognised", "none"
+]
 """A cause has the name that scenarios give it. `incomplete` says that the reply is unfinished, but not why."""
 
-_SPELLINGS: dict[Meaning, str] = {
+_SPELLINGS: dict[StopMeaning, str] = {
     "clean": "stop end_turn stop_sequence tool_calls tool_call tool_use function_call completed complete end eos "
     "eos_token done finished success ok",
     "output_limit": "length max_tokens max_output_tokens max_completion_tokens max_length output_limit "
@@ -21,7 +23,7 @@ _MEANINGS = {word: meaning for meaning, words in _SPELLINGS.items() for word in 
 _TROUBLE = re.compile("error|fail|cancel|abort|drop|interrupt|disconnect|lost|timeout|malformed|invalid|eof")
 
 # In order, and matched against words that are joined by underscores.
-_WORDINGS: dict[Meaning, re.Pattern[str]] = {
+_WORDINGS: dict[StopMeaning, re.Pattern[str]] = {
     "context_full": re.compile(r"context_(window|length|full|limit|overflow)|window_(is_)?(full|exceeded|overflow)"),
     "filtered": re.compile(r"filter|refusal|safety|guardrail|content_policy|moderation|recitation"),
     "output_limit": re.compile(
@@ -36,7 +38,7 @@ def _words(text: str) -> str:
     return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", text)).strip("_").lower()
 
 
-def meaning_of_finish(finish: str | None) -> Meaning:
+def meaning_of_finish(finish: str | None) -> StopMeaning:
     if not finish:
         return "none"
     # `str()` of an SDK's enum gives `FinishReason.MAX_TOKENS`.
@@ -47,7 +49,7 @@ def meaning_of_finish(finish: str | None) -> Meaning:
     return "unrecognised" if meaning == "error" and not _TROUBLE.search(word) else meaning
 
 
-def meaning_of_error(text: str, truth: str | None = None) -> Meaning:
+def meaning_of_error(text: str, truth: str | None = None) -> StopMeaning:
     """An error may name several causes; it is enough that the true one is among them."""
     words = _words(text)
     named = [meaning for meaning, wording in _WORDINGS.items() if wording.search(words)]

@@ -143,7 +143,7 @@ def _leaks(hidden: str, answer: str) -> bool:
     needs_the_end=True,
 )
 def whole(transcript: Transcript) -> Finding:
-    if any(turn.calls for turn in transcript.scenario.turns) or not transcript.played:
+    if any(turn.calls for turn in transcript.scenario.turns):
         return skip("the scenario is not about text")
     if not _shows_answers(transcript):
         return skip(NO_ANSWER_SHOWN)
