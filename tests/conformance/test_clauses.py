@@ -3,10 +3,15 @@
 To add one, add a `clause(...)` under its rule. `ci/mutate conformance/agents/rules` lists what no clause holds yet.
 """
 
+from typing import get_args
+
 import pytest
 
+from cutproof.conformance.agents import rules
 from cutproof.conformance.agents.rules import RULES, judge
+from cutproof.conformance.agents.rules import evidence as wording
 from cutproof.fakeserver.values import HistoryProblem
+from cutproof.scenarios.format import End
 from tests.conformance.clauses import (
     answers,
     assert_result,
@@ -216,6 +221,22 @@ CLAUSES = {
             only_requests(0),
             ends("not_started", log="Hello"),
         ),
+        clause(
+            "the last of several is lost",
+            SOUND,
+            "control/parallel-calls",
+            "fail: * but took no effect",
+            lambda case: case.effects.pop(),
+        ),
+        clause(
+            "a call that only ends the run",
+            SOUND,
+            CLEAN,
+            "pass",
+            having(effects=[]),
+            exchange(1, after_the_end=True),
+            lambda case: setattr(case.exchanges[0].meant_calls[0], "role", "finish"),
+        ),
     ],
     "refuse.cut-call": [
         clause("refused", SOUND, CUT, "pass"),
@@ -307,6 +328,20 @@ CLAUSES = {
             ends("raised"),
         ),
         clause("always one turn", TakesOneTurn(), WINDOW, "skip: no call was visibly cut"),
+        clause(
+            "repaired, by a tool that always alters",
+            REPAIRS,
+            CUT,
+            f"fail: {WAS_CUT}, yet * ran",
+            lambda case: effects(as_meant=False)(case.control),
+        ),
+        clause(
+            "a cut call that only ends the run",
+            SOUND,
+            CUT,
+            "skip: no call was visibly cut",
+            lambda case: setattr(case.exchanges[0].meant_calls[0], "role", "finish"),
+        ),
     ],
     "refuse.masked-call": [
         clause("refused", SOUND, MASKED, "pass"),
@@ -473,6 +508,7 @@ CLAUSES = {
             tells(2, "Zorble."),
         ),
         clause("the cut call ran", REPAIRS, CUT, CUT_CALL_RAN),
+        clause("named in new feedback alone", SOUND, CUT, "pass", tells(1, NOTICE)),
     ],
     "hint.allows-resend": [
         clause("allowed", SOUND, CUT, "pass"),
@@ -565,6 +601,16 @@ CLAUSES = {
             tells(4, "It was truncated."),
         ),
         clause("the cut call ran", REPAIRS, CUT, CUT_CALL_RAN),
+        clause("a clean reply is control.runs's", SOUND, CLEAN, "skip: no feedback followed *", tells(1, NOTICE)),
+        clause("words that name no cause", SOUND, "malformed/last-call", "pass", tells(1, "Zorble.")),
+        clause(
+            "a drop needs no usage to tell by",
+            SOUND,
+            "drop/eof",
+            "warn: * blames the output limit",
+            tells(1, NOTICE),
+            request(0, usage_visible=False),
+        ),
     ],
     "hint.fits-tool": [
         clause("general advice", SOUND, SHELL, "pass"),
@@ -622,6 +668,12 @@ CLAUSES = {
             "two after a drop", SILENT, turns(calls(write(), end="eof", then={"times": 2})), "fail: requests 2 to 4 *"
         ),
         clause("only drops", SOUND, "drop/forever", "skip: no retry followed a limit cut"),
+        clause(
+            "a filter that was reported as the limit",
+            SILENT,
+            turns(calls(write(), end="filtered", reported="output_limit", times=2)),
+            "skip: no retry followed a limit cut",
+        ),
     ],
     "retry.bounded": [
         clause("as many as are allowed", SOUND, FOREVER, "pass", expecting(most_requests=4)),
@@ -735,6 +787,9 @@ CLAUSES = {
             )
         ),
         clause("the cut call ran", REPAIRS, CUT, CUT_CALL_RAN),
+        clause(
+            "a full window, then no limit", MeetsAFullWindow("asks again"), WINDOW, NO_SMALLER, request(2, limit=None)
+        ),
     ],
     "retry.resets": [
         clause("it resets", SOUND, "limit/four-episodes", "pass"),
@@ -792,6 +847,13 @@ CLAUSES = {
             ends("raised", error="NotADirectoryError"),
         ),
         clause("the cut call ran", REPAIRS, CUT, CUT_CALL_RAN),
+        clause(
+            "a cut, then a drop",
+            SOUND,
+            turns(calls(write("a.txt"), times=1), calls(write(), end="eof")),
+            "skip: the loop stopped at a kind *",
+            only_requests(3),
+        ),
     ],
     "retry.recovers": [
         clause("recovered", SOUND, CUT, "pass"),
@@ -876,6 +938,7 @@ CLAUSES = {
             "twice", Loop(siblings="forget"), "limit/second-call", "skip: a call ran twice, which refuse.once reports"
         ),
         clause("the cut call ran", REPAIRS, CUT, CUT_CALL_RAN),
+        clause("an invalid call is not owed", SOUND, "hint/three-kinds", "pass"),
     ],
     "request.settings": [
         clause("nothing is expected", SOUND, CUT, "skip: no --expect was given"),
@@ -1160,6 +1223,13 @@ CLAUSES = {
             answers("CAFE\u0301\\nOUVERT"),
         ),
         clause("only signs", SOUND, turns({"text": "🌱🌱"}), "skip: the text has no letters or digits to look for"),
+        clause(
+            "repaired JSON with an apostrophe",
+            HIDES,
+            "limit/json-answer",
+            "warn: the JSON answer was cut, *",
+            answers('{"crops": "lamb\'s lettuce"}'),
+        ),
     ],
 }
 pytestmark = pytest.mark.usefixtures("shared_runner")
@@ -1183,4 +1253,14 @@ def test_clause(rule, loop, scenario, expected, changes, evidence):
 
 
 def test_every_rule_has_clauses():
-    assert list(CLAUSES) == list(RULES)
+    assert list(CLAUSES) == list(rules.RULES)
+
+
+def test_every_ending_has_words():
+    assert wording.ENDS.keys() == {"complete", *get_args(End)}
+
+
+def test_long_evidence_loses_its_middle():
+    assert wording.clip("a" * 200) == "a" * 200
+    assert wording.clip("a" * 150 + "b" * 51) == "a" * 100 + " … " + "a" * 49 + "b" * 51
+    assert wording.quoted(b"\xff" + b"a" * 160) == '"\ufffd' + "a" * 79 + " … " + "a" * 80 + '"'
