@@ -47,6 +47,8 @@ class Policy:
     """At the wire: hold text too, until the reply has been judged."""
     stall_seconds: float = 600
     """At the wire: a reply that brings nothing but keep-alives for this long is dropped."""
+    give_up_seconds: float = 30
+    """At the wire: for this long after giving up, a resend of the conversation gets the same error."""
     keep_alive_seconds: float = 10
     """In the proxy: the silence after which a streaming client gets a keep-alive."""
     on_event: Callable[[GuardEvent], object] | None = None
@@ -78,6 +80,7 @@ def _hints(value: Any) -> bool:
 _Rule = tuple[Callable[[Any], bool], str]
 _SWITCH: _Rule = (lambda value: type(value) is bool, "True or False")
 _SECONDS: _Rule = (lambda value: _number(value) and value > 0, "a number of seconds above 0")
+_SECONDS_OR_ZERO: _Rule = (lambda value: _number(value) and value >= 0, "a number of seconds, 0 or more")
 _RULES: dict[str, _Rule] = {
     "on_cut": (lambda value: value in ("continue", "fail", "off"), "'continue', 'fail' or 'off'"),
     "max_retries": (
@@ -90,7 +93,8 @@ _RULES: dict[str, _Rule] = {
     "on_text_cut": (lambda value: value in (None, "pass", "continue", "fail"), "'pass', 'continue' or 'fail'"),
     "usage_shows_cut": _SWITCH,
     "hints": (_hints, "a mapping from tool names to advice"),
-    "backoff": (lambda value: _number(value) and value >= 0, "a number of seconds, 0 or more"),
+    "backoff": _SECONDS_OR_ZERO,
+    "give_up_seconds": _SECONDS_OR_ZERO,
     "buffer": _SWITCH,
     "stall_seconds": _SECONDS,
     "keep_alive_seconds": _SECONDS,

@@ -10,9 +10,9 @@ from starlette.responses import Response
 from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
 
-from cutproof.guard.clients.httpx2_driver import AsyncHttpx2Driver, client_request
-from cutproof.guard.clients.httpx2_pools import Pools
-from cutproof.guard.clients.runners import AsyncRunner
+from cutproof.guard.clients.httpx2_driver import client_request
+from cutproof.guard.clients.reconnecting import ReconnectingDriver, UpstreamConnections
+from cutproof.guard.clients.runners import AsyncDriver, AsyncRunner
 from cutproof.guard.deciding.limits import Limits
 from cutproof.guard.dialects import DIALECTS, dialect_of
 from cutproof.guard.downstream import Downstream
@@ -43,7 +43,7 @@ class GuardProxy:
     def __init__(self, upstream: httpx2.URL, gate: Gate) -> None:
         self._upstream = upstream
         self._gate = gate
-        self._pools: Pools[httpx2.AsyncBaseTransport] = Pools(httpx2.AsyncHTTPTransport)
+        self._connections = UpstreamConnections(upstream)
         # Parsing a URL costs as much as judging a short reply, and clients use few paths.
         self._url_for = lru_cache(64)(lambda path: upstream.copy_with(raw_path=_join_paths(upstream.raw_path, path)))
         stall = gate.policy.stall_seconds
@@ -55,8 +55,11 @@ class GuardProxy:
         await self._router(scope, receive, send)
 
     async def aclose(self) -> None:
-        for transport in self._pools.drain():
-            await transport.aclose()
+        await self._connections.aclose()
+
+    def forget_give_ups(self) -> None:
+        """Give every conversation its retries again, as between the cases of a test."""
+        self._gate.forget_give_ups()
 
     @asynccontextmanager
     async def _lifespan(self, app: object) -> AsyncIterator[None]:
@@ -78,16 +81,18 @@ class GuardProxy:
     async def _serve(self, scope: Scope, client: Downstream) -> None:
         try:
             request = self._request(scope, client)
-            transport = self._pools.get(self._upstream)
             guarded = None
             if self._gate.may_guard(scope["method"], scope["path"]):
                 body = await _read(client.body())
                 request.stream = httpx2.ByteStream(body)
-                guarded = self._gate.admit(client_request(request, body))
+                # A signature covers the host, which has changed: an upstream that takes the request does not check it.
+                guarded = self._gate.admit(client_request(request, body, signature_binds=False))
             if guarded:
-                await self._guard(guarded, AsyncHttpx2Driver(request, transport), client)
+                driver = ReconnectingDriver(request, self._connections, repeatable=guarded.repeatable)
+                await self._guard(guarded, driver, client)
             else:
-                await _pass_through(request, transport, client)
+                await _pass_through(request, self._connections.kept(), client)
+                self._connections.note_idle()
         except (httpx2.InvalidURL, UnicodeDecodeError):
             raise _ProxyError(400, "The request's path is not valid.", "invalid_path") from None
         except httpx2.RequestError as failure:
@@ -112,7 +117,7 @@ class GuardProxy:
         extensions = {"timeout": self._timeout}
         return httpx2.Request(scope["method"], url, headers=headers, stream=_Upload(client), extensions=extensions)
 
-    async def _guard(self, guarded: GuardedRequest, driver: AsyncHttpx2Driver, client: Downstream) -> None:
+    async def _guard(self, guarded: GuardedRequest, driver: AsyncDriver, client: Downstream) -> None:
         response = guarded.response
 
         async def keep_alive() -> None:

@@ -138,6 +138,8 @@ class Station:
         except OSError as error:
             raise TargetError(f"{scenario.id}: its files cannot be written: {error.strerror}") from None
         job = {"prompt": PROMPT.format(workdir=workdir), "base_url": self._base_url, "workdir": workdir}
+        if self._guard:
+            self._guard.forget_give_ups()  # An agent may send the same prompt in every case.
         began = time.monotonic()
         try:
             ending = self.driver.run(job | {"effect_url": self._effect_url} | (extra or {}))

@@ -38,6 +38,7 @@ def guard(
     buffer: Annotated[bool, typer.Option("--buffer", help="Hold text too until the reply is judged.")] = False,
     backoff: Annotated[float, _option("SECONDS", "The wait before the first retry of a dropped reply.")] = 0.2,
     stall_seconds: Annotated[float, _option("SECONDS", "Drop a reply that makes no progress for this long.")] = 600,
+    give_up_seconds: Annotated[float, _option("SECONDS", "Refuse resends for this long after giving up.")] = 30,
     keep_alive_seconds: Annotated[float, _option("SECONDS", "Send a keep-alive after this much silence.")] = 10,
     log_level: Annotated[str, _option("debug|warning|error", "With debug, clean replies are logged too.")] = "warning",
 ) -> None:
@@ -63,6 +64,7 @@ def guard(
             buffer=buffer,
             backoff=backoff,
             stall_seconds=stall_seconds,
+            give_up_seconds=give_up_seconds,
             keep_alive_seconds=keep_alive_seconds,
         )
     except PolicyError as error:

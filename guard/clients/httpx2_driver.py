@@ -10,16 +10,21 @@ from cutproof.guard.wire.seam import ClientRequest, Head, Send
 
 _ERRORS = ClientErrors(
     sending=(httpx2.TransportError,),
-    under_way=(httpx2.ReadError, httpx2.WriteError, httpx2.RemoteProtocolError),
     reading=(httpx2.RequestError,),
     closed=httpx2.ReadError,
 )
 
 
-def client_request(request: httpx2.Request, body: bytes) -> ClientRequest:
+def client_request(request: httpx2.Request, body: bytes, *, signature_binds: bool = True) -> ClientRequest:
     url = request.url
     origin = f"{url.scheme}://{url.netloc.decode()}"
-    return ClientRequest(origin=origin, target=url.raw_path.decode(), headers=request.headers.raw, body=body)
+    return ClientRequest(
+        origin=origin,
+        target=url.raw_path.decode(),
+        headers=request.headers.raw,
+        body=body,
+        signature_binds=signature_binds,
+    )
 
 
 class Httpx2Driver:

@@ -12,7 +12,8 @@ from cutproof.guard.clients.hosts import environment_proxy
 
 T = TypeVar("T")
 
-_POOL = httpx2.Limits(max_connections=None, max_keepalive_connections=100)
+KEEP_ALIVE_SECONDS = 5.0
+MOST_IDLE_CONNECTIONS = 100
 
 
 class Pools(Generic[T]):
@@ -21,8 +22,13 @@ class Pools(Generic[T]):
     A client that is given a transport stops reading the proxy variables, so they are read here.
     """
 
-    def __init__(self, build: Callable[..., T]) -> None:
+    def __init__(self, build: Callable[..., T], *, keep_alive: bool = True) -> None:
         self._build = build
+        self._limits = httpx2.Limits(
+            max_connections=None,
+            max_keepalive_connections=MOST_IDLE_CONNECTIONS if keep_alive else 0,
+            keepalive_expiry=KEEP_ALIVE_SECONDS,
+        )
         self._pools: dict[tuple[bytes, bytes], T] = {}
         self._lock = Lock()
 
@@ -32,7 +38,8 @@ class Pools(Generic[T]):
             if key not in self._pools:
                 # Loading the certificates is slow, and plain HTTP needs none.
                 tls = _tls() if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-                self._pools[key] = self._build(verify=tls, proxy=environment_proxy(url.scheme, url.host), limits=_POOL)
+                proxy = environment_proxy(url.scheme, url.host)
+                self._pools[key] = self._build(verify=tls, proxy=proxy, limits=self._limits)
             return self._pools[key]
 
     def drain(self) -> list[T]:

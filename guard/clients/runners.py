@@ -23,8 +23,6 @@ class ClientErrors:
 
     sending: _Kinds
     """No response came."""
-    under_way: _Kinds
-    """Those of `sending` that break off a request after the connection was made."""
     reading: _Kinds
     """A response's body broke off."""
     closed: Callable[[str], Exception]
@@ -104,7 +102,7 @@ class Runner:
                     try:
                         result = next(self._opened.chunks, None)
                     except self._driver.errors.reading as error:
-                        result = Failed(error=error, under_way=True)
+                        result = Failed(error=error)
                 elif isinstance(command, bytes):
                     result = None
                     yield command
@@ -119,7 +117,7 @@ class Runner:
             try:
                 self._opened = self._driver.send(command)
             except self._driver.errors.sending as error:
-                return Failed(error=error, under_way=isinstance(error, self._driver.errors.under_way))
+                return Failed(error=error)
             return self._opened.head
         if isinstance(command, Wait):
             time.sleep(command.seconds)
@@ -177,7 +175,7 @@ class AsyncRunner:
                     try:
                         result = await anext(self._opened.chunks, None)
                     except self._driver.errors.reading as error:
-                        result = Failed(error=error, under_way=True)
+                        result = Failed(error=error)
                 elif isinstance(command, bytes):
                     result = None
                     yield command
@@ -192,7 +190,7 @@ class AsyncRunner:
             try:
                 self._opened = await self._driver.send(command)
             except self._driver.errors.sending as error:
-                return Failed(error=error, under_way=isinstance(error, self._driver.errors.under_way))
+                return Failed(error=error)
             return self._opened.head
         if isinstance(command, Wait):
             await anyio.sleep(command.seconds)

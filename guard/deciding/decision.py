@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from cutproof.guard.deciding.causes import Cause, find_cause, is_whole
+from cutproof.guard.deciding.causes import CUTS, Cause, find_cause, is_whole
 from cutproof.guard.deciding.explanations import as_label, explain
 from cutproof.guard.deciding.limits import Limits
 from cutproof.guard.deciding.refusals import Refusal, notice_for, sort_calls
 from cutproof.guard.deciding.steps import ASKS_AGAIN, Course, Step, acceptable_limit, choose_step, delay_before
 from cutproof.guard.deciding.tool import Tool
+from cutproof.guard.helpers.joining import looks_structured
+from cutproof.guard.helpers.think import strip_reasoning
 from cutproof.guard.policy import DEFAULT_POLICY, Policy
 from cutproof.guard.reply import Call, Reply
 from cutproof.guard.telemetry import Action, GuardEvent
@@ -34,6 +36,8 @@ class Decision:
     ceiling: int | None
     """A limit above which the server has rejected a request."""
     event: GuardEvent
+    after_notice: bool = False
+    """The request for this reply held a notice, which the stored history does not."""
 
 
 class GaveUp(Exception):
@@ -68,25 +72,28 @@ def decide(
     limits: Limits | None = None,
     model: str = "",
     window: int | None = None,
+    structured: bool = False,
 ) -> Decision:
     """Judge one reply.
 
     `limit` is the output limit that the request really carried. `previous` is the last decision, which carries the
     count of failures; leave it out after a new user message. `tools` are those that the request offered. `limits`
     bounds a boost, for the model that answered or else for `model`. With `window`, the size of the context window,
-    a full window is told from the output limit on wires that spell the two alike.
+    a full window is told from the output limit on wires that spell the two alike. Set `structured` if the request
+    constrains the answer's format; text that looks like JSON counts as structured by itself.
     """
     known = {tool.name: tool for tool in tools or ()}
     has_tools = tools is None or bool(known) or bool(reply.calls)
     whole = [is_whole(call, reply, known) for call in reply.calls]
     cause = find_cause(reply, whole, limit, window, usage_shows_cut=policy.usage_shows_cut)
+    structured = structured or (cause in CUTS and looks_structured(strip_reasoning(reply.text)))
     before = _course_so_far(previous, limit)
     if lower := acceptable_limit(reply, cause, before):
         cause = Cause.LIMIT_REJECTED
         step = Step.RETRY
         after = before.lowered(lower)
     else:
-        step = choose_step(reply, cause, policy, before.failures, has_tools=has_tools)
+        step = choose_step(reply, cause, policy, before.failures, has_tools=has_tools, structured=structured)
         after = before.recovered() if step is Step.PROCEED else before.failed()
     if step in ASKS_AGAIN and cause is Cause.OUTPUT_LIMIT:
         after = after.boosted(policy, _model_ceiling(limits, reply.model, model))
@@ -96,15 +103,22 @@ def decide(
         cause=cause,
         run=run,
         refusals=refusals,
-        notice=notice_for(cause, step, refusals, has_tools),
-        explanation=explain(reply, cause, after.failures, len(refusals)),
+        notice=notice_for(cause, step, refusals, has_tools, cut_structure=structured and bool(reply.text)),
+        explanation=explain(reply, cause, after.failures, len(refusals), gave_up=step is Step.FAIL),
         limit=after.limit,
         delay=delay_before(step, cause, policy, before.failures),
         failures=after.failures,
         first_limit=after.first_limit,
         ceiling=after.ceiling,
         event=_event(reply, cause, step, before, after, model=model, refused=len(refusals)),
+        after_notice=_follows_a_notice(previous),
     )
+
+
+def _follows_a_notice(previous: Decision | None) -> bool:
+    if previous is None or previous.step is Step.PROCEED:
+        return False
+    return bool(previous.notice) or previous.after_notice
 
 
 def _course_so_far(previous: Decision | None, limit: int | None) -> Course:

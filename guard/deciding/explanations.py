@@ -2,7 +2,7 @@
 
 import re
 
-from cutproof.guard.deciding.causes import Cause
+from cutproof.guard.deciding.causes import CUTS, Cause
 from cutproof.guard.reply import Reply
 
 _EXPLANATIONS = {
@@ -16,10 +16,11 @@ _EXPLANATIONS = {
     Cause.LIMIT_REJECTED: "The provider rejected the output limit",
     Cause.REJECTED: "The provider rejected the request",
 }
+_DETAIL = " Detail: "
 _NOT_A_LABEL = re.compile(r"[^\w.:/@-]")
 
 
-def explain(reply: Reply, cause: Cause | None, failures: int, refused: int) -> str | None:
+def explain(reply: Reply, cause: Cause | None, failures: int, refused: int, *, gave_up: bool) -> str | None:
     if cause not in _EXPLANATIONS:
         return None
     text = _EXPLANATIONS[cause]
@@ -29,7 +30,14 @@ def explain(reply: Reply, cause: Cause | None, failures: int, refused: int) -> s
         text += f"; {failures} attempts in a row have failed"
     if refused:
         text += f". {refused} tool call{'s' if refused > 1 else ''} did not run"
-    return f"{text}. Detail: {reply.error}" if reply.error else f"{text}."
+    if gave_up and cause in CUTS:
+        text += ". Raise the limit, or set the guard's boost (such as boost=2), which raises it on each retry"
+    return f"{text}.{_DETAIL}{reply.error}" if reply.error else f"{text}."
+
+
+def without_detail(explanation: str) -> str:
+    """Less the provider's words, which may quote the conversation."""
+    return explanation.partition(_DETAIL)[0]
 
 
 def as_label(value: str | None) -> str | None:

@@ -48,6 +48,11 @@ def cut_text(*, tools: bool) -> str:
     return f"{start} {_UNSEEN_CALL}" if tools else start
 
 
+def cut_structure(*, tools: bool) -> str:
+    start = "Your reply was cut off at the output token limit, and cannot be continued. Give all of it again, shorter."
+    return f"{start} {_UNSEEN_CALL}" if tools else start
+
+
 def dropped_text(*, calls: bool) -> str:
     start = f"The connection dropped during your reply. {_CARRY_ON}"
     return f"{start} No tool call in it ran, so make those calls now." if calls else start

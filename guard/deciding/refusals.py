@@ -54,7 +54,9 @@ def _cut_message(cause: Cause, name: str, hint: str | None) -> str:
     return notices.possibly_cut_call(name, hint)
 
 
-def notice_for(cause: Cause | None, step: Step, refusals: tuple[Refusal, ...], has_tools: bool) -> str | None:
+def notice_for(
+    cause: Cause | None, step: Step, refusals: tuple[Refusal, ...], has_tools: bool, *, cut_structure: bool
+) -> str | None:
     if step is Step.CONTINUE:
         return notices.cut_text(tools=has_tools)
     if step is not Step.RETRY or cause not in _SPARES_WHOLE_CALLS:
@@ -63,5 +65,5 @@ def notice_for(cause: Cause | None, step: Step, refusals: tuple[Refusal, ...], h
         culprits_first = sorted(refusals, key=lambda refusal: refusal.cause is Cause.WITHHELD)
         return "\n".join(dict.fromkeys(refusal.message for refusal in culprits_first))
     if cause is Cause.OUTPUT_LIMIT:
-        return notices.cut_reply(tools=has_tools)
+        return notices.cut_structure(tools=has_tools) if cut_structure else notices.cut_reply(tools=has_tools)
     return notices.malformed_call("") if cause is Cause.MALFORMED else notices.possibly_cut_call("", None)

@@ -80,8 +80,14 @@ def acceptable_limit(reply: Reply, cause: Cause | None, course: Course) -> int |
     return course.first_limit if was_boosted and objected and cause not in CUTS else None
 
 
-def choose_step(reply: Reply, cause: Cause | None, policy: Policy, retries: int, *, has_tools: bool) -> Step:
+def choose_step(
+    reply: Reply, cause: Cause | None, policy: Policy, retries: int, *, has_tools: bool, structured: bool
+) -> Step:
     step = _after_a_cut(reply, cause, policy, has_tools) if cause in CUTS else _FIXED_STEPS.get(cause, Step.FAIL)
+    if step is Step.CONTINUE and structured:
+        step = Step.RETRY  # A model starts a new object where it should finish the old one.
+    elif step is Step.CONTINUE and reply.server_tools:
+        step = Step.END_PARTIAL  # The text alone would go on, without the results that it rests on.
     # The provider would call a remote tool a second time.
     called_remote_tool = any("mcp" in kind for kind in reply.server_tools)
     if step in ASKS_AGAIN and (retries >= policy.max_retries or called_remote_tool):

@@ -15,6 +15,9 @@ Role = Literal["user", "assistant"]
 Answered = Sequence[tuple[Call, str]]
 Join = Callable[[str], str]
 
+UNDELIVERED_TURN = "…"
+"""Stands for a reply of which nothing is kept. Providers reject a blank turn, and words would be the model's own."""
+
 
 class Dialect(ABC):
     name: ClassVar[str]
@@ -28,6 +31,8 @@ class Dialect(ABC):
     window_full_words: ClassVar[str]
     """The provider's own words for a full window, which clients match to start compaction."""
     messages_key: ClassVar[str] = "messages"
+    context_keys: ClassVar[tuple[str, ...]] = ()
+    """The fields that, with the messages, say which conversation a request belongs to."""
 
     # Requests. The methods that change one replace its members and never alter them, so a shallow copy is safe.
 
@@ -51,6 +56,14 @@ class Dialect(ABC):
         """Point a request that follows a spliced reply at the attempt that finished it."""
         return False
 
+    def thinks_adaptively(self, body: Json) -> bool:
+        """Whether Claude, if that is the model, decides for itself when to think."""
+        return False
+
+    def is_chained(self, body: Json) -> bool:
+        """Whether the client is known to name a reply by its id in the next turn."""
+        return False
+
     # History.
 
     def messages(self, body: Json) -> list[Json]:
@@ -59,8 +72,22 @@ class Dialect(ABC):
     def message(self, role: Role, text: str) -> Json:
         return {"role": role, "content": text}
 
-    def with_notice(self, messages: list[Json], notice: str) -> list[Json]:
+    def is_models(self, message: Json) -> bool:
+        return message.get("role") in ("assistant", "model")
+
+    def with_notice(self, messages: list[Json], notice: str, said: str = "") -> list[Json]:
+        """Add a turn of the model's, with what it `said`, and then the notice as a turn of the user's.
+
+        Only after the model's turn is a user's turn legal everywhere: not after a system message on Claude, beside a
+        tool result on Bedrock, or after a user or a tool in strict chat templates. It also leaves the earlier messages
+        as they are, which signed thinking and prompt caches need.
+        """
+        if said.strip() or (messages and not self.is_models(messages[-1])):
+            messages = [*messages, self.models_turn(messages, said if said.strip() else UNDELIVERED_TURN)]
         return [*messages, self.message("user", notice)]
+
+    def models_turn(self, history: list[Json], text: str) -> Json:
+        return self.message("assistant", text)
 
     @abstractmethod
     def call_turn(self, text: str, reasoning: Sequence[Json], answered: Answered) -> list[Json]:
@@ -78,6 +105,20 @@ class Dialect(ABC):
     @abstractmethod
     def join_text(self, body: Json, join: Join) -> None:
         """Pass the first text of an unstreamed reply through `join`, adding one if there is none."""
+
+    def holds_paired_reasoning(self, event: Json) -> bool:
+        """Whether an event or a body has reasoning that is valid only before the very text that followed it."""
+        return False
+
+    def carry_reasoning(self, earlier: Json, body: Json) -> None:  # noqa: B027
+        """Put the reasoning of an unstreamed reply in front of its continuation's."""
+
+    def drop_thinking(self, body: Json) -> None:  # noqa: B027
+        """Take Claude's signed thinking out of an unstreamed reply."""
+
+    def thinking_filter(self) -> Callable[[Json], bool]:
+        """The same for the events of one stream. False means that an event has to go."""
+        return lambda event: True
 
     @abstractmethod
     def cut_body(self, body: Json) -> None:
@@ -97,3 +138,7 @@ class Dialect(ABC):
 
     def error_events(self, message: str, code: str) -> list[Json]:
         return [self.error_body(400, message, code)]
+
+    def provider_error_events(self, error: Json) -> list[Json]:
+        """Events that end a stream in the provider's own error, given what its envelope held."""
+        return [{"error": error}]

@@ -4,13 +4,33 @@ Only text releases events to a client. So when a retry begins, the last thing th
 block that is still open.
 """
 
+import re
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
+from cutproof.guard.dialects.prose import has_attachments
 from cutproof.guard.reading.jsontext import Json
+
+_CARRIES = "__held_by__"
+# Inside a JSON string the quotes would be escaped, so no text matches.
+_CARRIED_ID = re.compile(rb'("(?:id|call_id|tool_use_id)":\s*"[\w-]+)%b([\w-]+)"' % _CARRIES.encode())
+
+
+def without_carried_ids(request: bytes) -> tuple[bytes, str]:
+    """A request's body with the provider's own call ids, and the id of the reply that the last of them carried."""
+    if _CARRIES.encode() not in request or not (found := _CARRIED_ID.findall(request)):
+        return request, ""
+    return _CARRIED_ID.sub(rb'\1"', request), found[-1][1].decode()
 
 
 class Splice:
     """As it stands, this suits a stream whose events are independent of each other."""
+
+    carries_id = False
+    """The client has the first attempt's id, but the server has to go on from the last one's.
+
+    A call's id comes back with its result, so it can carry that id to whichever guard process gets the next turn.
+    """
 
     def note(self, event: Json, text: str) -> None:
         """The client has been sent this event."""
@@ -31,8 +51,8 @@ class BlockSplice(Splice, ABC):
     """For streams of numbered blocks.
 
     The retry's first text goes into the open block, since clients put separators between blocks or read only one.
-    Blocks that came before that text follow it instead. If they are only reasoning and nothing else follows, they
-    go, because providers reject a turn that ends in reasoning.
+    Reasoning that came before that text follows it instead, or goes if nothing else follows, because providers reject
+    a turn that ends in reasoning. Where something has to stay in front of the text, the text keeps a block of its own.
     """
 
     def __init__(self) -> None:
@@ -42,6 +62,7 @@ class BlockSplice(Splice, ABC):
         self._blocks = 0
         self._early: list[Json] = []
         self._before_text = True
+        self._reply_id = ""
 
     @abstractmethod
     def block_of(self, event: Json) -> int | None: ...
@@ -59,9 +80,22 @@ class BlockSplice(Splice, ABC):
     def is_substance(self, event: Json) -> bool:
         """Whether the event begins a block that is neither reasoning nor text."""
 
+    def must_precede_text(self, event: Json) -> bool:
+        return self.is_substance(event) or has_attachments(event)
+
+    def keep_apart(self, block: int) -> None:
+        """The retry's first text goes into this new block, and not into the open one."""
+
     @abstractmethod
     def closing_events(self) -> list[Json]:
         """Events that close the open block."""
+
+    def reply_id(self, start: Json) -> str:
+        """The id in the event that starts a reply, where a later request can name it."""
+        return ""
+
+    def add_to_call_ids(self, event: Json, suffix: str) -> None:
+        """Lengthen the id of the call that this event names, if any."""
 
     def adjust(self, event: Json) -> None:
         """A last change to an event that is about to be sent."""
@@ -79,14 +113,22 @@ class BlockSplice(Splice, ABC):
 
     def rewrite(self, event: Json, text: str | None) -> list[Json]:
         if self.starts_reply(event):
+            self._reply_id = self.reply_id(event)
             return []
+        if self.carries_id and self._reply_id:
+            self.add_to_call_ids(event, _CARRIES + self._reply_id)
         block = self.block_of(event)
         ends = self.ends_reply(event)
         out: list[Json] = []
         if self._before_text and text is not None and block is not None:
-            self.places[block] = self.open_block
             self._before_text = False
-            self._early = [early for early in self._early if self.block_of(early) != block]
+            if any(map(self.must_precede_text, self._early)):
+                out += [self._send(closing, "") for closing in self.closing_events()]
+                out += self._send_early()
+                self.keep_apart(self.places.setdefault(block, self._blocks))
+            else:
+                self.places[block] = self.open_block
+                self._early = [early for early in self._early if self.block_of(early) != block]
         elif self._before_text and ends:
             self._before_text = False
             out += [self._send(closing, "") for closing in self.closing_events()]
@@ -96,10 +138,13 @@ class BlockSplice(Splice, ABC):
         if ends and not any(map(self.is_substance, self._early)):
             self._early = []
         if ends or (block is not None and block not in self.places):
-            early = self._early
-            self._early = []
-            out += [self._send(self._placed(each), "") for each in early]
+            out += self._send_early()
         return [*out, self._send(self._placed(event), text or "")]
+
+    def _send_early(self) -> list[Json]:
+        early = self._early
+        self._early = []
+        return [self._send(self._placed(each), "") for each in early]
 
     def _placed(self, event: Json) -> Json:
         if (block := self.block_of(event)) is not None:
@@ -110,3 +155,18 @@ class BlockSplice(Splice, ABC):
         self.adjust(event)
         self.note(event, text)
         return event
+
+
+def without_blocks(blocks: BlockSplice, is_unwanted: Callable[[Json], bool]) -> Callable[[Json], bool]:
+    """A filter for one stream. It drops each block whose first event is unwanted, and renumbers the others."""
+    dropped: set[int] = set()
+
+    def keeps(event: Json) -> bool:
+        if (block := blocks.block_of(event)) is None:
+            return True
+        if is_unwanted(event):
+            dropped.add(block)
+        blocks.move(event, block - sum(gone < block for gone in dropped))
+        return block not in dropped
+
+    return keeps

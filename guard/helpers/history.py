@@ -6,6 +6,7 @@ only its call (an empty turn, reasoning with nothing after it). So a turn keeps 
 
 from collections.abc import Sequence
 
+from cutproof.guard.deciding.binding import binds_thinking
 from cutproof.guard.deciding.causes import Cause
 from cutproof.guard.deciding.decision import Decision
 from cutproof.guard.deciding.steps import Step
@@ -21,11 +22,13 @@ def turn_messages(dialect: str, reply: Reply, decision: Decision, results: Seque
     wire = find_dialect(dialect)
     text = reply.text if reply.text.strip() else ""
     if decision.run:
-        return wire.call_turn(text, reply.replayable_reasoning, list(zip(decision.run, results, strict=True)))
+        is_bound_to_notice = decision.after_notice and binds_thinking(decision.event.model)
+        reasoning = () if is_bound_to_notice else reply.replayable_reasoning
+        return wire.call_turn(text, reasoning, list(zip(decision.run, results, strict=True)))
     keeps_text = decision.step is not Step.RETRY and decision.cause is not Cause.DROPPED
     return [wire.message("assistant", text)] if text and keeps_text else []
 
 
 def with_notice(dialect: str, messages: Sequence[Json], notice: str | None) -> list[Json]:
-    """A copy of the messages that ends in the notice. Send the copy, and store the original."""
+    """A copy of the messages that ends in the notice, as a turn of its own. Send the copy, and store the original."""
     return find_dialect(dialect).with_notice(list(messages), notice) if notice else list(messages)

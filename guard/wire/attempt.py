@@ -1,11 +1,13 @@
 """One upstream response in the course of arriving, and the signs that reading more of it is pointless."""
 
+from collections.abc import Callable
 from time import monotonic
 
 from cutproof.guard.reading.incoming import IncomingReply
-from cutproof.guard.reading.jsontext import WRONG_SHAPE
+from cutproof.guard.reading.jsontext import WRONG_SHAPE, Json, loads
 from cutproof.guard.reply import Reply
 from cutproof.guard.wire.relay import Relay
+from cutproof.guard.wire.seam import Head
 
 MOST_HELD_BYTES = 64 * 1024 * 1024
 
@@ -14,18 +16,29 @@ _UNJOINABLE = "The upstream's stream could not be joined to its retry."
 
 class Attempt:
     def __init__(
-        self, incoming: IncomingReply, relay: Relay, *, stall_seconds: float, hide_usage: bool, new_paragraph: bool
+        self,
+        head: Head,
+        incoming: IncomingReply,
+        relay: Relay,
+        *,
+        stall_seconds: float,
+        hide_usage: bool,
+        new_paragraph: bool,
+        keeps: Callable[[Json], bool] | None,
     ) -> None:
+        self.head = head
         self.incoming = incoming
         self.hopeless = False
         """Reading more is pointless."""
         self.fatal: str | None = None
         """Why another attempt would be pointless too."""
+        self.broken_by: Exception | None = None
+        """The HTTP client's error, if the connection broke under the body."""
         self._relay = relay
         self._stall_seconds = stall_seconds
         self._idle_since: float | None = None
         try:
-            relay.begin(incoming, hide_usage=hide_usage, new_paragraph=new_paragraph)
+            relay.begin(incoming, hide_usage=hide_usage, new_paragraph=new_paragraph, keeps=keeps)
         except WRONG_SHAPE:
             self._abandon(_UNJOINABLE)
 
@@ -33,6 +46,13 @@ class Attempt:
     def body(self) -> bytes:
         """All that has arrived, if it is no stream."""
         return bytes(self.incoming.body)
+
+    def contents(self) -> list[Json]:
+        """The reply's events, or else its body, for a second look at one that failed."""
+        try:
+            return list(self._relay.events()) if self.incoming.streamed else [loads(self.body)]
+        except WRONG_SHAPE:
+            return []
 
     def feed(self, chunk: bytes) -> bytes:
         """Take bytes from the upstream, and return those that may go to the client now."""
@@ -55,11 +75,11 @@ class Attempt:
             self.hopeless = True
         return out
 
-    def reply(self, *, cleanly: bool) -> Reply:
-        """What arrived, once no more will. `cleanly` is false if the connection broke."""
+    def reply(self) -> Reply:
+        """What arrived, once no more will."""
         if not self.hopeless:
             self._relay.feed(self.incoming.last_frames(), last=True)
-        return self.incoming.reply(cleanly=cleanly and not self.hopeless)
+        return self.incoming.reply(cleanly=not (self.broken_by or self.hopeless))
 
     def _abandon(self, reason: str) -> None:
         self.hopeless = True

@@ -9,6 +9,7 @@ from cutproof.guard.policy import Policy
 from cutproof.guard.reading.jsontext import WRONG_SHAPE
 from cutproof.guard.recent import Recent
 from cutproof.guard.telemetry import log
+from cutproof.guard.wire.give_ups import GiveUps
 from cutproof.guard.wire.guarded import GuardedRequest
 from cutproof.guard.wire.request import Shared
 from cutproof.guard.wire.seam import ClientRequest
@@ -18,7 +19,7 @@ MOST_MODELS = 1000
 
 
 class Gate:
-    """It keeps no count of cuts: each client request starts afresh."""
+    """Each client request has its own count of retries, unless it repeats one on which they were all spent."""
 
     def __init__(self, policy: Policy | None, limits: Limits | None) -> None:
         if not (policy is None or isinstance(policy, Policy)):
@@ -29,7 +30,16 @@ class Gate:
         if policy.siblings == "run":
             log.warning("siblings='run' has no effect at the wire: a batch with a cut call is withheld whole")
         self.policy = policy.override(siblings="withhold")
-        self._shared = Shared(self.policy, limits or Limits(), Recent(MOST_SPLICED_IDS), Recent(MOST_MODELS))
+        self._shared = Shared(
+            policy=self.policy,
+            limits=limits or Limits(),
+            real_ids=Recent(MOST_SPLICED_IDS),
+            usage_refused=Recent(MOST_MODELS),
+            give_ups=GiveUps(policy.give_up_seconds),
+        )
+
+    def forget_give_ups(self) -> None:
+        self._shared.give_ups.forget()
 
     def may_guard(self, method: str, path: str) -> bool:
         """Whether a request to this decoded path is worth showing to `admit`. No other's body may be read."""

@@ -1,23 +1,29 @@
 """One client request, through as many upstream attempts as it takes. This is the guard's only retry loop."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from opentelemetry import trace
 
 from cutproof.guard.deciding import notices
-from cutproof.guard.deciding.causes import Cause
+from cutproof.guard.deciding.causes import CUTS, Cause
 from cutproof.guard.deciding.decision import Decision, decide
-from cutproof.guard.deciding.steps import Step
+from cutproof.guard.deciding.explanations import without_detail
+from cutproof.guard.deciding.steps import ASKS_AGAIN, Step
 from cutproof.guard.dialects.base import Dialect
-from cutproof.guard.helpers.joining import join_text
+from cutproof.guard.dialects.prose import has_attachments
+from cutproof.guard.helpers.joining import join_text, looks_structured
+from cutproof.guard.helpers.think import strip_reasoning
+from cutproof.guard.policy import Policy
 from cutproof.guard.reading.incoming import IncomingReply
-from cutproof.guard.reading.jsontext import WRONG_SHAPE, dumps, loads
+from cutproof.guard.reading.jsontext import WRONG_SHAPE, Json, dumps, loads, word
 from cutproof.guard.reply import Reply, Stop
-from cutproof.guard.telemetry import report
+from cutproof.guard.telemetry import log, report
 from cutproof.guard.wire.attempt import Attempt
+from cutproof.guard.wire.give_ups import Refused
 from cutproof.guard.wire.headers import error_answer
+from cutproof.guard.wire.outages import error_in, error_of_response, is_http_error, is_outage
 from cutproof.guard.wire.relay import Relay
 from cutproof.guard.wire.request import Shared, UpstreamRequest
 from cutproof.guard.wire.response import ClientResponse
@@ -34,6 +40,8 @@ class _Carried:
     buffered: bytes = b""
     """Frames of text that a buffering policy still holds."""
     unstreamed_text: str = ""
+    unstreamed_body: Json | None = None
+    """The reply that holds `unstreamed_text`."""
     recounted: int = 0
     """How many pieces of the released text the model has been shown."""
     new_paragraph: bool = False
@@ -47,8 +55,9 @@ class GuardedRequest:
         self._shared = shared
         self._dialect = dialect
         self._request = UpstreamRequest(shared, dialect, request)
-        self._policy = shared.policy if self._request.facts.repeatable else shared.policy.override(max_retries=0)
-        self._relay = Relay(dialect, live=not shared.policy.buffer)
+        self.repeatable = self._request.facts.repeatable
+        self._policy = shared.policy if self.repeatable else shared.policy.override(max_retries=0)
+        self._relay = Relay(dialect, self._request.new_splice, live=not shared.policy.buffer)
         self._carried = _Carried()
         self._attempts = 0
         self._decision: Decision | None = None
@@ -57,23 +66,38 @@ class GuardedRequest:
 
     def commands(self) -> Commands:
         """What a runner has to do, as `seam` describes. `response.head` is final once the first bytes appear."""
+        if refusal := self._recall():
+            yield refusal
         while not self.response.finished:
             if self._decision and self._decision.delay:
                 yield Wait(self._decision.delay)
             head: Head | Failed = yield self._request.command(self._attempts)
             if isinstance(head, Failed):
-                attempt = self._unanswered(head)
-                cleanly = False
-            else:
-                attempt = self._begin(head)
-                cleanly = yield from self._read(attempt)
-                yield CLOSE
+                raise head.error  # An outage is the client's to deal with, on a retry too.
+            attempt = self._begin(head)
+            yield from self._read(attempt)
+            yield CLOSE
             try:
-                out = self._settle(attempt, attempt.reply(cleanly=cleanly))
+                out = self._settle(attempt, attempt.reply())
             except WRONG_SHAPE:
                 out = self._give_up("The upstream's reply could not be rewritten.", "cutproof_dropped")
+            if out is None:
+                # The client gets what it would have: the head, and then its own error while it reads the body.
+                assert attempt.broken_by
+                yield b""
+                raise attempt.broken_by
             if out:
                 yield out
+
+    def _recall(self) -> bytes:
+        """Answer a resend of a conversation that was given up on, or else allow it one attempt."""
+        if not (earlier := self._request.conversation.earlier_give_up()):
+            return b""
+        if not earlier.refused:
+            self._policy = self._policy.override(max_retries=0)
+            return b""
+        log.warning("a conversation that was given up on came again, and got the same error")
+        return self._give_up(earlier.refused.explanation, earlier.refused.code)
 
     def _begin(self, head: Head) -> Attempt:
         self._attempts += 1
@@ -81,75 +105,111 @@ class GuardedRequest:
         incoming = IncomingReply(self._dialect, streamed=streamed, status=head.status)
         self.response.adopt(head, streamed=incoming.streamed)
         return Attempt(
+            head,
             incoming,
             self._relay,
             stall_seconds=self._policy.stall_seconds,
             hide_usage=self._request.added_usage,
             new_paragraph=self._carried.new_paragraph,
+            keeps=self._thinking_filter(incoming),
         )
 
-    def _unanswered(self, failed: Failed) -> Attempt:
-        if not self._attempts and not failed.under_way:
-            raise failed.error  # Failing to connect at all is the client's to deal with.
-        attempt = self._begin(Head(200, []))
-        # The error's own text may quote the request, and with it a key.
-        attempt.incoming.reader.fail(f"the connection failed ({type(failed.error).__name__})")
-        return attempt
+    def _thinking_filter(self, incoming: IncomingReply) -> Callable[[Json], bool] | None:
+        if not self._request.has_notice:
+            return None
+        keeps = self._dialect.thinking_filter()
+        # The stream's first event names the model, which an alias in the request may not.
+        return lambda event: not self._request.binds_to_notice(word(incoming.reader.model)) or keeps(event)
 
-    def _read(self, attempt: Attempt) -> Generator[Command, Any, bool]:
-        """Pass on what may go out live, and say whether the body came to its end."""
+    def _read(self, attempt: Attempt) -> Generator[Command, Any, None]:
+        """Pass on what may go out live, until the body ends or breaks."""
         while not attempt.hopeless:
             chunk: bytes | Failed | None = yield READ
             if not isinstance(chunk, bytes):
-                return chunk is None
+                attempt.broken_by = chunk.error if chunk else None
+                return
             if out := attempt.feed(chunk):
                 yield self.response.part(out)
-        return False
 
-    def _settle(self, attempt: Attempt, reply: Reply) -> bytes:
-        """Finish the response or prepare another attempt, and return what goes to the client now."""
-        if _is_http_error(reply) and not attempt.fatal:
+    def _settle(self, attempt: Attempt, reply: Reply) -> bytes | None:
+        """Finish the response or prepare another attempt, and return what goes to the client now.
+
+        None means that the connection's failure does.
+        """
+        if is_http_error(reply) and not attempt.fatal:
             self._shared.limits.learn(self._request.facts.model, reply.error)
             if reply.status in (400, 422) and self._request.added_usage and b"stream_options" in attempt.body:
                 self._request.stop_asking_for_usage()
                 return b""
-            if self._is_clients_to_handle(reply):
-                return self.response.whole(attempt.body)
+            if self._decision is None and reply.stop not in _CUT_AS_ERROR:
+                return self._providers_error(attempt, reply)  # The guard had no part in it.
         if attempt.fatal:
             reply = replace(reply, stop=None, terminal=False, error=attempt.fatal)
-        decision = self._decide(reply, may_retry=not attempt.fatal and not self._is_failed_text(reply))
-        if decision.step in (Step.RETRY, Step.CONTINUE):
+        policy = self._policy
+        if attempt.fatal or is_outage(reply) or self._is_failed_text(reply):
+            policy = policy.override(max_retries=0)
+        decision = self._decide(reply, policy)
+        if decision.step in ASKS_AGAIN and self._needs_join(decision) and not self._can_join(attempt, reply):
+            policy = policy.override(max_retries=0, on_cut="off", on_text_cut="pass")
+            decision = self._decide(reply, policy)
+        self._decision = decision
+        report(decision.event, policy.on_event, self._span)
+        if decision.step in ASKS_AGAIN:
             return self._prepare_retry(attempt, reply, decision)
-        return self._conclude(attempt, reply, decision)
-
-    def _is_clients_to_handle(self, error: Reply) -> bool:
-        """An error that the guard had no part in is left to the client's own retries and fallbacks."""
-        untouched = self._decision is None and error.stop not in _CUT_AS_ERROR
-        return (untouched or error.status == 429) and not self.response.committed
+        if decision.step is Step.FAIL and policy is self._policy:
+            self._remember(attempt, decision)
+        return self._conclude(attempt, reply, decision, policy)
 
     def _is_failed_text(self, reply: Reply) -> bool:
         """A retry would continue dropped text that has gone out, and the policy forbids that."""
         dropped_text = bool(reply.text) and not reply.terminal and not reply.calls
         return dropped_text and bool(self._relay.said) and self._policy.on_text_cut == "fail"
 
-    def _decide(self, reply: Reply, *, may_retry: bool) -> Decision:
-        self._decision = decide(
+    def _decide(self, reply: Reply, policy: Policy) -> Decision:
+        return decide(
             reply,
-            self._policy if may_retry else self._policy.override(max_retries=0),
+            policy,
             limit=self._request.limit,
             previous=self._decision,
             tools=self._request.facts.tools,
             limits=self._shared.limits,
             model=self._request.facts.model,
+            # Only a reply that did not end well is worth the look at the request.
+            structured=reply.stop is not Stop.TOOL_CALLS and self._request.is_structured,
         )
-        report(self._decision.event, self._policy.on_event, self._span)
-        return self._decision
+
+    def _needs_join(self, decision: Decision) -> bool:
+        return decision.step is Step.CONTINUE or bool(self._relay.said or self._carried.unstreamed_text)
+
+    def _can_join(self, attempt: Attempt, reply: Reply) -> bool:
+        """Whether all that the client has or is owed is plain prose, which another attempt can go on from."""
+        text = "".join(self._relay.said) or self._carried.unstreamed_text + reply.text
+        if not self._request.can_continue_text or looks_structured(strip_reasoning(text)):
+            return False
+        contents = attempt.contents()
+        if reply.server_tools or has_attachments(contents):
+            return False
+        # Before a call, text is finished, and the retry's can stand apart from it.
+        return bool(reply.calls) or not any(map(self._dialect.holds_paired_reasoning, contents))
+
+    def _remember(self, attempt: Attempt, decision: Decision) -> None:
+        """Keep the client's resends from getting retries of their own."""
+        if decision.cause in _PROVIDERS_TO_EXPLAIN:
+            return
+        may_pass = attempt.broken_by or attempt.incoming.reader.error or decision.failures == 1
+        if decision.cause is Cause.DROPPED and may_pass:
+            self._request.conversation.give_up(None)  # An outage may be over by the time of a resend.
+            return
+        explanation = without_detail(f"{decision.explanation}")
+        refused = Refused(explanation, f"cutproof_{decision.cause}", for_any_model=decision.cause in CUTS)
+        self._request.conversation.give_up(refused)
 
     def _prepare_retry(self, attempt: Attempt, reply: Reply, decision: Decision) -> bytes:
         relay, carried = self._relay, self._carried
         out = b""
         if decision.step is Step.CONTINUE and not attempt.incoming.streamed:
             before = carried.unstreamed_text
+            carried.unstreamed_body = self._joined_body(attempt, reply)
             carried.unstreamed_text = join_text(before, reply.text)
             said = carried.unstreamed_text[len(before) :]
         else:
@@ -169,16 +229,21 @@ class GuardedRequest:
             return b""
         return self.response.part(out)
 
-    def _conclude(self, attempt: Attempt, reply: Reply, decision: Decision) -> bytes:
+    def _conclude(self, attempt: Attempt, reply: Reply, decision: Decision, policy: Policy) -> bytes | None:
         partial = decision.step is Step.END_PARTIAL
-        if _is_http_error(reply) and not (self.response.committed or attempt.fatal):
-            if partial or decision.cause in _PROVIDERS_TO_EXPLAIN:
-                return self.response.whole(attempt.body)
-        elif decision.step is Step.PROCEED:
+        if decision.step is Step.PROCEED:
             return self._deliver(attempt, reply, cut=False)
-        elif partial and not _is_http_error(reply) and not (reply.error and reply.calls):
-            unflagged = reply.stop is not Stop.OUTPUT_LIMIT and self._policy.on_cut == "off"
+        if is_http_error(reply) and not attempt.fatal:
+            if partial or decision.cause in (*_PROVIDERS_TO_EXPLAIN, Cause.DROPPED):
+                return self._providers_error(attempt, reply)
+        elif partial and not is_http_error(reply) and not (reply.error and reply.calls):
+            unflagged = reply.stop is not Stop.OUTPUT_LIMIT and policy.on_cut == "off"
             return self._deliver(attempt, reply, cut=bool(reply.calls) or unflagged)
+        elif decision.cause is Cause.DROPPED and not attempt.fatal:
+            if error := next(filter(None, map(error_in, attempt.contents())), None):
+                return self._providers_error_in_reply(attempt, reply, error)
+            if attempt.broken_by:
+                return None
         if decision.cause is Cause.WINDOW_FULL:
             return self._give_up(f"{self._dialect.window_full_words} {decision.explanation}", "context_length_exceeded")
         return self._give_up(f"{decision.explanation}", f"cutproof_{decision.cause}")
@@ -192,23 +257,49 @@ class GuardedRequest:
             return self.response.end_stream(carried.buffered + rest)
         if self.response.committed or relay.said:
             return self._give_up("The upstream stopped streaming in the course of a reply.", "cutproof_dropped")
-        if not cut and not carried.unstreamed_text:
+        if not (cut or carried.unstreamed_body or self._request.binds_to_notice(reply.model)):
             return self.response.whole(attempt.body)
-        body = loads(attempt.body)
+        if carried.unstreamed_body and (reply.server_tools or has_attachments(attempt.contents())):
+            # The continuation cannot take text in front of it, so the client gets the reply that met the limit.
+            body = carried.unstreamed_body
+            cut = True
+        else:
+            body = self._joined_body(attempt, reply)
         if cut:
             self._dialect.cut_body(body)
-        if carried.unstreamed_text:
-            self._dialect.join_text(body, lambda rest: join_text(carried.unstreamed_text, rest))
         return self.response.whole(dumps(body))
+
+    def _joined_body(self, attempt: Attempt, reply: Reply) -> Json:
+        """An unstreamed reply, as the client could replay it, with what earlier attempts have left."""
+        body: Json = loads(attempt.body)
+        carried = self._carried
+        if self._request.binds_to_notice(reply.model):
+            self._dialect.drop_thinking(body)
+        if carried.unstreamed_body:
+            self._dialect.join_text(body, lambda rest: join_text(carried.unstreamed_text, rest))
+            self._dialect.carry_reasoning(carried.unstreamed_body, body)
+        return body
+
+    def _providers_error(self, attempt: Attempt, reply: Reply) -> bytes:
+        """Hand over an error response. Once a stream has begun, only its code and its words can follow."""
+        if not self.response.committed:
+            return self.response.whole(attempt.body)
+        error = error_of_response(attempt.head, attempt.body, reply)
+        return self.response.end_stream(self._relay.error(self._dialect.provider_error_events(error)))
+
+    def _providers_error_in_reply(self, attempt: Attempt, reply: Reply, error: Json) -> bytes:
+        """Hand over an error that came under status 200, without the calls that came with it."""
+        events = self._dialect.provider_error_events(error)
+        if attempt.incoming.streamed:
+            return self.response.end_stream(self._carried.buffered + self._relay.release_until_error(events))
+        if self.response.committed:
+            return self.response.end_stream(self._relay.error(events))
+        return self.response.whole(dumps(events[0]) if reply.calls else attempt.body)
 
     def _give_up(self, explanation: str, code: str) -> bytes:
         message = f"cutproof guard: {explanation}"
         if self.response.committed:
-            return self.response.end_stream(self._relay.error(message, code))
-        # Frameworks retry a 5xx whatever its headers say, and each of those retries would be guarded afresh.
+            return self.response.end_stream(self._relay.error(self._dialect.error_events(message, code)))
+        # Frameworks retry a 5xx whatever its headers say.
         answer = error_answer(self._dialect, 400, message, code)
         return self.response.whole(answer.body, Head(answer.status, answer.headers))
-
-
-def _is_http_error(reply: Reply) -> bool:
-    return not 200 <= reply.status < 300

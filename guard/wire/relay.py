@@ -5,11 +5,13 @@ everything waits for the verdict. So a clean reply keeps its bytes and their ord
 text leaves no trace.
 """
 
+from collections.abc import Callable, Iterator
+
 from cutproof.guard.dialects.base import Dialect
 from cutproof.guard.dialects.splice import Splice
 from cutproof.guard.helpers.joining import Overlap
 from cutproof.guard.reading.incoming import IncomingReply
-from cutproof.guard.reading.jsontext import WRONG_SHAPE
+from cutproof.guard.reading.jsontext import WRONG_SHAPE, Json
 
 _KEEP_ALIVE_EVENTS = ("ping", "keepalive")
 
@@ -18,12 +20,13 @@ Held = list[tuple[bytes, str]]
 
 
 class Relay:
-    def __init__(self, dialect: Dialect, *, live: bool) -> None:
+    def __init__(self, dialect: Dialect, new_splice: Callable[[], Splice], *, live: bool) -> None:
         self.said: list[str] = []
         """The text that has been released, over all attempts."""
         self.progressed = False
         """The last chunk held more than keep-alives."""
         self._dialect = dialect
+        self._new_splice = new_splice
         self._live = live
         self._decode = dialect.framing.decode
         self._encode = dialect.framing.encode
@@ -32,10 +35,13 @@ class Relay:
         self._shown: list[tuple[bytes, int]] = []
         self._last_text_frame = b""
 
-    def begin(self, incoming: IncomingReply, *, hide_usage: bool, new_paragraph: bool) -> None:
-        """Start an attempt, and forget whatever the last one left waiting."""
+    def begin(
+        self, incoming: IncomingReply, *, hide_usage: bool, new_paragraph: bool, keeps: Callable[[Json], bool] | None
+    ) -> None:
+        """Start an attempt, and forget whatever the last one left waiting. `keeps` may alter or drop each event."""
         self._incoming = incoming
         self._hide_usage = hide_usage
+        self._keeps = keeps
         self.progressed = False
         self._held: Held = []
         self._suspect_from: int | None = None
@@ -61,6 +67,9 @@ class Relay:
             except WRONG_SHAPE:
                 self._incoming.garbled = True
                 break
+            if self._keeps and event and not (frame := self._filtered(self._keeps, frame, event)):
+                self.progressed = True
+                continue
             suspect = reader.calls or reader.finishing or last
             if text and self._last_text_frame and not (suspect or self._held or self._splice):
                 # The common case by far: more text in a first attempt. This saves a tenth of the CPU an event.
@@ -107,16 +116,29 @@ class Relay:
         self._held[start:] = [(self._encode(e), text) for e, text in ending if e and self._dialect.cut_event(e)]
         return self.release_all()
 
-    def error(self, message: str, code: str) -> bytes:
+    def events(self) -> Iterator[Json]:
+        """This attempt's events, less most of those that only added text."""
+        for frame, _ in (*self._shown, *self._held):
+            if event := self._decode(frame):
+                yield event
+
+    def release_until_error(self, error_events: list[Json]) -> bytes:
+        """End the stream in the provider's error: as it came, unless a call or a splice is in the way."""
+        if self._splice or self._incoming.reader.calls:
+            start = [] if self._splice else self._held[: self._suspect_from or 0]
+            return self._release(start) + self.error(error_events)
+        return self.release_all()
+
+    def error(self, events: list[Json]) -> bytes:
         try:
             splice = self.splice()
         except WRONG_SHAPE:
             splice = Splice()  # A stream too odd to splice must still be able to end in an error.
-        return b"".join(self._encode(splice.close_error(e)) for e in self._dialect.error_events(message, code))
+        return b"".join(self._encode(splice.close_error(event)) for event in events)
 
     def splice(self) -> Splice:
         if self._splice is None:
-            splice = self._dialect.splice()
+            splice = self._new_splice()
             start = 0
             self._end_run_of_text()
             for frame, end in self._shown:
@@ -126,6 +148,13 @@ class Relay:
             self._splice = splice
             self._shown = []
         return self._splice
+
+    def _filtered(self, keeps: Callable[[Json], bool], frame: bytes, event: Json) -> bytes:
+        # The reader holds on to parts of the event, so it is a copy that is altered.
+        copy = self._decode(frame) or {}
+        if not keeps(copy):
+            return b""
+        return frame if copy == event else self._encode(copy)
 
     def _is_news(self, text: str) -> bool:
         if self._overlap:

@@ -31,6 +31,11 @@ class ClientRequest:
     """The path and query, still percent-encoded."""
     headers: Headers
     body: bytes
+    signature_binds: bool = True
+    """A SigV4 signature among the headers will be checked as it stands, so the body may not change.
+
+    It is false where the driver signs each attempt again.
+    """
 
 
 class Head(NamedTuple):
@@ -68,8 +73,6 @@ CLOSE: Final = OnResponse.CLOSE
 class Failed:
     error: Exception
     """The HTTP client's own. Raising it gives the client what it would have got without the guard."""
-    under_way: bool
-    """The connection broke under the request or its response. Otherwise none was made, or no response came in time."""
 
 
 Command = Wait | Send | OnResponse | bytes

@@ -26,7 +26,8 @@ SCHEMA = {
 }
 CUT_CALL = {"cut": {"inside": "content", "keep": 9}}
 CUT_TEXT = {"cut": {"in": "text", "keep": 45}}
-QUICK = Policy(backoff=0)
+QUICK = Policy(backoff=0, give_up_seconds=0)
+"""Tests share clients, and ask the same thing again and again."""
 
 
 def scenario(**turn):

@@ -31,7 +31,7 @@ def test_the_loop_needs_nothing_but_answers_to_its_commands():
     guarded = admitted(Policy(backoff=5))
     commands = guarded.commands()
     first = next(commands)
-    assert commands.send(Failed(error=ConnectionResetError(), under_way=True)) == Wait(5)
+    assert [commands.send(result) for result in (OK, Failed(error=OSError()), None)] == [READ, CLOSE, Wait(5)]
     assert [commands.send(result) for result in (None, OK, CLEAN, None, None)] == [first, READ, READ, CLOSE, CLEAN]
     assert (list(commands), guarded.response.head) == ([], OK)
 
@@ -39,7 +39,7 @@ def test_the_loop_needs_nothing_but_answers_to_its_commands():
 class Plain:
     """A client whose attempts are lists of chunks. An exception, as an attempt or as a chunk, is raised in its turn."""
 
-    errors = ClientErrors(sending=(OSError,), under_way=(ConnectionResetError,), reading=(OSError,), closed=EOFError)
+    errors = ClientErrors(sending=(OSError,), reading=(OSError,), closed=EOFError)
 
     def __init__(self, *attempts):
         self.attempts = list(attempts)
@@ -91,9 +91,7 @@ def run(request):
     return request.param
 
 
-@pytest.mark.parametrize(
-    "first", [[CUT], [CLEAN[:90], OSError()], ConnectionResetError()], ids=["cut", "torn", "reset"]
-)
+@pytest.mark.parametrize("first", [[CUT], [CLEAN[:90], OSError()]], ids=["cut", "torn"])
 def test_a_failed_attempt_is_closed_and_tried_again(run, first):
     driver = Plain(first, [CLEAN[:7], b"", CLEAN[7:]])
     assert run(driver) == (OK, CLEAN)

@@ -67,7 +67,7 @@ def responses(url, proxied):
         else:
             response = client.responses.create(**RESPONSES, input=ASKED)
         assert response.output[-1].type != "reasoning"
-        texts = [part.text for item in response.output if item.type == "message" for part in item.content]
+        texts = [part.text for item in response.output if item.type == "message" for part in item.content if part.text]
         return texts, [json.loads(item.arguments) for item in response.output if item.type == "function_call"]
 
     return ask
@@ -163,6 +163,8 @@ def ask(request, fake, proxy):
 )
 def test_the_sdk_sees_one_whole_reply(fake, ask, stream, turn):
     fake.play(scenario(**turn))
+    if "responses" in ask.__qualname__ and "reasoning" in turn and turn["fault"]["cut"].get("in") == "text":
+        pytest.skip("text that a reasoning item is paired with is not continued; test_joins.py has that case")
     assert ask(stream) == ([turn["text"]], [ARGS] * len(turn.get("calls", ())))
     assert len(fake.journal) > 1
     assert not any(entry["history_problems"] for entry in fake.journal)

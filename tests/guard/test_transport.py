@@ -148,14 +148,6 @@ def test_the_providers_own_errors_pass(status):
     assert response.json() == {"error": {"message": "maximum context length is 8 tokens"}}
 
 
-@pytest.mark.parametrize(
-    ("status", "outcome"), [(408, (200, 3)), (503, (200, 3)), (429, (429, 2)), (401, (401, 2)), (409, (409, 2))]
-)
-def test_an_error_on_a_retry_is_retried_only_if_it_may_pass(status, outcome):
-    upstream = Script(cut(), error(status, "Not now"), clean())
-    assert (upstream.ask(CHAT).status_code, len(upstream.requests)) == outcome
-
-
 def test_the_wait_for_bytes_is_the_shorter_of_the_clients_and_the_policys():
     upstream, (path, body) = Script(clean()), sample(CHAT)
     for seconds in (3, 30, None):
@@ -172,16 +164,6 @@ def test_a_percent_encoded_route_is_guarded():
 def test_an_error_on_a_retry_after_live_text_ends_the_stream(dialect):
     seen = read(dialect, Script(cut(dialect, text=PROSE), error(401, "The key expired")).ask(dialect))
     assert (seen.calls, "The key expired" in seen.error) == ((), True)
-
-
-def test_a_connection_error_is_raised_at_first_and_retried_later():
-    with pytest.raises(httpx2.ConnectError):
-        Script(httpx2.ConnectError("down")).ask(CHAT)
-    assert Script(cut(), httpx2.ConnectError("down"), clean()).ask(CHAT).content == clean()
-
-
-def test_a_reset_before_any_response_is_a_drop(stream):
-    assert Script(httpx2.ReadError("reset"), clean(stream=stream)).ask(CHAT, stream).content == clean(stream=stream)
 
 
 def test_closing_under_a_reader_stops_the_retries():

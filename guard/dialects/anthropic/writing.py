@@ -5,9 +5,9 @@ from itertools import takewhile
 
 from cutproof.guard.dialects.anthropic.reading import AnthropicReader, previous_id, read_request
 from cutproof.guard.dialects.base import Answered, Dialect, Join
-from cutproof.guard.dialects.splice import BlockSplice
+from cutproof.guard.dialects.splice import BlockSplice, without_blocks
 from cutproof.guard.reading.framing import NamedEvents
-from cutproof.guard.reading.jsontext import Json
+from cutproof.guard.reading.jsontext import Json, word
 
 _THINKING = ("thinking", "redacted_thinking")
 _ERROR_TYPES = {400: "invalid_request_error", 413: "request_too_large", 504: "timeout_error"}
@@ -29,6 +29,13 @@ class AnthropicSplice(BlockSplice):
     def is_substance(self, event: Json) -> bool:
         return "content_block" in event and event["content_block"]["type"] not in (*_THINKING, "text")
 
+    def reply_id(self, start: Json) -> str:
+        return word(start["message"].get("id"))
+
+    def add_to_call_ids(self, event: Json, suffix: str) -> None:
+        if event.get("content_block", {}).get("type") == "tool_use":
+            event["content_block"]["id"] += suffix
+
     def closing_events(self) -> list[Json]:
         return [{"type": "content_block_stop", "index": self.open_block}]
 
@@ -42,14 +49,21 @@ class Anthropic(Dialect):
     keep_alive = NamedEvents.encode({"type": "ping"})
     window_full_words = "prompt is too long: input length and `max_tokens` exceed context limit."
     read_request = staticmethod(read_request)
+    context_keys = ("system", "thread")
 
     def set_limit(self, body: Json, limit: int) -> None:
         body["max_tokens"] = limit
 
     def redirect(self, body: Json, real_id: Callable[[str], str | None]) -> bool:
-        if real := real_id(previous_id(body)):
+        if real := previous_id(body) and real_id(previous_id(body)):
             body["thread"] = {**body["thread"], "previous_message_id": real}
         return bool(real)
+
+    def thinks_adaptively(self, body: Json) -> bool:
+        return (body.get("thinking") or {}).get("type") == "adaptive"
+
+    def is_chained(self, body: Json) -> bool:
+        return bool(body.get("thread"))
 
     def call_turn(self, text: str, reasoning: Sequence[Json], answered: Answered) -> list[Json]:
         said = [{"type": "text", "text": text}] if text else []
@@ -68,6 +82,15 @@ class Anthropic(Dialect):
             after_thinking = len(list(takewhile(lambda block: block["type"] in _THINKING, blocks)))
             blocks.insert(after_thinking, {"type": "text", "text": join("")})
 
+    def carry_reasoning(self, earlier: Json, body: Json) -> None:
+        body["content"][:0] = [block for block in earlier["content"] if block["type"] in _THINKING]
+
+    def drop_thinking(self, body: Json) -> None:
+        body["content"] = [block for block in body["content"] if block["type"] not in _THINKING]
+
+    def thinking_filter(self) -> Callable[[Json], bool]:
+        return without_blocks(AnthropicSplice(), lambda event: event.get("content_block", {}).get("type") in _THINKING)
+
     def cut_body(self, body: Json) -> None:
         body["content"] = list(takewhile(lambda block: block["type"] != "tool_use", body["content"]))
         body["stop_reason"] = "max_tokens"
@@ -79,3 +102,6 @@ class Anthropic(Dialect):
 
     def error_body(self, status: int, message: str, code: str) -> Json:
         return {"type": "error", "error": {"type": _ERROR_TYPES.get(status, "api_error"), "message": message}}
+
+    def provider_error_events(self, error: Json) -> list[Json]:
+        return [{"type": "error", "error": error}]

@@ -1,13 +1,13 @@
 """The dialect itself: how to write a retry, a spliced reply and an error."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import takewhile
 
 from cutproof.guard.dialects.base import Answered, Dialect, Join, Role
 from cutproof.guard.dialects.bedrock.reading import BedrockReader, read_request
-from cutproof.guard.dialects.splice import BlockSplice
+from cutproof.guard.dialects.splice import BlockSplice, without_blocks
 from cutproof.guard.reading.framing import AwsEventStream
-from cutproof.guard.reading.jsontext import Json, count
+from cutproof.guard.reading.jsontext import Json, count, word
 
 _ERROR_TYPES = {400: b"ValidationException", 413: b"ValidationException", 504: b"ModelTimeoutException"}
 
@@ -43,6 +43,7 @@ class Bedrock(Dialect):
     keep_alive = b""
     window_full_words = "Input is too long for requested model."
     read_request = staticmethod(read_request)
+    context_keys = ("system", "promptVariables")
 
     def set_limit(self, body: Json, limit: int) -> None:
         body["inferenceConfig"] = {**body["inferenceConfig"], "maxTokens": limit}
@@ -50,11 +51,9 @@ class Bedrock(Dialect):
     def message(self, role: Role, text: str) -> Json:
         return {"role": role, "content": [{"text": text}]}
 
-    def with_notice(self, messages: list[Json], notice: str) -> list[Json]:
-        if not messages or messages[-1]["role"] != "user":
-            return super().with_notice(messages, notice)
-        # Several of Bedrock's models insist that the roles alternate.
-        return [*messages[:-1], {**messages[-1], "content": [*messages[-1]["content"], {"text": notice}]}]
+    def thinks_adaptively(self, body: Json) -> bool:
+        thinking = (body.get("additionalModelRequestFields") or {}).get("thinking") or {}
+        return thinking.get("type") == "adaptive"
 
     def call_turn(self, text: str, reasoning: Sequence[Json], answered: Answered) -> list[Json]:
         said = [{"text": text}] if text else []
@@ -72,6 +71,17 @@ class Bedrock(Dialect):
         else:
             after_thinking = len(list(takewhile(lambda block: "reasoningContent" in block, blocks)))
             blocks.insert(after_thinking, {"text": join("")})
+
+    def carry_reasoning(self, earlier: Json, body: Json) -> None:
+        thinking = [block for block in earlier["output"]["message"]["content"] if "reasoningContent" in block]
+        body["output"]["message"]["content"][:0] = thinking
+
+    def drop_thinking(self, body: Json) -> None:
+        message = body["output"]["message"]
+        message["content"] = [block for block in message["content"] if "reasoningContent" not in block]
+
+    def thinking_filter(self) -> Callable[[Json], bool]:
+        return without_blocks(BedrockSplice(), _is_thinking)
 
     def cut_body(self, body: Json) -> None:
         message = body["output"]["message"]
@@ -91,3 +101,13 @@ class Bedrock(Dialect):
 
     def error_events(self, message: str, code: str) -> list[Json]:
         return [{"error": {"type": "validationException", "message": message}}]
+
+    def provider_error_events(self, error: Json) -> list[Json]:
+        # In a stream, an exception's name begins with a small letter.
+        name = word(error.get("type")) or "serviceUnavailableException"
+        message = word(error.get("message") or error.get("Message"))
+        return [{"error": {"type": name[0].lower() + name[1:], "message": message}}]
+
+
+def _is_thinking(event: Json) -> bool:
+    return "reasoningContent" in event.get("contentBlockDelta", {}).get("delta", {})

@@ -1,6 +1,6 @@
 """The dialect itself: how to write a retry, a spliced reply and an error."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cutproof.guard.dialects.base import Answered, Dialect, Join
 from cutproof.guard.dialects.chat.reading import LIMIT_KEYS, ChatReader, read_request
@@ -8,6 +8,10 @@ from cutproof.guard.dialects.splice import Splice
 from cutproof.guard.reading.framing import ServerSentEvents
 from cutproof.guard.reading.jsontext import Json
 from cutproof.guard.reply import Call
+
+_SIGNED_THINKING = ("thinking_blocks", "reasoning_details")
+"""Where LiteLLM and OpenRouter put Claude's thinking blocks."""
+_REASONING = ("reasoning_content", "reasoning", *_SIGNED_THINKING)
 
 
 class ChatSplice(Splice):
@@ -57,6 +61,11 @@ class Chat(OpenAI):
     def is_usage(self, event: Json) -> bool:
         return bool(event.get("usage")) and not event.get("choices") and not event.get("error")
 
+    def models_turn(self, history: list[Json], text: str) -> Json:
+        # DeepSeek and Kimi want this field in each of the model's turns once they have begun to think.
+        thinks = any("reasoning_content" in message for message in history)
+        return self.message("assistant", text) | ({"reasoning_content": " "} if thinks else {})
+
     def call_turn(self, text: str, reasoning: Sequence[Json], answered: Answered) -> list[Json]:
         turn = {"role": "assistant", "content": text or None, "tool_calls": [_call(call) for call, _ in answered]}
         results = [{"role": "tool", "tool_call_id": call.id, "content": result} for call, result in answered]
@@ -78,6 +87,18 @@ class Chat(OpenAI):
         else:
             message["content"] = join(content or "")
 
+    def carry_reasoning(self, earlier: Json, body: Json) -> None:
+        message = body["choices"][0]["message"]
+        for key in _REASONING:
+            if reasoning := earlier["choices"][0]["message"].get(key):
+                message[key] = reasoning + message[key] if message.get(key) else reasoning
+
+    def drop_thinking(self, body: Json) -> None:
+        _without_signed_thinking(body)
+
+    def thinking_filter(self) -> Callable[[Json], bool]:
+        return _without_signed_thinking
+
     def cut_body(self, body: Json) -> None:
         self.cut_event(body)
 
@@ -90,6 +111,15 @@ class Chat(OpenAI):
             message.pop("tool_calls", None)
             message.pop("function_call", None)
         return True
+
+
+def _without_signed_thinking(event: Json) -> bool:
+    for choice in event.get("choices") or ():
+        message = choice.get("delta") or choice.get("message") or {}
+        for holder in (message, message.get("provider_specific_fields") or {}):
+            for key in _SIGNED_THINKING:
+                holder.pop(key, None)
+    return True
 
 
 def _call(call: Call) -> Json:

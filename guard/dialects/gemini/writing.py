@@ -31,6 +31,7 @@ class Gemini(Dialect):
     keep_alive = b"\r\n\r\n"
     window_full_words = "The input token count exceeds the maximum number of tokens allowed."
     messages_key = "contents"
+    context_keys = ("systemInstruction", "system_instruction", "cachedContent", "cached_content")
     read_request = staticmethod(read_request)
 
     def set_limit(self, body: Json, limit: int) -> None:
@@ -68,6 +69,11 @@ class Gemini(Dialect):
             part["text"] = join(part["text"])
         else:
             body["candidates"][0]["content"] = {"role": "model", "parts": [{"text": join("")}, *_parts(body)]}
+
+    def carry_reasoning(self, earlier: Json, body: Json) -> None:
+        # A signature may sit on a text part, whose text has moved into the continuation's.
+        kept = [part for part in _parts(earlier) if part.get("thought") or part.get("thoughtSignature")]
+        _parts(body)[:0] = [part if part.get("thought") else {**part, "text": ""} for part in kept]
 
     def cut_body(self, body: Json) -> None:
         self.cut_event(body)

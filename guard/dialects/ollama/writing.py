@@ -38,6 +38,10 @@ class Ollama(Dialect):
     def join_text(self, body: Json, join: Join) -> None:
         body["message"]["content"] = join(body["message"].get("content") or "")
 
+    def carry_reasoning(self, earlier: Json, body: Json) -> None:
+        if thinking := earlier["message"].get("thinking"):
+            body["message"]["thinking"] = thinking + (body["message"].get("thinking") or "")
+
     def cut_body(self, body: Json) -> None:
         body.get("message", {}).pop("tool_calls", None)
         body["done_reason"] = "length"
@@ -48,3 +52,6 @@ class Ollama(Dialect):
 
     def error_body(self, status: int, message: str, code: str) -> Json:
         return {"error": message}
+
+    def provider_error_events(self, error: Json) -> list[Json]:
+        return [{"error": error.get("message")}]

@@ -5,7 +5,7 @@ from typing import Any
 
 from cutproof.guard.dialects.responses.reading import TERMINAL_EVENTS
 from cutproof.guard.dialects.splice import BlockSplice
-from cutproof.guard.reading.jsontext import Json
+from cutproof.guard.reading.jsontext import Json, word
 
 
 class ResponsesSplice(BlockSplice):
@@ -45,6 +45,20 @@ class ResponsesSplice(BlockSplice):
 
     def is_substance(self, event: Json) -> bool:
         return "item" in event and event["item"]["type"] not in ("reasoning", "message")
+
+    def must_precede_text(self, event: Json) -> bool:
+        # A reasoning item is rejected without the very item that followed it.
+        return "item" in event and event["item"]["type"] != "message"
+
+    def keep_apart(self, block: int) -> None:
+        self._joined_at = (block, 0)
+
+    def reply_id(self, start: Json) -> str:
+        return word(start["response"].get("id"))
+
+    def add_to_call_ids(self, event: Json, suffix: str) -> None:
+        if "call_id" in event.get("item", {}):
+            event["item"]["call_id"] += suffix
 
     def closing_events(self) -> list[Json]:
         item = self._items[self.open_block]

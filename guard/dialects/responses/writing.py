@@ -19,15 +19,20 @@ class Responses(OpenAI):
     splice = ResponsesSplice
     window_full_words = "Your input exceeds the context window of this model."
     messages_key = "input"
+    context_keys = ("instructions", "prompt", "previous_response_id", "conversation")
     read_request = staticmethod(read_request)
 
     def set_limit(self, body: Json, limit: int) -> None:
         body["max_output_tokens"] = limit
 
     def redirect(self, body: Json, real_id: Callable[[str], str | None]) -> bool:
-        if real := real_id(word(body.get("previous_response_id"))):
+        seen = word(body.get("previous_response_id"))
+        if real := seen and real_id(seen):
             body["previous_response_id"] = real
         return bool(real)
+
+    def is_chained(self, body: Json) -> bool:
+        return bool(body.get("previous_response_id"))
 
     def messages(self, body: Json) -> list[Json]:
         said = body.get("input") or []
@@ -36,6 +41,9 @@ class Responses(OpenAI):
     def message(self, role: Role, text: str) -> Json:
         # OpenAI infers the type, but llama.cpp rejects an assistant's message without one.
         return {"type": "message", "role": role, "content": text}
+
+    def is_models(self, message: Json) -> bool:
+        return super().is_models(message) or message.get("type") == "reasoning"
 
     def call_turn(self, text: str, reasoning: Sequence[Json], answered: Answered) -> list[Json]:
         # The calls go back without their item ids, which would oblige the reasoning items to come too.
@@ -60,6 +68,9 @@ class Responses(OpenAI):
             item = {"type": "message", "role": "assistant", "status": "completed", "content": content}
             body["output"].insert(0, {"id": f"msg_{word(body.get('id')).removeprefix('resp_')}", **item})
 
+    def holds_paired_reasoning(self, event: Json) -> bool:
+        return any(item.get("type") == "reasoning" for item in event.get("output") or [event.get("item") or {}])
+
     def cut_body(self, body: Json) -> None:
         body["output"] = list(takewhile(lambda item: not is_call(item), body.get("output") or ()))
         body.update(status="incomplete", incomplete_details={"reason": "max_output_tokens"})
@@ -72,10 +83,13 @@ class Responses(OpenAI):
         return True
 
     def error_events(self, message: str, code: str) -> list[Json]:
+        return self.provider_error_events(self.error_body(400, message, code)["error"])
+
+    def provider_error_events(self, error: Json) -> list[Json]:
         # Some clients read only the nested error, some only the flat one, and some only the failed response.
-        error = self.error_body(400, message, code)["error"]
+        summary = {"code": error.get("code") or error.get("type"), "message": error.get("message")}
         failed = {"id": "resp_cutproof", "object": "response", "status": "failed", "output": []}
         return [
             {**error, "type": "error", "error": error},
-            {"type": "response.failed", "response": {**failed, "error": {"code": code, "message": message}}},
+            {"type": "response.failed", "response": {**failed, "error": summary}},
         ]

@@ -1,0 +1,65 @@
+"""Keeps the proxy's own idle connections from failing a request that a direct client would have got through."""
+
+from time import monotonic
+
+import httpx2
+
+from cutproof.guard.clients.httpx2_driver import AsyncHttpx2Driver
+from cutproof.guard.clients.httpx2_pools import KEEP_ALIVE_SECONDS, Pools
+from cutproof.guard.clients.runners import AsyncOpened
+from cutproof.guard.wire.seam import Send
+
+_CLOSED_UNDER_THE_REQUEST = (httpx2.ReadError, httpx2.WriteError, httpx2.RemoteProtocolError)
+
+
+class UpstreamConnections:
+    def __init__(self, upstream: httpx2.URL) -> None:
+        self._upstream = upstream
+        self._kept: Pools[httpx2.AsyncBaseTransport] = Pools(httpx2.AsyncHTTPTransport)
+        self._single_use: Pools[httpx2.AsyncBaseTransport] = Pools(httpx2.AsyncHTTPTransport, keep_alive=False)
+        self._idle_until = 0.0
+
+    def kept(self) -> httpx2.AsyncBaseTransport:
+        return self._kept.get(self._upstream)
+
+    def fresh(self) -> httpx2.AsyncBaseTransport:
+        return self._single_use.get(self._upstream)
+
+    def note_idle(self) -> None:
+        """A response is over, and its connection may have been kept."""
+        self._idle_until = monotonic() + KEEP_ALIVE_SECONDS
+
+    @property
+    def may_be_stale(self) -> bool:
+        return monotonic() < self._idle_until
+
+    async def aclose(self) -> None:
+        for transport in (*self._kept.drain(), *self._single_use.drain()):
+            await transport.aclose()
+
+
+class ReconnectingDriver:
+    """An upstream may close an idle connection just as it is reused. The request then goes once more, on a new one."""
+
+    errors = AsyncHttpx2Driver.errors
+
+    def __init__(self, request: httpx2.Request, connections: UpstreamConnections, *, repeatable: bool) -> None:
+        self._request = request
+        self._connections = connections
+        self._repeatable = repeatable
+
+    async def send(self, command: Send) -> AsyncOpened:
+        connections = self._connections
+        may_be_stale = connections.may_be_stale
+        try:
+            opened = await AsyncHttpx2Driver(self._request, connections.kept()).send(command)
+        except _CLOSED_UNDER_THE_REQUEST:
+            if not (may_be_stale and self._repeatable):
+                raise
+            return await AsyncHttpx2Driver(self._request, connections.fresh()).send(command)
+
+        async def close() -> None:
+            await opened.close()
+            connections.note_idle()
+
+        return opened._replace(close=close)

@@ -1,0 +1,54 @@
+"""Finds a provider's own error, so that it can reach the client with its code."""
+
+import re
+from typing import Any
+
+from cutproof.guard.reading.jsontext import WRONG_SHAPE, Json, loads
+from cutproof.guard.reply import Reply, Stop
+from cutproof.guard.wire.seam import Head
+
+_OUTAGE = re.compile(
+    r"overload|unavailable|capacity|rate.?limit|too.?many.?requests|throttl|quota|exhausted|high demand", re.IGNORECASE
+)
+_ABOUT_THE_REQUEST = (400, 413, 422)
+
+
+def is_http_error(reply: Reply) -> bool:
+    return not 200 <= reply.status < 300
+
+
+def is_outage(reply: Reply) -> bool:
+    """The provider turned the request away for reasons of its own. The client's backoff knows best what to do."""
+    if reply.stop is not Stop.ERROR:
+        return False
+    if is_http_error(reply):
+        return reply.status not in _ABOUT_THE_REQUEST
+    # An error in the course of an answer is a dropped reply.
+    return not (reply.text or reply.calls or reply.reasoning) and bool(_OUTAGE.search(reply.error or ""))
+
+
+def error_in(event: Any) -> Json | None:
+    """What the envelope holds, if this event or body reports an error."""
+    if isinstance(event, list) and event:
+        event = event[0]
+    if not isinstance(event, dict):
+        return None
+    for holder in (event, event.get("response") or {}, *(event.get("choices") or ())):
+        if error := holder.get("error"):
+            return error if isinstance(error, dict) else {"message": str(error)}
+    if event.get("type") == "error":
+        return {"code": event.get("code"), "message": event.get("message")}
+    return None
+
+
+def error_of_response(head: Head, body: bytes, reply: Reply) -> Json:
+    try:
+        parsed = loads(body)
+        if error := error_in(parsed):
+            return error
+        message = parsed.get("message") or reply.error
+    except WRONG_SHAPE:
+        message = reply.error
+    # Bedrock names its errors in a header.
+    kind = next((value for name, value in head.headers if name.lower() == b"x-amzn-errortype"), b"")
+    return {"type": kind.partition(b":")[0].decode("latin-1") or "api_error", "code": head.status, "message": message}
