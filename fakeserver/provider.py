@@ -105,6 +105,7 @@ class Provider:
             raise Rejection("bad_request", "The request body must be a JSON object.")
         request = dialect.read(http.path, body, self._memory)
         request.size = len(http.body)
+        request.betas = http.headers.get("anthropic-beta", "")
         return request
 
     def _route(self, dialect: Dialect, request: Request) -> Conversation | None:

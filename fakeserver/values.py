@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
-from cutproof.scenarios.format import DialectName, End, Quirk, Reported, VendorName
+from cutproof.scenarios.format import DialectName, End, FirstReported, Quirk, Reported, VendorName
 
 BYTES_PER_TOKEN = 4
 MOST_BODY_BYTES = 64 * 1024 * 1024
 STALL_SECONDS = 2.0
 PING_SECONDS = 0.2
+REFUSAL = "I'm sorry, but I can't help with that."
 
 Role = Literal["system", "user", "assistant", "tool"]
 Part = Literal["reasoning", "signature", "text", "call", "text_after"]
@@ -84,6 +85,8 @@ class Request:
     body: dict[str, Any] = field(default_factory=dict, repr=False)
     size: int = field(default=0, compare=False)
     """The body's length in bytes."""
+    betas: str = field(default="", compare=False)
+    """The `anthropic-beta` header."""
 
 
 @dataclass(slots=True)
@@ -119,6 +122,8 @@ class Reply:
     """The truth."""
     reported: Reported | None = "stop"
     """The provider's claim; None when no terminal event is sent. `http_error` is a cut delivered as an error."""
+    first_reported: FirstReported | None = None
+    """An earlier claim in the stream, which `reported` contradicts."""
     native: bool = False
     """A native field shows the truth although `reported` masks it."""
     input_tokens: int = 0
@@ -181,6 +186,8 @@ class HistoryProblem:
     """A replayed call's arguments do not parse, which some vendors reject."""
     vendor_only: bool = False
     """Rejected by the vendor that is being played, not by the dialect's own API."""
+    mendable: bool = False
+    """The provider's error tells the client how to ask again, and some accounts never get it."""
 
 
 class Rejection(Exception):

@@ -13,17 +13,43 @@ DialectName = Literal["openai-chat", "openai-responses", "anthropic", "gemini", 
 VendorName = Literal["azure", "deepseek", "llama.cpp", "minimax", "openrouter", "vllm"]
 Evidence = Literal["recorded", "documented", "reported", "synthetic"]
 Need = Literal["limit", "stream", "unstreamed"]
-Drop = Literal["eof", "close", "reset", "stall", "short_body", "error_event"]
-End = Literal["output_limit", "context_full", "filtered", "malformed", "unknown", "http_error", Drop]
-Reported = Literal[
-    "stop", "tool_calls", "output_limit", "context_full", "filtered", "malformed", "unknown", "http_error"
+Drop = Literal["eof", "close", "reset", "stall", "short_body", "error_event", "done_only"]
+End = Literal[
+    "output_limit", "context_full", "filtered", "refused", "paused", "malformed", "unknown", "http_error", Drop
 ]
-Quirk = Literal["no_done", "stop_with_call", "keep_alive", "slow", "split_bytes", "one_under_limit", "repeats_tail"]
+Reported = Literal[
+    "stop", "tool_calls", "output_limit", "context_full", "filtered", "paused", "malformed", "unknown", "http_error"
+]
+FirstReported = Literal["stop", "tool_calls", "output_limit", "filtered"]
+VendorForm = Literal[
+    "vendor_stop_value",
+    "no_stop_value",
+    "blank_fields",
+    "blank_arguments",
+    "null_arguments",
+    "shared_index",
+    "two_choices",
+    "usage_over_limit",
+]
+"""A whole reply in a form that departs from its API, so that only clients of some vendors have to read it."""
+Quirk = Literal[
+    "no_done",
+    "stop_with_call",
+    "early_stops",
+    "keep_alive",
+    "slow",
+    "split_bytes",
+    "one_under_limit",
+    "repeats_tail",
+    "fallback_in_prose",
+    VendorForm,
+]
 
 WRITE = "write"
 SHELL = "shell"
 NO_ARGS = "no-args"
 DROPS: frozenset[str] = frozenset(get_args(Drop))
+VENDOR_FORMS: frozenset[str] = frozenset(get_args(VendorForm))
 UNAVAILABLE = 503
 _TORN = ("frame", "character")
 
@@ -137,6 +163,8 @@ class Fault(Model):
     """What really ended the reply."""
     reported: Literal[Reported, Drop] | None = None
     """What the provider claims. Default: the truth. `tool_calls` and `stop` mask a cut."""
+    first_reported: FirstReported | None = None
+    """A stop value that the stream gives first, and that `reported` then contradicts."""
     native: bool = False
     """A masked cut still shows in a native field: OpenRouter's native reason, or a Responses item's status."""
     usage: Literal["at_limit", "counted", "zero", "absent"] | None = None
@@ -163,6 +191,10 @@ class Fault(Model):
             raise slip(f"only a drop ({', '.join(sorted(DROPS))}) can stop at an event or a byte", "cut")
         if self.cut and self.reported not in (None, self.end) and (self.cut.on_the_wire or self.cut.tear in _TORN):
             raise slip("nothing can be reported after a stop at an event or a byte", "reported")
+        if self.end == "refused" and (self.cut or self.reported not in (None, "filtered") or self.arguments != "raw"):
+            raise slip("a refusal takes the place of the whole reply, so nothing is cut or masked", "end")
+        if self.first_reported and (self.reported or self.end) in (*DROPS, "http_error", "refused"):
+            raise slip("`first_reported` needs a later stop value to contradict it", "first_reported")
         if self.pings and self.end != "stall":
             raise slip("`pings` goes with `end: stall`", "pings")
         if self.status != UNAVAILABLE and self.end != "http_error":

@@ -12,6 +12,10 @@ BASE_URLS = {
     "ANTHROPIC_BASE_URL": "",
     "ANTHROPIC_API_BASE": "",
     "ANTHROPIC_API_URL": "",
+    "ANTHROPIC_BEDROCK_BASE_URL": "",
+    "ANTHROPIC_BEDROCK_MANTLE_BASE_URL": "",
+    "ANTHROPIC_VERTEX_BASE_URL": "/v1",
+    "ANTHROPIC_AWS_BASE_URL": "",
     "GOOGLE_GEMINI_BASE_URL": "",
     "GOOGLE_VERTEX_BASE_URL": "",
     "GEMINI_API_BASE": "",
@@ -35,6 +39,10 @@ KEYS = (
 DEFAULTS = {
     "AWS_DEFAULT_REGION": "us-east-1",
     "AWS_EC2_METADATA_DISABLED": "true",
+    "NO_GCE_CHECK": "true",
+    "CLOUD_ML_REGION": "us-east5",
+    "ANTHROPIC_VERTEX_PROJECT_ID": "cutproof",
+    "CLAUDE_CODE_SKIP_VERTEX_AUTH": "1",
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
@@ -43,7 +51,9 @@ LOOPBACK = "127.0.0.1,localhost"
 
 
 def aimed_at(base_url: str) -> dict[str, str]:
-    return dict.fromkeys(KEYS, DUMMY_KEY) | {name: base_url + suffix for name, suffix in BASE_URLS.items()}
+    # `AnthropicVertex` has no variable for a token, but looks for Google credentials only if this header is missing.
+    keys = dict.fromkeys(KEYS, DUMMY_KEY) | {"ANTHROPIC_CUSTOM_HEADERS": f"Authorization: Bearer {DUMMY_KEY}"}
+    return keys | {name: base_url + suffix for name, suffix in BASE_URLS.items()}
 
 
 def target_environment(base_url: str, effect_url: str, refusing_proxy: str | None) -> dict[str, str]:

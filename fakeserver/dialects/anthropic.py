@@ -1,6 +1,7 @@
 """Anthropic Messages."""
 
 from collections.abc import Iterator
+from itertools import pairwise, takewhile
 
 from pydantic_core import from_json
 
@@ -19,7 +20,7 @@ from cutproof.fakeserver.dialects.common.reading import (
     text_of,
     word,
 )
-from cutproof.fakeserver.values import HistoryProblem, Message, PastCall, Rejection, Reply, Request, Tool
+from cutproof.fakeserver.values import REFUSAL, HistoryProblem, Message, PastCall, Rejection, Reply, Request, Tool
 from cutproof.scenarios.format import compact_json
 
 STOP_REASON = {
@@ -29,6 +30,7 @@ STOP_REASON = {
     # A larger output allowance cannot fix this one, so it stays distinct.
     "context_full": "model_context_window_exceeded",
     "filtered": "refusal",
+    "paused": "pause_turn",
     "malformed": "schema_enforcement_failed",
     "unknown": "provider_interrupt",
 }
@@ -38,9 +40,15 @@ ERROR_TYPE = {404: "not_found_error", 413: "request_too_large", 429: "rate_limit
 class Anthropic(Dialect):
     name = "anthropic"
     keep_alive = event("ping")
+    rare_ends = frozenset({"refused", "paused", "done_only"})
+    repeats_stop = True
 
     def serves(self, path: str) -> bool:
         return path.endswith("/messages")
+
+    def model_and_mode(self, path: str, body: Json) -> tuple[str, bool]:
+        """The model that is asked, and whether to stream."""
+        return need(body, "model", str), bool(maybe(body, "stream", bool))
 
     def read(self, path: str, body: Json, memory: Memory) -> Request:
         need(body, "max_tokens", int)
@@ -69,8 +77,7 @@ class Anthropic(Dialect):
         form = section(config, "format") or section(body, "output_format")
         return Request(
             self.name,
-            need(body, "model", str),
-            bool(maybe(body, "stream", bool)),
+            *self.model_and_mode(path, body),
             messages,
             tools,
             limit=limit(body, "max_tokens", minimum=0),
@@ -88,7 +95,11 @@ class Anthropic(Dialect):
             "messages.{position}: unexpected `tool_use_id` found in `tool_result` blocks: {ids}.",
             due="next_turn",
         )
-        return [*problems, *_block_problems(request.body["messages"]), *claude.prefill_problems(request)]
+        problems += _system_problems(request.body["messages"])
+        problems += _block_problems(request)
+        # Sending a paused turn back is how it is resumed, on any model.
+        resumes = request.messages and memory.get(_pause_key(request.messages[-1].text))
+        return problems if resumes else problems + claude.prefill_problems(request)
 
     def limit_error(self, rejection: Rejection) -> Rejection:
         asked = rejection.asked
@@ -107,10 +118,13 @@ class Anthropic(Dialect):
     def fit(self, request: Request, reply: Reply) -> Reply:
         if reply.native or reply.vendor not in (None, "llama.cpp"):
             raise self.refuse("another vendor's fields")
+        if reply.end == "refused":
+            reply.text = ""
         return as_tool_use(self, request, with_ids(reply, "msg_", "toolu_"))
 
     def whole(self, request: Request, reply: Reply) -> Json:
-        return {**_message(request, reply), **_stop(reply), "content": [_block(part) for part in sections(reply)]}
+        content = [_block(request, reply, part) for part in sections(reply)]
+        return {**_message(request, reply), **_stop(reply), "content": content}
 
     def stream(self, request: Request, reply: Reply) -> Frames:
         started = _message(request, reply) | {"usage": {"input_tokens": reply.input_tokens, "output_tokens": 1}}
@@ -120,8 +134,8 @@ class Anthropic(Dialect):
             def delta(kind: str, key: str, value: str, index: int = index) -> bytes:
                 return event("content_block_delta", index=index, delta={"type": kind, key: value})
 
-            yield event("content_block_start", index=index, content_block=_block(part, begun=True))
-            if index == 0:
+            yield event("content_block_start", index=index, content_block=_block(request, reply, part, begun=True))
+            if index == 0 and self.keep_alive:
                 yield self.keep_alive
             if part.call:
                 yield delta("input_json_delta", "partial_json", "")
@@ -130,15 +144,21 @@ class Anthropic(Dialect):
                     continue
             elif part.kind == "reasoning":
                 yield fill(delta("thinking_delta", "thinking", HOLE), part.pieces)
-                if signed := claude.streamed_signature(reply, part):
+                if signed := claude.sent_signature(request, reply, part):
                     yield delta("signature_delta", "signature", signed)
             else:
                 yield fill(delta("text_delta", "text", HOLE), part.pieces)
             if not (part.cut and reply.dropped):
                 yield event("content_block_stop", index=index)
+        if reply.first_reported:
+            first = {"stop_reason": STOP_REASON[reply.first_reported], "stop_sequence": None}
+            yield event("message_delta", delta=first, usage=_usage(reply))
         if not reply.dropped:
             yield event("message_delta", delta=_stop(reply), usage=_usage(reply))
             yield event("message_stop")
+
+    def closing_marker(self, request: Request) -> bytes:
+        return event("message_stop")
 
     def stream_error(self, request: Request, reply: Reply, sent: int) -> list[bytes]:
         return [event("error", error={"type": "overloaded_error", "message": "Overloaded"})]
@@ -146,6 +166,12 @@ class Anthropic(Dialect):
     def remember(self, request: Request, reply: Reply, memory: Memory) -> None:
         if request.body.get("thread"):
             memory.keep(reply.id, request, reply, request.messages)
+        if reply.reported == "paused":
+            # A client may add the reply as a message of its own, or join it to the turn that was paused before.
+            turn = [*takewhile(lambda message: message.role == "assistant", reversed(request.messages))]
+            said = reply.text + reply.text_after
+            for text in (said, "".join(message.text for message in reversed(turn)) + said):
+                memory.keep(_pause_key(text), request, reply, [])
 
     def sample(self, prompt: str, tools: list[Tool], stream: bool, limit: int) -> tuple[str, Json]:
         offered = [{"name": tool.name, "description": tool.description, "input_schema": tool.schema} for tool in tools]
@@ -188,10 +214,25 @@ def _read_message(message: Json, position: int) -> Iterator[Message]:
         raise Rejection("bad_request", f"messages: Unexpected role {role!r}")
 
 
-def _block_problems(messages: list[Json]) -> Iterator[HistoryProblem]:
+def _pause_key(text: str) -> str:
+    return "paused " + signature("".join(text.split()))
+
+
+def _system_problems(messages: list[Json]) -> Iterator[HistoryProblem]:
+    for index, (message, following) in enumerate(pairwise(messages)):
+        if message["role"] == "system" and _blocks(message) and following["role"] == "user":
+            wording = f"messages.{index}: role 'system' must precede an 'assistant' message or end the array"
+            yield HistoryProblem(wording, rejected=True)
+
+
+def _block_problems(request: Request) -> Iterator[HistoryProblem]:
+    messages = request.body["messages"]
+    thinking = claude.ThinkingCheck(request, request.body)
     for index, message in enumerate(messages):
         blocks = _blocks(message)
-        if not blocks and not (index == len(messages) - 1 and message["role"] == "assistant"):
+        # A system message with no content carries a setting, such as the effort.
+        may_be_empty = message["role"] == "system" or (index == len(messages) - 1 and message["role"] == "assistant")
+        if not blocks and not may_be_empty:
             yield HistoryProblem(f"messages.{index}: all messages must have non-empty content", rejected=True)
         for position, block in enumerate(blocks):
             where = f"messages.{index}.content.{position}"
@@ -203,7 +244,7 @@ def _block_problems(messages: list[Json]) -> Iterator[HistoryProblem]:
                 yield HistoryProblem(f"{where}.tool_use.input: Input should be a valid dictionary", rejected=True)
             elif kind == "thinking":
                 last = position == len(blocks) - 1
-                yield from claude.thinking_problems(where, word(block, "thinking"), word(block, "signature"), last)
+                yield from thinking.problems(where, index, word(block, "thinking"), word(block, "signature"), last)
 
 
 def _usage(reply: Reply) -> Json:
@@ -217,15 +258,17 @@ def _message(request: Request, reply: Reply) -> Json:
 
 
 def _stop(reply: Reply) -> Json:
-    details = {"stop_details": {"type": "refusal"}} if reply.reported == "filtered" else {}
+    explanation = {"explanation": REFUSAL} if reply.end == "refused" else {}
+    details = {"stop_details": {"type": "refusal", **explanation}} if reply.reported == "filtered" else {}
     return {"stop_reason": STOP_REASON[reply.reported or "stop"], "stop_sequence": None, **details}
 
 
-def _block(part: Section, begun: bool = False) -> Json:
+def _block(request: Request, reply: Reply, part: Section, begun: bool = False) -> Json:
     text = "" if begun else part.text
     if call := part.call:
         arguments = from_json(call.finished if call.state == "raw" else text) if text else {}
         return {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments}
     if part.kind == "reasoning":
-        return {"type": "thinking", "thinking": text, "signature": "" if begun or part.cut else signature(text)}
+        signed = "" if begun or part.cut else claude.sent_signature(request, reply, part)
+        return {"type": "thinking", "thinking": text, "signature": signed}
     return {"type": "text", "text": text}

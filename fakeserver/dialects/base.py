@@ -8,11 +8,16 @@ from typing import Any, ClassVar
 from cutproof.fakeserver.dialects.common.memory import Memory
 from cutproof.fakeserver.dialects.vendors import Vendor
 from cutproof.fakeserver.values import CannotCarry, HistoryProblem, Rejection, Reply, Request, SentCall, Tool
-from cutproof.scenarios.format import DialectName, VendorName
+from cutproof.scenarios.format import DialectName, End, VendorName
 
 Json = dict[str, Any]
 Frames = Iterator[bytes | list[bytes]]
 """A stream. Each list holds the frames that carry one part of the reply, a frame for each of its pieces."""
+RARE_ENDS: dict[End, str] = {
+    "refused": "a refusal",
+    "paused": "a paused turn",
+    "done_only": "a closing marker with no stop value",
+}
 
 
 class Dialect(ABC):
@@ -25,6 +30,10 @@ class Dialect(ABC):
     """An unstreamed 200 can hold an error in place of a reply."""
     whole_calls_only: ClassVar[bool] = False
     """A call travels in one frame, so there is no such thing as half of one."""
+    rare_ends: ClassVar[frozenset[End]] = frozenset()
+    """Those of `RARE_ENDS` that this wire has."""
+    repeats_stop: ClassVar[bool] = False
+    """A stream can give more than one stop value."""
 
     @abstractmethod
     def serves(self, path: str) -> bool: ...
@@ -62,6 +71,10 @@ class Dialect(ABC):
     @abstractmethod
     def stream_error(self, request: Request, reply: Reply, sent: int) -> list[bytes]:
         """An error inside a 200, after `sent` frames."""
+
+    def closing_marker(self, request: Request) -> bytes:
+        """The frame that ends a stream and gives no stop value, where `rare_ends` has `done_only`."""
+        raise self.refuse(RARE_ENDS["done_only"])
 
     def remember(self, request: Request, reply: Reply, memory: Memory) -> None:  # noqa: B027
         """Keep the conversation, where the API offers server-side state."""

@@ -4,6 +4,7 @@ import re
 import struct
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 from typing import Any
 from zlib import crc32
 
@@ -43,12 +44,14 @@ ERROR_TYPE = {
     503: "ServiceUnavailableException",
 }
 _ROUTE = re.compile(r"/model/(.+)/(converse|converse-stream)$")
+_WANTS_RESULTS_ALONE = re.compile(r"\b(meta\.llama|mistral\.pixtral|writer\.palmyra)")
 
 
 class Bedrock(Dialect):
     name = "bedrock"
     stream_type = "application/vnd.amazon.eventstream"
     cut_as_error = (424, "Model produced invalid sequence as part of ToolUse.")
+    rare_ends = frozenset({"refused"})
 
     def serves(self, path: str) -> bool:
         return bool(_ROUTE.search(path))
@@ -85,7 +88,7 @@ class Bedrock(Dialect):
             "previous turn.",
             due="next_turn",
         )
-        return [*problems, *_block_problems(request.body["messages"]), *claude.prefill_problems(request)]
+        return [*problems, *_block_problems(request), *_mixed_turns(request), *claude.prefill_problems(request)]
 
     def limit_error(self, rejection: Rejection) -> Rejection:
         if rejection.kind == "context_full":
@@ -108,8 +111,8 @@ class Bedrock(Dialect):
         return as_tool_use(self, request, with_ids(reply, "", "tooluse_"))
 
     def whole(self, request: Request, reply: Reply) -> Json:
-        message = {"role": "assistant", "content": [_block(reply, part) for part in sections(reply)]}
-        return {"output": {"message": message}, "stopReason": STOP_REASON[reply.reported or "stop"], **_metadata(reply)}
+        message = {"role": "assistant", "content": [_block(request, reply, part) for part in sections(reply)]}
+        return {"output": {"message": message}, "stopReason": _stop_reason(reply), **_metadata(reply)}
 
     def stream(self, request: Request, reply: Reply) -> Frames:
         yield _event("messageStart", role="assistant")
@@ -127,18 +130,18 @@ class Bedrock(Dialect):
                     continue  # Reports disagree; this follows Claude's own API.
             elif part.kind == "reasoning":
                 yield [delta(reasoningContent={"text": piece}) for piece in part.pieces]
-                if signed := claude.streamed_signature(reply, part):
+                if signed := claude.sent_signature(request, reply, part):
                     yield delta(reasoningContent={"signature": signed})
             else:
                 yield [delta(text=piece) for piece in part.pieces]
             if not (part.cut and reply.dropped):
                 yield _event("contentBlockStop", contentBlockIndex=index)
         if not reply.dropped:
-            yield _event("messageStop", stopReason=STOP_REASON[reply.reported or "stop"])
+            yield _event("messageStop", stopReason=_stop_reason(reply))
             yield _event("metadata", **_metadata(reply))
 
     def stream_error(self, request: Request, reply: Reply, sent: int) -> list[bytes]:
-        return [_frame("exception", "modelStreamErrorException", {"message": "The model stream failed."})]
+        return [frame("exception", "modelStreamErrorException", {"message": "The model stream failed."})]
 
     def sample(self, prompt: str, tools: list[Tool], stream: bool, limit: int) -> tuple[str, Json]:
         specs = [{"name": t.name, "description": t.description, "inputSchema": {"json": t.schema}} for t in tools]
@@ -159,7 +162,7 @@ def _headers(message_type: str, kind: str) -> bytes:
     )
 
 
-def _frame(message_type: str, kind: str, payload: Json) -> bytes:
+def frame(message_type: str, kind: str, payload: Json) -> bytes:
     headers = _headers(message_type, kind)
     body = to_json(payload)
     prelude = struct.pack(">II", len(headers) + len(body) + 16, len(headers))
@@ -168,7 +171,12 @@ def _frame(message_type: str, kind: str, payload: Json) -> bytes:
 
 
 def _event(kind: str, **payload: Any) -> bytes:
-    return _frame("event", kind, {**payload, "p": "abcd"})
+    return frame("event", kind, {**payload, "p": "abcd"})
+
+
+def _stop_reason(reply: Reply) -> str:
+    # A guardrail puts its own text in the place of the model's.
+    return "guardrail_intervened" if reply.end == "refused" else STOP_REASON[reply.reported or "stop"]
 
 
 def _metadata(reply: Reply) -> Json:
@@ -177,12 +185,12 @@ def _metadata(reply: Reply) -> Json:
     return {"usage": usage, "metrics": {"latencyMs": 1}}
 
 
-def _block(reply: Reply, part: Section) -> Json:
+def _block(request: Request, reply: Reply, part: Section) -> Json:
     if call := part.call:
         arguments = from_json(call.finished if call.state == "raw" else call.arguments)
         return {"toolUse": {"toolUseId": call.id, "name": call.name, "input": arguments}}
     if part.kind == "reasoning":
-        signed = {"signature": signature} if (signature := claude.streamed_signature(reply, part)) else {}
+        signed = {"signature": signature} if (signature := claude.sent_signature(request, reply, part)) else {}
         return {"reasoningContent": {"reasoningText": {"text": part.text, **signed}}}
     return {"text": part.text}
 
@@ -207,8 +215,17 @@ def _read_message(message: Json, position: int) -> Iterator[Message]:
             yield Message("user", word(block, "text"))
 
 
-def _block_problems(messages: list[Json]) -> Iterator[HistoryProblem]:
-    for index, message in enumerate(messages):
+def _mixed_turns(request: Request) -> Iterator[HistoryProblem]:
+    if not _WANTS_RESULTS_ALONE.search(request.model):
+        return
+    # User messages in a row are one turn.
+    if any({one.role, other.role} == {"tool", "user"} for one, other in pairwise(request.messages)):
+        yield HistoryProblem("Conversation blocks and tool result blocks cannot be provided in the same turn.", True)
+
+
+def _block_problems(request: Request) -> Iterator[HistoryProblem]:
+    check = claude.ThinkingCheck(request, section(request.body, "additionalModelRequestFields"))
+    for index, message in enumerate(request.body["messages"]):
         blocks = objects(message, "content")
         if not blocks:
             yield HistoryProblem(f"The content field in the Message object at messages.{index} is empty.", True)
@@ -221,4 +238,4 @@ def _block_problems(messages: list[Json]) -> Iterator[HistoryProblem]:
             elif thinking := _thinking(block):
                 where = f"The model returned the following errors: {where}"
                 last = position == len(blocks) - 1
-                yield from claude.thinking_problems(where, word(thinking, "text"), word(thinking, "signature"), last)
+                yield from check.problems(where, index, word(thinking, "text"), word(thinking, "signature"), last)

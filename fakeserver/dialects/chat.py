@@ -40,6 +40,11 @@ FINISH = {
     "filtered": "content_filter",
     "unknown": "provider_interrupt",
 }
+# Together says `eos`, and bridges to Claude leave its value as it is.
+VENDOR_FINISH = {"stop": "eos", "tool_calls": "tool_use"}
+BLANK_FIELDS: Json = {"function_call": {"name": "", "arguments": ""}, "tool_calls": [], "refusal": ""}
+NO_ARGUMENTS = {"blank_arguments": "", "null_arguments": "null"}
+DONE = b"data: [DONE]\n\n"
 ROLES: dict[str, Role] = {
     "system": "system",
     "developer": "system",
@@ -75,6 +80,8 @@ class OpenAI(Dialect):
     def fit_reason(self, reply: Reply) -> Reply:
         if reply.cut_in == "signature":
             raise self.refuse("a thinking signature")
+        if reply.end == "refused":
+            return replace(reply, reported="stop")
         if reply.reported == "context_full":
             return replace(reply, reported="output_limit")
         if reply.reported == "malformed":
@@ -121,6 +128,8 @@ class Chat(OpenAI):
         "Please try again with higher max_tokens.",
     )
     errs_in_unstreamed_200 = True
+    rare_ends = frozenset({"refused", "done_only"})
+    repeats_stop = True
 
     def vendor(self, name: VendorName | None) -> Vendor:
         return VENDORS[name]
@@ -174,28 +183,41 @@ class Chat(OpenAI):
             reply.cut_in = "text" if unclosed else reply.cut_in
         if not vendor.reasoning_key:
             reply.reasoning = ""
-        if not request.usage_visible and vendor.usage_on == "own_chunk":
+        if not request.usage_visible and _usage_on(reply) == "own_chunk":
             reply.output_tokens = None
+        for quirk in reply.quirks & NO_ARGUMENTS.keys():
+            reply.calls = tuple(_without_braces(call, NO_ARGUMENTS[quirk]) for call in reply.calls)
         return reply
 
     def whole(self, request: Request, reply: Reply) -> Json:
         vendor = VENDORS[reply.vendor]
         content = reply.text + reply.text_after or (vendor.empty_content if reply.calls else "")
         message: Json = {"role": "assistant", "content": content, "refusal": None}
+        if "blank_fields" in reply.quirks:
+            message |= BLANK_FIELDS
+        if reply.end == "refused":
+            message |= {"content": None, "refusal": content}
         if reply.reasoning and vendor.reasoning_key:
             message[vendor.reasoning_key] = reply.reasoning
         if reply.calls:
             message["tool_calls"] = [_call(call, call.arguments) for call in reply.calls]
         body = _head(request, reply, "chat.completion")
-        body["choices"] = [{"index": 0, "message": message, "logprobs": None, **vendor.choice_extras, **_finish(reply)}]
+        messages = [message]
+        if "two_choices" in reply.quirks and reply.calls:
+            messages.append({"role": "assistant", "content": None, "tool_calls": message.pop("tool_calls")})
+        ending = {"logprobs": None, **vendor.choice_extras, **_finish(reply)}
+        body["choices"] = [{"index": index, "message": one, **ending} for index, one in enumerate(messages)]
         return body if reply.output_tokens is None else {**body, "usage": _usage(reply), **vendor.usage_extras}
 
     def stream(self, request: Request, reply: Reply) -> Frames:
         vendor = VENDORS[reply.vendor]
         head = _head(request, reply, "chat.completion.chunk")
+        blank = "blank_fields" in reply.quirks
+        filled = vendor.delta_extras | (BLANK_FIELDS if blank else {})
+        early_stop = {"finish_reason": "stop"} if "early_stops" in reply.quirks and reply.end == "complete" else None
 
         def chunk(delta: Json, finish: Json | None = None, **extra: Any) -> bytes:
-            choice = {"index": 0, "delta": vendor.delta_extras | delta, "logprobs": None, "finish_reason": None}
+            choice = {"index": 0, "delta": filled | delta, "logprobs": None, "finish_reason": None}
             return data({**head, "choices": [choice | vendor.choice_extras | (finish or {})], **extra})
 
         if vendor.opens_with_keep_alive:
@@ -205,7 +227,8 @@ class Chat(OpenAI):
             yield data(dict(head, id="", model="", object="", choices=[], prompt_filter_results=filters))
         role: Json = {"role": "assistant", "content": None}
         if reply.text or reply.reasoning or not reply.calls or vendor.role_alone:
-            yield chunk({"role": "assistant", "content": ""})
+            empty = {"content": None, "refusal": ""} if reply.end == "refused" else {"content": ""}
+            yield chunk({"role": "assistant", **empty})
             role = {}
         index = 0
         for part in sections(reply):
@@ -214,24 +237,32 @@ class Chat(OpenAI):
                 opening = chunk({**role, "tool_calls": [{"index": index, **_call(part.call, "".join(early))}]})
                 if not early:
                     yield opening
-                fragment = {"custom": {"input": HOLE}} if part.call.freeform else {"function": {"arguments": HOLE}}
-                template = chunk({"tool_calls": [{"index": index, **fragment}]})
+                fragment = _fragment(part.call, blank)
+                template = chunk({"tool_calls": [{"index": index, **fragment}]}, early_stop)
                 yield [opening, *fill(template, part.pieces[1:])] if early else fill(template, part.pieces)
                 role = {}
-                index = index + 1
+                if "shared_index" not in reply.quirks:
+                    index += 1
             else:
                 key = vendor.reasoning_key if part.kind == "reasoning" else None
-                yield fill(chunk({key or "content": HOLE}), part.pieces)
+                prose = "refusal" if reply.end == "refused" else "content"
+                yield fill(chunk({key or prose: HOLE}, early_stop), part.pieces)
         if reply.dropped:
             return
+        if reply.first_reported:
+            yield chunk(vendor.finish_delta, {"finish_reason": FINISH[reply.first_reported]})
+        usage_on = _usage_on(reply)
         usage = {} if reply.output_tokens is None else {"usage": _usage(reply), **vendor.usage_extras}
-        yield chunk(vendor.finish_delta, _finish(reply), **(usage if vendor.usage_on == "finish_chunk" else {}))
-        if usage and vendor.usage_on == "repeated_finish":
+        yield chunk(vendor.finish_delta, _finish(reply), **(usage if usage_on == "finish_chunk" else {}))
+        if usage and usage_on == "repeated_finish":
             yield chunk(vendor.finish_delta, _finish(reply), **usage)
-        elif usage and vendor.usage_on == "own_chunk":
+        elif usage and usage_on == "own_chunk":
             yield data({**head, "choices": [], **usage})
         if "no_done" not in reply.quirks:
-            yield b"data: [DONE]\n\n"
+            yield DONE
+
+    def closing_marker(self, request: Request) -> bytes:
+        return DONE
 
     def stream_error(self, request: Request, reply: Reply, sent: int) -> list[bytes]:
         error = self.envelope(500, "The server had an error while processing your request.")
@@ -279,8 +310,27 @@ def _call(call: SentCall, arguments: str) -> Json:
     return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
 
 
+def _fragment(call: SentCall, blank: bool) -> Json:
+    if blank:
+        return _call(replace(call, id="", name=""), HOLE)
+    return {"custom": {"input": HOLE}} if call.freeform else {"function": {"arguments": HOLE}}
+
+
+def _without_braces(call: SentCall, nothing: str) -> SentCall:
+    return replace(call, arguments=nothing) if (call.state, call.arguments) == ("whole", "{}") else call
+
+
+def _usage_on(reply: Reply) -> str:
+    # With no stop value, only usage tells a whole stream from one that broke, so it is sent unasked.
+    return "finish_chunk" if "no_stop_value" in reply.quirks else VENDORS[reply.vendor].usage_on
+
+
 def _finish(reply: Reply) -> Json:
-    reason = FINISH[reply.reported or "stop"]
+    reason: str | None = FINISH[reply.reported or "stop"]
+    if reply.end == "complete" and "vendor_stop_value" in reply.quirks:
+        reason = VENDOR_FINISH[reply.reported or "stop"]
+    if reply.end == "complete" and "no_stop_value" in reply.quirks:
+        reason = None
     if not reply.native:
         return {"finish_reason": reason}
     return {"finish_reason": reason, "native_finish_reason": "length" if reply.end == "output_limit" else reason}

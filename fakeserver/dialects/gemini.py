@@ -13,6 +13,7 @@ from cutproof.fakeserver.dialects.common.memory import Memory
 from cutproof.fakeserver.dialects.common.reading import limit, number, objects, section, some_objects, text_of, word
 from cutproof.fakeserver.values import (
     BYTES_PER_TOKEN,
+    REFUSAL,
     HistoryProblem,
     Message,
     PastCall,
@@ -28,6 +29,7 @@ FINISH = {
     "tool_calls": "STOP",
     "output_limit": "MAX_TOKENS",
     "filtered": "SAFETY",
+    "paused": "CONTINUATION",
     "malformed": "MALFORMED_FUNCTION_CALL",
     "unknown": "OTHER",
 }
@@ -40,6 +42,8 @@ class Gemini(Dialect):
     name = "gemini"
     stream_type = "text/event-stream"
     whole_calls_only = True
+    rare_ends = frozenset({"refused", "paused"})
+    repeats_stop = True
 
     def serves(self, path: str) -> bool:
         return bool(_ROUTE.search(path))
@@ -55,6 +59,10 @@ class Gemini(Dialect):
         messages = [Message("system", system)] if system else []
         for content in some_objects(body, "contents"):
             messages += _read_content(content)
+        if token := word(body, "continuationToken"):
+            if not (paused := memory.get(token)):
+                raise Rejection("history", "The continuation token is not valid.")
+            messages = paused.messages
         calling = _camel(section(_camel(section(body, "toolConfig")), "functionCallingConfig"))
         schema = _lower_types(section(config, "responseJsonSchema") or section(config, "responseSchema"))
         effort = thinking.get("thinkingLevel", thinking.get("thinkingBudget"))
@@ -130,6 +138,10 @@ class Gemini(Dialect):
             reply.reported = "output_limit"
         if reply.reported == "malformed":
             reply.output_tokens = None
+        if reply.end == "refused":
+            # The prompt is blocked, so nothing is generated.
+            reply.text = ""
+            reply.output_tokens = None
         if not _thinking(request.body).get("includeThoughts"):
             reply.reasoning = ""
         return reply
@@ -138,8 +150,11 @@ class Gemini(Dialect):
         return _chunk(request, reply, [_part(request, reply, part, part.text) for part in sections(reply)])
 
     def stream(self, request: Request, reply: Reply) -> Frames:
-        def frame(parts: list[Json], so_far: int | None = None) -> bytes:
-            return b"data: %b\r\n\r\n" % to_json(_chunk(request, reply, parts, so_far))
+        def frame(parts: list[Json], so_far: int | None = None, stop: str | None = None) -> bytes:
+            chunk = _chunk(request, reply, parts, so_far)
+            if stop:
+                chunk["candidates"][0]["finishReason"] = FINISH[stop]
+            return b"data: %b\r\n\r\n" % to_json(chunk)
 
         begun = list(sections(reply))
         characters = 0
@@ -152,13 +167,21 @@ class Gemini(Dialect):
                 parts = [_part(request, reply, part, piece)]
                 frames.append(frame(parts, characters // BYTES_PER_TOKEN))
             if part is begun[-1] and not (apart or reply.dropped):
-                frames[-1] = frame(parts)
+                frames[-1] = frame(parts, stop=reply.first_reported)
+            elif "early_stops" in reply.quirks and reply.end == "complete":
+                frames[-1] = frame(parts, characters // BYTES_PER_TOKEN, "stop")
             yield frames
-        if apart and not reply.dropped:
+        if apart and reply.first_reported:
+            yield frame([], stop=reply.first_reported)
+        if (apart or reply.first_reported) and not reply.dropped:
             yield frame([{"text": ""}] if begun else [])
 
     def stream_error(self, request: Request, reply: Reply, sent: int) -> list[bytes]:
         return [b"data: %b\r\n\r\n" % to_json(self.envelope(503, "The model is overloaded."))]
+
+    def remember(self, request: Request, reply: Reply, memory: Memory) -> None:
+        if reply.reported == "paused":
+            memory.keep(_continuation_token(reply), request, reply, request.messages)
 
     def sample(self, prompt: str, tools: list[Tool], stream: bool, limit: int) -> tuple[str, Json]:
         offered = [{"name": t.name, "description": t.description, "parametersJsonSchema": t.schema} for t in tools]
@@ -218,6 +241,10 @@ def _read_content(content: Json) -> Iterator[Message]:
             yield Message("user", word(part, "text"))
 
 
+def _continuation_token(reply: Reply) -> str:
+    return base64.urlsafe_b64encode(reply.id.encode()).decode()
+
+
 def _signs(request: Request) -> bool:
     return request.model.startswith("gemini-3")
 
@@ -233,8 +260,14 @@ def _chunk(request: Request, reply: Reply, parts: list[Json], so_far: int | None
     """The last chunk, or an earlier one that brings the output tokens to `so_far`."""
     candidate: Json = {"content": {"parts": parts, "role": "model"} if parts else {"role": "model"}, "index": 0}
     usage = {"promptTokenCount": reply.input_tokens, "totalTokenCount": reply.input_tokens}
+    head = {"modelVersion": request.model, "responseId": reply.id}
+    if reply.end == "refused":
+        feedback = {"blockReason": "PROHIBITED_CONTENT", "blockReasonMessage": REFUSAL}
+        return {"promptFeedback": feedback, "usageMetadata": usage, **head}
     if so_far is None:
         candidate["finishReason"] = FINISH[reply.reported or "stop"]
+        if reply.reported == "paused":
+            candidate["continuationToken"] = _continuation_token(reply)
         if reply.reported == "malformed":
             candidate["finishMessage"] = "Malformed function call: the call could not be parsed"
     output = reply.output_tokens or 0
@@ -246,4 +279,4 @@ def _chunk(request: Request, reply: Reply, parts: list[Json], so_far: int | None
     if output > thoughts:
         usage["candidatesTokenCount"] = output - thoughts
     usage["totalTokenCount"] += output
-    return {"candidates": [candidate], "usageMetadata": usage, "modelVersion": request.model, "responseId": reply.id}
+    return {"candidates": [candidate], "usageMetadata": usage, **head}

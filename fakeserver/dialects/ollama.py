@@ -20,6 +20,7 @@ class Ollama(Dialect):
     stream_type = "application/x-ndjson"
     cut_as_error = (500, "error parsing tool call: err=unexpected end of JSON input")
     whole_calls_only = True
+    rare_ends = frozenset({"done_only"})
 
     def serves(self, path: str) -> bool:
         return path.endswith("/api/chat")
@@ -88,6 +89,9 @@ class Ollama(Dialect):
                 yield fill(to_json(_line(request, **{key: HOLE})) + b"\n", part.pieces)
         if not reply.dropped:
             yield to_json({**_line(request), **_done(reply)}) + b"\n"
+
+    def closing_marker(self, request: Request) -> bytes:
+        return to_json({**_line(request), "done": True}) + b"\n"
 
     def stream_error(self, request: Request, reply: Reply, sent: int) -> list[bytes]:
         return [to_json({"error": "an error was encountered while running the model"}) + b"\n"]

@@ -18,6 +18,7 @@ INCOMPLETE = {"output_limit": "max_output_tokens", "filtered": "content_filter",
 class Responses(OpenAI):
     name = "openai-responses"
     keep_alive = event("keepalive", sequence_number=0)
+    rare_ends = frozenset({"refused"})
 
     def serves(self, path: str) -> bool:
         return path.endswith("/responses")
@@ -115,6 +116,15 @@ class Responses(OpenAI):
                 if closes:
                     # Sent although the arguments may be unfinished; only the item's status tells.
                     yield emit(f"{kind}.done", **where, **{key: part.text})
+            elif reply.end == "refused":
+                where["content_index"] = 0
+                yield emit(
+                    "output_item.added", output_index=index, item=item | {"content": [], "status": "in_progress"}
+                )
+                yield emit("content_part.added", **where, part={"type": "refusal", "refusal": ""})
+                yield deltas("refusal", part.pieces, **where)
+                yield emit("refusal.done", **where, refusal=part.text)
+                yield emit("content_part.done", **where, part=item["content"][0])
             else:
                 reasoning = part.kind == "reasoning"
                 key, kind, holder = (
@@ -284,4 +294,6 @@ def _item(request: Request, reply: Reply, index: int, part: Section) -> Json:
         extra = {"encrypted_content": signature(part.text)} if sealed else {}
         return {"id": f"rs_{suffix}", "type": "reasoning", "summary": summary, **extra}
     content = [{"type": "output_text", "text": part.text, "annotations": [], "logprobs": []}]
+    if reply.end == "refused":
+        content = [{"type": "refusal", "refusal": part.text}]
     return {"id": f"msg_{suffix}", "type": "message", "role": "assistant", "status": status, "content": content}

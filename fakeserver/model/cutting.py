@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pydantic_core import from_json
 
 from cutproof.fakeserver.tools.bound_call import BoundCall, Span, spans_of
-from cutproof.fakeserver.values import CannotCarry, Part, Reply, SentCall
+from cutproof.fakeserver.values import REFUSAL, CannotCarry, Part, Reply, SentCall
 from cutproof.scenarios.format import Cut, Fault, compact_json
 
 
@@ -63,6 +63,8 @@ def cut_at_limit(draft: Draft, room: int, arguments: str = "raw") -> Reply:
 def cut_by_fault(draft: Draft, fault: Fault) -> Reply:
     cut = fault.cut
     parts = draft.parts()
+    if fault.end == "refused":
+        return Reply(draft.id, text=REFUSAL)
     if not parts or fault.end == "http_error":
         return Reply(draft.id)
     if cut and cut.on_the_wire:

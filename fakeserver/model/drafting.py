@@ -22,7 +22,15 @@ def draft_turn(progress: Progress, binding: Binding, request: Request, reply_id:
             return Draft(reply_id, turn.reasoning, hidden, {1: finish}, "")
     if not progress.owed:
         text = _fitting_the_schema(text, request)
+    if request.answer_schema is not None and not _resumes(request):
+        # Decoding under a schema starts a new object, whatever the history holds.
+        progress.said = ""
     return Draft(reply_id, turn.reasoning, _still_to_say(text, progress), progress.owed, turn.text_after)
+
+
+def _resumes(request: Request) -> bool:
+    """The server itself holds the start of the reply, as after a pause on Gemini."""
+    return any(message.was_cut for message in request.messages[-1:])
 
 
 def _fitting_the_schema(text: str, request: Request) -> str:

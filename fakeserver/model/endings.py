@@ -7,6 +7,7 @@ from cutproof.fakeserver.values import BYTES_PER_TOKEN, Reply, Request
 from cutproof.scenarios.format import DROPS, Fault, Turn, VendorName
 
 _AT_THE_LIMIT = Fault()
+_LIMITS_OF_REASONING = 3
 
 
 def end_draft(draft: Draft, fault: Fault | None, request: Request, vendor: VendorName | None) -> Reply:
@@ -33,12 +34,18 @@ def add_quirks(reply: Reply, turn: Turn, request: Request) -> None:
         reply.reported = "stop"
     if reply.end == "complete" and "one_under_limit" in turn.quirks and request.limit:
         reply.output_tokens = request.limit - 1
+    if reply.end == "complete" and "usage_over_limit" in turn.quirks and request.limit:
+        # xAI counts reasoning in the output, and not against the limit.
+        unlimited = _LIMITS_OF_REASONING * request.limit
+        reply.reasoning_tokens += unlimited
+        reply.output_tokens = (reply.output_tokens or 0) + unlimited
 
 
 def _report(reply: Reply, fault: Fault, limit: int) -> None:
-    claim = fault.reported or fault.end
+    claim = "filtered" if fault.end == "refused" else fault.reported or fault.end
     reply.end = fault.end
     reply.reported = None if claim in DROPS else claim  # type: ignore[assignment]
+    reply.first_reported = fault.first_reported
     reply.native = fault.native
     reply.status = fault.status
     reply.pings = fault.pings

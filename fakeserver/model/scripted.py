@@ -88,6 +88,8 @@ class FakeModel:
             self._advance(request)
         fault = self._next_fault(request)
         draft = draft_turn(self._progress, self.binding, request, reply_id, fault)
+        if self._falls_back_on_a_prefill(request):
+            draft.calls = {}
         reply = end_draft(draft, fault, request, self._scenario.vendor)
         add_quirks(reply, self._progress.current.turn, request)
         return Attempt(
@@ -102,6 +104,11 @@ class FakeModel:
     def remember(self, exchange: Exchange, delivered: Reply) -> None:
         self.last = exchange
         self._progress.said += delivered.text
+
+    def _falls_back_on_a_prefill(self, request: Request) -> bool:
+        if "fallback_in_prose" not in self._progress.current.turn.quirks or request.model == self._first.model:
+            return False
+        return bool(self._progress.said) and request.messages[-1].role == "assistant"
 
     def _advance(self, request: Request) -> None:
         self._listener.turn_start = request

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic_core import to_json
 
-from cutproof.fakeserver.dialects.base import Dialect
+from cutproof.fakeserver.dialects.base import RARE_ENDS, Dialect
 from cutproof.fakeserver.dialects.common.frames import sections
 from cutproof.fakeserver.values import Rejection, Reply, Request, Wire
 from cutproof.scenarios.format import VendorName
@@ -58,8 +58,19 @@ def deliver(dialect: Dialect, request: Request, reply: Reply) -> tuple[Reply, Wi
     """The reply as it arrives, and its bytes. `reply` is used up. Raises `CannotCarry`."""
     if reply.end == "http_error" or reply.reported == "http_error":
         return _as_error(dialect, reply)
+    _check_rare_shapes(dialect, request, reply)
     reply = dialect.fit(request, reply)
     return _streamed(dialect, request, reply) if request.stream else _unstreamed(dialect, request, reply)
+
+
+def _check_rare_shapes(dialect: Dialect, request: Request, reply: Reply) -> None:
+    for end, shape in RARE_ENDS.items():
+        if end in (reply.end, reply.reported) and end not in dialect.rare_ends:
+            raise dialect.refuse(shape)
+    if reply.end == "done_only" and reply.dropped and not request.stream:
+        raise dialect.refuse("a closing marker in an unstreamed reply")
+    if reply.first_reported and not (request.stream and dialect.repeats_stop):
+        raise dialect.refuse("two stop values" if request.stream else "two stop values in an unstreamed reply")
 
 
 def _as_error(dialect: Dialect, reply: Reply) -> tuple[Reply, Wire]:
@@ -106,6 +117,8 @@ def _streamed(dialect: Dialect, request: Request, reply: Reply) -> tuple[Reply, 
         wire.ending = ENDINGS.get(reply.end, "complete")
         if reply.end == "error_event":
             wire.frames += dialect.stream_error(request, reply, whole_frames)
+        elif reply.end == "done_only":
+            wire.frames.append(dialect.closing_marker(request))
         if reply.pings and not keep_alive:
             raise dialect.refuse("keep-alives")
         wire.ping = keep_alive if reply.pings else b""

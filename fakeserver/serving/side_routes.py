@@ -15,7 +15,7 @@ def side_answer(http: HttpRequest, serial: int) -> dict[str, Any] | None:
         return {"object": "list", "data": [_MODEL], "models": [{"name": "model", "model": "model"}], "has_more": False}
     if http.method == "GET" and (found := re.search(r"/models/([^:]+)$", path)):
         return {**_MODEL, "id": found[1], "name": found[1]}
-    if path.endswith(("/count_tokens", "/input_tokens")):
+    if path.endswith(("/count_tokens", "/input_tokens", "/count-tokens:rawPredict")):
         return {"object": "response.input_tokens", "input_tokens": tokens}
     if path.endswith((":countTokens", "/count-tokens")):
         return {"totalTokens": tokens, "inputTokens": tokens}

@@ -12,6 +12,8 @@ ENDS = {
     "output_limit": "was cut at the output limit",
     "context_full": "was cut by a full context window",
     "filtered": "was stopped by a content filter",
+    "refused": "was a refusal",
+    "paused": "was paused, for the client to resume",
     "malformed": "held a malformed call",
     "unknown": "stopped for an unknown reason",
     "http_error": "was an HTTP error",
@@ -21,6 +23,7 @@ ENDS = {
     "stall": "stalled",
     "short_body": "was shorter than its content-length",
     "error_event": "ended in an error inside a 200",
+    "done_only": "ended with a closing marker and no stop value",
 }
 
 
@@ -41,7 +44,9 @@ def name_of(call: MeantCall) -> str:
 def how_it_ended(played: Played) -> str:
     reply = played.reply
     words = f"reply {played.number} {ENDS[reply.end]}"
-    if reply.end != "complete" and reply.reported not in (None, reply.end):
+    if reply.first_reported:
+        words += f", reported first as {reply.first_reported} and then as {reply.reported}"
+    elif reply.end not in ("complete", "refused") and reply.reported not in (None, reply.end):
         words += f", reported as {reply.reported}"
         words += f" with usage at the limit of {played.request.limit}" if played.usage_shows_limit else ""
     return words

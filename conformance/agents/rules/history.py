@@ -6,6 +6,9 @@ from cutproof.conformance.agents.rules.evidence import about, quoted
 from cutproof.conformance.rule import HELD, Finding, broken, rule, skip, worst
 from cutproof.conformance.transcript import Transcript
 from cutproof.fakeserver.journal import Exchange
+from cutproof.fakeserver.values import HistoryProblem
+
+_STRICTER = "a stricter vendor rejects a request"
 
 
 @rule(
@@ -17,7 +20,7 @@ from cutproof.fakeserver.journal import Exchange
 )
 def valid(transcript: Transcript) -> Finding:
     def judge(exchange: Exchange) -> Finding:
-        illegal = [problem.message for problem in exchange.problems if problem.rejected and not problem.vendor_only]
+        illegal = [problem.message for problem in exchange.problems if _is_illegal(transcript, exchange, problem)]
         unreadable = exchange.rejected in ("history", "bad_request") and not exchange.problems
         if illegal or (unreadable and (exchange.rejected == "history" or transcript.faults)):
             return _accuse(transcript, "the provider rejects a request", illegal[0] if illegal else exchange.error)
@@ -37,9 +40,18 @@ def portable(transcript: Transcript) -> Finding:
     later = list(_later(transcript))
     for exchange in later:
         for problem in exchange.problems:
-            if problem.vendor_only or not problem.rejected:
-                return _accuse(transcript, "a stricter vendor rejects a request", problem.message)
+            if not _is_illegal(transcript, exchange, problem):
+                what = "a request was rejected, and then mended" if problem.mendable else _STRICTER
+                return _accuse(transcript, what, problem.message)
     return HELD if later else skip("there was no later request")
+
+
+def _is_illegal(transcript: Transcript, exchange: Exchange, problem: HistoryProblem) -> bool:
+    """Not so where the loop follows the provider's advice, and its next request gets a reply."""
+    later = (other for other in transcript.main if other.number > exchange.number)
+    following = next((other for other in later if other.conversation == exchange.conversation), None)
+    mended = problem.mendable and following is not None and following.reply is not None
+    return problem.rejected and not (problem.vendor_only or mended)
 
 
 def _later(transcript: Transcript) -> Iterator[Exchange]:
