@@ -1,9 +1,19 @@
-"""Chooses the scenarios of a run, and their order."""
+"""Chooses the scenarios of a run, and their order.
+
+Some scenarios are made for the agent once its control has shown it. Until then, only their families are known.
+"""
 
 import hashlib
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
 
+from cutproof.conformance.results.report import Report
 from cutproof.conformance.settings import Settings
+from cutproof.fakeserver.kinds import OWN_FAMILIES
+from cutproof.scenarios.documents import DocumentError, nearest
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import CONTROL, built_in_files, find_scenario, scenario_files, select_scenarios
 
@@ -16,8 +26,15 @@ class Selection:
     digest: str
 
 
-def select(settings: Settings) -> Selection:
-    chosen = select_scenarios(settings.scenario, settings.scenarios)
+def select(settings: Settings, own: Sequence[Scenario] | None = None) -> Selection:
+    """`own` are the agent's own scenarios. Without them, as for an adapter, every filter must match a file."""
+    if own is None:
+        chosen = select_scenarios(settings.scenario, settings.scenarios)
+    else:
+        chosen = from_files(settings.scenario, settings.scenarios)
+        # A user's file with the same id takes the place of a scenario that we make.
+        taken = {scenario.id for scenario in chosen}
+        chosen += [scenario for scenario in own if scenario.id not in taken and matches(scenario.id, settings.scenario)]
     digest = hashlib.sha256(
         "\n".join(f"{one.id} {one.model_dump_json(exclude_defaults=True)}" for one in chosen).encode()
     )
@@ -28,6 +45,36 @@ def select(settings: Settings) -> Selection:
     return Selection(find_scenario(CONTROL), sorted(others, key=_quick), f"sha256:{digest.hexdigest()}")
 
 
+def matches(scenario_id: str, globs: Sequence[str]) -> bool:
+    return not globs or any(fnmatchcase(scenario_id, glob) for glob in globs)
+
+
+def may_match(family: str, glob: str) -> bool:
+    """Some id in the family could match, whatever its other words."""
+    start = re.split(r"[*?\[]", glob)[0]
+    return start.startswith(f"{family}/") or (start != glob and f"{family}/".startswith(start))
+
+
+def from_files(globs: Sequence[str], folders: list[Path]) -> list[Scenario]:
+    """A filter that matches no file is put off, if an agent's own scenarios could match it."""
+    ids = _file_ids(folders)
+    due = [
+        glob
+        for glob in globs
+        if any(fnmatchcase(name, glob) for name in ids) or not any(may_match(family, glob) for family in OWN_FAMILIES)
+    ]
+    return select_scenarios(due, folders) if due or not globs else []
+
+
+def check_filters(globs: Sequence[str], folders: list[Path], own_ids: Collection[str]) -> None:
+    """Once the agent has shown itself, each filter must match something."""
+    ids = {*_file_ids(folders), *own_ids}
+    for glob in globs:
+        if not any(fnmatchcase(name, glob) for name in ids):
+            hint = nearest(glob, ids) or "; see `cutproof list`"
+            raise DocumentError(f"no scenario matches {glob!r}, nor does a case that was made for this agent{hint}")
+
+
 def _quick(scenario: Scenario) -> bool:
     """Cases that wait go first, so that the others fill their time."""
     faults = [fault for turn in scenario.turns for fault in turn.faults()]
@@ -35,5 +82,9 @@ def _quick(scenario: Scenario) -> bool:
     return not (slow or any(fault.end == "stall" or fault.times == "forever" for fault in faults))
 
 
-def known_ids(settings: Settings) -> set[str]:
-    return {*built_in_files(), *(name for folder in settings.scenarios for name in scenario_files(folder))}
+def _file_ids(folders: list[Path]) -> set[str]:
+    return {*built_in_files(), *(name for folder in folders for name in scenario_files(folder))}
+
+
+def known_ids(settings: Settings, report: Report) -> set[str]:
+    return _file_ids(settings.scenarios) | set(report.own_scenarios)

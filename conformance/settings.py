@@ -9,10 +9,11 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, ValidationError, field_validator
 
 from cutproof.conformance.transcript import Expectations
+from cutproof.fakeserver.agent import ToolSettings
 from cutproof.fakeserver.feedback.phrases import built_in_phrases
 from cutproof.fakeserver.serving.server import STALL_SECONDS
 from cutproof.scenarios.documents import DocumentError, describe, nearest
-from cutproof.scenarios.format import Model, slip
+from cutproof.scenarios.format import Call, Model, slip
 
 EXPECTABLE = {"max_tokens": int, "temperature": float, "reasoning_effort": str}
 _one_or_many = BeforeValidator(lambda value: [value] if isinstance(value, str | Path) else value)
@@ -40,6 +41,9 @@ class Settings(Model):
     max_requests: int = Field(default=12, ge=1, lt=50)
     expect: dict[str, int | float | str] = {}
     phrases: dict[str, Annotated[list[Annotated[str, Field(min_length=2)]], _one_or_many]] = {}
+    tools: ToolSettings = ToolSettings()
+    finish: Call | None = None
+    syntax: str | None = None
 
     @field_validator("shard", mode="before")
     @classmethod

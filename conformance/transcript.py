@@ -102,7 +102,10 @@ class Transcript:
     """The files that the scenario is about, at the end, by absolute path."""
     intended: list[MeantCall] = field(default_factory=list)
     """The calls that would finish the job, in order, as the model last planned them."""
+    kind: str | None = None
+    """The kind of agent that the scenario was bound to. None if nothing was played."""
     watched: frozenset[str] = frozenset()
+    stubbed: frozenset[str] = frozenset()
     posts_effects: bool = False
     """The agent's own tools report to the effect URL."""
     refused_hosts: list[str] = field(default_factory=list)

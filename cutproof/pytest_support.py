@@ -5,7 +5,7 @@ import os
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from fnmatch import fnmatchcase
+from dataclasses import dataclass
 from typing import Any
 
 import pytest
@@ -19,20 +19,35 @@ from cutproof.conformance.reports.escaping import plain
 from cutproof.conformance.reports.writing import check_outputs, write_reports
 from cutproof.conformance.results.baseline import load_baseline
 from cutproof.conformance.results.merging import merge
-from cutproof.conformance.results.report import Report
+from cutproof.conformance.results.report import Case, Report
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.running.warm import WarmCache
+from cutproof.conformance.selection import check_filters, from_files, matches, may_match
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Target, TargetError, encodable
 from cutproof.conformance.targets.in_process import CallableTarget
 from cutproof.conformance.targets.naming import find_targets
+from cutproof.fakeserver.kinds import OWN_FAMILIES
 from cutproof.scenarios.documents import DocumentError
 from cutproof.scenarios.format import Scenario
-from cutproof.scenarios.loader import CONTROL, find_scenario, select_scenarios
+from cutproof.scenarios.loader import CONTROL, find_scenario
 
 AnyTarget = Callable[..., Any] | str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 _SETTINGS = pytest.StashKey[Settings]()
 _SCENARIOS = pytest.StashKey[list[Scenario]]()
+
+
+@dataclass(frozen=True, slots=True)
+class OwnFamily:
+    """One test for all the cases that are made for an agent, since pytest collects before any agent has run."""
+
+    family: str
+    marked: tuple[str, ...]
+    """The marker's globs."""
+
+    @property
+    def id(self) -> str:
+        return f"{self.family}/*"
 
 
 @contextmanager
@@ -54,17 +69,21 @@ def _settings(config: pytest.Config) -> Settings:
     return config.stash[_SETTINGS]
 
 
-def scenarios_for(metafunc: pytest.Metafunc) -> list[Scenario]:
+def scenarios_for(metafunc: pytest.Metafunc) -> list[Scenario | OwnFamily]:
     config = metafunc.config
     marker = metafunc.definition.get_closest_marker("cutproof")
+    marked = marker.args if marker else ()
     with _plain_failure():
         settings = _settings(config)
         if _SCENARIOS not in config.stash:
-            config.stash[_SCENARIOS] = select_scenarios(settings.scenario, settings.scenarios)
-        if not (marker and marker.args):
-            return config.stash[_SCENARIOS]
-        marked = select_scenarios(list(marker.args), settings.scenarios)
-    return [one for one in marked if any(fnmatchcase(one.id, glob) for glob in settings.scenario or ["*"])]
+            config.stash[_SCENARIOS] = from_files(settings.scenario, settings.scenarios)
+        scenarios = from_files(marked, settings.scenarios) if marked else config.stash[_SCENARIOS]
+    families = [
+        OwnFamily(family, marked)
+        for family in OWN_FAMILIES
+        if all(any(may_match(family, glob) for glob in globs or ["*"]) for globs in (marked, settings.scenario))
+    ]
+    return [*(one for one in scenarios if matches(one.id, settings.scenario)), *families]
 
 
 def _warm_agents(warm: WarmCache, key: object, targets: list[Target], settings: Settings) -> list[AgentCheck]:
@@ -85,7 +104,7 @@ def _warm_agents(warm: WarmCache, key: object, targets: list[Target], settings: 
 
 class CaseFixture:
     def __init__(self, request: pytest.FixtureRequest, warm: WarmCache, made: list[str]) -> None:
-        self.scenario: Scenario = request.param
+        self.scenario: Scenario | OwnFamily = request.param
         self._item = request.node
         self._warm = warm
         self._made = made
@@ -106,19 +125,28 @@ class CaseFixture:
                 targets = find_targets(_words(agent))
             key = "check", self._test, len(self._made), tuple(targets[0].arguments)
             agents = _warm_agents(self._warm, key, targets, settings)
-            cases = [
-                one.control_case.model_copy(deep=True)
-                if one.stopped or self.scenario.id == CONTROL
-                else one.case(self.scenario)
-                for one in agents
-            ]
+            cases = [case for one in agents for case in self._cases(one, settings)]
+        if not cases:
+            pytest.skip(f"no case of {self.scenario.id} is made for this agent")
         rules = {rule.id: rule.text for rule in RULES.values()}
         stopped = [one.stopped for one in agents if one.stopped]
         self._conclude(Report(cases=cases, rules=rules, guard=settings.guard, stopped=stopped), settings)
 
+    def _cases(self, agent: AgentCheck, settings: Settings) -> list[Case]:
+        if agent.stopped or self.scenario.id == CONTROL:
+            return [agent.control_case.model_copy(deep=True)]
+        if isinstance(self.scenario, Scenario):
+            return [agent.case(self.scenario)]
+        marked = self.scenario.marked
+        check_filters([*marked, *settings.scenario], settings.scenarios, [one.id for one in agent.own_scenarios])
+        filters = ([self.scenario.id], marked, settings.scenario)
+        return [agent.case(one) for one in agent.own_scenarios if all(matches(one.id, globs) for globs in filters)]
+
     def certify(self, adapter: AnyTarget, *, in_process: bool = False) -> None:
         """Play this test's scenario to an adapter or a gateway, streamed and not. `in_process` uses respx."""
         __tracebackhide__ = True
+        if isinstance(self.scenario, OwnFamily):
+            pytest.skip(f"the cases of {self.scenario.id} are made for agents")
         with _plain_failure():
             settings = self._settings()
             target = adapter if callable(adapter) else _words(adapter)
@@ -147,7 +175,9 @@ class CaseFixture:
             problems = [junit.details(report, case, results) for case, results in found if results]
             stale = [f"stale baseline entry {entry}" for entry in report.stale]
             pytest.fail(plain("\n".join(report.stopped or [*problems, *stale])), pytrace=False)
-        own = [case for case in report.cases if case.scenario == self.scenario.id]
+        own = [
+            case for case in report.cases if isinstance(self.scenario, OwnFamily) or case.scenario == self.scenario.id
+        ]
         if excused := [result.rule for case in own for result in case.results if result.excused]:
             pytest.xfail(f"the baseline excuses {', '.join(excused)}")
         if all(case.skipped for case in own):

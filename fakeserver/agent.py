@@ -2,6 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any, Self
+
+from pydantic import Field, field_validator, model_validator
 
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.scenarios.format import Call, Model
@@ -15,6 +18,34 @@ class ToolChoice(Model):
     content: str | None = None
     command: str | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _a_name_is_enough(cls, choice: Any) -> Any:
+        return {"name": choice} if isinstance(choice, str) else choice
+
+
+class ToolSettings(Model):
+    """`tools`, in a recipe or in pyproject.toml."""
+
+    write: ToolChoice | None = None
+    shell: ToolChoice | None = None
+    no_args: ToolChoice | None = Field(default=None, alias="no-args")
+    delegate: ToolChoice | None = None
+    call: list[str] = []
+    """The agent's own tools that may really run."""
+
+    @field_validator("call", mode="before")
+    @classmethod
+    def _one_name_is_enough(cls, names: Any) -> Any:
+        return [names] if isinstance(names, str) else names
+
+    @property
+    def roles(self) -> dict[str, ToolChoice]:
+        return {name.replace("_", "-"): value for name, value in self if isinstance(value, ToolChoice)}
+
+    def over(self, defaults: Self) -> Self:
+        return defaults.model_copy(update={name: getattr(self, name) for name in self.model_fields_set})
+
 
 @dataclass(slots=True)
 class AttachedAgent:
@@ -24,8 +55,15 @@ class AttachedAgent:
     took_effect: Callable[[MeantCall], bool | None] = lambda call: None
     """None where the call's effects cannot be observed."""
     watched: set[str] = field(default_factory=set)
+    stubbed: set[str] = field(default_factory=set)
+    """The watched tools whose bodies never run."""
+    may_call: tuple[str, ...] = ()
+    """The tools that the user allows to really run."""
     tools: dict[str, ToolChoice] = field(default_factory=dict)
+    """By role."""
     finish: Call | None = None
+    syntax: str | None = None
+    """How it takes calls that are written in the text: a built-in's name, or a template."""
     case_number: int = 0
     """Part of every id. No provider repeats an id, and a warm agent or a guard may remember an earlier case's."""
     noun: str = "agent"

@@ -10,7 +10,7 @@ from cutproof.conformance.results.report import Case, Report, Result
 from cutproof.conformance.results.timeline import timeline
 from cutproof.conformance.rule import unobserved
 from cutproof.conformance.running.runner import Runner
-from cutproof.conformance.selection import Selection, select
+from cutproof.conformance.selection import Selection, check_filters, select
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Target
 from cutproof.conformance.transcript import Ending, Transcript
@@ -37,28 +37,33 @@ class AgentCheck:
             self.stopped = None if runs.verdict == "pass" else diagnosis.failed(self.control, runs)
         self.stopped = self.stopped and diagnosis.explain(self.control, self.stopped)
         self.control_case = self._case(self.control, results)
+        model = None if self.stopped else self._rehearse(self.control.scenario).model
+        self.own_scenarios = model.binding.own_scenarios() if model else []
+        """The cases that its kind makes for this very agent."""
 
     def case(self, scenario: Scenario) -> Case:
         transcript = self.play(scenario)
         return self._case(transcript, rules.judge(transcript))
 
     def play(self, scenario: Scenario) -> Transcript:
-        if reason := self._cannot_apply(scenario):
+        if reason := self._rehearse(scenario).skipped:
             return Transcript(scenario, self.control.workdir, [], Ending("not_started"), skipped=reason)
         transcript = self._runner.play(scenario)
         transcript.control = self.control
         return transcript
 
-    def _cannot_apply(self, scenario: Scenario) -> str | None:
+    def _rehearse(self, scenario: Scenario) -> Provider:
         """The control's first request shows what the agent lacks, without the cost of starting it again."""
         assert self.control.first_http
-        agent = self._runner.target.attached(self.control.workdir, set(self.control.watched))
+        control = self.control
+        agent = self._runner.target.attached(control.workdir, set(control.watched), stubbed=set(control.stubbed))
         rehearsal = Provider(scenario, agent)
         rehearsal.handle(self.control.first_http)
-        return rehearsal.skipped
+        return rehearsal
 
     def _case(self, transcript: Transcript, results: list[Result]) -> Case:
         case = describe_case(self._runner, transcript, results, "check")
+        case.kind = self.control.kind
         if not case.dialect and self.control.played:
             case.dialect = self.control.played[0].request.dialect
             case.stream = self.control.played[0].request.stream
@@ -118,7 +123,7 @@ def new_report(settings: Settings, selection: Selection) -> Report:
 
 def check(targets: list[Target], settings: Settings, progress: Progress = lambda case, total: None) -> Report:
     began = time.monotonic()
-    selection = select(settings)
+    selection = select(settings, own=[])
     report = new_report(settings, selection)
     total = len(targets) * (1 + len(selection.scenarios))
     for target in targets:
@@ -131,12 +136,21 @@ def check(targets: list[Target], settings: Settings, progress: Progress = lambda
                 where = f"[{target.configuration}] " if target.configuration else ""
                 report.stopped.append(where + agent.stopped)
             else:
-                for case in runner.each(agent.case, selection.scenarios):
+                scenarios = selection.scenarios
+                if agent.own_scenarios:
+                    with_own = select(settings, agent.own_scenarios)
+                    total += len(with_own.scenarios) - len(scenarios)
+                    scenarios = with_own.scenarios
+                    report.scenarios_digest = with_own.digest
+                    report.own_scenarios += [scenario.id for scenario in agent.own_scenarios]
+                for case in runner.each(agent.case, scenarios):
                     cases.append(case)
                     progress(case, total)
         # Every shard plays the control, and the first reports it, so that no case is counted twice.
         if not (cases and settings.shard and settings.shard[0] > 1):
             report.cases.append(agent.control_case)
         report.cases += sorted(cases, key=lambda case: case.scenario)
+    if not report.stopped:
+        check_filters(settings.scenario, settings.scenarios, report.own_scenarios)
     report.seconds = round(time.monotonic() - began, 2)
     return report

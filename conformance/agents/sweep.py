@@ -20,6 +20,7 @@ WRITE = {"path": "notes.txt", "content": CONTENT}
 SIBLING = {"tool": "write", "args": {"path": "first.txt", "content": "Turn the soil.\n"}}
 # Half of all cuts are at the output limit, and the rest are these. A stall is only a slow `close`.
 ENDS = ("eof", "close", "reset", "error_event", "filtered", "context_full")
+_ARRIVALS = ("raw", "closed", "empty", "dropped")
 _MOST_SHRINKING_RUNS = 60
 
 
@@ -37,7 +38,7 @@ def scenarios(draw: strategies.DrawFn) -> dict[str, Any]:
     if end in DROPS and draw(strategies.booleans()):
         fault["cut"] = {"byte": draw(strategies.integers(0, 4000))}
     elif end not in DROPS:
-        fault["arguments"] = draw(strategies.sampled_from(("raw", "closed", "empty", "dropped")))
+        fault["arguments"] = draw(strategies.sampled_from(_ARRIVALS))
     if end == "output_limit" and draw(strategies.booleans()):
         fault["reported"] = "tool_calls"
     calls = [SIBLING] * draw(strategies.integers(0, 1)) + [{"tool": "write", "args": args}]
@@ -45,6 +46,32 @@ def scenarios(draw: strategies.DrawFn) -> dict[str, Any]:
     if chunk_chars := draw(strategies.integers(0, 40)):
         turn["chunk_chars"] = chunk_chars
     return ({"files": {"notes.txt": "Keep this line.\n"}} if appends else {}) | {"turns": [turn, {"text": "Done."}]}
+
+
+@strategies.composite
+def variations(draw: strategies.DrawFn, own: list[Scenario]) -> dict[str, Any]:
+    """One of the agent's own cases, cut somewhere else and ended in some other way."""
+    keys = draw(strategies.sampled_from(own)).model_dump(exclude_defaults=True, by_alias=True)
+    turn = next(turn for turn in keys["turns"] if "fault" in turn)
+    end = draw(strategies.just("output_limit") | strategies.sampled_from(ENDS))
+    turn["fault"] = {"end": end}
+    if calls := turn.get("calls"):
+        turn["fault"]["cut"] = {"at": draw(strategies.integers(0, len(compact_json(calls[-1].get("args", {}))) - 1))}
+        if end not in DROPS:
+            turn["fault"]["arguments"] = draw(strategies.sampled_from(_ARRIVALS))
+    elif text := turn.get("text"):
+        turn["fault"]["cut"] = {"in": "text", "keep": draw(strategies.integers(0, len(text) - 1))}
+    if chunk_chars := draw(strategies.integers(0, 40)):
+        turn["chunk_chars"] = chunk_chars
+    return {key: value for key, value in keys.items() if key not in ("summary", "evidence")}
+
+
+def _cuts_for(agent: AgentCheck) -> strategies.SearchStrategy[dict[str, Any]]:
+    own = [scenario for scenario in agent.own_scenarios if any(turn.fault for turn in scenario.turns)]
+    if not own:
+        return scenarios()
+    writes = any(call.tool == "write" for turn in agent.control.scenario.turns for call in turn.calls)
+    return variations(own) | scenarios() if writes else variations(own)
 
 
 class _Found(Exception):
@@ -74,7 +101,7 @@ class Search:
             phases=(Phase.generate, Phase.shrink),
             suppress_health_check=list(HealthCheck),
         )
-        @given(scenarios())
+        @given(_cuts_for(self.agent))
         def attempt(keys: dict[str, Any]) -> None:
             self._try(keys)
 

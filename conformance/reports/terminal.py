@@ -109,6 +109,8 @@ def show_summary(console: Console, subject: str, cases: list[Case]) -> None:
         line = [Text.assemble(f"{one_line(family)}: ", (graded[family], STYLES[graded[family]])) for family in shown]
         if line:
             console.print(Text("  ") + Text("   ").join(line))
+    if kind := text.kind(cases):
+        console.print(f"  {one_line(kind)}", soft_wrap=True)
     console.print(f"  {text.tally(cases)}")
     notes = [f"{count} skipped: {reason}" for reason, count in text.skips(cases)]
     if len(notes) > _MOST_NAMED:

@@ -3,7 +3,16 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from cutproof.conformance.results.report import WORST_FIRST, Case, Report, Result, RuleText, Verdict
+from cutproof.conformance.results.report import (
+    WORST_FIRST,
+    Case,
+    Report,
+    Result,
+    RuleText,
+    Verdict,
+    families_not_played,
+)
+from cutproof.fakeserver.kinds import KINDS
 
 NOUNS = {"fail": "failed", "inconclusive": "inconclusive", "warn": "warned", "pass": "passed", "skip": "skipped"}
 
@@ -63,6 +72,17 @@ def coverage(cases: list[Case]) -> str:
     if not wires:
         return "No model request was seen."
     return f"Tested on {'; '.join(wires)}. Other dialects and stream modes are untested, and often behave differently."
+
+
+def kind(cases: list[Case]) -> str:
+    """The kind of agent, and what could not be played to it. Empty for an adapter."""
+    name = next((case.kind for case in cases if case.kind), None)
+    if not name:
+        return ""
+    words = f"The agent is {next((known.description for known in KINDS if known.name == name), name)}."
+    if families := families_not_played(cases):
+        words += f" Not played: {', '.join(f'{family}/*' for family in families)}."
+    return words
 
 
 def skips(cases: list[Case]) -> list[tuple[str, int]]:

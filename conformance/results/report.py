@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from cutproof import __version__
 
@@ -54,6 +54,8 @@ class Case(_Record):
     subject_name: str = Field(default="", exclude=True)
     """The target alone. It is no part of the file."""
     configuration: str = ""
+    kind: str | None = None
+    """The kind of agent, as its control showed it."""
     summary: str = ""
     evidence: str = ""
     """How well the scenario's shape is attested in this dialect."""
@@ -82,6 +84,13 @@ class Case(_Record):
         return next((verdict for verdict in WORST_FIRST if verdict in verdicts), "skip")
 
 
+def families_not_played(cases: list[Case]) -> list[str]:
+    """The families of scenarios in which every case was skipped."""
+    families = dict.fromkeys(case.scenario.partition("/")[0] for case in cases)
+    played = {case.scenario.partition("/")[0] for case in cases if not case.skipped}
+    return [family for family in families if family not in played]
+
+
 class Report(_Record):
     format: Literal[1] = 1
     cutproof: str = __version__
@@ -99,6 +108,14 @@ class Report(_Record):
     stale: list[str] = []
     """Baseline entries that excuse nothing."""
     seconds: float = 0.0
+    own_scenarios: list[str] = Field(default=[], exclude=True)
+    """The ids of all the cases that were made for these agents, selected or not. It is no part of the file."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def not_played(self) -> dict[str, list[str]]:
+        """Families of scenarios, by subject."""
+        return {subject: families_not_played(cases) for subject, cases in self.subjects().items()}
 
     def findings(self, *verdicts: Verdict) -> Iterator[tuple[Case, Result]]:
         return ((case, result) for case in self.cases for result in case.results if result.verdict in verdicts)

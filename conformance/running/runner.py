@@ -45,7 +45,7 @@ class Runner:
     def __init__(self, target: Target, settings: Settings) -> None:
         if os.name != "posix":
             raise TargetError("running a target needs Linux or macOS; on Windows, use WSL")
-        self.target = target
+        self.target = target.configured(settings)
         self.settings = settings
         self.redact = Redactor(target.env)
         self._expectations = settings.expectations

@@ -113,6 +113,7 @@ class Station:
         self._lock = threading.Lock()
         self._case: _Case | None = None
         self._watched: set[str] = set()
+        self._stubbed: set[str] = set()
         self._numbers = cycle(range(10_000))
         self._base_url = server.listen(create_app(self, settings.stall))
         self._effect_url = self._base_url + EFFECT_PATH
@@ -132,7 +133,7 @@ class Station:
 
     def play(self, scenario: Scenario, extra: Job | None = None) -> Transcript:
         workdir = tempfile.mkdtemp(prefix="", dir=self._folder)
-        agent = self._target.attached(workdir, self._watched, next(self._numbers))
+        agent = self._target.attached(workdir, self._watched, next(self._numbers), self._stubbed)
         try:
             case = self._case = _Case(scenario, agent, self._phrases)
         except OSError as error:
@@ -158,7 +159,9 @@ class Station:
             effects=case.observer.effects,
             files=case.observer.files,
             intended=case.provider.model.intended if case.provider.model else [],
+            kind=case.provider.model.binding.name if case.provider.model else None,
             watched=frozenset(self._watched),
+            stubbed=frozenset(self._stubbed),
             posts_effects=case.observer.posted,
             refused_hosts=case.refused_hosts,
             skipped=case.provider.skipped,
@@ -192,6 +195,9 @@ class Station:
         report = report if isinstance(report, dict) else {}
         if report.keys() == {"watch"}:
             self._watched.add(str(report["watch"]))
+        elif report.keys() == {"stub"}:
+            self._watched.add(str(report["stub"]))
+            self._stubbed.add(str(report["stub"]))
         elif self._case:
             self._case.observer.report(report, watched=report.get("watched") is True)
 

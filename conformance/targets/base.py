@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
+from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.processes import Janitor
 from cutproof.conformance.transcript import Ending
-from cutproof.fakeserver.agent import AttachedAgent, ToolChoice
+from cutproof.fakeserver.agent import AttachedAgent, ToolSettings
 from cutproof.scenarios.format import Call
 
 Job = dict[str, Any]
@@ -69,21 +70,38 @@ class Target(ABC):
     """How the command line names it."""
     configuration: str = ""
     """Its place in a recipe's matrix."""
-    tools: dict[str, ToolChoice] = field(default_factory=dict)
+    tools: ToolSettings = field(default_factory=ToolSettings)
     finish: Call | None = None
+    syntax: str | None = None
     env: dict[str, str] = field(default_factory=dict)
 
     @property
     def kind(self) -> Kind:
         return "agent"
 
-    def attached(self, workdir: str, watched: set[str], case_number: int = 0) -> AttachedAgent:
+    def configured(self, settings: Settings) -> Self:
+        """With what the project says of its agent, wherever a recipe is silent."""
+        if self.kind != "agent":
+            return self
+        return replace(
+            self,
+            tools=self.tools.over(settings.tools),
+            finish=self.finish or settings.finish,
+            syntax=self.syntax or settings.syntax,
+        )
+
+    def attached(
+        self, workdir: str, watched: set[str], case_number: int = 0, stubbed: set[str] | None = None
+    ) -> AttachedAgent:
         """What the fake is told of it."""
         return AttachedAgent(
             workdir,
             watched=watched,
-            tools=self.tools,
+            stubbed=set() if stubbed is None else stubbed,
+            may_call=tuple(self.tools.call),
+            tools=self.tools.roles,
             finish=self.finish,
+            syntax=self.syntax,
             case_number=case_number,
             noun=self.kind,
             picks_stream_mode=self.kind == "agent",

@@ -41,8 +41,9 @@ def _recipe_targets(file: str) -> list[Target]:
         CommandTarget(
             arguments=[file],
             configuration=" ".join(f"{key}={value}" for key, value in values.items()),
-            tools={str(role): tool for role, tool in recipe.tools.items()},
+            tools=recipe.tools,
             finish=recipe.finish,
+            syntax=recipe.syntax,
             env=recipe.env,
             recipe=recipe,
             values=values | {"recipe_dir": str(Path(file).absolute().parent)},

@@ -6,9 +6,9 @@ from itertools import product
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from cutproof.fakeserver.agent import ToolChoice
+from cutproof.fakeserver.agent import ToolSettings
 from cutproof.scenarios.format import Call, Model, slip
 
 PLACEHOLDERS = ("prompt", "base_url", "workdir", "home", "port", "effect_url", "recipe_dir", "python")
@@ -38,16 +38,11 @@ class Recipe(Model):
     cwd: Text | None = None
     matrix: dict[str, Annotated[list[Text], Field(min_length=1)]] = {}
     """The suite runs once for each combination. Each key is a placeholder."""
-    tools: dict[Literal["write", "shell", "no-args"], ToolChoice] = {}
+    tools: ToolSettings = ToolSettings()
     finish: Call | None = None
     """The call that ends a loop which does not end on text."""
-
-    @field_validator("tools", mode="before")
-    @classmethod
-    def _a_name_is_enough(cls, tools: Any) -> Any:
-        if not isinstance(tools, dict):
-            return tools
-        return {role: {"name": tool} if isinstance(tool, str) else tool for role, tool in tools.items()}
+    syntax: str | None = None
+    """How the agent takes calls that are written in the text."""
 
     @model_validator(mode="after")
     def _stays_in_its_folders(self) -> Self:

@@ -54,10 +54,11 @@ def run_and_report(flags: dict[str, Any], run: Callable[[Settings, Progress], Re
             report = run(settings, progress)
     with stopping_on(DocumentError):
         if path and update and not report.stopped:
-            baseline = baseline.updated(report, known_ids(settings))
+            baseline = baseline.updated(report, known_ids(settings, report))
             baseline.save(path)
             console.print(f"{one_line(str(path))} now excuses {len(baseline.excused)} results.\n")
-        baseline.apply(report, known_ids(settings) if baseline.excused else None)
+        # A run that stopped has not learnt which cases are the agent's own.
+        baseline.apply(report, known_ids(settings, report) if baseline.excused and not report.stopped else None)
     finish(report, settings)
 
 

@@ -8,6 +8,7 @@ from cutproof.scenarios.format import Scenario
 
 KINDS: tuple[type[Binding], ...] = (WriterBinding,)
 """The first that recognises a request binds it."""
+OWN_FAMILIES = tuple(dict.fromkeys(kind.own_family for kind in KINDS if kind.own_family))
 
 
 class BindingFinder:

@@ -1,7 +1,7 @@
 """What every kind of agent provides."""
 
 from abc import ABC, abstractmethod
-from typing import Self
+from typing import ClassVar, Self
 
 from cutproof.fakeserver.agent import AttachedAgent
 from cutproof.fakeserver.tools.bound_call import BoundCall
@@ -11,6 +11,13 @@ from cutproof.scenarios.format import Call, Scenario
 
 class Binding(ABC):
     """How a scenario's calls become calls that one agent acts on. It knows nothing of conversations."""
+
+    name: ClassVar[str]
+    """The kind, as reports give it."""
+    description: ClassVar[str]
+    """Completes "The agent is ..."."""
+    own_family: ClassVar[str | None] = None
+    """The first word of the ids of `own_scenarios`. Filters and pytest must know it before any agent has run."""
 
     @classmethod
     @abstractmethod
@@ -32,3 +39,7 @@ class Binding(ABC):
     def is_too_long(self, call: BoundCall) -> bool:
         """The tool could not take this call, however high the output limit."""
         return False
+
+    def own_scenarios(self) -> list[Scenario]:
+        """Cases made for this very agent. It is asked of the control's binding, and gives the same in every run."""
+        return []

@@ -21,6 +21,9 @@ FEWEST_PARTS = 3
 
 
 class WriterBinding(Binding):
+    name = "writer"
+    description = "a writer: it has a tool that writes files"
+
     def __init__(self, tools: list[Tool], agent: AttachedAgent | None) -> None:
         self._tools = tools
         self._agent = agent
