@@ -1,0 +1,184 @@
+"""Promise 4: the provider accepts the retry, and the client's next turn."""
+
+import json
+from dataclasses import replace
+
+import httpx2
+import pytest
+
+from cutproof.guard import GuardTransport, Policy, decide, read_reply, turn_messages, with_notice
+from cutproof.guard.deciding.binding import binds_thinking
+from cutproof.guard.dialects import DIALECTS
+from tests.guard.support import ARGS, CUT_CALL, PROSE, QUICK, THOUGHT, WRITE, Script, read, rendered, sample, scenario
+
+BINDING = "claude-opus-5-5"
+NOT_BINDING = "claude-sonnet-4-5"
+
+
+def cut_then_clean(dialect, stream, **turn):
+    cut = rendered(dialect, stream, calls=[WRITE], fault=CUT_CALL, **turn)
+    return Script(cut, rendered(dialect, stream, calls=[WRITE], **turn))
+
+
+def history(dialect, ending):
+    messages = DIALECTS[dialect].messages(sample(dialect)[1])
+    if ending == "system":
+        return [*messages, {**DIALECTS[dialect].message("user", "Be brief."), "role": "system"}]
+    reply = read_reply(dialect, rendered(dialect, False, calls=[WRITE]), streamed=False)
+    return [*messages, *turn_messages(dialect, reply, decide(reply), ["ok"])] if ending == "result" else messages
+
+
+def added_roles(dialect, before, after):
+    assert after[: len(before)] == before
+    return ["model" if DIALECTS[dialect].is_models(message) else message["role"] for message in after[len(before) :]]
+
+
+@pytest.mark.parametrize("ending", ["user", "result", "system"])
+def test_each_notice_follows_a_turn_of_the_models_and_changes_nothing_before_it(dialect, stream, ending):
+    key = DIALECTS[dialect].messages_key
+    messages = history(dialect, ending)
+    upstream = Script(rendered(dialect, stream, calls=[WRITE], fault=CUT_CALL))
+    upstream.ask(dialect, stream, **{key: messages})
+    assert added_roles(dialect, messages, upstream.bodies[2][key]) == ["model", "user"] * 2
+    assert added_roles(dialect, messages, with_notice(dialect, messages, "Cut.")) == ["model", "user"]
+
+
+def test_the_library_adds_no_second_turn_after_the_models_text(dialect):
+    messages = [*history(dialect, "user"), DIALECTS[dialect].message("assistant", "Half")]
+    assert added_roles(dialect, messages, with_notice(dialect, messages, "Cut.")) == ["user"]
+
+
+def test_a_prefill_stays_last():
+    prefill = {"role": "assistant", "content": "Certainly."}
+    upstream = cut_then_clean("anthropic", False)
+    upstream.ask("anthropic", False, messages=[*history("anthropic", "user"), prefill])
+    messages = upstream.bodies[1]["messages"]
+    assert ([message["role"] for message in messages], messages[-1]) == (["user", "assistant"] * 2, prefill)
+
+
+def test_a_paused_turn_is_asked_for_again_as_it_was():
+    paused = {"role": "assistant", "content": [{"type": "server_tool_use", "id": "s", "name": "search", "input": {}}]}
+    upstream = cut_then_clean("anthropic", False)
+    upstream.ask("anthropic", False, messages=[*history("anthropic", "user"), paused])
+    assert upstream.bodies[1] == upstream.bodies[0]
+
+
+def test_a_server_that_wants_reasoning_in_every_turn_gets_the_field():
+    messages = history("openai-chat", "result")
+    messages[1]["reasoning_content"] = THOUGHT
+    assert with_notice("openai-chat", messages, "Cut.")[-2]["reasoning_content"]
+
+
+@pytest.mark.parametrize(
+    ("model", "adaptive", "binds"),
+    [
+        ("claude-fable-5-2", False, True),
+        ("us.anthropic.claude-opus-5-5-v1:0", False, True),
+        ("anthropic/claude-sonnet-5.5", False, True),
+        ("claude-opus-4-6", True, False),
+        ("claude-3-7-sonnet-20250219", False, False),
+        ("our-alias", True, True),
+        ("our-alias", False, False),
+        ("deepseek-v4", True, False),
+    ],
+)
+def test_which_models_bind_their_thinking(model, adaptive, binds):
+    assert binds_thinking(model, adaptive=adaptive) is binds
+
+
+def ask_model(upstream, dialect, stream, model):
+    path, body = sample(dialect, stream)
+    if dialect == "bedrock":
+        return upstream.client().post(f"/model/{model}/{path.rpartition('/')[2]}", json=body)
+    return upstream.client().post(path, json=body | {"model": model})
+
+
+@pytest.mark.parametrize("dialect", ["anthropic", "bedrock"])
+@pytest.mark.parametrize("model", [BINDING, NOT_BINDING])
+def test_thinking_that_is_bound_to_a_notice_is_left_out(dialect, stream, model):
+    response = ask_model(cut_then_clean(dialect, stream, reasoning=THOUGHT), dialect, stream, model)
+    seen = read(dialect, response, stream)
+    assert ([call.parse() for call in seen.calls], len(seen.replayable_reasoning)) == ([ARGS], model != BINDING)
+    if stream and model == BINDING:
+        assert b'ndex":1' not in response.content
+
+
+@pytest.mark.parametrize("dialect", ["anthropic", "bedrock"])
+def test_a_splice_keeps_only_the_thinking_from_before_the_notice(dialect):
+    response = ask_model(cut_then_clean(dialect, True, reasoning=THOUGHT, text=PROSE), dialect, True, BINDING)
+    seen = read(dialect, response)
+    assert (seen.reasoning, seen.text, len(seen.calls)) == (THOUGHT, PROSE, 1)
+
+
+def test_a_retry_without_a_notice_keeps_its_thinking(stream):
+    clean = rendered("anthropic", stream, reasoning=THOUGHT, calls=[WRITE])
+    assert ask_model(Script(clean[:200], clean), "anthropic", stream, BINDING).content == clean
+
+
+def test_the_reply_names_the_model_behind_an_alias(stream):
+    clean = rendered("anthropic", stream, reasoning=THOUGHT, calls=[WRITE])
+    named = clean.replace(b'"model":"model"', b'"model":"%b"' % BINDING.encode())
+    upstream = Script(rendered("anthropic", stream, calls=[WRITE], fault=CUT_CALL), named)
+    assert read("anthropic", upstream.ask("anthropic", stream), stream).replayable_reasoning == ()
+
+
+@pytest.mark.parametrize("field", ["thinking_blocks", "reasoning_details"])
+def test_bound_thinking_is_left_out_behind_a_chat_gateway(stream, field):
+    clean = rendered("openai-chat", stream, calls=[WRITE])
+    signed = clean.replace(b'"role":', b'"%b":[{"signature":"bound"}],"role":' % field.encode())
+    upstream = Script(rendered("openai-chat", stream, calls=[WRITE], fault=CUT_CALL), signed)
+    assert b"bound" in ask_model(upstream, "openai-chat", stream, NOT_BINDING).content
+    upstream.requests.clear()
+    assert b"bound" not in ask_model(upstream, "openai-chat", stream, BINDING).content
+
+
+@pytest.mark.parametrize("dialect", ["anthropic", "bedrock"])
+def test_the_library_stores_no_thinking_that_is_bound_to_a_notice(dialect):
+    def kept(model, *earlier):
+        decision = None
+        for body in (*earlier, clean):
+            reply = replace(read_reply(dialect, body, streamed=False), model="")
+            decision = decide(reply, previous=decision, model=model)
+        return THOUGHT in json.dumps(turn_messages(dialect, reply, decision, ["ok"]))
+
+    cut = rendered(dialect, False, calls=[WRITE], fault=CUT_CALL)
+    clean = rendered(dialect, False, reasoning=THOUGHT, calls=[WRITE])
+    dropped = b"{"
+    assert [kept(BINDING, cut), kept(BINDING, cut, dropped)] == [False, False]
+    assert [kept(BINDING), kept(BINDING, dropped), kept(BINDING, cut, clean), kept(NOT_BINDING, cut)] == [True] * 4
+
+
+@pytest.mark.parametrize("dialect", ["anthropic", "openai-responses"])
+def test_a_chain_goes_on_from_a_splice_through_a_fresh_guard(fake, dialect):
+    def ask(seen, messages):
+        thread = {"type": "continue", "previous_message_id": seen.id} if seen else {"type": "create"}
+        chain = {"thread": thread} if dialect == "anthropic" else {"previous_response_id": seen and seen.id}
+        with httpx2.Client(transport=GuardTransport(QUICK), base_url=fake.base_url) as client:
+            return read(dialect, client.post(path, json=body | chain | {key: messages}))
+
+    def results(seen):
+        return turn_messages(dialect, seen, decide(seen), ["ok"])[-1:]
+
+    path, body = sample(dialect)
+    key = DIALECTS[dialect].messages_key
+    spliced = scenario(text=PROSE, calls=[WRITE], fault=CUT_CALL)
+    fake.play({"turns": [{"calls": [{**WRITE, "args": ARGS | {"path": "first.txt"}}]}, *spliced["turns"]]})
+    first = ask(None, body[key])
+    second = ask(first, results(first))
+    assert (second.text, ask(second, results(second)).text) == (PROSE, "Done.")
+    assert not any(entry["history_problems"] for entry in fake.journal)
+
+
+def test_nothing_under_a_signature_changes(dialect):
+    names = "accept-encoding;host;idempotency-key"
+    headers = {
+        "authorization": f"AWS4-HMAC-SHA256 Credential=dummy/1/r/s/aws4_request, SignedHeaders={names}, Signature=0",
+        "accept-encoding": "identity",
+        "idempotency-key": "k",
+    }
+    upstream = cut_then_clean(dialect, True)
+    path, body = sample(dialect)
+    body.pop("stream_options", None)
+    assert read(dialect, upstream.client(Policy(boost=2)).post(path, json=body, headers=headers)).calls
+    assert upstream.bodies == [body, body]
+    assert [{name: request.headers[name] for name in headers} for request in upstream.requests] == [headers] * 2
