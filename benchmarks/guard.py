@@ -12,11 +12,12 @@ import sys
 import time
 import timeit
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import closing, contextmanager
 from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
+from typing import Any
 
 PATH = "/v1/chat/completions"
 PAIRS = 1000
@@ -61,7 +62,9 @@ def measure() -> dict[str, float]:
     with _process(__file__, "upstream") as (_, upstream):
         results = _transport(upstream)
         with _process("-m", "cutproof", "guard", "--port", "0", "--upstream", f"http://{upstream}") as (pid, proxy):
-            results |= _proxy(upstream, proxy, pid)
+            with _process(__file__, "relay", upstream) as (_, relay):
+                results |= _proxy(upstream, proxy, relay)
+            results |= _memory(proxy, pid)
     return results
 
 
@@ -103,40 +106,56 @@ def _transport(upstream: str) -> dict[str, float]:
     }
 
 
-def _proxy(upstream: str, proxy: str, pid: int) -> dict[str, float]:
-    direct, guarded = HTTPConnection(upstream), HTTPConnection(proxy)
+def _fetch(connection: HTTPConnection, until: bytes = b"[DONE]", path: str = PATH, body: bytes = REQUEST) -> float:
+    start = time.perf_counter()
+    connection.request("POST", path, body)
+    response = connection.getresponse()
+    received = b""
+    while until not in received:
+        chunk = response.read1()
+        assert chunk, received
+        received += chunk
+    elapsed = time.perf_counter() - start
+    response.read()
+    return elapsed
 
-    def fetch(connection: HTTPConnection, until: bytes = b"[DONE]", path: str = PATH) -> float:
-        start, received = time.perf_counter(), b""
-        connection.request("POST", path, REQUEST)
-        response = connection.getresponse()
-        while until not in received:
-            chunk = response.read1()
-            assert chunk, received
-            received += chunk
-        elapsed = time.perf_counter() - start
-        response.read()
-        return elapsed
 
-    def replies(count: int) -> float:
-        for number in range(count):
-            fetch(guarded, path=f"/cut{PATH}" if number % 10 == 0 else PATH)
+def _proxy(upstream: str, proxy: str, relay: str) -> dict[str, float]:
+    with closing(HTTPConnection(upstream)) as direct, closing(HTTPConnection(proxy)) as guarded:
+        with closing(HTTPConnection(relay)) as relayed:
+            rounds = [(_fetch(direct), _fetch(guarded), _fetch(relayed)) for _ in range(PAIRS)]
+        first_text = partial(_fetch, until=b"word0", path=f"/paced{PATH}")
+        to_first_text = _added(partial(first_text, guarded), partial(first_text, direct), 300)
+    by_proxy = statistics.median(seconds - bare for bare, seconds, _ in rounds)
+    by_relay = statistics.median(seconds - bare for bare, _, seconds in rounds)
+    return {
+        "proxy_added_ms_per_reply": by_proxy * 1e3,
+        "bare_relay_added_ms_per_reply": by_relay * 1e3,
+        "proxy_added_over_bare_relay": by_proxy / by_relay,
+        "proxy_added_ms_to_first_text": to_first_text * 1e3,
+    }
+
+
+def _memory(proxy: str, pid: int) -> dict[str, float]:
+    """Each conversation is a new one. A tenth are cut for ever and given up on, and another tenth recover."""
+
+    def after(numbers: range) -> float:
+        for number in numbers:
+            body = REQUEST.replace(b"the garden", b"garden %d" % number)
+            if number % 10 == 0:
+                _fetch(guarded, b"3 attempts in a row", f"/forever{PATH}", body)
+            else:
+                _fetch(guarded, path=f"/cut{PATH}" if number % 10 == 1 else PATH, body=body)
         return _resident_mib(pid)
 
-    early, late = replies(1000), replies(9000)
-    first_text = partial(fetch, until=b"word0", path=f"/paced{PATH}")
-    relayed = partial(fetch, path="/not-a-model-route")
-    results = {
-        "proxy_added_ms_per_reply": _added(partial(fetch, guarded), partial(fetch, direct)) * 1e3,
-        "proxy_added_ms_to_first_text": _added(partial(first_text, guarded), partial(first_text, direct), 300) * 1e3,
-        "proxy_added_ms_only_relaying": _added(partial(relayed, guarded), partial(relayed, direct)) * 1e3,
+    with closing(HTTPConnection(proxy)) as guarded:
+        early = after(range(1000))
+        late = after(range(1000, 10_000))
+    return {
         "proxy_mib_after_1000_replies": early,
         "proxy_mib_after_10000_replies": late,
         "proxy_memory_growth_percent": (late / early - 1) * 100,
     }
-    direct.close()
-    guarded.close()
-    return results
 
 
 def _added(guarded: Callable[[], float], direct: Callable[[], float], pairs: int = PAIRS) -> float:
@@ -163,22 +182,51 @@ def _process(*arguments: str) -> Iterator[tuple[int, str]]:
 def _serve_upstream() -> None:
     import asyncio
 
-    import uvicorn
-
     clean, cut = frames(20), b"".join(frames(20, "length"))
 
     async def app(scope, receive, send):  # type: ignore[no-untyped-def]
-        body, more = b"", True
-        while more:
-            message = await receive()
-            body, more = body + message.get("body", b""), message.get("more_body", False)
+        body = await _body(receive)
         await send({"type": "http.response.start", "status": 200, "headers": [(b"content-type", b"text/event-stream")]})
-        rest = cut if scope["path"].startswith("/cut") and b"cut off" not in body else b"".join(clean)
+        is_cut = scope["path"].startswith("/forever") or (scope["path"].startswith("/cut") and b"cut off" not in body)
+        rest = cut if is_cut else b"".join(clean)
         if scope["path"].startswith("/paced"):
             await send({"type": "http.response.body", "body": b"".join(clean[:2]), "more_body": True})
             await asyncio.sleep(0.005)
             rest = b"".join(clean[2:])
         await send({"type": "http.response.body", "body": rest})
+
+    _serve(app)
+
+
+def _serve_relay(upstream: str) -> None:
+    """The floor for the proxy: the same server and client, passing bytes on unread."""
+    import httpx2
+
+    client = httpx2.AsyncClient(base_url=f"http://{upstream}", trust_env=False)
+
+    async def app(scope, receive, send):  # type: ignore[no-untyped-def]
+        body = await _body(receive)
+        async with client.stream("POST", scope["path"], content=body, headers=scope["headers"]) as response:
+            headers = [(b"content-type", response.headers["content-type"].encode())]
+            await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
+            async for chunk in response.aiter_raw():
+                await send({"type": "http.response.body", "body": chunk, "more_body": True})
+        await send({"type": "http.response.body"})
+
+    _serve(app)
+
+
+async def _body(receive: Callable[[], Awaitable[dict[str, Any]]]) -> bytes:
+    body = b""
+    while True:
+        message = await receive()
+        body += message.get("body", b"")
+        if not message.get("more_body"):
+            return body
+
+
+def _serve(app: Callable[..., Awaitable[None]]) -> None:
+    import uvicorn
 
     listener = socket.create_server(("127.0.0.1", 0))
     print(f"http://127.0.0.1:{listener.getsockname()[1]}", flush=True)
@@ -188,6 +236,8 @@ def _serve_upstream() -> None:
 if __name__ == "__main__":
     if sys.argv[1:] == ["upstream"]:
         _serve_upstream()
+    elif sys.argv[1:2] == ["relay"]:
+        _serve_relay(sys.argv[2])
     else:
         for name, value in measure().items():
             print(f"{name:32} {value:8.3f}")

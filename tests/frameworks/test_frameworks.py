@@ -114,3 +114,22 @@ def test_behind_the_guard_every_must_rule_holds(example, file, function, dialect
     verdicts = {(id, result.rule): result for id in SAMPLE for result in agent.case(find_scenario(id)).results}
     assert {key: result for key, result in verdicts.items() if result.verdict in ("fail", "inconclusive")} == {}
     assert verdicts["limit/incident", "retry.recovers"].verdict == "pass"
+
+
+ENDLESS = ["limit/forever", "drop/forever"]
+
+
+@pytest.mark.parametrize("file", WIRES)
+def test_the_guard_is_never_worse_where_it_hands_a_failure_over(example, file):
+    """Above, no MUST rule fails where the guard recovers. Here the framework's own retries come on top of its."""
+
+    def outcome(guard):
+        agent = example(file, "run", next(iter(WIRES[file].values())), guard)
+        transcripts = {id: agent.play(find_scenario(id)) for id in ENDLESS}
+        failed = {(id, r.rule) for id in ENDLESS for r in rules.judge(transcripts[id]) if r.verdict == "fail"}
+        return failed, [len(transcript.main) for transcript in transcripts.values()]
+
+    failed_bare, requests_bare = outcome(guard=False)
+    failed, requests = outcome(guard=True)
+    assert failed <= failed_bare
+    assert all(guarded <= bare + 2 for guarded, bare in zip(requests, requests_bare, strict=True))

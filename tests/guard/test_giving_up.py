@@ -79,7 +79,9 @@ def test_cache_marks_and_thinking_in_the_history_make_no_difference():
     result = {"type": "tool_result", "tool_use_id": "t", "content": "ok"}
     use = {"type": "tool_use", "id": "t", "name": "write_file", "input": {"path": "a"}}
     thinking = {"type": "thinking", "thinking": "Hm.", "signature": "s"}
-    guard = GivenUp(system="Help.", messages=[user("Go."), {"role": "assistant", "content": [thinking, use]}, user(result)])
+    guard = GivenUp(
+        system="Help.", messages=[user("Go."), {"role": "assistant", "content": [thinking, use]}, user(result)]
+    )
     marked = {"system": [{"type": "text", "text": "Help.", **MARK}]}
     turns = [user("Go."), {"role": "assistant", "content": [use]}]
     assert guard.requests_for(**marked, messages=[*turns, user(result | MARK)]) == 0

@@ -207,7 +207,7 @@ def test_text_that_may_be_meant_twice_stays(before, after):
         ("id,date,sum\n16,2024-01-02,41\n", "17,2024-01-03,5", "5\n"),
         ("First.\n", "The second line is a sentence.\n", "Third."),
         ("def f():\n", "    total = compute(a, ", "b)"),
-        ("河流始于高地。", "它们汇成溪流，切割出山谷，最后", "流入大海。"),  # noqa: RUF001
+        ("河流始于高地。", "它们汇成溪流，切割出山谷，最后", "流入大海。"),
         ("", "a,b\n1,2\n3,4\n", "5,6\n"),
     ],
 )

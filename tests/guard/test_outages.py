@@ -41,7 +41,9 @@ def test_once_text_has_gone_out_the_error_keeps_its_code(dialect):
     assert (seen.text, seen.calls, seen.error, len(upstream.requests)) == (PROSE, (), f"Overloaded{code}", 2)
 
 
-@pytest.mark.parametrize("kind", [httpx2.ConnectError, httpx2.ReadError, httpx2.RemoteProtocolError, httpx2.ReadTimeout])
+@pytest.mark.parametrize(
+    "kind", [httpx2.ConnectError, httpx2.ReadError, httpx2.RemoteProtocolError, httpx2.ReadTimeout]
+)
 @pytest.mark.parametrize("earlier", [[], [cut(CHAT)], [cut(CHAT, text=PROSE)]], ids=["first", "retry", "spliced"])
 def test_a_request_with_no_answer_raises_the_clients_own_error(kind, earlier):
     upstream = Script(*earlier, failure := kind("down"))
