@@ -1,7 +1,7 @@
 """What the guard does about a reply that did not arrive whole."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
 from inspect import iscoroutinefunction
 from typing import Any, Literal, Self
@@ -37,6 +37,10 @@ class Policy:
     """The fate of whole calls beside a refused one. `decide` runs them by default; the wire always withholds."""
     on_text_cut: Literal["pass", "continue", "fail"] | None = None
     """By default `pass` for a request without tools, and otherwise whatever `on_cut` does."""
+    on_filter: Literal["fail", "pass"] = "fail"
+    """For a reply that a filter cut or emptied, in a request with tools. `pass` hands it over, less its calls."""
+    accept_stops: Collection[str] = ()
+    """Stop values that the guard does not know, and that mean a finished reply."""
     usage_shows_cut: bool = True
     """Usage at the request's limit counts as a cut, whatever the stop value says."""
     hints: Mapping[str, str] = field(default_factory=dict, hash=False)
@@ -59,6 +63,7 @@ class Policy:
             if not holds(value := getattr(self, name)):
                 raise PolicyError(name, f"must be {wanted}, not {value!r}")
         object.__setattr__(self, "hints", dict(self.hints))
+        object.__setattr__(self, "accept_stops", tuple(self.accept_stops))
 
     def override(self, **changes: Any) -> Self:
         """A copy in which the named fields differ. Hints are merged, tool by tool."""
@@ -77,6 +82,10 @@ def _hints(value: Any) -> bool:
     return isinstance(value, Mapping) and all(type(text) is str and text.strip() for text in (*value, *value.values()))
 
 
+def _words(value: Any) -> bool:
+    return isinstance(value, list | tuple | set | frozenset) and all(type(each) is str and each for each in value)
+
+
 _Rule = tuple[Callable[[Any], bool], str]
 _SWITCH: _Rule = (lambda value: type(value) is bool, "True or False")
 _SECONDS: _Rule = (lambda value: _number(value) and value > 0, "a number of seconds above 0")
@@ -91,6 +100,8 @@ _RULES: dict[str, _Rule] = {
     "max_limit": (lambda value: value is None or (type(value) is int and value > 0), "a number of tokens above 0"),
     "siblings": (lambda value: value in (None, "run", "withhold"), "'run' or 'withhold'"),
     "on_text_cut": (lambda value: value in (None, "pass", "continue", "fail"), "'pass', 'continue' or 'fail'"),
+    "on_filter": (lambda value: value in ("fail", "pass"), "'fail' or 'pass'"),
+    "accept_stops": (_words, "a list of stop values"),
     "usage_shows_cut": _SWITCH,
     "hints": (_hints, "a mapping from tool names to advice"),
     "backoff": _SECONDS_OR_ZERO,

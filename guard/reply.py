@@ -35,8 +35,8 @@ class Call:
     """Gemini's thought signature, which has to go back with the call."""
 
     def parse(self) -> Json:
-        """The arguments as a dict; no text at all is `{}`. Raises `ValueError` unless they are a JSON object."""
-        value = loads(self.arguments) if self.arguments.strip() else {}
+        """The arguments as a dict; no text, or `null`, is `{}`. Raises `ValueError` unless they are a JSON object."""
+        value = {} if self.arguments.strip() in ("", "null") else loads(self.arguments, strict=True)
         if not isinstance(value, dict):
             raise ValueError("the arguments are not a JSON object")
         return value
@@ -46,6 +46,10 @@ class Call:
 class Reply:
     text: str = ""
     reasoning: str = ""
+    refusal: str = ""
+    """What the model declined with, or what a guardrail put in place of its answer."""
+    media: bool = False
+    """It holds audio or images."""
     calls: tuple[Call, ...] = ()
     stop: Stop | None = None
     raw_stop: str | None = None
@@ -55,9 +59,13 @@ class Reply:
     output_tokens: int | None = None
     """Reasoning included."""
     reasoning_tokens: int | None = None
+    superseded_tokens: tuple[int, ...] = ()
+    """Lower counts of output tokens that were also given as final."""
     input_tokens: int | None = None
     terminal: bool = True
     """The reply arrived to its end."""
+    seems_ended: bool = False
+    """It lacks its proper end, but the server closed it in good order and something else says that it was done."""
     error: str | None = None
     status: int = 200
     id: str = ""

@@ -83,15 +83,22 @@ def _read(
 ) -> CapturedReply:
     reply = read_reply(dialect, body, streamed=streamed, status=status)
     # The reader takes what it cannot follow for a drop, which would be the wrong scenario.
-    tells_of_an_error = status >= 400 or any(key in ("error", "refusal") for key in _filled_keys(events))
+    tells_of_an_error = status >= 400 or any(
+        key in ("error", "refusal", "stop_details") for key in _filled_keys(events)
+    )
     tells_of_an_error |= any(event.get("type") == "error" for event in events)
-    if reply.error and not tells_of_an_error and (streamed or not torn):
+    if (reply.error and not tells_of_an_error and (streamed or not torn)) or any(map(_has_several_choices, events)):
         raise CaptureError(f"it looks like {dialect}, but is not laid out as one reply with one choice is")
     echoes = (event.get("response", event) for event in events if dialect == "openai-responses")
     echoed = next((echo.get("max_output_tokens") for echo in echoes if isinstance(echo, dict)), None)
     keys = set(_filled_keys(events)) if dialect == "openai-chat" else set()
     vendor = next((vendor for key, vendor in _VENDOR_KEYS.items() if key in keys), None)
     return CapturedReply(dialect, streamed, reply, limit or (echoed if type(echoed) is int else None), vendor, torn)
+
+
+def _has_several_choices(event: Json) -> bool:
+    choices = event.get("choices") or event.get("candidates")
+    return isinstance(choices, list) and len(choices) > 1
 
 
 def _events(text: str) -> tuple[list[Json], bool, bool]:

@@ -8,7 +8,7 @@ from cutproof.conformance.agents.rules.evidence import ENDS
 from cutproof.conformance.capture.reading import CapturedReply
 from cutproof.guard import Call, Stop
 from cutproof.guard.deciding.usage import UsageLevel, usage_level
-from cutproof.guard.dialects import find_dialect
+from cutproof.guard.reading import stops
 from cutproof.guard.reading.jsontext import is_unfinished
 from cutproof.scenarios.format import End, Reported
 
@@ -34,7 +34,6 @@ _STATED: dict[Stop | None, End] = {
     Stop.ERROR: "error_event",
     Stop.LIMIT_REJECTED: "error_event",
 }
-_CLEAN = (Stop.END, Stop.TOOL_CALLS)
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*+(")?', re.DOTALL)
 _OPEN_ESCAPE = re.compile(r'(?:[^"\\]|\\[^u]|\\u\w{4})*+\\(u\w{0,3})?')
 
@@ -75,8 +74,8 @@ def classify(capture: CapturedReply) -> Shape:
         if not capture.streamed and capture.torn:
             return Shape("short_body", "inside a call's value")
         return Shape("error_event" if reply.error else "eof", place)
-    claim = find_dialect(capture.dialect).reader.stops.get(reply.raw_stop or "")
-    if claim not in _CLEAN or (reply.stop not in _CLEAN and not reply.native_stop):
+    claim = stops.classify(reply.raw_stop)
+    if claim not in stops.CLEAN or (reply.stop not in stops.CLEAN and not reply.native_stop):
         end = _STATED.get(reply.stop, "unknown")
         if end == "output_limit" and place == "before any content":
             place = "in reasoning"  # Nothing else can use up a limit unseen.
@@ -93,7 +92,7 @@ def _under_a_clean_finish(capture: CapturedReply, place: Place, claim: Stop | No
     elif place == "before any content":
         place = "in reasoning"
     cut = Shape("output_limit", place, "tool_calls" if says_calls else "stop")
-    if reply.stop not in _CLEAN:
+    if reply.stop not in stops.CLEAN:
         return replace(cut, end=_STATED.get(reply.stop, "unknown"), native=True)
     if last and not last.closed:
         return replace(cut, native=capture.dialect == "openai-responses")

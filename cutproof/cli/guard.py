@@ -29,6 +29,12 @@ def guard(
     on_text_cut: Annotated[
         str | None, _option("pass|continue|fail", "By default, text is continued if the request has tools.")
     ] = None,
+    on_filter: Annotated[
+        str, _option("fail|pass", "What to do when a filter cuts a reply that may call tools.")
+    ] = "fail",
+    accept_stops: Annotated[
+        list[str] | None, _option("VALUE", "An unknown stop value that means a finished reply. Repeatable.")
+    ] = None,
     max_retries: Annotated[int, _option("N", "Failed replies in a row to ask for again, 0 to 10.")] = 2,
     boost: Annotated[float | None, _option("FACTOR", "Raise the output limit after each cut.")] = None,
     max_limit: Annotated[int | None, _option("TOKENS", "Never boost the limit past this.")] = None,
@@ -56,6 +62,8 @@ def guard(
         policy = Policy().override(
             on_cut=on_cut,
             on_text_cut=on_text_cut,
+            on_filter=on_filter,
+            accept_stops=accept_stops or (),
             max_retries=max_retries,
             boost=boost,
             max_limit=max_limit,

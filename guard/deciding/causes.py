@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from cutproof.guard.deciding.tool import Tool
 from cutproof.guard.deciding.usage import UsageLevel, usage_level
+from cutproof.guard.policy import Policy
 from cutproof.guard.reading.jsontext import is_unfinished
 from cutproof.guard.reply import Call, Reply, Stop
 
@@ -39,9 +40,11 @@ def is_whole(call: Call, reply: Reply, tools: Mapping[str, Tool]) -> bool:
         return False
     if call.freeform:
         return True
+    parameters = tools[call.name].parameters if call.name in tools else "optional"
+    if call.arguments.strip() == "null":
+        return parameters != "required"  # Groq's way to pass no arguments.
     if not call.arguments.strip():
         # Empty arguments are also what a cut straight after the name leaves.
-        parameters = tools[call.name].parameters if call.name in tools else "optional"
         return parameters == "none" or (parameters == "optional" and bool(reply.output_tokens))
     try:
         call.parse()
@@ -51,13 +54,13 @@ def is_whole(call: Call, reply: Reply, tools: Mapping[str, Tool]) -> bool:
 
 
 def find_cause(
-    reply: Reply, whole: list[bool], limit: int | None, window: int | None, *, usage_shows_cut: bool
+    reply: Reply, whole: list[bool], limit: int | None, window: int | None, policy: Policy, *, has_tools: bool
 ) -> Cause | None:
     """The gravest thing that is wrong with the reply. `whole` is `is_whole` for each of its calls."""
-    if cause := _abnormal_ending(reply):
+    if cause := _abnormal_ending(reply, policy, has_tools):
         return cause
     usage = usage_level(reply, limit)
-    shown_by_usage = usage_shows_cut and usage is UsageLevel.AT_LIMIT and reply.stop is not Stop.PAUSED
+    shown_by_usage = policy.usage_shows_cut and usage is UsageLevel.AT_LIMIT and reply.stop is not Stop.PAUSED
     if reply.stop is Stop.OUTPUT_LIMIT or shown_by_usage:
         return Cause.WINDOW_FULL if _fills(window, reply) else Cause.OUTPUT_LIMIT
     if reply.stop is Stop.MALFORMED or _announced_calls_in_vain(reply):
@@ -68,16 +71,33 @@ def find_cause(
     return Cause.PAUSED if reply.stop is Stop.PAUSED else None
 
 
-def _abnormal_ending(reply: Reply) -> Cause | None:
+def is_an_answer(reply: Reply, cause: Cause | None, *, has_tools: bool) -> bool:
+    """Whether the reply is the client's to have in spite of its cause: it is all there, and no call can be lost."""
+    if reply.calls or not _arrived(reply, has_tools):
+        return False
+    if reply.refusal:
+        return True
+    failed = reply.error is not None and reply.terminal
+    return not (has_tools or failed) and cause not in (Cause.OUTPUT_LIMIT, Cause.WINDOW_FULL)
+
+
+def _arrived(reply: Reply, has_tools: bool) -> bool:
+    if reply.terminal:
+        return True
+    # With tools and no stop value, a call may have been on its way.
+    return reply.seems_ended and not reply.calls and not (has_tools and reply.stop is None)
+
+
+def _abnormal_ending(reply: Reply, policy: Policy, has_tools: bool) -> Cause | None:
     """What the ending settles by itself, whatever the reply holds."""
     if reply.stop in _STATED:
         return _STATED[reply.stop]
     if reply.stop is Stop.ERROR:
         is_final = 300 <= reply.status < 500 and reply.status not in _WORTH_REPEATING
         return Cause.REJECTED if is_final else Cause.DROPPED
-    if not reply.terminal:
+    if not _arrived(reply, has_tools):
         return Cause.DROPPED
-    return Cause.UNKNOWN if reply.stop in (None, Stop.UNKNOWN) else None
+    return Cause.UNKNOWN if reply.stop is Stop.UNKNOWN and reply.raw_stop not in policy.accept_stops else None
 
 
 def _fills(window: int | None, reply: Reply) -> bool:

@@ -85,7 +85,7 @@ def decide(
     known = {tool.name: tool for tool in tools or ()}
     has_tools = tools is None or bool(known) or bool(reply.calls)
     whole = [is_whole(call, reply, known) for call in reply.calls]
-    cause = find_cause(reply, whole, limit, window, usage_shows_cut=policy.usage_shows_cut)
+    cause = find_cause(reply, whole, limit, window, policy, has_tools=has_tools)
     structured = structured or (cause in CUTS and looks_structured(strip_reasoning(reply.text)))
     before = _course_so_far(previous, limit)
     if lower := acceptable_limit(reply, cause, before):

@@ -30,6 +30,11 @@ def explain(reply: Reply, cause: Cause | None, failures: int, refused: int, *, g
         text += f"; {failures} attempts in a row have failed"
     if refused:
         text += f". {refused} tool call{'s' if refused > 1 else ''} did not run"
+    if gave_up and cause is Cause.UNKNOWN:
+        value = as_label(reply.raw_stop)
+        text += f". If that means a finished reply, set accept_stops=[{value!r}] (--accept-stops {value})"
+    if gave_up and cause is Cause.FILTERED:
+        text += ". To get such replies without their calls, set on_filter='pass' (--on-filter pass)"
     if gave_up and cause in CUTS:
         text += ". Raise the limit, or set the guard's boost (such as boost=2), which raises it on each retry"
     return f"{text}.{_DETAIL}{reply.error}" if reply.error else f"{text}."

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from cutproof.guard.deciding.causes import CUTS, Cause
+from cutproof.guard.deciding.causes import CUTS, Cause, is_an_answer
 from cutproof.guard.helpers.think import has_tool_markup, strip_reasoning
 from cutproof.guard.policy import Policy
 from cutproof.guard.reading.provider_errors import allowed_limit
@@ -83,16 +83,30 @@ def acceptable_limit(reply: Reply, cause: Cause | None, course: Course) -> int |
 def choose_step(
     reply: Reply, cause: Cause | None, policy: Policy, retries: int, *, has_tools: bool, structured: bool
 ) -> Step:
-    step = _after_a_cut(reply, cause, policy, has_tools) if cause in CUTS else _FIXED_STEPS.get(cause, Step.FAIL)
+    step = _first_choice(reply, cause, policy, has_tools)
     if step is Step.CONTINUE and structured:
         step = Step.RETRY  # A model starts a new object where it should finish the old one.
     elif step is Step.CONTINUE and reply.server_tools:
         step = Step.END_PARTIAL  # The text alone would go on, without the results that it rests on.
-    # The provider would call a remote tool a second time.
-    called_remote_tool = any("mcp" in kind for kind in reply.server_tools)
+    # The provider would call a remote tool, or run a hosted shell's command, a second time.
+    called_remote_tool = any("mcp" in kind or kind == "shell_call" for kind in reply.server_tools)
     if step in ASKS_AGAIN and (retries >= policy.max_retries or called_remote_tool):
         return Step.FAIL
     return step
+
+
+def _first_choice(reply: Reply, cause: Cause | None, policy: Policy, has_tools: bool) -> Step:
+    if is_an_answer(reply, cause, has_tools=has_tools):
+        return Step.PROCEED
+    if cause in CUTS:
+        return _after_a_cut(reply, cause, policy, has_tools)
+    if cause is Cause.FILTERED and reply.terminal and policy.on_filter == "pass":
+        return Step.END_PARTIAL if reply.calls else Step.PROCEED
+    # A full window cuts an answer as the limit does. As an error, it means that nothing was generated.
+    cut_text = cause is Cause.WINDOW_FULL and reply.terminal and reply.error is None and not has_tools
+    if cut_text and policy.on_text_cut in (None, "pass"):
+        return Step.END_PARTIAL
+    return _FIXED_STEPS.get(cause, Step.FAIL)
 
 
 def _after_a_cut(reply: Reply, cause: Cause | None, policy: Policy, has_tools: bool) -> Step:

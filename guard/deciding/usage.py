@@ -26,7 +26,7 @@ def usage_level(reply: Reply, limit: int | None) -> UsageLevel:
     if tokens < limit:
         return UsageLevel.UNDER_LIMIT
     # Some servers hold only the answer to the limit, and add the reasoning on top.
-    counts = (tokens, tokens - (reply.reasoning_tokens or 0))
+    counts = (tokens, tokens - (reply.reasoning_tokens or 0), *reply.superseded_tokens)
     if any(limit <= count <= limit + _OVERSHOOT for count in counts):
         return UsageLevel.AT_LIMIT
     return UsageLevel.FAR_ABOVE

@@ -121,11 +121,11 @@ class Dialect(ABC):
         return lambda event: True
 
     @abstractmethod
-    def cut_body(self, body: Json) -> None:
-        """Make an unstreamed reply one without calls, which stopped at the limit."""
+    def cut_body(self, body: Json, stop_value: str | None) -> None:
+        """Make an unstreamed reply one without calls, which stopped with `stop_value`, or else at the limit."""
 
     @abstractmethod
-    def cut_event(self, event: Json) -> bool:
+    def cut_event(self, event: Json, stop_value: str | None) -> bool:
         """The same for an event that follows the start of a call. False means that it has to go."""
 
     # Errors.

@@ -3,10 +3,23 @@
 from dataclasses import dataclass
 
 from cutproof.guard.deciding.tool import Tool
+from cutproof.guard.reading.jsontext import Json, mapping
 
 
 class CannotJudge(Exception):
     """The request has to pass through as it is. The message says why, and holds nothing from the request."""
+
+
+class NotForAModel(CannotJudge):
+    """Another service has a path like a model's. Sending its request twice could do anything twice."""
+
+    def __init__(self) -> None:
+        super().__init__("its body is not that of a model request")
+
+
+def has_turns(body: Json) -> bool:
+    turns = mapping(body).get("messages")
+    return type(turns) is list and all("role" in mapping(turn) for turn in turns)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -17,6 +30,6 @@ class RequestFacts:
     stream: bool
     limit: int | None
     tools: list[Tool] | None
-    """None where the server may hold tools that the request does not show."""
+    """Those that the model may call. None where the server may hold tools that the request does not show."""
     repeatable: bool = True
     """Sending it again does not add its input to server-side state a second time."""

@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any
 
-from cutproof.guard.reading.jsontext import Json, count, dumps, word
+from cutproof.guard.reading.jsontext import Json, count, dumps, is_open, word
 from cutproof.guard.reading.provider_errors import error_stop, error_text
+from cutproof.guard.reading.stops import classify, graver, spelling_of
 from cutproof.guard.reply import Call, Reply, Stop
 
 
@@ -22,25 +23,32 @@ class OpenCall:
         arguments = joined(self.pieces)
         return Call(word(self.name), arguments, word(self.id), self.closed, self.freeform, word(self.signature))
 
+    def has_whole_arguments(self) -> bool:
+        arguments = "".join(self.pieces)
+        return arguments.rstrip().endswith("}") and not is_open(arguments)
+
 
 class Reader(ABC):
-    """Its methods raise one of `WRONG_SHAPE` on what is not of their dialect, and the caller treats that as a drop."""
+    """Its methods raise one of `WRONG_SHAPE` on what is not of their dialect, and `IncomingReply` weighs that.
 
-    stops: ClassVar[dict[str, Stop]]
+    So that nothing which shows a cut is lost then, they take an event's stop value and usage before its content.
+    """
 
     def __init__(self) -> None:
         self.text: list[str] = []
         self.reasoning: list[str] = []
         self.refusal: list[str] = []
         """OpenAI's models decline in a field of their own, under a clean stop value."""
+        self.media = False
         self.calls: list[OpenCall] = []
         self.replayable_reasoning: list[Json] = []
         self.server_tools: list[str] = []
         self.raw_stop: str | None = None
         self.native_stop: str | None = None
-        self.output_tokens: Any = None
-        self.reasoning_tokens: Any = None
-        self.input_tokens: Any = None
+        self.output_tokens: int | None = None
+        self.reasoning_tokens: int | None = None
+        self.input_tokens: int | None = None
+        self._final_counts: set[int] = set()
         self.id: Any = None
         self.model: Any = None
         self.error: str | None = None
@@ -60,8 +68,12 @@ class Reader(ABC):
         """Whether a stream that is over arrived to its end."""
         return self.terminal
 
+    def seems_ended(self) -> bool:
+        """Whether a stream that lacks its proper end has some other sign of one."""
+        return self.raw_stop is not None
+
     def stop(self) -> Stop | None:
-        return None if self.raw_stop is None else self.stops.get(self.raw_stop, Stop.UNKNOWN)
+        return classify(self.raw_stop)
 
     def say(self, text: Any) -> str:
         if type(text) is not str:
@@ -70,9 +82,21 @@ class Reader(ABC):
         return text
 
     def set_stop(self, value: Any) -> None:
-        if value:
-            self.raw_stop = str(value)
+        if spelling := spelling_of(value):
+            self.raw_stop = graver(self.raw_stop, spelling)
             self.finishing = True
+
+    def set_usage(self, *, output: Any, reasoning: Any = None, prompt: Any = None) -> None:
+        """Counts only grow, so that a later one of zero does not hide a cut."""
+        self.input_tokens = count(prompt) or self.input_tokens
+        tokens = count(output)
+        if tokens is None:
+            return
+        if self.finishing:
+            self._final_counts.add(tokens)
+        if tokens >= (self.output_tokens or 0):
+            self.output_tokens = tokens
+            self.reasoning_tokens = count(reasoning) or self.reasoning_tokens
 
     def fail(self, error: Any) -> None:
         self.error = self.error or error_text(error)
@@ -80,24 +104,31 @@ class Reader(ABC):
 
     def reply(self, status: int, *, terminal: bool) -> Reply:
         stop = self.stop()
+        text = joined(self.text)
+        error = self.error
         if refusal := joined(self.refusal):
             stop = Stop.FILTERED
-            self.error = error_text(refusal)
-        if self.error is not None and stop not in (Stop.OUTPUT_LIMIT, Stop.FILTERED):
-            stop = error_stop(self.error)
+            error = error_text(refusal)
+        elif self.raw_stop == "guardrail_intervened":
+            refusal = text.strip()  # Unlike a filter, a guardrail masks the answer or writes one of its own.
+        if error is not None and stop not in (Stop.OUTPUT_LIMIT, Stop.FILTERED):
+            stop = error_stop(error)
             terminal = terminal or stop is not Stop.ERROR
         return Reply(
-            text=joined(self.text),
+            text=text,
             reasoning=joined(self.reasoning),
+            refusal=refusal,
+            media=self.media,
             calls=tuple(call.call() for call in self.calls),
             stop=stop,
             raw_stop=self.raw_stop,
             native_stop=self.native_stop,
-            output_tokens=count(self.output_tokens),
-            reasoning_tokens=count(self.reasoning_tokens),
-            input_tokens=count(self.input_tokens),
+            output_tokens=self.output_tokens,
+            reasoning_tokens=self.reasoning_tokens,
+            superseded_tokens=tuple(sorted(self._final_counts - {self.output_tokens})),
+            input_tokens=self.input_tokens,
             terminal=terminal,
-            error=self.error,
+            error=error,
             status=status,
             id=word(self.id),
             model=word(self.model),

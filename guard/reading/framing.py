@@ -74,7 +74,10 @@ class ServerSentEvents(Framing):
         data = b"\n".join(line[5:] for line in lines if line.startswith(b"data:")).strip()
         if not data and frame.lstrip().startswith(b"{"):
             data = frame  # Gemini sends an error in mid-stream as bare JSON.
-        return DONE if data == b"[DONE]" else _object(data)
+        if data == b"[DONE]":
+            return DONE
+        # Some gateways keep a stream alive with `data: ping`. A frame with no line ending may be a torn one.
+        return None if b"{" not in data and frame.endswith((b"\n", b"\r")) else _object(data)
 
     @staticmethod
     def encode(event: Json) -> bytes:

@@ -1,6 +1,7 @@
 """JSON in and out: quickly where possible, and correctly where the quick parser is too strict."""
 
 import json
+import re
 from typing import Any, NoReturn
 
 from pydantic_core import from_json, to_json
@@ -10,14 +11,17 @@ Json = dict[str, Any]
 WRONG_SHAPE = (ValueError, TypeError, AttributeError, LookupError, OverflowError)
 """What reading a peer's JSON raises when it is not laid out as its dialect says."""
 
+_STRING = re.compile(r'"(?:[^"\\]|\\.?)*+("?)', re.DOTALL)
 
-def loads(text: bytes | str) -> Any:
+
+def loads(text: bytes | str, *, strict: bool = False) -> Any:
+    """Unless `strict`, this takes `-Infinity` and `NaN`, which servers written in Python send as logprobs."""
     try:
-        return from_json(text, allow_inf_nan=False)
+        return from_json(text, allow_inf_nan=not strict)
     except (ValueError, TypeError):
         # Servers split surrogate pairs across deltas, and only the standard parser accepts half of one.
         try:
-            return json.loads(text, parse_constant=_not_json)
+            return json.loads(text, parse_constant=_not_json if strict else None)
         except RecursionError:
             raise ValueError("the JSON is nested too deeply") from None
 
@@ -38,7 +42,24 @@ def is_unfinished(text: str) -> bool:
         from_json(text if text.strip() else "{", allow_partial=True)
     except (ValueError, TypeError):
         return False
-    return not text.rstrip().endswith("}") or text.count("{") > text.count("}")
+    return not text.rstrip().endswith("}") or is_open(text)
+
+
+def is_open(text: str) -> bool:
+    """Whether text stops inside a JSON string or object, whatever else is wrong with it."""
+    if not all(_STRING.findall(text)):
+        return True
+    outside_strings = _STRING.sub("", text)
+    return outside_strings.count("{") > outside_strings.count("}")
+
+
+def mapping(value: Any) -> Json:
+    return value if type(value) is dict else {}
+
+
+def is_filled(value: Any) -> bool:
+    """Some servers send every optional field, so that an object of blanks stands where there is nothing to say."""
+    return any(value.values()) if type(value) is dict else bool(value)
 
 
 def count(value: Any) -> int | None:

@@ -4,7 +4,7 @@ from urllib.parse import unquote
 
 from cutproof.guard.deciding.limits import Limits
 from cutproof.guard.dialects import dialect_of
-from cutproof.guard.dialects.facts import CannotJudge
+from cutproof.guard.dialects.facts import CannotJudge, NotForAModel
 from cutproof.guard.policy import Policy
 from cutproof.guard.reading.jsontext import WRONG_SHAPE
 from cutproof.guard.recent import Recent
@@ -52,6 +52,8 @@ class Gate:
             return None
         try:
             return GuardedRequest(self._shared, dialect, request)
+        except NotForAModel:
+            return None
         except CannotJudge as refusal:
             reason = str(refusal)
         except WRONG_SHAPE:

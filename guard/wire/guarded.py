@@ -18,6 +18,7 @@ from cutproof.guard.helpers.think import strip_reasoning
 from cutproof.guard.policy import Policy
 from cutproof.guard.reading.incoming import IncomingReply
 from cutproof.guard.reading.jsontext import WRONG_SHAPE, Json, dumps, loads, word
+from cutproof.guard.reading.stops import classify
 from cutproof.guard.reply import Reply, Stop
 from cutproof.guard.telemetry import log, report
 from cutproof.guard.wire.attempt import Attempt
@@ -179,7 +180,8 @@ class GuardedRequest:
         )
 
     def _needs_join(self, decision: Decision) -> bool:
-        return decision.step is Step.CONTINUE or bool(self._relay.said or self._carried.unstreamed_text)
+        begun = self._relay.said or self._relay.sent_media or self._carried.unstreamed_text
+        return decision.step is Step.CONTINUE or bool(begun)
 
     def _can_join(self, attempt: Attempt, reply: Reply) -> bool:
         """Whether all that the client has or is owed is plain prose, which another attempt can go on from."""
@@ -187,7 +189,7 @@ class GuardedRequest:
         if not self._request.can_continue_text or looks_structured(strip_reasoning(text)):
             return False
         contents = attempt.contents()
-        if reply.server_tools or has_attachments(contents):
+        if reply.server_tools or reply.media or has_attachments(contents):
             return False
         # Before a call, text is finished, and the retry's can stand apart from it.
         return bool(reply.calls) or not any(map(self._dialect.holds_paired_reasoning, contents))
@@ -236,8 +238,12 @@ class GuardedRequest:
         if is_http_error(reply) and not attempt.fatal:
             if partial or decision.cause in (*_PROVIDERS_TO_EXPLAIN, Cause.DROPPED):
                 return self._providers_error(attempt, reply)
+        elif partial and decision.cause is Cause.FILTERED:
+            # A refusal comes under a clean stop value, which would now announce calls that are gone.
+            stop_value = reply.raw_stop if classify(reply.raw_stop) is Stop.FILTERED else "content_filter"
+            return self._deliver(attempt, reply, cut=True, stop_value=stop_value)
         elif partial and not is_http_error(reply) and not (reply.error and reply.calls):
-            unflagged = reply.stop is not Stop.OUTPUT_LIMIT and policy.on_cut == "off"
+            unflagged = reply.stop not in (Stop.OUTPUT_LIMIT, Stop.WINDOW_FULL) and policy.on_cut == "off"
             return self._deliver(attempt, reply, cut=bool(reply.calls) or unflagged)
         elif decision.cause is Cause.DROPPED and not attempt.fatal:
             if error := next(filter(None, map(error_in, attempt.contents())), None):
@@ -248,12 +254,13 @@ class GuardedRequest:
             return self._give_up(f"{self._dialect.window_full_words} {decision.explanation}", "context_length_exceeded")
         return self._give_up(f"{decision.explanation}", f"cutproof_{decision.cause}")
 
-    def _deliver(self, attempt: Attempt, reply: Reply, *, cut: bool) -> bytes:
+    def _deliver(self, attempt: Attempt, reply: Reply, *, cut: bool, stop_value: str | None = None) -> bytes:
+        """With `cut`, the reply loses its calls and ends in `stop_value`, or else in the limit stop."""
         relay, carried = self._relay, self._carried
         if attempt.incoming.streamed:
             if carried.first_id and reply.id and reply.id != carried.first_id:
                 self._shared.real_ids.put(carried.first_id, reply.id)
-            rest = relay.release_without_calls() if cut else relay.release_all()
+            rest = relay.release_without_calls(stop_value) if cut else relay.release_all()
             return self.response.end_stream(carried.buffered + rest)
         if self.response.committed or relay.said:
             return self._give_up("The upstream stopped streaming in the course of a reply.", "cutproof_dropped")
@@ -266,7 +273,7 @@ class GuardedRequest:
         else:
             body = self._joined_body(attempt, reply)
         if cut:
-            self._dialect.cut_body(body)
+            self._dialect.cut_body(body, stop_value)
         return self.response.whole(dumps(body))
 
     def _joined_body(self, attempt: Attempt, reply: Reply) -> Json:

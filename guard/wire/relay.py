@@ -1,8 +1,8 @@
 """Decides which frames of a stream reach the client, and when.
 
-Text goes out as it comes, taking along whatever waited before it. From the first sign of a call or of the end,
-everything waits for the verdict. So a clean reply keeps its bytes and their order, and a reply that is cut before any
-text leaves no trace.
+Text, audio and images go out as they come, taking along whatever waited before them. From the first sign of a call or
+of the end, everything waits for the verdict. So a clean reply keeps its bytes and their order, and a reply that is cut
+before any text leaves no trace.
 """
 
 from collections.abc import Callable, Iterator
@@ -23,6 +23,7 @@ class Relay:
     def __init__(self, dialect: Dialect, new_splice: Callable[[], Splice], *, live: bool) -> None:
         self.said: list[str] = []
         """The text that has been released, over all attempts."""
+        self.sent_media = False
         self.progressed = False
         """The last chunk held more than keep-alives."""
         self._dialect = dialect
@@ -65,8 +66,10 @@ class Relay:
                 event = decode(frame)
                 text = "" if event is None else reader.read_event(event)
             except WRONG_SHAPE:
-                self._incoming.garbled = True
-                break
+                if not self._incoming.skip(frame):
+                    break
+                event = None
+                text = ""
             if self._keeps and event and not (frame := self._filtered(self._keeps, frame, event)):
                 self.progressed = True
                 continue
@@ -91,6 +94,8 @@ class Relay:
             self.size += len(frame)
             if text and self._is_news(text) and self._live and not suspect:
                 out.append(self._release(self._held))
+            elif reader.media and self._live and not (suspect or self._overlap):
+                out.append(self._release_media())
         return b"".join(out)
 
     def release_all(self) -> bytes:
@@ -109,11 +114,12 @@ class Relay:
                 held[position] = self._encode(event), held[position][1]
         return self._release(held)
 
-    def release_without_calls(self) -> bytes:
-        """End the reply as one that met the limit before its first call."""
+    def release_without_calls(self, stop_value: str | None) -> bytes:
+        """End the reply as one that met the limit, or else `stop_value`, before its first call."""
         start = self._suspect_from or 0
         ending = [(self._decode(frame), text) for frame, text in self._held[start:]]
-        self._held[start:] = [(self._encode(e), text) for e, text in ending if e and self._dialect.cut_event(e)]
+        kept = [(event, text) for event, text in ending if event and self._dialect.cut_event(event, stop_value)]
+        self._held[start:] = [(self._encode(event), text) for event, text in kept]
         return self.release_all()
 
     def events(self) -> Iterator[Json]:
@@ -180,6 +186,17 @@ class Relay:
                 self._end_run_of_text()
                 self._shown.append((frame, len(self.said)))
         return b"".join([frame for frame, _ in frames])
+
+    def _release_media(self) -> bytes:
+        """No retry follows media, so the frames are not kept for a splice. An hour of audio would be too much."""
+        shown = len(self._shown)
+        size = sum(len(frame) for frame, text in self._held if not text)
+        out = self._release(self._held)
+        if self.sent_media:
+            del self._shown[shown:]
+            self.size -= size
+        self.sent_media = True
+        return out
 
     def _end_run_of_text(self) -> None:
         if self._last_text_frame:

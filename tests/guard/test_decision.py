@@ -45,7 +45,7 @@ def play(policy, *replies, limit=100, **options):
         ((WHOLE, SECOND), Stop.FILTERED, 20, Cause.FILTERED, Step.FAIL, ()),
         ((WHOLE,), Stop.PAUSED, 100, Cause.PAUSED, Step.PROCEED, (WHOLE,)),
         ((WHOLE, SECOND), Stop.UNKNOWN, 20, Cause.UNKNOWN, Step.FAIL, ()),
-        ((WHOLE,), None, 20, Cause.UNKNOWN, Step.FAIL, ()),
+        ((WHOLE,), None, 20, None, Step.PROCEED, (WHOLE,)),
     ],
 )
 def test_the_table_of_causes(calls, stop, tokens, cause, step, run):

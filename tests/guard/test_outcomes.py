@@ -98,7 +98,8 @@ def test_there_is_no_notice_without_another_request(on_cut):
     [
         (CUT_TEXT, Policy(on_cut="off"), None, Step.END_PARTIAL),
         (replace(CUT_TEXT, calls=(TORN,)), Policy(on_text_cut="fail"), [], Step.RETRY),
-        (Reply(text="Half", stop=Stop.MALFORMED), Policy(on_text_cut="fail"), [], Step.RETRY),
+        (Reply(text="Half", stop=Stop.MALFORMED), Policy(on_text_cut="fail"), None, Step.RETRY),
+        (Reply(text="Half", stop=Stop.MALFORMED), Policy(), [], Step.PROCEED),
         (replace(CUT_TEXT, text="<tool_call>name"), Policy(on_text_cut="continue"), [], Step.CONTINUE),
         (replace(CUT_TEXT, text='{"name"'), Policy(on_text_cut="continue"), [], Step.RETRY),
         (replace(CUT_TEXT, server_tools=("web_search",)), Policy(), None, Step.END_PARTIAL),
@@ -119,7 +120,11 @@ def test_the_step(reply, policy, tools, step):
         ([CLEAN], None),
         ([Reply(stop=Stop.PAUSED)], None),
         ([REJECTED], "The provider rejected the request. Detail: no"),
-        ([Reply(stop=Stop.FILTERED, raw_stop="a b")], "The provider filtered or refused the reply (stop value 'a?b')."),
+        (
+            [Reply(stop=Stop.FILTERED, raw_stop="a b")],
+            "The provider filtered or refused the reply (stop value 'a?b'). "
+            "To get such replies without their calls, set on_filter='pass' (--on-filter pass).",
+        ),
         ([MALFORMED], "The model's tool call was malformed. 1 tool call did not run."),
         (
             [DROP, replace(DROP, calls=(WHOLE, SECOND))],

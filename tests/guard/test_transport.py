@@ -242,10 +242,9 @@ def test_a_retry_has_its_own_idempotency_key():
 @pytest.mark.parametrize(
     ("path", "body", "reason"),
     [
-        ("/v1/chat/completions", {"n": 2}, "several choices"),
-        ("/v1/chat/completions", [1], "expected shape"),
-        ("/v1/responses", {"background": True}, "background"),
-        ("/v1/threads/t/messages", {"content": "Hi"}, "not a Messages request"),
+        ("/v1/chat/completions", {"messages": [], "n": 2}, "several choices"),
+        ("/v1/chat/completions", {"messages": [], "tools": 1}, "expected shape"),
+        ("/v1/responses", {"model": "m", "input": "", "background": True}, "background"),
         ("/v1/models/m:streamGenerateContent", {}, "not SSE"),
         ("/v1/models/m:generateContent", {"generation_config": {"candidate_count": 2}}, "several candidates"),
     ],

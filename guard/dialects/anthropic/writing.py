@@ -91,13 +91,13 @@ class Anthropic(Dialect):
     def thinking_filter(self) -> Callable[[Json], bool]:
         return without_blocks(AnthropicSplice(), lambda event: event.get("content_block", {}).get("type") in _THINKING)
 
-    def cut_body(self, body: Json) -> None:
+    def cut_body(self, body: Json, stop_value: str | None) -> None:
         body["content"] = list(takewhile(lambda block: block["type"] != "tool_use", body["content"]))
-        body["stop_reason"] = "max_tokens"
+        body["stop_reason"] = stop_value or "max_tokens"
 
-    def cut_event(self, event: Json) -> bool:
+    def cut_event(self, event: Json, stop_value: str | None) -> bool:
         if event.get("type") == "message_delta":
-            event["delta"]["stop_reason"] = "max_tokens"
+            event["delta"]["stop_reason"] = stop_value or "max_tokens"
         return event.get("type") in ("message_delta", "message_stop")
 
     def error_body(self, status: int, message: str, code: str) -> Json:

@@ -83,14 +83,14 @@ class Bedrock(Dialect):
     def thinking_filter(self) -> Callable[[Json], bool]:
         return without_blocks(BedrockSplice(), _is_thinking)
 
-    def cut_body(self, body: Json) -> None:
+    def cut_body(self, body: Json, stop_value: str | None) -> None:
         message = body["output"]["message"]
         message["content"] = list(takewhile(lambda block: "toolUse" not in block, message["content"]))
-        body["stopReason"] = "max_tokens"
+        body["stopReason"] = stop_value or "max_tokens"
 
-    def cut_event(self, event: Json) -> bool:
+    def cut_event(self, event: Json, stop_value: str | None) -> bool:
         if "messageStop" in event:
-            event["messageStop"]["stopReason"] = "max_tokens"
+            event["messageStop"]["stopReason"] = stop_value or "max_tokens"
         return "messageStop" in event or "metadata" in event
 
     def error_body(self, status: int, message: str, code: str) -> Json:

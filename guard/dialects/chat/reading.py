@@ -1,128 +1,143 @@
 """What a request asks for, and what its reply says."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 from cutproof.guard.deciding.tool import Tool
-from cutproof.guard.dialects.facts import CannotJudge, RequestFacts
-from cutproof.guard.dialects.reader import OpenCall, Reader, as_text, joined
+from cutproof.guard.dialects.chat.calls import CallFragments
+from cutproof.guard.dialects.facts import CannotJudge, NotForAModel, RequestFacts, has_turns
+from cutproof.guard.dialects.reader import Reader, as_text, joined
 from cutproof.guard.reading.framing import DONE
-from cutproof.guard.reading.jsontext import Json, count, word
+from cutproof.guard.reading.jsontext import Json, count, is_filled, mapping, word
+from cutproof.guard.reading.stops import CLEAN, classify, graver, spelling_of
 from cutproof.guard.reply import Reply, Stop
 
-_CLEAN = (None, Stop.END, Stop.TOOL_CALLS)
 LIMIT_KEYS = ("max_completion_tokens", "max_tokens")
-# Gateways relabel a cut call as `tool_calls`, and keep the truth in the provider's own spelling.
-_NATIVE_STOPS = {
-    **dict.fromkeys(("length", "max_tokens", "max_output_tokens"), Stop.OUTPUT_LIMIT),
-    **dict.fromkeys(("content_filter", "refusal", "safety"), Stop.FILTERED),
-    "model_context_window_exceeded": Stop.WINDOW_FULL,
-    "malformed_function_call": Stop.MALFORMED,
-}
 
 
 class ChatReader(Reader):
-    stops: ClassVar = {
-        "stop": Stop.END,
-        "tool_calls": Stop.TOOL_CALLS,
-        "function_call": Stop.TOOL_CALLS,
-        "length": Stop.OUTPUT_LIMIT,
-        "model_length": Stop.WINDOW_FULL,
-        "content_filter": Stop.FILTERED,
-        "repetition": Stop.MALFORMED,
-        **dict.fromkeys(("error", "abort", "aborted", "insufficient_system_resource"), Stop.ERROR),
-    }
-
     def __init__(self) -> None:
         super().__init__()
-        self._by_index: dict[Any, OpenCall] = {}
+        self._fragments: dict[Any, CallFragments] = {}
+        """For each choice. Copilot puts text in one and the call in another, though only one was asked for."""
         self._wants_reasoning_back = False
+        self._summed_up = False
+        """What came last is usage or the end of audio, which some servers send in place of a stop value."""
 
-    def read_event(self, event: Json, key: str = "delta") -> str:
+    def read_event(self, event: Json) -> str:
         if not self.id:
             self.id = event.get("id")
             self.model = event.get("model") or self.model
-        if usage := event.get("usage"):
-            self.output_tokens = usage.get("completion_tokens")
-            self.input_tokens = usage.get("prompt_tokens")
-            if isinstance(details := usage.get("completion_tokens_details"), dict):
-                self.reasoning_tokens = details.get("reasoning_tokens")
-        if event.get("error"):
+        text = ""
+        if "error" in event and is_filled(event["error"]):
             self.fail(event)
-        if not (choices := event.get("choices")):
-            if event is DONE:
-                self.terminal = self.finishing = True
-            return ""
-        [choice] = choices
-        if reason := choice.get("finish_reason"):
-            # The value can come twice, and a later clean one does not undo a cut.
-            if super().stop() in _CLEAN:
-                self.set_stop(reason)
-            if (self.native_stop or "").lower() not in _NATIVE_STOPS:
-                self.native_stop = word(choice.get("native_finish_reason")) or self.native_stop
-            if choice.get("error"):
-                self.fail(choice)
-        message = choice.get(key) or {}
-        content = message.get("content")
-        if fragments := message.get("tool_calls"):
-            for fragment in fragments:
-                self._read_call(fragment.get("index") if key == "delta" else len(self.calls), fragment)
-        if len(message) > 1 or not (content or fragments):
-            self._read_rest(message)
-        if type(content) is list:
-            content = "".join(part["text"] for part in content if part.get("type") == "text")
-        return self.say(content) if content else ""
+        try:
+            for choice in event.get("choices") or ():
+                self._summed_up = False
+                if choice.get("finish_reason") or "error" in choice or "native_finish_reason" in choice:
+                    self._read_ending(choice)
+                delta = choice.get("delta")
+                if delta is None:
+                    text += self._read_whole_message(choice)
+                    continue
+                if fragments := delta.get("tool_calls"):
+                    calls = self._fragments.get(choice.get("index")) or self._calls_of(choice)
+                    for fragment in fragments:
+                        calls.add(fragment.get("index"), fragment)
+                content = delta.get("content")
+                if len(delta) > 1 or not (content or fragments):
+                    self._read_rest(choice, delta)
+                if content:
+                    text += content if type(content) is str else self._text_of(content)
+        finally:
+            if usage := event.get("usage"):
+                self._read_usage(mapping(usage))
+        if text:
+            self.text.append(text)
+        elif event is DONE:
+            self.terminal = self.finishing = True
+        return text
 
     def read_body(self, body: Json) -> None:
-        self.read_event(body, "message")
-        if not body.get("choices") and self.error is None:
+        # A blank delta beside the message must not hide it.
+        choices = [{**each, "delta": None} if each.get("message") else each for each in body.get("choices") or ()]
+        self.read_event({**body, "choices": choices})
+        if not choices and self.error is None:
             raise ValueError("the reply has no choices")
 
     def ended(self, *, cleanly: bool) -> bool:
-        return self.raw_stop is not None and (self.terminal or cleanly)
+        if self.raw_stop is None:
+            return self.terminal and self._summed_up
+        return self.terminal or cleanly
+
+    def seems_ended(self) -> bool:
+        return (self.terminal and bool(self.text or self.refusal or self.media)) or (self.media and self._summed_up)
 
     def stop(self) -> Stop | None:
         stop = super().stop()
-        return _NATIVE_STOPS.get((self.native_stop or "").lower(), stop) if stop in _CLEAN else stop
+        # Gateways relabel a cut call as `tool_calls`, and keep the truth in the provider's own spelling.
+        native = classify(self.native_stop)
+        return native if stop in CLEAN and native not in (*CLEAN, Stop.UNKNOWN, Stop.PAUSED) else stop
 
     def reply(self, status: int, *, terminal: bool) -> Reply:
         if self._wants_reasoning_back:
             self.replayable_reasoning = [{"reasoning_content": joined(self.reasoning)}]
         return super().reply(status, terminal=terminal)
 
-    def _read_rest(self, message: Json) -> None:
+    def _read_ending(self, choice: Json) -> None:
+        self.set_stop(choice.get("finish_reason"))
+        self.native_stop = graver(self.native_stop, spelling_of(word(choice.get("native_finish_reason"))))
+        if is_filled(choice.get("error")):
+            self.fail(choice)
+
+    def _read_usage(self, usage: Json) -> None:
+        reasoning = mapping(usage.get("completion_tokens_details")).get("reasoning_tokens")
+        self.set_usage(output=usage.get("completion_tokens"), reasoning=reasoning, prompt=usage.get("prompt_tokens"))
+        self._summed_up = self._summed_up or bool(self.output_tokens)
+
+    def _read_whole_message(self, choice: Json) -> str:
+        message = choice.get("message") or {}
+        for fragment in message.get("tool_calls") or ():
+            CallFragments(self.calls).add(None, fragment)
+        self._read_rest(choice, message)
+        # In a stream, a message may restate what the deltas have said.
+        return "" if self.text else self._text_of(message.get("content"))
+
+    def _calls_of(self, choice: Json) -> CallFragments:
+        return self._fragments.setdefault(choice.get("index"), CallFragments(self.calls))
+
+    def _read_rest(self, choice: Json, message: Json) -> None:
         if (legacy := message.get("function_call")) and not message.get("tool_calls"):
-            self._read_call(0, {"function": legacy})
+            self._calls_of(choice).add(0, {"function": legacy})
         if reasoning := message.get("reasoning_content"):
             self._wants_reasoning_back = True
         if type(reasoning := reasoning or message.get("reasoning")) is str:
             self.reasoning.append(reasoning)
         if refusal := message.get("refusal"):
-            self.refusal.append(refusal)
+            self.refusal.append(word(refusal))
+        if (media := message.get("audio") or message.get("images")) and is_filled(media):
+            self.media = True
+            self._summed_up = bool(mapping(media).get("expires_at"))
 
-    def _read_call(self, index: Any, fragment: Json) -> None:
-        custom = fragment.get("custom")
-        inner = custom or fragment.get("function") or {}
-        call = self._by_index.get(index)
-        call_id = fragment.get("id")
-        name = inner.get("name")
-        # Some servers give every call the same index, or none; then only a new id with a name begins another.
-        if call is None or (name and call_id and call.id and call_id != call.id):
-            call = self._by_index[index] = OpenCall(freeform=bool(custom))
-            self.calls.append(call)
-        if name or call_id:
-            call.name = call.name or word(name)
-            call.id = call.id or word(call_id)
-        if (piece := inner.get("input" if custom else "arguments")) is not None:
-            call.pieces.append(piece if type(piece) is str else as_text(piece))
+    def _text_of(self, content: Any) -> str:
+        if type(content) is not list:
+            return as_text(content) if content else ""  # Cloudflare sends structured output as an object.
+        parts = [mapping(part) for part in content]
+        self.refusal += [word(part.get("refusal")) for part in parts if part.get("type") == "refusal"]
+        self.media = self.media or any(part.get("type") == "image_url" for part in parts)
+        return "".join(word(part.get("text")) for part in parts if part.get("type") == "text")
 
 
 def chat_tools(body: Json) -> list[Tool]:
+    if "none" in (body.get("tool_choice"), body.get("function_call")):
+        return []
     offered = [tool.get("function") or tool.get("custom") or {} for tool in body.get("tools") or ()]
     offered += body.get("functions") or ()
     return [Tool.from_schema(word(tool.get("name")), tool.get("parameters")) for tool in offered]
 
 
 def read_request(target: str, body: Json) -> RequestFacts:
+    if not has_turns(body):
+        raise NotForAModel
     if (body.get("n") or 1) != 1:
         raise CannotJudge("it asks for several choices")
     return RequestFacts(

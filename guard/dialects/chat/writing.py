@@ -7,6 +7,7 @@ from cutproof.guard.dialects.chat.reading import LIMIT_KEYS, ChatReader, read_re
 from cutproof.guard.dialects.splice import Splice
 from cutproof.guard.reading.framing import ServerSentEvents
 from cutproof.guard.reading.jsontext import Json
+from cutproof.guard.reading.stops import spelling_of
 from cutproof.guard.reply import Call
 
 _SIGNED_THINKING = ("thinking_blocks", "reasoning_details")
@@ -99,17 +100,18 @@ class Chat(OpenAI):
     def thinking_filter(self) -> Callable[[Json], bool]:
         return _without_signed_thinking
 
-    def cut_body(self, body: Json) -> None:
-        self.cut_event(body)
+    def cut_body(self, body: Json, stop_value: str | None) -> None:
+        for choice in body.get("choices") or ():
+            choice["finish_reason"] = stop_value or "length"
+            for message in filter(None, (choice.get("delta"), choice.get("message"))):
+                message.pop("tool_calls", None)
+                message.pop("function_call", None)
 
-    def cut_event(self, event: Json) -> bool:
-        for choice in event.get("choices") or ():
-            if not choice.get("finish_reason"):
-                return False
-            choice["finish_reason"] = "length"
-            message = choice.get("delta") or choice.get("message") or {}
-            message.pop("tool_calls", None)
-            message.pop("function_call", None)
+    def cut_event(self, event: Json, stop_value: str | None) -> bool:
+        choices = event.get("choices")
+        if choices and not any(spelling_of(choice.get("finish_reason")) for choice in choices):
+            return False
+        self.cut_body(event, stop_value)
         return True
 
 

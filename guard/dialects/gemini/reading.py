@@ -2,62 +2,56 @@
 
 import re
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any
+from urllib.parse import unquote
 
 from cutproof.guard.deciding.tool import Tool
-from cutproof.guard.dialects.facts import CannotJudge, RequestFacts
+from cutproof.guard.dialects.facts import CannotJudge, NotForAModel, RequestFacts
+from cutproof.guard.dialects.gemini.partial_args import add_piece
 from cutproof.guard.dialects.reader import OpenCall, Reader, as_text
-from cutproof.guard.reading.jsontext import Json, count, word
-from cutproof.guard.reply import Stop
+from cutproof.guard.reading.jsontext import Json, count, is_filled, mapping, word
+from cutproof.guard.reply import Reply, Stop
 
-_FILTERS = (
-    *("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "ESCALATION"),
-    *("PUP_LIMITED_DISABLED", "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION"),
-)
+_UNSPECIFIED = "FINISH_REASON_UNSPECIFIED"
+_NO_CALLS = ("NONE", "none", 3)
 
 
 class GeminiReader(Reader):
-    stops: ClassVar = {
-        "STOP": Stop.END,
-        "MAX_TOKENS": Stop.OUTPUT_LIMIT,
-        "CONTINUATION": Stop.PAUSED,
-        **dict.fromkeys(_FILTERS, Stop.FILTERED),
-        **dict.fromkeys(("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "MALFORMED_RESPONSE"), Stop.MALFORMED),
-    }
-    _blocked = False
+    def __init__(self) -> None:
+        super().__init__()
+        self._blocked = False
+        self._arguments: Json = {}
+        """Those of the latest call, while they are streamed."""
 
     def read_event(self, event: Json) -> str:
-        if "error" in event:
+        if "error" in event and is_filled(event["error"]):
             self.fail(event)
         if not self.id:
             self.id = event.get("responseId")
             self.model = event.get("modelVersion")
+        candidates = event.get("candidates") or ()
+        for candidate in candidates:
+            self._read_stop(candidate)
         if usage := event.get("usageMetadata"):
-            # Thoughts count against the limit, but not among the candidates' tokens.
-            self.output_tokens = usage.get("candidatesTokenCount", 0) + usage.get("thoughtsTokenCount", 0) or None
-            self.reasoning_tokens = usage.get("thoughtsTokenCount")
-            self.input_tokens = usage.get("promptTokenCount")
-        if not (candidates := event.get("candidates")):
-            if reason := (event.get("promptFeedback") or {}).get("blockReason"):
-                self._blocked = True
-                self.set_stop(reason)
-            return ""
-        [candidate] = candidates
-        text = ""
-        for part in (candidate.get("content") or {}).get("parts") or ():
-            text += self._read_part(part)
-        if reason := candidate.get("finishReason"):
+            self._read_usage(mapping(usage))
+        if not candidates and (reason := mapping(event.get("promptFeedback")).get("blockReason")):
+            self._blocked = True
             self.set_stop(reason)
-        elif self.raw_stop == "STOP" and self.error is None and (text or candidate.get("content")):
-            # With code execution, STOP can come in mid-stream. Only the last one counts.
-            self.raw_stop = None
-            self.finishing = False
+        text = ""
+        for candidate in candidates:
+            for part in (candidate.get("content") or {}).get("parts") or ():
+                text += self._read_part(part)
         return text
 
-    def read_body(self, body: Json) -> None:
-        self.read_event(body)
-        if not body.get("candidates") and not self.finishing:
-            raise ValueError("the reply has no candidates")
+    def read_body(self, body: Json | list[Json]) -> None:
+        if isinstance(body, list):
+            # Without `alt=sse` a stream is one JSON array.
+            for event in body:
+                self.read_event(event)
+        else:
+            self.read_event(body)
+        if not self.finishing and (isinstance(body, list) or not body.get("candidates")):
+            raise ValueError("the reply has neither an ending nor candidates")
 
     def ended(self, *, cleanly: bool) -> bool:
         return self.raw_stop is not None and cleanly
@@ -65,19 +59,61 @@ class GeminiReader(Reader):
     def stop(self) -> Stop | None:
         return Stop.FILTERED if self._blocked else super().stop()
 
+    def reply(self, status: int, *, terminal: bool) -> Reply:
+        if self.calls and not self.calls[-1].closed:
+            self.calls[-1].pieces = [as_text(self._arguments)]
+        return super().reply(status, terminal=terminal)
+
+    def _read_stop(self, candidate: Json) -> None:
+        if self.raw_stop is not None and self.error is None:
+            # With code execution, STOP can come in mid-stream. It counts only if no more content follows.
+            goes_on = self.stop() is Stop.END and _has_substance(candidate)
+            if goes_on or self.raw_stop == _UNSPECIFIED:
+                self.raw_stop = None
+                self.finishing = False
+        if reason := candidate.get("finishReason"):
+            self.set_stop(reason)
+
+    def _read_usage(self, usage: Json) -> None:
+        # Thoughts count against the limit, but not among the candidates' tokens.
+        thoughts = count(usage.get("thoughtsTokenCount")) or 0
+        output = (count(usage.get("candidatesTokenCount")) or 0) + thoughts
+        self.set_usage(output=output or None, reasoning=thoughts, prompt=usage.get("promptTokenCount"))
+
     def _read_part(self, part: Json) -> str:
         if (call := part.get("functionCall")) is not None:
-            closed = not ("partialArgs" in call or call.get("willContinue"))
-            signature = word(part.get("thoughtSignature"))
-            pieces = [as_text(call.get("args"))]
-            self.calls.append(OpenCall(word(call.get("name")), word(call.get("id")), pieces, closed, False, signature))
-        elif part.get("thought"):
-            self.reasoning.append(part.get("text", ""))
-        elif "text" in part:
-            return self.say(part["text"])
-        elif "executableCode" in part:
-            self.server_tools.append("code_execution")
+            self._read_call(call, word(part.get("thoughtSignature")))
+        if part.get("thought"):
+            self.reasoning.append(word(part.get("text")))
+        elif text := part.get("text"):
+            return self.say(text)
+        elif part.get("executableCode") or part.get("toolCall"):
+            self.server_tools.append("code_execution" if part.get("executableCode") else "tool_call")
+        elif part.get("inlineData") or part.get("fileData"):
+            self.media = True
         return ""
+
+    def _read_call(self, part: Json, signature: str) -> None:
+        name = word(part.get("name"))
+        call = self.calls[-1] if self.calls and not self.calls[-1].closed else None
+        if call is None or name:
+            if not is_filled(part):
+                return
+            call = OpenCall(name, word(part.get("id")), signature=signature)
+            self.calls.append(call)
+            self._arguments = part.get("args") or {}
+        pieces = part.get("partialArgs") or ()
+        for piece in pieces:
+            add_piece(self._arguments, piece)
+        call.closed = not (part.get("willContinue") or (pieces and pieces[-1].get("willContinue")))
+        if call.closed:
+            call.pieces = [as_text(self._arguments)]
+
+
+def _has_substance(candidate: Json) -> bool:
+    """Some gateways follow the stop value with usage, in an event whose one part is an empty text."""
+    parts = mapping(candidate.get("content")).get("parts") or ()
+    return any(value for part in parts for key, value in part.items() if key != "thoughtSignature")
 
 
 @cache
@@ -101,23 +137,25 @@ def listed(value: Any) -> list[Json]:
 
 def read_request(target: str, body: Json) -> RequestFacts:
     path, _, query = target.partition("?")
+    path = unquote(path)  # Some clients encode the colon.
+    if "contents" not in body and "/models/" not in path:
+        raise NotForAModel
     stream = path.endswith(":streamGenerateContent")
     config = _get(body, "generationConfig") or {}
     calling = _get(_get(body, "toolConfig") or {}, "functionCallingConfig") or {}
-    if stream and "alt=sse" not in query.split("&"):
+    if stream and not {"alt=sse", "$alt=sse"} & set(unquote(query).split("&")):
         raise CannotJudge("it streams a JSON array and not SSE")
     if (_get(config, "candidateCount") or 1) != 1:
         raise CannotJudge("it asks for several candidates")
-    if _get(calling, "streamFunctionCallArguments"):
-        raise CannotJudge("it streams function arguments")
     declared = [each for tool in listed(body.get("tools")) for each in listed(_get(tool, "functionDeclarations"))]
     tools = [
         Tool.from_schema(word(each.get("name")), _get(each, "parametersJsonSchema") or each.get("parameters"))
         for each in declared
     ]
+    offered = tools or (None if _get(body, "cachedContent") else [])
     return RequestFacts(
         model=path.rpartition("/")[2].rpartition(":")[0],
         stream=stream,
         limit=count(_get(config, "maxOutputTokens")),
-        tools=tools or (None if _get(body, "cachedContent") else []),
+        tools=[] if calling.get("mode") in _NO_CALLS else offered,
     )

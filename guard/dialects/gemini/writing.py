@@ -75,16 +75,22 @@ class Gemini(Dialect):
         kept = [part for part in _parts(earlier) if part.get("thought") or part.get("thoughtSignature")]
         _parts(body)[:0] = [part if part.get("thought") else {**part, "text": ""} for part in kept]
 
-    def cut_body(self, body: Json) -> None:
-        self.cut_event(body)
-
-    def cut_event(self, event: Json) -> bool:
-        for candidate in event.get("candidates") or ():
-            if not candidate.get("finishReason"):
-                return False
-            kept = [part for part in _parts(event) if "functionCall" not in part]
-            candidate.update(finishReason="MAX_TOKENS", content={"role": "model", **({"parts": kept} if kept else {})})
+    def cut_body(self, body: Json, stop_value: str | None) -> None:
+        reason = stop_value or "MAX_TOKENS"
+        for candidate in body.get("candidates") or ():
+            kept = [
+                part for part in (candidate.get("content") or {}).get("parts") or () if part.get("functionCall") is None
+            ]
+            candidate["content"] = {"role": "model", **({"parts": kept} if kept else {})}
+            # The client may have asked for enums as numbers.
+            candidate["finishReason"] = int(reason) if reason.isdecimal() else reason
             candidate.pop("finishMessage", None)
+
+    def cut_event(self, event: Json, stop_value: str | None) -> bool:
+        candidates = event.get("candidates")
+        if candidates and not any(candidate.get("finishReason") for candidate in candidates):
+            return False
+        self.cut_body(event, stop_value)
         return True
 
     def error_body(self, status: int, message: str, code: str) -> Json:

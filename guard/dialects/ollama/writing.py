@@ -42,12 +42,12 @@ class Ollama(Dialect):
         if thinking := earlier["message"].get("thinking"):
             body["message"]["thinking"] = thinking + (body["message"].get("thinking") or "")
 
-    def cut_body(self, body: Json) -> None:
+    def cut_body(self, body: Json, stop_value: str | None) -> None:
         body.get("message", {}).pop("tool_calls", None)
-        body["done_reason"] = "length"
+        body["done_reason"] = stop_value or "length"
 
-    def cut_event(self, event: Json) -> bool:
-        self.cut_body(event)
+    def cut_event(self, event: Json, stop_value: str | None) -> bool:
+        self.cut_body(event, stop_value)
         return bool(event["done"])
 
     def error_body(self, status: int, message: str, code: str) -> Json:

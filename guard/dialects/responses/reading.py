@@ -1,132 +1,123 @@
 """What a request asks for, and what its reply says."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 from cutproof.guard.deciding.tool import Tool
-from cutproof.guard.dialects.facts import CannotJudge, RequestFacts
-from cutproof.guard.dialects.reader import OpenCall, Reader, as_text
+from cutproof.guard.dialects.facts import CannotJudge, NotForAModel, RequestFacts
+from cutproof.guard.dialects.reader import Reader
+from cutproof.guard.dialects.responses.calls import CallCopies, is_call, is_server_run
 from cutproof.guard.reading.framing import DONE
-from cutproof.guard.reading.jsontext import Json, count, is_unfinished, word
-from cutproof.guard.reply import Stop
+from cutproof.guard.reading.jsontext import Json, count, is_filled, mapping, word
 
-TERMINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed")
-_SERVER_RUN = {"web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call"}
+TERMINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done")
 _ARGUMENT_DELTAS = ("response.function_call_arguments.delta", "response.custom_tool_call_input.delta")
+_ARGUMENT_ENDS = ("response.function_call_arguments.done", "response.custom_tool_call_input.done")
 _REASONING_DELTAS = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
-
-
-def is_call(item: Json) -> bool:
-    """Whether the client is to act on an item. A kind of call that is new to us counts, so that it is held."""
-    return not _is_server_run(item) and item["type"].endswith(("_call", "_approval_request"))
-
-
-def _is_server_run(item: Json) -> bool:
-    return item["type"] in _SERVER_RUN or item.get("execution") == "server"
+_MEDIA_DELTAS = ("response.audio.delta", "response.output_audio.delta", "response.image_generation_call.partial_image")
+_REQUEST_KEYS = {
+    *("model", "input", "instructions", "messages", "prompt", "tools", "stream", "max_output_tokens"),
+    *("previous_response_id", "conversation", "agent_reference"),
+}
 
 
 class ResponsesReader(Reader):
-    stops: ClassVar = {
-        "completed": Stop.END,
-        "max_output_tokens": Stop.OUTPUT_LIMIT,
-        "max_tokens": Stop.OUTPUT_LIMIT,
-        "content_filter": Stop.FILTERED,
-        "failed": Stop.ERROR,
-        **dict.fromkeys(("queued", "in_progress", "steered"), Stop.PAUSED),
-    }
-
     def __init__(self) -> None:
         super().__init__()
-        self._by_index: dict[Any, OpenCall] = {}
-        self._done: set[str] = set()
+        self._copies = CallCopies(self.calls)
 
     def read_event(self, event: Json) -> str:
         kind = event.get("type")
         if kind == "response.output_text.delta":
             return self.say(event["delta"])
         if kind in _ARGUMENT_DELTAS:
-            self._by_index[event.get("output_index")].pieces.append(event["delta"])
-        elif kind == "response.refusal.delta":
-            self.refusal.append(event["delta"])
+            self._copies.extend(event)
         elif kind in _REASONING_DELTAS:
-            self.reasoning.append(event["delta"])
+            self.reasoning.append(word(event.get("delta")))
+        elif kind in _ARGUMENT_ENDS:
+            self._copies.end_arguments(event)
+        elif kind == "response.refusal.delta":
+            self.refusal.append(word(event.get("delta")))
+        elif kind in _MEDIA_DELTAS:
+            self.media = True
         elif kind in ("response.output_item.added", "response.output_item.done"):
             self._read_item(event.get("output_index"), event["item"], done=kind.endswith("done"))
         elif kind == "response.created":
-            self.id = event["response"].get("id")
-            self.model = event["response"].get("model")
+            self._identify(event["response"])
         elif kind in TERMINAL_EVENTS:
-            self._read_end({"status": kind.removeprefix("response."), **event["response"]})
-            self.terminal = True
-        elif kind == "error" or event.get("error"):
+            self._read_last_event(kind, mapping(event.get("response")))
+        elif kind == "error" or is_filled(event.get("error")):
             self.fail(event)
         elif kind is None and event is not DONE:
             raise ValueError("an event has no type")
         return ""
 
     def read_body(self, body: Json) -> None:
-        if body.get("error") and "output" not in body:
+        if is_filled(body.get("error")) and "output" not in body:
             self.fail(body)
             return
-        for item in body["output"]:
-            if item["type"] == "message":
-                self.text += [part["text"] for part in item["content"] if part["type"] == "output_text"]
-                self.refusal += [part["refusal"] for part in item["content"] if part["type"] == "refusal"]
-            elif item["type"] == "reasoning":
-                self.reasoning += [part["text"] for part in item.get("summary") or item.get("content") or ()]
-            if not is_call(item):
-                self._read_item(None, item, done=True)
         self._read_end(body)
+        for item in body["output"] or ():
+            if item.get("type") == "message":
+                self.text += _parts(item, "output_text", "text")
+            elif item.get("type") == "reasoning":
+                self.reasoning += [word(mapping(part).get("text")) for part in _thoughts(item)]
+                self._read_item(None, item, done=True)
 
     def _read_item(self, index: Any, item: Json, *, done: bool) -> None:
-        if is_call(item):
-            call = self._by_index.get(index)
-            if call is None or not done:
-                call = self._by_index[index] = OpenCall()
-                self.calls.append(call)
-            _fill(call, item, done=done)
-            if done:
-                self._done.add(call.id)
-        elif _is_server_run(item) and item["type"] not in self.server_tools:
-            self.server_tools.append(item["type"])
-        elif done and item["type"] == "reasoning" and item.get("encrypted_content"):
-            self.replayable_reasoning.append(item)
+        if not is_call(item):
+            self._note_server_tool(item)
+            if done and item.get("type") == "reasoning" and item.get("encrypted_content"):
+                self.replayable_reasoning.append(item)
+        elif done:
+            self._copies.finish(index, item)
+        else:
+            self._copies.begin(index, item)
 
-    def _read_end(self, response: Json) -> None:
+    def _note_server_tool(self, item: Json) -> None:
+        kind = word(item.get("type"))
+        ran = is_server_run(item)
+        if kind.endswith("_call_output") and self._copies.ran_on_server(item.get("call_id")):
+            kind = kind.removesuffix("_output")
+            ran = True
+        if ran and kind not in self.server_tools:
+            self.server_tools.append(kind)
+
+    def _identify(self, response: Json) -> None:
         self.id = response.get("id") or self.id
         self.model = response.get("model") or self.model
-        self.set_stop((response.get("incomplete_details") or {}).get("reason") or response.get("status"))
-        usage = response.get("usage") or {}
-        self.output_tokens = usage.get("output_tokens")
-        self.input_tokens = usage.get("input_tokens")
-        if isinstance(details := usage.get("output_tokens_details"), dict):
-            self.reasoning_tokens = details.get("reasoning_tokens")
-        if response.get("error"):
+
+    def _read_last_event(self, kind: str, response: Json) -> None:
+        status = kind.removeprefix("response.").replace("done", "completed")
+        # The event's name is evidence too: a status inside it that says "completed" does not undo it.
+        stated = response.get("status") if status == "completed" else None
+        self._read_end({**response, "status": stated or status})
+        self.terminal = True
+
+    def _read_end(self, response: Json) -> None:
+        self._identify(response)
+        self.set_stop(mapping(response.get("incomplete_details")).get("reason") or response.get("status"))
+        usage = mapping(response.get("usage"))
+        reasoning = mapping(usage.get("output_tokens_details")).get("reasoning_tokens")
+        self.set_usage(output=usage.get("output_tokens"), reasoning=reasoning, prompt=usage.get("input_tokens"))
+        if is_filled(response.get("error")):
             self.fail(response)
-        # Clients take calls from the events or from here, so a call is whole only if both show it whole.
-        streamed = {call.id: call for call in self.calls}
-        for item in filter(is_call, response.get("output") or ()):
-            final = _fill(OpenCall(), item, done=True)
-            if (call := streamed.get(final.id)) is None:
-                self.calls.append(final)
-            elif call.id in self._done:
-                call.closed = call.closed and final.closed
-            else:
-                _fill(call, item, done=True)
+        items = [mapping(item) for item in response.get("output") or ()]
+        self._copies.finish_all(list(filter(is_call, items)))
+        for item in items:
+            self._note_server_tool(item)
+        self.refusal = self.refusal or [text for item in items for text in _parts(item, "refusal", "refusal")]
 
 
-def _fill(call: OpenCall, item: Json, *, done: bool) -> OpenCall:
-    call.name = item.get("name") or item["type"]
-    call.id = item.get("call_id") or item.get("id") or ""
-    call.freeform = item["type"] != "function_call"
-    call.closed = done and item.get("status") != "incomplete"
-    arguments = next((item[key] for key in ("arguments", "input", "action", "operation") if key in item), "")
-    streamed = "".join(call.pieces)
-    stated = as_text(arguments or "")
-    # A gateway may repair the arguments in the closing event, but the deltas still show where they stopped.
-    repaired = streamed and streamed != stated and not call.freeform and is_unfinished(streamed)
-    call.pieces = [streamed if repaired else stated]
-    return call
+def _parts(item: Json, kind: str, key: str) -> list[str]:
+    content = item.get("content")
+    parts = map(mapping, content) if type(content) is list else ()
+    return [word(part.get(key)) for part in parts if part.get("type") == kind]
+
+
+def _thoughts(item: Json) -> list[Any]:
+    parts = item.get("summary") or item.get("content")
+    return parts if type(parts) is list else []
 
 
 def _tools(offered: Sequence[Json]) -> Iterator[Tool]:
@@ -138,14 +129,20 @@ def _tools(offered: Sequence[Json]) -> Iterator[Tool]:
 
 
 def read_request(target: str, body: Json) -> RequestFacts:
+    # Forms and surveys take answers at this path too. No one key is required here, so it takes two.
+    keys = mapping(body).keys()
+    named = keys & {"model", "input"} and len(keys & _REQUEST_KEYS) > 1
+    if not (named or ("prompt" in keys and "id" in mapping(body["prompt"]))):
+        raise NotForAModel
     if body.get("background"):
         raise CannotJudge("it runs in the background")
     tools = list(_tools(body.get("tools") or ()))
+    offered = tools or (None if body.get("prompt") or body.get("agent_reference") or _has_inline_tools(body) else [])
     return RequestFacts(
         model=word(body.get("model")),
         stream=bool(body.get("stream")),
         limit=count(body.get("max_output_tokens")),
-        tools=tools or (None if body.get("prompt") or _has_inline_tools(body) else []),
+        tools=[] if body.get("tool_choice") == "none" else offered,
         repeatable=not body.get("conversation"),
     )
 

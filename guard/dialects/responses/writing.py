@@ -5,7 +5,8 @@ from itertools import takewhile
 
 from cutproof.guard.dialects.base import Answered, Join, Role
 from cutproof.guard.dialects.chat.writing import OpenAI
-from cutproof.guard.dialects.responses.reading import TERMINAL_EVENTS, ResponsesReader, is_call, read_request
+from cutproof.guard.dialects.responses.calls import is_call
+from cutproof.guard.dialects.responses.reading import TERMINAL_EVENTS, ResponsesReader, read_request
 from cutproof.guard.dialects.responses.splice import ResponsesSplice
 from cutproof.guard.reading.framing import NamedEvents
 from cutproof.guard.reading.jsontext import Json, word
@@ -71,15 +72,15 @@ class Responses(OpenAI):
     def holds_paired_reasoning(self, event: Json) -> bool:
         return any(item.get("type") == "reasoning" for item in event.get("output") or [event.get("item") or {}])
 
-    def cut_body(self, body: Json) -> None:
+    def cut_body(self, body: Json, stop_value: str | None) -> None:
         body["output"] = list(takewhile(lambda item: not is_call(item), body.get("output") or ()))
-        body.update(status="incomplete", incomplete_details={"reason": "max_output_tokens"})
+        body.update(status="incomplete", incomplete_details={"reason": stop_value or "max_output_tokens"})
 
-    def cut_event(self, event: Json) -> bool:
+    def cut_event(self, event: Json, stop_value: str | None) -> bool:
         if event.get("type") not in TERMINAL_EVENTS:
             return False
         event["type"] = "response.incomplete"
-        self.cut_body(event["response"])
+        self.cut_body(event["response"], stop_value)
         return True
 
     def error_events(self, message: str, code: str) -> list[Json]:
