@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Callable
 
-from starlette.types import ASGIApp, Scope
+from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn import Config
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.server import ServerState
@@ -37,6 +37,19 @@ def abandon_response(scope: Scope) -> None:
     scope["state"]["connection"].cycle.disconnected = True
 
 
+def _breaking_off_quietly(app: ASGIApp) -> ASGIApp:
+    """A guard passes a broken connection on by returning in mid-response, which is no fault to log."""
+
+    async def wrapped(scope: Scope, receive: Receive, send: Send) -> None:
+        cycle = scope["state"]["connection"].cycle
+        await app(scope, receive, send)
+        if cycle.response_started and not (cycle.response_complete or cycle.disconnected):
+            abandon_response(scope)
+            transport_of(scope).close()
+
+    return wrapped
+
+
 class Connections:
     """The HTTP connections of every app on one event loop."""
 
@@ -46,7 +59,7 @@ class Connections:
 
     def factory(self, app: ASGIApp) -> Callable[[], asyncio.Protocol]:
         config = Config(
-            app,
+            _breaking_off_quietly(app),
             http=Connection,
             ws="none",
             lifespan="off",

@@ -15,7 +15,7 @@ from cutproof.guard.dialects.base import Dialect
 from cutproof.guard.reading.jsontext import Json
 from cutproof.guard.wire.seam import ClientRequest
 
-_WHO_ASKS = re.compile(r"auth|key|token|secret|cookie|organi[sz]ation|project|(session|conversation|agent|user)[-_]id")
+_WHO_ASKS = re.compile(r"auth|key|token|secret|organi[sz]ation|project|(session|conversation|agent|user)[-_]id")
 _FRESH_EACH_TIME = re.compile(r"idempotency|nonce")
 _SIGV4_KEY_ID = re.compile(r"^AWS4\S+ Credential=([^/]*).*")
 _ROUTE = re.compile(r"(/converse(-stream)?|/invoke(-with-response-stream)?|:\w+)$")
@@ -38,12 +38,14 @@ def fingerprint(secret: bytes, dialect: Dialect, request: ClientRequest, body: J
 
 def _who_asks(request: ClientRequest, query: str) -> list[tuple[str, str]]:
     fields = [(name.decode("latin-1").lower(), value.decode("latin-1")) for name, value in request.headers]
-    return sorted(
+    named = sorted(
         # A SigV4 signature changes with every request, and its key does not.
         (name, _SIGV4_KEY_ID.sub(r"\1", value))
         for name, value in (*fields, *parse_qsl(query))
         if _WHO_ASKS.search(name) and not _FRESH_EACH_TIME.search(name)
     )
+    # Load balancers renew their cookies with any response, so a cookie counts only where it is the sole credential.
+    return named or [field for field in fields if field[0] == "cookie"]
 
 
 def _turns(messages: list[Json]) -> Iterator[Any]:

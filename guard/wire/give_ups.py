@@ -10,7 +10,7 @@ from time import monotonic
 
 from cutproof.guard.dialects.base import Dialect
 from cutproof.guard.dialects.facts import RequestFacts
-from cutproof.guard.reading.jsontext import Json
+from cutproof.guard.reading.jsontext import WRONG_SHAPE, Json
 from cutproof.guard.recent import Recent
 from cutproof.guard.wire.fingerprint import fingerprint
 from cutproof.guard.wire.seam import ClientRequest
@@ -101,7 +101,10 @@ class Conversation:
 
     @cached_property
     def _key(self) -> str:
-        return fingerprint(self._give_ups.secret, self._dialect, self._request, self._body, self._facts.model)
+        try:
+            return fingerprint(self._give_ups.secret, self._dialect, self._request, self._body, self._facts.model)
+        except (*WRONG_SHAPE, RecursionError):
+            return secrets.token_hex()  # Messages too odd to read are like no others.
 
     @property
     def _key_with_model(self) -> str:

@@ -1,7 +1,7 @@
 """One client request, through as many upstream attempts as it takes. This is the guard's only retry loop."""
 
 from collections.abc import Callable, Generator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from opentelemetry import trace
@@ -17,37 +17,19 @@ from cutproof.guard.helpers.joining import join_text, looks_structured
 from cutproof.guard.helpers.think import strip_reasoning
 from cutproof.guard.policy import Policy
 from cutproof.guard.reading.incoming import IncomingReply
-from cutproof.guard.reading.jsontext import WRONG_SHAPE, Json, dumps, loads, word
-from cutproof.guard.reading.stops import classify
+from cutproof.guard.reading.jsontext import WRONG_SHAPE, Json, word
 from cutproof.guard.reply import Reply, Stop
 from cutproof.guard.telemetry import log, report
 from cutproof.guard.wire.attempt import Attempt
+from cutproof.guard.wire.ending import PROVIDERS_TO_EXPLAIN, Carried, Ending
 from cutproof.guard.wire.give_ups import Refused
-from cutproof.guard.wire.headers import error_answer
-from cutproof.guard.wire.outages import error_in, error_of_response, is_http_error, is_outage
+from cutproof.guard.wire.outages import is_http_error, is_outage
 from cutproof.guard.wire.relay import Relay
 from cutproof.guard.wire.request import Shared, UpstreamRequest
 from cutproof.guard.wire.response import ClientResponse
 from cutproof.guard.wire.seam import CLOSE, READ, ClientRequest, Command, Commands, Failed, Head, Wait
 
 _CUT_AS_ERROR = (Stop.OUTPUT_LIMIT, Stop.MALFORMED)
-_PROVIDERS_TO_EXPLAIN = (Cause.REJECTED, Cause.WINDOW_FULL, Cause.LIMIT_REJECTED)
-
-
-@dataclass(slots=True)
-class _Carried:
-    """What earlier attempts have left for the next one to go on from."""
-
-    buffered: bytes = b""
-    """Frames of text that a buffering policy still holds."""
-    unstreamed_text: str = ""
-    unstreamed_body: Json | None = None
-    """The reply that holds `unstreamed_text`."""
-    recounted: int = 0
-    """How many pieces of the released text the model has been shown."""
-    new_paragraph: bool = False
-    first_id: str = ""
-    """The id of the reply that the client has seen."""
 
 
 class GuardedRequest:
@@ -59,7 +41,8 @@ class GuardedRequest:
         self.repeatable = self._request.facts.repeatable
         self._policy = shared.policy if self.repeatable else shared.policy.override(max_retries=0)
         self._relay = Relay(dialect, self._request.new_splice, live=not shared.policy.buffer)
-        self._carried = _Carried()
+        self._carried = Carried()
+        self._ending = Ending(shared, dialect, self._request, self.response, self._relay, self._carried)
         self._attempts = 0
         self._decision: Decision | None = None
         # A stream may be read in another context than the one that opened it.
@@ -81,7 +64,7 @@ class GuardedRequest:
             try:
                 out = self._settle(attempt, attempt.reply())
             except WRONG_SHAPE:
-                out = self._give_up("The upstream's reply could not be rewritten.", "cutproof_dropped")
+                out = self._ending.give_up("The upstream's reply could not be rewritten.", "cutproof_dropped")
             if out is None:
                 # The client gets what it would have: the head, and then its own error while it reads the body.
                 assert attempt.broken_by
@@ -98,7 +81,7 @@ class GuardedRequest:
             self._policy = self._policy.override(max_retries=0)
             return b""
         log.warning("a conversation that was given up on came again, and got the same error")
-        return self._give_up(earlier.refused.explanation, earlier.refused.code)
+        return self._ending.give_up(earlier.refused.explanation, earlier.refused.code)
 
     def _begin(self, head: Head) -> Attempt:
         self._attempts += 1
@@ -143,7 +126,7 @@ class GuardedRequest:
                 self._request.stop_asking_for_usage()
                 return b""
             if self._decision is None and reply.stop not in _CUT_AS_ERROR:
-                return self._providers_error(attempt, reply)  # The guard had no part in it.
+                return self._ending.providers_error(attempt, reply)  # The guard had no part in it.
         if attempt.fatal:
             reply = replace(reply, stop=None, terminal=False, error=attempt.fatal)
         policy = self._policy
@@ -159,7 +142,7 @@ class GuardedRequest:
             return self._prepare_retry(attempt, reply, decision)
         if decision.step is Step.FAIL and policy is self._policy:
             self._remember(attempt, decision)
-        return self._conclude(attempt, reply, decision, policy)
+        return self._ending.conclude(attempt, reply, decision, policy)
 
     def _is_failed_text(self, reply: Reply) -> bool:
         """A retry would continue dropped text that has gone out, and the policy forbids that."""
@@ -175,8 +158,7 @@ class GuardedRequest:
             tools=self._request.facts.tools,
             limits=self._shared.limits,
             model=self._request.facts.model,
-            # Only a reply that did not end well is worth the look at the request.
-            structured=reply.stop is not Stop.TOOL_CALLS and self._request.is_structured,
+            structured=bool(reply.text) and not reply.calls and self._request.is_structured,
         )
 
     def _needs_join(self, decision: Decision) -> bool:
@@ -185,8 +167,8 @@ class GuardedRequest:
 
     def _can_join(self, attempt: Attempt, reply: Reply) -> bool:
         """Whether all that the client has or is owed is plain prose, which another attempt can go on from."""
-        text = "".join(self._relay.said) or self._carried.unstreamed_text + reply.text
-        if not self._request.can_continue_text or looks_structured(strip_reasoning(text)):
+        texts = ("".join(self._relay.said) or self._carried.unstreamed_text + reply.text, reply.text)
+        if not self._request.can_continue_text or any(looks_structured(strip_reasoning(text)) for text in texts):
             return False
         contents = attempt.contents()
         if reply.server_tools or reply.media or has_attachments(contents):
@@ -196,7 +178,8 @@ class GuardedRequest:
 
     def _remember(self, attempt: Attempt, decision: Decision) -> None:
         """Keep the client's resends from getting retries of their own."""
-        if decision.cause in _PROVIDERS_TO_EXPLAIN:
+        if decision.cause in PROVIDERS_TO_EXPLAIN:
+            self._request.conversation.give_up(None)  # The retry was rejected, and would be again.
             return
         may_pass = attempt.broken_by or attempt.incoming.reader.error or decision.failures == 1
         if decision.cause is Cause.DROPPED and may_pass:
@@ -211,7 +194,7 @@ class GuardedRequest:
         out = b""
         if decision.step is Step.CONTINUE and not attempt.incoming.streamed:
             before = carried.unstreamed_text
-            carried.unstreamed_body = self._joined_body(attempt, reply)
+            carried.unstreamed_body = self._ending.joined_body(attempt, reply)
             carried.unstreamed_text = join_text(before, reply.text)
             said = carried.unstreamed_text[len(before) :]
         else:
@@ -230,83 +213,3 @@ class GuardedRequest:
             carried.buffered += out
             return b""
         return self.response.part(out)
-
-    def _conclude(self, attempt: Attempt, reply: Reply, decision: Decision, policy: Policy) -> bytes | None:
-        partial = decision.step is Step.END_PARTIAL
-        if decision.step is Step.PROCEED:
-            return self._deliver(attempt, reply, cut=False)
-        if is_http_error(reply) and not attempt.fatal:
-            if partial or decision.cause in (*_PROVIDERS_TO_EXPLAIN, Cause.DROPPED):
-                return self._providers_error(attempt, reply)
-        elif partial and decision.cause is Cause.FILTERED:
-            # A refusal comes under a clean stop value, which would now announce calls that are gone.
-            stop_value = reply.raw_stop if classify(reply.raw_stop) is Stop.FILTERED else "content_filter"
-            return self._deliver(attempt, reply, cut=True, stop_value=stop_value)
-        elif partial and not is_http_error(reply) and not (reply.error and reply.calls):
-            unflagged = reply.stop not in (Stop.OUTPUT_LIMIT, Stop.WINDOW_FULL) and policy.on_cut == "off"
-            return self._deliver(attempt, reply, cut=bool(reply.calls) or unflagged)
-        elif decision.cause is Cause.DROPPED and not attempt.fatal:
-            if error := next(filter(None, map(error_in, attempt.contents())), None):
-                return self._providers_error_in_reply(attempt, reply, error)
-            if attempt.broken_by:
-                return None
-        if decision.cause is Cause.WINDOW_FULL:
-            return self._give_up(f"{self._dialect.window_full_words} {decision.explanation}", "context_length_exceeded")
-        return self._give_up(f"{decision.explanation}", f"cutproof_{decision.cause}")
-
-    def _deliver(self, attempt: Attempt, reply: Reply, *, cut: bool, stop_value: str | None = None) -> bytes:
-        """With `cut`, the reply loses its calls and ends in `stop_value`, or else in the limit stop."""
-        relay, carried = self._relay, self._carried
-        if attempt.incoming.streamed:
-            if carried.first_id and reply.id and reply.id != carried.first_id:
-                self._shared.real_ids.put(carried.first_id, reply.id)
-            rest = relay.release_without_calls(stop_value) if cut else relay.release_all()
-            return self.response.end_stream(carried.buffered + rest)
-        if self.response.committed or relay.said:
-            return self._give_up("The upstream stopped streaming in the course of a reply.", "cutproof_dropped")
-        if not (cut or carried.unstreamed_body or self._request.binds_to_notice(reply.model)):
-            return self.response.whole(attempt.body)
-        if carried.unstreamed_body and (reply.server_tools or has_attachments(attempt.contents())):
-            # The continuation cannot take text in front of it, so the client gets the reply that met the limit.
-            body = carried.unstreamed_body
-            cut = True
-        else:
-            body = self._joined_body(attempt, reply)
-        if cut:
-            self._dialect.cut_body(body, stop_value)
-        return self.response.whole(dumps(body))
-
-    def _joined_body(self, attempt: Attempt, reply: Reply) -> Json:
-        """An unstreamed reply, as the client could replay it, with what earlier attempts have left."""
-        body: Json = loads(attempt.body)
-        carried = self._carried
-        if self._request.binds_to_notice(reply.model):
-            self._dialect.drop_thinking(body)
-        if carried.unstreamed_body:
-            self._dialect.join_text(body, lambda rest: join_text(carried.unstreamed_text, rest))
-            self._dialect.carry_reasoning(carried.unstreamed_body, body)
-        return body
-
-    def _providers_error(self, attempt: Attempt, reply: Reply) -> bytes:
-        """Hand over an error response. Once a stream has begun, only its code and its words can follow."""
-        if not self.response.committed:
-            return self.response.whole(attempt.body)
-        error = error_of_response(attempt.head, attempt.body, reply)
-        return self.response.end_stream(self._relay.error(self._dialect.provider_error_events(error)))
-
-    def _providers_error_in_reply(self, attempt: Attempt, reply: Reply, error: Json) -> bytes:
-        """Hand over an error that came under status 200, without the calls that came with it."""
-        events = self._dialect.provider_error_events(error)
-        if attempt.incoming.streamed:
-            return self.response.end_stream(self._carried.buffered + self._relay.release_until_error(events))
-        if self.response.committed:
-            return self.response.end_stream(self._relay.error(events))
-        return self.response.whole(dumps(events[0]) if reply.calls else attempt.body)
-
-    def _give_up(self, explanation: str, code: str) -> bytes:
-        message = f"cutproof guard: {explanation}"
-        if self.response.committed:
-            return self.response.end_stream(self._relay.error(self._dialect.error_events(message, code)))
-        # Frameworks retry a 5xx whatever its headers say.
-        answer = error_answer(self._dialect, 400, message, code)
-        return self.response.whole(answer.body, Head(answer.status, answer.headers))

@@ -104,14 +104,15 @@ class UpstreamRequest:
         self.limit = limit
 
     def _add_notice(self, said: str, notice: str) -> None:
-        """A turn that the client began has to stay last, since the client will add the reply to it."""
         dialect = self._dialect
         begun = self._begun_turn()
-        if len(begun) > 1 or not all(map(_is_only_text, begun)):
+        if begun and not _is_only_text(begun[-1]):
             return  # Its thinking and its server tools allow no turn before it, and none after.
+        # A prefill has to stay last, since the client will add the reply to it.
+        prefill = begun if len(begun) == 1 else []
         messages = dialect.messages(self._body)
-        earlier = messages[: len(messages) - len(begun)]
-        self._body[dialect.messages_key] = [*dialect.with_notice(earlier, notice, said), *begun]
+        earlier = messages[: len(messages) - len(prefill)]
+        self._body[dialect.messages_key] = [*dialect.with_notice(earlier, notice, said), *prefill]
         self.has_notice = True
 
     def _begun_turn(self) -> list[Json]:

@@ -8,7 +8,7 @@ import pytest
 from cutproof.guard import Policy
 from cutproof.guard.dialects import DIALECTS
 from cutproof.guard.wire import give_ups
-from tests.guard.support import CUT_CALL, LIMIT, PROSE, WRITE, Canned, Script, read, rendered, sample
+from tests.guard.support import CUT_CALL, LIMIT, PROSE, WRITE, Canned, Script, error, read, rendered, sample
 
 KEY = {"x-api-key": "dummy-key"}
 MARK = {"cache_control": {"type": "ephemeral"}}
@@ -158,3 +158,19 @@ def test_what_is_kept_is_bounded_and_holds_no_key_or_content(monkeypatch):
     records = guard.client._transport._gate._shared.give_ups.records._values
     assert len(records) == 8
     assert not any(word in pickle.dumps(records) for word in (b"private", b"dummy-key", b"write_file"))
+
+
+@pytest.mark.parametrize("messages", [["text"], [None], 7])
+def test_messages_too_odd_to_recognise_still_go_upstream(messages):
+    assert GivenUp().requests_for(messages=messages) > 0
+
+
+def test_a_cookie_counts_only_as_the_sole_credential():
+    assert GivenUp().requests_for(headers=KEY | {"cookie": "balancer=2"}) == 0
+    assert GivenUp(headers={"cookie": "user=1"}).requests_for(headers={"cookie": "user=2"}) == 3
+
+
+def test_a_retry_that_the_provider_rejects_is_not_sent_again():
+    guard = GivenUp()
+    guard.upstream.answers = [guard.upstream.answers[0]] * 4 + [error(400, "No"), guard.upstream.answers[0]]
+    assert [guard.requests_for(prompt="Again.") for _ in range(2)] == [2, 1]

@@ -1,6 +1,7 @@
 """Promise 4: the provider accepts the retry, and the client's next turn."""
 
 import json
+import re
 from dataclasses import replace
 
 import httpx2
@@ -56,6 +57,13 @@ def test_a_prefill_stays_last():
     assert ([message["role"] for message in messages], messages[-1]) == (["user", "assistant"] * 2, prefill)
 
 
+def test_several_turns_of_the_models_at_the_end_are_no_prefill():
+    messages = [*history("openai-chat", "user"), *[{"role": "assistant", "content": "Noted."}] * 2]
+    upstream = Script(rendered("openai-chat", False, calls=[WRITE], fault=CUT_CALL))
+    upstream.ask("openai-chat", False, messages=messages)
+    assert added_roles("openai-chat", messages, upstream.bodies[2]["messages"]) == ["user", "model", "user"]
+
+
 def test_a_paused_turn_is_asked_for_again_as_it_was():
     paused = {"role": "assistant", "content": [{"type": "server_tool_use", "id": "s", "name": "search", "input": {}}]}
     upstream = cut_then_clean("anthropic", False)
@@ -86,11 +94,16 @@ def test_which_models_bind_their_thinking(model, adaptive, binds):
     assert binds_thinking(model, adaptive=adaptive) is binds
 
 
-def ask_model(upstream, dialect, stream, model):
+def for_model(dialect, stream, model):
     path, body = sample(dialect, stream)
-    if dialect == "bedrock":
-        return upstream.client().post(f"/model/{model}/{path.rpartition('/')[2]}", json=body)
-    return upstream.client().post(path, json=body | {"model": model})
+    if "model" in body:
+        return path, body | {"model": model}
+    return re.sub(r"(?<=/model/)[^/]+|(?<=/models/)[^:]+", model, path, count=1), body
+
+
+def ask_model(upstream, dialect, stream, model):
+    path, body = for_model(dialect, stream, model)
+    return upstream.client().post(path, json=body)
 
 
 @pytest.mark.parametrize("dialect", ["anthropic", "bedrock"])
@@ -167,6 +180,39 @@ def test_a_chain_goes_on_from_a_splice_through_a_fresh_guard(fake, dialect):
     second = ask(first, results(first))
     assert (second.text, ask(second, results(second)).text) == (PROSE, "Done.")
     assert not any(entry["history_problems"] for entry in fake.journal)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "model", "last_message"),
+    [
+        ("anthropic", BINDING, []),
+        ("anthropic", BINDING, [{"role": "system", "content": "Be brief."}]),
+        ("bedrock", f"us.anthropic.{BINDING}", []),
+        ("bedrock", "us.meta.llama4-maverick-17b-instruct-v1:0", []),
+        ("openai-chat", "Ministral-3-8B-Instruct.gguf", []),
+        ("openai-responses", "gpt-5", []),
+        ("gemini", "gemini-3-pro", []),
+    ],
+)
+@pytest.mark.parametrize("text", ["", PROSE])
+def test_the_strictest_models_accept_a_whole_job_with_a_fresh_guard_each_turn(
+    fake, stream, dialect, model, last_message, text
+):
+    def cut_twice(path):
+        call = {**WRITE, "args": ARGS | {"path": path}}
+        return {"reasoning": THOUGHT, "text": text, "calls": [call], "fault": {**CUT_CALL, "times": 2}}
+
+    fake.play({"turns": [cut_twice("a.txt"), cut_twice("b.txt"), {"text": "Done."}]})
+    path, body = for_model(dialect, stream, model)
+    key = DIALECTS[dialect].messages_key
+    messages = [*DIALECTS[dialect].messages(body), *last_message]
+    for _ in range(3):
+        with httpx2.Client(transport=GuardTransport(QUICK), base_url=fake.base_url) as client:
+            seen = read(dialect, client.post(path, json=body | {key: messages}), stream)
+        messages += turn_messages(dialect, seen, decide(seen), ["ok"] * len(seen.calls))
+    assert (seen.text, seen.error, len(fake.journal)) == ("Done.", None, 7)
+    assert not any(entry["history_problems"] for entry in fake.journal)
+    assert all("cut off" in entry["feedback"][-1] for entry in fake.journal[1:3] + fake.journal[4:6])
 
 
 def test_nothing_under_a_signature_changes(dialect):
