@@ -25,7 +25,7 @@ from mutants import Module, Mutant
 
 TESTS = {
     "guard/deciding": [
-        f"tests/guard/test_{name}.py" for name in ("causes", "decision", "outcomes", "tools_and_limits")
+        f"tests/guard/test_{name}.py" for name in ("causes", "decision", "outcomes", "tools_and_limits", "answers")
     ],
     "conformance/agents/rules": ["tests/conformance/test_clauses.py"],
     "conformance/adapters/rules": ["tests/adapters/test_clauses.py"],

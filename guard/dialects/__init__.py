@@ -5,11 +5,23 @@ from cutproof.guard.dialects.base import Dialect
 from cutproof.guard.dialects.bedrock.writing import Bedrock
 from cutproof.guard.dialects.chat.writing import Chat
 from cutproof.guard.dialects.gemini.writing import Gemini
+from cutproof.guard.dialects.hosted_claude.bedrock import ClaudeOnBedrock
+from cutproof.guard.dialects.hosted_claude.vertex import ClaudeOnVertex
 from cutproof.guard.dialects.ollama.writing import Ollama
 from cutproof.guard.dialects.responses.writing import Responses
 
 DIALECTS: dict[str, Dialect] = {
-    dialect.name: dialect for dialect in (Chat(), Responses(), Anthropic(), Gemini(), Bedrock(), Ollama())
+    dialect.name: dialect
+    for dialect in (
+        Chat(),
+        Responses(),
+        Anthropic(),
+        Gemini(),
+        Bedrock(),
+        Ollama(),
+        ClaudeOnBedrock(),
+        ClaudeOnVertex(),
+    )
 }
 
 
@@ -20,4 +32,5 @@ def find_dialect(name: str) -> Dialect:
 
 
 def dialect_of(path: str) -> Dialect | None:
-    return next((dialect for dialect in DIALECTS.values() if path.endswith(dialect.routes)), None)
+    served = (each for each in DIALECTS.values() if path.endswith(each.routes) and each.path_holds in path)
+    return next(served, None)

@@ -23,6 +23,8 @@ class Dialect(ABC):
     name: ClassVar[str]
     routes: ClassVar[tuple[str, ...]]
     """How the paths of its model requests end."""
+    path_holds: ClassVar[str] = ""
+    """What those paths also contain, where the ending alone is common among other services."""
     framing: ClassVar[type[Framing]]
     reader: ClassVar[type[Reader]]
     splice: ClassVar[type[Splice]]

@@ -383,3 +383,10 @@ def test_a_percent_encoded_gemini_path_is_the_same_route():
     good = reply("gemini", True, ("STOP", 5), call=True)
     upstream = Script(reply("gemini", True, ("MAX_TOKENS", 5), text="", call=True), good)
     assert upstream.client().post(path.replace(":", "%3A"), json=body).content == good
+
+
+def test_reasoning_that_only_the_total_shows_is_output():
+    usage = {"prompt_tokens": 10_000, "completion_tokens": 10, "total_tokens": 10_100}
+    body = {"choices": [{"message": {"content": "A"}, "finish_reason": "length"}], "usage": usage}
+    seen = read_reply("openai-chat", json.dumps(body).encode(), streamed=False)
+    assert (seen.output_tokens, seen.reasoning_tokens, decide(seen, limit=100).cause) == (100, 90, "output_limit")

@@ -140,10 +140,17 @@ def read_request(target: str, body: Json) -> RequestFacts:
     # Services that store conversations take a list of turns at this path too.
     if not (has_turns(body) and word(body.get("model")) and body.keys() & {"max_tokens", "tools"}):
         raise NotForAModel
-    return facts_of(body, model=body["model"], stream=bool(body.get("stream")))
+    return _facts(body, model=body["model"], stream=bool(body.get("stream")))
 
 
-def facts_of(body: Json, *, model: str, stream: bool) -> RequestFacts:
+def read_hosted_request(body: Json, *, model: str, stream: bool) -> RequestFacts:
+    # The same routes serve other makers' models, Claude's older text format, and the counting of tokens.
+    if not (has_turns(body) and "anthropic_version" in body and "max_tokens" in body) or model == "count-tokens":
+        raise NotForAModel
+    return _facts(body, model=model, stream=stream)
+
+
+def _facts(body: Json, *, model: str, stream: bool) -> RequestFacts:
     if body.get("max_tokens") == 0:
         raise CannotJudge("it only warms the cache")
     return RequestFacts(model=model, stream=stream, limit=count(body.get("max_tokens")), tools=_tools(body))

@@ -91,7 +91,12 @@ class ChatReader(Reader):
 
     def _read_usage(self, usage: Json) -> None:
         reasoning = mapping(usage.get("completion_tokens_details")).get("reasoning_tokens")
-        self.set_usage(output=usage.get("completion_tokens"), reasoning=reasoning, prompt=usage.get("prompt_tokens"))
+        output, prompt, total = (count(usage.get(f"{kind}_tokens")) for kind in ("completion", "prompt", "total"))
+        if output is not None and prompt and total and total > prompt + output:
+            # Gemini and xAI leave reasoning out of the completion, so that only the total shows it.
+            reasoning = total - prompt - output
+            output += reasoning
+        self.set_usage(output=output, reasoning=reasoning, prompt=prompt)
         self._summed_up = self._summed_up or bool(self.output_tokens)
 
     def _read_whole_message(self, choice: Json) -> str:

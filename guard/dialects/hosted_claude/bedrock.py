@@ -1,0 +1,56 @@
+"""Bedrock's `invoke` routes: Claude's own bodies and events, inside Bedrock's frames and with Bedrock's errors."""
+
+from base64 import b64decode, b64encode
+from urllib.parse import unquote
+
+from cutproof.guard.dialects.anthropic.reading import read_hosted_request
+from cutproof.guard.dialects.anthropic.writing import Anthropic
+from cutproof.guard.dialects.bedrock.writing import Bedrock
+from cutproof.guard.dialects.facts import RequestFacts
+from cutproof.guard.reading.framing import AwsEventStream
+from cutproof.guard.reading.jsontext import Json, dumps, loads
+
+_CONVERSE = Bedrock()
+
+
+class Chunks(AwsEventStream):
+    """Each of Claude's events is the base64 payload of a `chunk`. Bedrock's exceptions, which have no type, are not."""
+
+    @staticmethod
+    def decode(frame: bytes) -> Json | None:
+        event = AwsEventStream.decode(frame)
+        if event is None or "chunk" not in event:
+            return event
+        return {**loads(b64decode(event["chunk"]["bytes"], validate=True))}
+
+    @staticmethod
+    def encode(event: Json) -> bytes:
+        if "type" in event:
+            event = {"chunk": {"bytes": b64encode(dumps(event)).decode()}}
+        return AwsEventStream.encode(event)
+
+
+class ClaudeOnBedrock(Anthropic):
+    name = "anthropic-bedrock"
+    routes = ("/invoke", "/invoke-with-response-stream")
+    path_holds = "/model/"
+    framing = Chunks
+    keep_alive = Bedrock.keep_alive
+    window_full_words = f"{Bedrock.window_full_words} {Anthropic.window_full_words}"
+
+    @staticmethod
+    def read_request(target: str, body: Json) -> RequestFacts:
+        head, _, route = target.partition("?")[0].rpartition("/")
+        return read_hosted_request(body, model=unquote(head.partition("/model/")[2]), stream=route != "invoke")
+
+    def error_body(self, status: int, message: str, code: str) -> Json:
+        return _CONVERSE.error_body(status, message, code)
+
+    def error_headers(self, status: int) -> list[tuple[bytes, bytes]]:
+        return _CONVERSE.error_headers(status)
+
+    def error_events(self, message: str, code: str) -> list[Json]:
+        return _CONVERSE.error_events(message, code)
+
+    def provider_error_events(self, error: Json) -> list[Json]:
+        return _CONVERSE.provider_error_events(error)
