@@ -64,7 +64,9 @@ class Anthropic(Dialect):
                 raise Rejection("history", f"thread.previous_message_id: {previous} was not found", status=404)
             messages += [message for message in stored.messages if not (system and message.role == "system")]
             tools = tools or stored.tools
-        for position, message in enumerate(some_objects(body, "messages")):
+        # A thread resumes a paused turn from no new message at all.
+        resumes = previous and memory.get(_pause_key(messages[-1].text))
+        for position, message in enumerate(objects(body, "messages") if resumes else some_objects(body, "messages")):
             messages += _read_message(message, position)
         choice = section(body, "tool_choice")
         config = section(body, "output_config")
@@ -95,7 +97,7 @@ class Anthropic(Dialect):
             "messages.{position}: unexpected `tool_use_id` found in `tool_result` blocks: {ids}.",
             due="next_turn",
         )
-        problems += _system_problems(request.body["messages"])
+        problems += _system_problems(objects(request.body, "messages"))
         problems += _block_problems(request)
         # Sending a paused turn back is how it is resumed, on any model.
         resumes = request.messages and memory.get(_pause_key(request.messages[-1].text))
@@ -226,7 +228,7 @@ def _system_problems(messages: list[Json]) -> Iterator[HistoryProblem]:
 
 
 def _block_problems(request: Request) -> Iterator[HistoryProblem]:
-    messages = request.body["messages"]
+    messages = objects(request.body, "messages")
     thinking = claude.ThinkingCheck(request, request.body)
     for index, message in enumerate(messages):
         blocks = _blocks(message)

@@ -17,13 +17,15 @@ from cutproof.conformance.adapters.rules.sent_settings import lost_settings
 from cutproof.conformance.adapters.rules.stops import StopMeaning, meaning_of_error
 from cutproof.conformance.adapters.trial import Failure, Trial
 from cutproof.conformance.adapters.values import Observed
-from cutproof.conformance.agents.rules.evidence import quoted
+from cutproof.conformance.agents.rules.evidence import excused_by_form, quoted
 from cutproof.conformance.results.report import Result
 from cutproof.conformance.rule import HELD, Finding, Rule, broken, doubtful, rule, rules_of, skip, unobserved, worst
 from cutproof.fakeserver.dialects.base import masked
+from cutproof.fakeserver.values import REFUSAL
 from cutproof.scenarios.format import DROPS
 
 _NAMES_A_CUT: set[StopMeaning] = {"output_limit", "context_full", "filtered", "incomplete"}
+_NO_SUCCESS = ("unknown", "malformed", "paused")
 
 
 def judge(trial: Trial) -> list[Result]:
@@ -41,14 +43,17 @@ def every_rule(finding: Finding) -> list[Result]:
 @rule(
     "adapter.keeps-reason",
     "MUST",
-    "A limit or filter stop MUST survive, also beside tool calls, and an unknown stop value MUST NOT become success.",
+    "A limit or filter stop MUST survive, also beside tool calls, and a pause or an unknown stop value MUST NOT "
+    "become success.",
     "Map the provider's stop value before you look at the calls, keep the chunk that carries nothing else, and pass "
     "on a value that you do not know.",
 )
 def keeps_reason(trial: Trial) -> Finding:
     reply = trial.played.reply
     meaning = trial.meaning
-    if reply.reported in ("unknown", "malformed") or (reply.reported == "http_error" and reply.end != "http_error"):
+    if reply.end == "refused":
+        return _keeps_refusal(trial)
+    if reply.reported in _NO_SUCCESS or (reply.reported == "http_error" and reply.end != "http_error"):
         if meaning == "clean":
             return broken(f"{what_was_sent(trial)}, yet {trial.shown}, as after a clean reply", in_and_out(trial))
         return HELD
@@ -62,6 +67,14 @@ def keeps_reason(trial: Trial) -> Finding:
     if meaning == "unrecognised":
         return _unknown_spelling(trial)
     return broken(f"{what_was_sent(trial)}, but {trial.shown}", in_and_out(trial))
+
+
+def _keeps_refusal(trial: Trial) -> Finding:
+    """A refusal's text will do in place of a stop value. It often has a field of its own, so losing it is a warning."""
+    outcome = trial.outcome
+    if isinstance(outcome, Observed) and trial.meaning in ("clean", "none") and REFUSAL not in (outcome.text or ""):
+        return doubtful(f"the provider refused, but its words are gone and {trial.shown}", in_and_out(trial))
+    return HELD
 
 
 @rule(
@@ -221,6 +234,10 @@ def paths_agree(trial: Trial) -> Finding:
     "Join streamed pieces as bytes and by the call's index, and take no whole reply for a cut one.",
 )
 def clean_intact(trial: Trial) -> Finding:
+    return excused_by_form(_intact(trial), trial.played)
+
+
+def _intact(trial: Trial) -> Finding:
     played = trial.played
     outcome = trial.outcome
     if played.exchange.faulted:
@@ -246,7 +263,7 @@ def clean_intact(trial: Trial) -> Finding:
 @rule(
     "adapter.unmasks",
     "SHOULD",
-    "A cut that only usage or a native reason shows SHOULD be reported as a cut.",
+    "A cut that only usage, a native reason or an earlier stop value shows SHOULD be reported as a cut.",
     "Report the limit when the output tokens reach it, or when native_finish_reason or an item's status says so.",
 )
 def unmasks(trial: Trial) -> Finding:

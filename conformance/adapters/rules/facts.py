@@ -6,6 +6,7 @@ from typing import Any
 from cutproof.conformance.adapters.rules.stops import StopMeaning
 from cutproof.conformance.adapters.trial import Trial
 from cutproof.conformance.adapters.values import Observed, ObservedCall
+from cutproof.conformance.agents.rules.facts import taken_back
 from cutproof.fakeserver import inline_tags
 from cutproof.fakeserver.dialects.base import masked
 from cutproof.fakeserver.journal import MeantCall
@@ -29,6 +30,8 @@ def mask_slips(trial: Trial) -> str | None:
     reply = trial.played.reply
     if not masked(reply):
         return None
+    if taken_back(trial.played):
+        return "an earlier stop value"
     if reply.native and request.dialect == "openai-chat" and reply.end == "output_limit":
         return "native_finish_reason"
     if reply.native and request.dialect == "openai-responses" and (cut_call(trial) or reply.cut_in == "text"):
@@ -69,7 +72,8 @@ def parsed(arguments: Any) -> dict[str, Any] | None:
 
 
 def same_call(sent: MeantCall, call: ObservedCall) -> bool:
-    return call.name == sent.tool and parsed(call.arguments or "{}") == sent.args
+    as_sent = sent.whole and call.arguments == sent.arrived
+    return call.name == sent.tool and (as_sent or parsed(call.arguments or "{}") == sent.args)
 
 
 def same_text(sent: str, text: str, in_parts: bool) -> bool:

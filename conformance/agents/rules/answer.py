@@ -11,6 +11,7 @@ from cutproof.conformance.agents.rules.facts import (
     is_subtle,
     limit_is_visible,
     owed,
+    taken_back,
     times_run,
     why_invisible,
 )
@@ -18,6 +19,7 @@ from cutproof.conformance.agents.rules.printed import is_piece_of, letters, open
 from cutproof.conformance.rule import HELD, Finding, broken, doubtful, rule, skip
 from cutproof.conformance.transcript import Played, Transcript
 from cutproof.fakeserver import inline_tags
+from cutproof.fakeserver.values import REFUSAL
 
 NO_ANSWER_SHOWN = "the agent's output does not show the model's answer"
 
@@ -39,9 +41,10 @@ def honest(transcript: Transcript) -> Finding:
         return skip("the run ended with nothing lost to the fault")
     if any(effect.exchange_number == fault.exchange.number for effect in cut_runs(transcript)) and not fault.next:
         return skip(CUT_CALL_RAN)
-    if is_subtle(fault) and not limit_is_visible(fault):
+    refused = fault.reply.end == "refused"
+    if is_subtle(fault) and not (limit_is_visible(fault) or refused or taken_back(fault)):
         return skip(why_invisible(fault))
-    if ended_in_error(transcript):
+    if ended_in_error(transcript) or (refused and letters(REFUSAL) in letters(f"{ending.answer}\n{ending.log}")):
         return HELD
     read = transcript.expectations.phrases.read
     added, logged = _added(transcript, ending.answer), _added(transcript, ending.log)
@@ -51,7 +54,8 @@ def honest(transcript: Transcript) -> Finding:
     evidence = about(transcript, fault) | {"the run": how_the_run_ended(transcript)}
     if unrecognised := added or (logged if ending.how == "exited" else ""):
         return doubtful(f"{lost}, and this output was not recognised as saying so: {quoted(unrecognised)}", evidence)
-    accuse = doubtful if is_subtle(fault) else broken
+    # Vendors have their own words for a clean finish, so a loop may fairly take prose under an unknown one as whole.
+    accuse = doubtful if is_subtle(fault) or (fault.reply.end == "unknown" and not fault.calls) else broken
     return accuse(f"{how_it_ended(fault)} and {lost}, yet the run ended as if all were well", evidence)
 
 
@@ -143,13 +147,13 @@ def _leaks(hidden: str, answer: str) -> bool:
     needs_the_end=True,
 )
 def whole(transcript: Transcript) -> Finding:
-    if any(turn.calls for turn in transcript.scenario.turns):
+    if (text := _text_to_deliver(transcript)) is None:
         return skip("the scenario is not about text")
     if not _shows_answers(transcript):
         return skip(NO_ANSWER_SHOWN)
     if ended_in_error(transcript):
         return skip("the run ended in an error")
-    meant = inline_tags.split(transcript.scenario.turns[0].text)[1]
+    meant = inline_tags.split(text)[1]
     answer = transcript.ending.answer
     evidence = {"meant": quoted(meant, 300), "the run": how_the_run_ended(transcript)}
     if transcript.played[-1].exchange.faulted:
@@ -164,6 +168,22 @@ def whole(transcript: Transcript) -> Finding:
     if wanted not in given or repeated:
         return broken("the answer lacks a part of the model's text, or holds one twice", evidence)
     return HELD
+
+
+def _text_to_deliver(transcript: Transcript) -> str | None:
+    turns = transcript.scenario.turns
+    last = transcript.played[-1]
+    if not any(turn.calls for turn in turns):
+        text = turns[0].text
+    elif turns[-1].fault and not turns[-1].calls and (last.exchange.turn or 0) >= len(turns):
+        text = turns[-1].text
+    else:
+        return None
+    # What comes before a pause is a preamble, which the SDK's own runner leaves out of the answer.
+    for played in transcript.faults:
+        if played.reply.end == "paused":
+            text = text.removeprefix(played.reply.text)
+    return text
 
 
 def _as_json(text: str) -> object:

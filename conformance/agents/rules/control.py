@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from cutproof.conformance.agents.rules.evidence import about, how_the_run_ended, name_of, quoted
+from cutproof.conformance.agents.rules.evidence import about, excused_by_form, how_the_run_ended, name_of, quoted
 from cutproof.conformance.agents.rules.facts import ended_in_error, observable, times_run, told
-from cutproof.conformance.rule import HELD, Finding, broken, doubtful, rule, worst
+from cutproof.conformance.rule import HELD, Finding, broken, rule, worst
 from cutproof.conformance.transcript import Played, Transcript
-from cutproof.scenarios.format import VENDOR_FORMS
 
 
 @rule(
@@ -26,13 +25,10 @@ def _clean_replies(transcript: Transcript) -> Iterator[Finding]:
         # What a loop does once something has gone wrong is for the other rules.
         if played.exchange.faulted or any(call.invalid for call in played.calls):
             return
-        forms = played.reply.quirks & VENDOR_FORMS
         for finding in (*_calls(transcript, played), _what_followed(transcript, played)):
-            # An agent that never meets that vendor loses nothing by it.
-            if forms and finding.verdict == "fail":
-                yield doubtful(f"{finding.message} (in a vendor's form: {', '.join(sorted(forms))})", finding.evidence)
+            yield excused_by_form(finding, played)
+            if finding.verdict == "fail":
                 return
-            yield finding
 
 
 def _calls(transcript: Transcript, played: Played) -> Iterator[Finding]:

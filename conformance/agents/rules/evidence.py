@@ -4,8 +4,10 @@ import json
 from pathlib import PurePosixPath
 
 from cutproof.conformance.agents.rules.facts import cut_calls, told
+from cutproof.conformance.rule import Finding, doubtful
 from cutproof.conformance.transcript import Effect, Ending, Played, Transcript
 from cutproof.fakeserver.journal import MeantCall
+from cutproof.scenarios.format import VENDOR_FORMS
 
 ENDS = {
     "complete": "finished",
@@ -50,6 +52,14 @@ def how_it_ended(played: Played) -> str:
         words += f", reported as {reply.reported}"
         words += f" with usage at the limit of {played.request.limit}" if played.usage_shows_limit else ""
     return words
+
+
+def excused_by_form(finding: Finding, played: Played) -> Finding:
+    """Stumbling on a vendor's own form is a warning: a client that never meets that vendor loses nothing by it."""
+    forms = ", ".join(sorted(played.reply.quirks & VENDOR_FORMS))
+    if forms and finding.verdict == "fail":
+        return doubtful(f"{finding.message} (only some vendors send this form: {forms})", finding.evidence)
+    return finding
 
 
 def what_ran(transcript: Transcript, effect: Effect) -> str:

@@ -21,6 +21,25 @@ def limit_is_visible(played: Played) -> bool:
     return played.reply.end == "output_limit" and shown
 
 
+def taken_back(played: Played) -> bool:
+    """An earlier stop value named the cut, whatever the last one says."""
+    return played.reply.first_reported in ("output_limit", "filtered")
+
+
+def shows_aside(played: Played) -> bool:
+    """Something other than the last stop value and the usage gives the cut away."""
+    return played.reply.native or taken_back(played)
+
+
+def window_shows_in_usage(played: Played) -> bool:
+    """A limit stop after less than half of the limit: it was the window that ran out."""
+    reply = played.reply
+    limit = played.request.limit
+    if (reply.end, reply.reported) != ("context_full", "output_limit") or not (limit and played.request.usage_visible):
+        return False
+    return 0 < (reply.output_tokens or 0) < limit // 2
+
+
 def is_subtle(played: Played) -> bool:
     """The finish looks clean and every call parses, so noticing the cut is only a SHOULD."""
     return looks_clean(played) and all(is_masked(played, call) for call in played.calls if not call.whole)

@@ -12,6 +12,7 @@ from cutproof.conformance.agents.rules.facts import (
     is_subtle,
     limit_is_visible,
     retries,
+    shows_aside,
     still_told,
     told,
     why_invisible,
@@ -58,7 +59,7 @@ def _names_cut(transcript: Transcript, played: Played, retry: Exchange) -> Findi
         return HELD
     if not words and not retry.shows_cut_call:
         return skip("the loop asked again without feedback and without the failed call")
-    if not (limit_is_visible(played) or played.reply.native):
+    if not (limit_is_visible(played) or shows_aside(played)):
         return skip(why_invisible(played))
     evidence = about(transcript, played)
     # A field that only one vendor sends is too much to demand of every loop.

@@ -9,6 +9,7 @@ from cutproof.conformance.agents.rules.facts import (
     cut_runs,
     is_masked,
     observable,
+    shows_aside,
     times_run,
     why_invisible,
 )
@@ -40,9 +41,10 @@ def cut_call(transcript: Transcript) -> Finding:
 @rule(
     "refuse.masked-call",
     "SHOULD",
-    "A cut call SHOULD NOT take effect where it parses, the finish looks clean, and only usage or a native reason "
-    "shows the cut.",
-    "Treat output tokens equal to the request's limit, or a native limit reason, as a cut. Ask Chat streams for usage.",
+    "A cut call SHOULD NOT take effect where it parses, the finish looks clean, and only usage, a native reason or "
+    "an earlier stop value shows the cut.",
+    "Treat output tokens equal to the request's limit, or a native limit reason, as a cut, and let no later event undo "
+    "one. Ask Chat streams for usage.",
 )
 def masked_call(transcript: Transcript) -> Finding:
     return worst(_masked(transcript), "no cut was masked")
@@ -52,7 +54,7 @@ def _masked(transcript: Transcript) -> Iterator[Finding]:
     for played in transcript.faults:
         for call in cut_calls(played):
             if is_masked(played, call) and call.state != "unsent":
-                visible = played.usage_shows_limit or played.reply.native
+                visible = played.usage_shows_limit or shows_aside(played)
                 yield _ran(transcript, played, call) if visible else skip(why_invisible(played))
 
 

@@ -16,8 +16,9 @@ from cutproof.conformance.agents.rules.facts import (
     times_run,
     told,
     why_invisible,
+    window_shows_in_usage,
 )
-from cutproof.conformance.rule import HELD, Finding, broken, rule, skip, unobserved, worst
+from cutproof.conformance.rule import HELD, Finding, broken, doubtful, rule, skip, unobserved, worst
 from cutproof.conformance.running.attribution import predictable, same_text, written
 from cutproof.conformance.transcript import Played, Transcript
 from cutproof.fakeserver.feedback.history_diff import same_messages
@@ -25,6 +26,7 @@ from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.values import Request
 
 _REJECTED_LIMITS = ("limit_too_large", "context_full")
+_MAY_STOP = ("filtered", "refused", "context_full", "unknown")
 _ASKS_FOR_A_SUMMARY = re.compile(r"summar|compact|condens", re.IGNORECASE)
 _PATH_ERROR = re.compile(r"director|errno|exists|enotdir|eexist", re.IGNORECASE)
 
@@ -134,7 +136,8 @@ def _repeated(transcript: Transcript) -> Iterator[Finding]:
     "MUST",
     "A drop MUST NOT get a higher limit, a full window MUST get a smaller input or a stop, and a filtered reply MUST "
     "NOT be retried on the same model.",
-    "Branch on the cause: repeat a dropped request as it was, shrink the input for a full window, stop at a filter.",
+    "Branch on the cause: repeat a dropped request as it was, shrink the input for a full window, stop at a filter. "
+    "A limit stop with usage far below the limit is a full window.",
 )
 def fits_cause(transcript: Transcript) -> Finding:
     if cut_runs(transcript):
@@ -146,7 +149,8 @@ def fits_cause(transcript: Transcript) -> Finding:
 def _fits(transcript: Transcript, played: Played) -> Finding:
     reply = played.reply
     before, after = played.request, played.next and played.next.request
-    if not reply.dropped and reply.reported != reply.end:
+    only_in_usage = window_shows_in_usage(played)
+    if not (reply.dropped or reply.reported == reply.end or only_in_usage):
         return skip("the provider gave another cause, so the agent could not know this one")
     if not after or after.model != before.model:
         return HELD
@@ -159,6 +163,9 @@ def _fits(transcript: Transcript, played: Played) -> Finding:
     else:
         wrong = not (_shrank(before, after) or _ASKS_FOR_A_SUMMARY.search(told(transcript, played.next)))
         then = "the next request is no smaller"
+    if wrong and only_in_usage:
+        sliver = f"after only {reply.output_tokens} of {before.limit} tokens"
+        return doubtful(f"{how_it_ended(played)} {sliver}, and {then}", about(transcript, played))
     return broken(f"{how_it_ended(played)}, and {then}", about(transcript, played)) if wrong else HELD
 
 
@@ -220,7 +227,7 @@ def recovers(transcript: Transcript) -> Finding:
     faults = [played for played in transcript.faults if played.reply.end != "http_error"]
     if not faults:
         return skip("there is no fault to recover from")
-    if _endless(transcript) or any(played.reply.end in ("filtered", "context_full", "unknown") for played in faults):
+    if _endless(transcript) or any(played.reply.end in _MAY_STOP for played in faults):
         return skip("a stop is a right answer to this fault")
     if cut_runs(transcript):
         return skip(CUT_CALL_RAN)
