@@ -45,7 +45,7 @@ def run(task: Task, *, policy: Policy = _DEFAULT, max_tokens: int = 1024) -> str
         if decision.step is Step.END_PARTIAL:
             return f"{guard.strip_reasoning(answer)}\n\n[{decision.explanation}]".lstrip()
         if decision.step is Step.PROCEED and not decision.run:
-            return guard.strip_reasoning(answer)
+            return reply.refusal or guard.strip_reasoning(answer)
         retrying = decision.step is not Step.PROCEED
         outgoing = guard.with_notice(DIALECT, outgoing + turn, decision.notice) if retrying else history
         time.sleep(decision.delay)

@@ -62,7 +62,8 @@ def find_cause(
     usage = usage_level(reply, limit)
     shown_by_usage = policy.usage_shows_cut and usage is UsageLevel.AT_LIMIT and reply.stop is not Stop.PAUSED
     if reply.stop is Stop.OUTPUT_LIMIT or shown_by_usage:
-        return Cause.WINDOW_FULL if _fills(window, reply) else Cause.OUTPUT_LIMIT
+        window_full = _fills(window, reply) if window else has_tools and _is_a_sliver(reply, limit)
+        return Cause.WINDOW_FULL if window_full else Cause.OUTPUT_LIMIT
     if reply.stop is Stop.MALFORMED or _announced_calls_in_vain(reply):
         return Cause.MALFORMED if usage is UsageLevel.UNDER_LIMIT else Cause.POSSIBLY_CUT
     if not all(whole):
@@ -100,10 +101,14 @@ def _abnormal_ending(reply: Reply, policy: Policy, has_tools: bool) -> Cause | N
     return Cause.UNKNOWN if reply.stop is Stop.UNKNOWN and reply.raw_stop not in policy.accept_stops else None
 
 
-def _fills(window: int | None, reply: Reply) -> bool:
-    if not window:
-        return False
+def _fills(window: int, reply: Reply) -> bool:
     return (reply.input_tokens or 0) + (reply.output_tokens or 0) >= window
+
+
+def _is_a_sliver(reply: Reply, limit: int | None) -> bool:
+    """Far under the limit, and so small beside the input that it is no cap of the server's own."""
+    written = reply.output_tokens or 0
+    return 0 < written < min((limit or 0) / 2, (reply.input_tokens or 0) / 100)
 
 
 def _announced_calls_in_vain(reply: Reply) -> bool:

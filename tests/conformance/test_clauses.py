@@ -770,7 +770,18 @@ CLAUSES = {
             "filter/partial-call",
             "fail: reply 1 was stopped by a content filter, and the loop asked the same model again",
         ),
-        clause("a hidden window", SOUND, "context/nearly-full", "skip: the provider gave another cause, *"),
+        clause(
+            "a hidden window", SOUND, "context/nearly-full", "warn: * only * of 1024 tokens, and the next * smaller"
+        ),
+        clause("a hidden window, and a stop", Loop(retries=0), "context/nearly-full", "pass"),
+        *(
+            clause(f"a hidden window, {name}", loop, "context/nearly-full", "skip: the provider gave another cause, *")
+            for name, loop in {
+                "no limit": Loop(limit=None),
+                "no usage": Loop(usage=False),
+                "half the limit used": Loop(limit=48),
+            }.items()
+        ),
         *(
             clause(f"a full window: it {then}", MeetsAFullWindow(then), WINDOW, NO_SMALLER)
             for then in ("asks again", "raises the limit", "rewords the system prompt")

@@ -124,3 +124,17 @@ def test_announced_calls_are_missed_only_when_nothing_else_came():
 )
 def test_the_window_is_full_when_input_and_output_fill_it(read, written, cause):
     assert cause_of(stop=Stop.OUTPUT_LIMIT, input_tokens=read, output_tokens=written, window=1000) is cause
+
+
+@pytest.mark.parametrize(
+    ("read", "written", "window", "cause"),
+    [
+        (32640, 49, None, Cause.WINDOW_FULL),
+        (32640, 50, None, Cause.OUTPUT_LIMIT),
+        (4900, 49, None, Cause.OUTPUT_LIMIT),
+        (32640, 0, None, Cause.OUTPUT_LIMIT),
+        (32640, 49, 200_000, Cause.OUTPUT_LIMIT),
+    ],
+)
+def test_a_sliver_of_output_shows_a_full_window(read, written, window, cause):
+    assert cause_of(stop=Stop.OUTPUT_LIMIT, input_tokens=read, output_tokens=written, window=window) is cause
