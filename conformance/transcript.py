@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from cutproof.conformance.redaction import redacted
+from cutproof.fakeserver.agent import Guess
 from cutproof.fakeserver.feedback.phrases import DEFAULT_PHRASES, Phrases
 from cutproof.fakeserver.journal import Exchange, MeantCall
 from cutproof.fakeserver.values import HttpRequest, Reply, Request
@@ -104,6 +105,7 @@ class Transcript:
     """The calls that would finish the job, in order, as the model last planned them."""
     kind: str | None = None
     """The kind of agent that the scenario was bound to. None if nothing was played."""
+    guess: Guess | None = None
     watched: frozenset[str] = frozenset()
     stubbed: frozenset[str] = frozenset()
     posts_effects: bool = False

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from cutproof.fakeserver.chain import Chain
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.scenarios.format import Call, Model
 
@@ -31,6 +32,8 @@ class ToolSettings(Model):
     shell: ToolChoice | None = None
     no_args: ToolChoice | None = Field(default=None, alias="no-args")
     delegate: ToolChoice | None = None
+    output: ToolChoice | None = None
+    """The tool that only carries the structured answer."""
     call: list[str] = []
     """The agent's own tools that may really run."""
 
@@ -45,6 +48,16 @@ class ToolSettings(Model):
 
     def over(self, defaults: Self) -> Self:
         return defaults.model_copy(update={name: getattr(self, name) for name in self.model_fields_set})
+
+
+@dataclass(frozen=True, slots=True)
+class Guess:
+    """What an agent is taken for, where its tools do not show it."""
+
+    kind: str
+    """The name of the only kind that may bind its requests."""
+    syntax: str | None = None
+    chain: Chain | None = None
 
 
 @dataclass(slots=True)
@@ -64,6 +77,7 @@ class AttachedAgent:
     finish: Call | None = None
     syntax: str | None = None
     """How it takes calls that are written in the text: a built-in's name, or a template."""
+    guess: Guess | None = None
     case_number: int = 0
     """Part of every id. No provider repeats an id, and a warm agent or a guard may remember an earlier case's."""
     noun: str = "agent"

@@ -8,6 +8,7 @@ from itertools import count
 from pydantic_core import from_json
 
 from cutproof.fakeserver.agent import AttachedAgent
+from cutproof.fakeserver.chain import StepFinder
 from cutproof.fakeserver.conversations import Conversation, Conversations
 from cutproof.fakeserver.dialects import DIALECTS, find_dialect
 from cutproof.fakeserver.dialects.base import Dialect
@@ -37,6 +38,8 @@ class Provider:
         self._phrases = phrases
         self._serial = count(agent.case_number * 10_000 + 1 if agent else 1)
         self._bindings = BindingFinder(scenario, agent)
+        chain = agent.guess.chain if agent and agent.guess else None
+        self._steps = StepFinder(chain, agent.workdir) if agent and chain else None
         self.reset()
 
     def reset(self) -> None:
@@ -93,7 +96,8 @@ class Provider:
             exchange.conversation = conversation.id
             return self._play(conversation.model, dialect, request, reply_id, exchange)
         self._check_history(dialect, request, exchange)
-        _, wire = self._deliver(dialect, request, side_reply(request, reply_id))
+        reply, wire = self._deliver(dialect, request, side_reply(request, reply_id, self._agent))
+        exchange.meant_text = reply.calls[0].arguments if reply.calls else reply.text
         return wire
 
     def _read(self, dialect: Dialect, http: HttpRequest) -> Request:
@@ -110,6 +114,8 @@ class Provider:
 
     def _route(self, dialect: Dialect, request: Request) -> Conversation | None:
         if self._agent and self.skipped:
+            return None
+        if self._steps and not self._steps.is_played(request):
             return None
         binding = self._bindings.find(request)
         new_model = partial(self._new_model, dialect, request, binding) if binding else None

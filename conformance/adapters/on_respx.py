@@ -15,6 +15,7 @@ from cutproof.conformance.targets.in_process import CallableTarget
 from cutproof.conformance.targets.inside.invoke import describe
 from cutproof.conformance.targets.inside.worker import load
 from cutproof.conformance.transcript import Transcript
+from cutproof.fakeserver.agent import Guess
 from cutproof.fakeserver.provider import Provider
 from cutproof.fakeserver.serving.respx_mount import BASE_URL, mounted
 from cutproof.scenarios.format import Scenario
@@ -28,7 +29,7 @@ class RespxRunner(Runner):
         super().__init__(here, settings)
         self._driver = here.driver(Site(BASE_URL, _environment, self._folder, self._janitor, settings.timeout, bool))
 
-    def play(self, scenario: Scenario, extra: Job | None = None) -> Transcript:
+    def play(self, scenario: Scenario, extra: Job | None = None, guess: Guess | None = None) -> Transcript:
         workdir = str(self._folder)
         began = time.monotonic()
         provider = Provider(scenario, self.target.attached(workdir, set()))

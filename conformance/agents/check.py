@@ -3,8 +3,11 @@
 import shlex
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from cutproof.conformance.agents import diagnosis, rules
+from cutproof.conformance.agents.chains import playable, worst_of_steps
+from cutproof.conformance.agents.finding import find_controls
 from cutproof.conformance.agents.rules.facts import cut_runs, limit_is_visible, retries
 from cutproof.conformance.results.report import Case, Report, Result
 from cutproof.conformance.results.timeline import timeline
@@ -26,7 +29,9 @@ class AgentCheck:
 
     def __init__(self, runner: Runner, control: Scenario) -> None:
         self._runner = runner
-        self.control = runner.play(control)
+        self._controls = playable(find_controls(runner, control))
+        """One, or one for each step of a chain."""
+        self.control = self._controls[-1]
         self.stopped = diagnosis.unusable(self.control)
         if self.stopped:
             self.control.skipped = None
@@ -36,29 +41,35 @@ class AgentCheck:
             runs = next(result for result in results if result.rule == "control.runs")
             self.stopped = None if runs.verdict == "pass" else diagnosis.failed(self.control, runs)
         self.stopped = self.stopped and diagnosis.explain(self.control, self.stopped)
-        self.control_case = self._case(self.control, results)
-        model = None if self.stopped else self._rehearse(self.control.scenario).model
+        if self.stopped or self.control.scenario == control:
+            self.control_case = self._case(self.control, results).model_copy(update={"scenario": control.id})
+        else:
+            # Its kind has a control of its own, which is reported among the other cases.
+            self.control_case = self.case(control)
+        model = None if self.stopped else self._rehearse(self.control.scenario, self.control).model
         self.own_scenarios = model.binding.own_scenarios() if model else []
         """The cases that its kind makes for this very agent."""
 
     def case(self, scenario: Scenario) -> Case:
-        transcript = self.play(scenario)
-        return self._case(transcript, rules.judge(transcript))
+        transcripts = [self.play(scenario, control) for control in self._controls]
+        return worst_of_steps([(one, self._case(one, rules.judge(one))) for one in transcripts])
 
-    def play(self, scenario: Scenario) -> Transcript:
-        if reason := self._rehearse(scenario).skipped:
-            return Transcript(scenario, self.control.workdir, [], Ending("not_started"), skipped=reason)
-        transcript = self._runner.play(scenario)
-        transcript.control = self.control
+    def play(self, scenario: Scenario, control: Transcript | None = None) -> Transcript:
+        control = control or self.control
+        if reason := self._rehearse(scenario, control).skipped:
+            return Transcript(scenario, control.workdir, [], Ending("not_started"), skipped=reason)
+        transcript = self._runner.play(scenario, guess=control.guess)
+        transcript.control = control
         return transcript
 
-    def _rehearse(self, scenario: Scenario) -> Provider:
+    def _rehearse(self, scenario: Scenario, control: Transcript) -> Provider:
         """The control's first request shows what the agent lacks, without the cost of starting it again."""
-        assert self.control.first_http
-        control = self.control
-        agent = self._runner.target.attached(control.workdir, set(control.watched), stubbed=set(control.stubbed))
+        assert control.first_http
+        guess = control.guess and replace(control.guess, chain=None)
+        target = self._runner.target
+        agent = target.attached(control.workdir, set(control.watched), stubbed=set(control.stubbed), guess=guess)
         rehearsal = Provider(scenario, agent)
-        rehearsal.handle(self.control.first_http)
+        rehearsal.handle(control.first_http)
         return rehearsal
 
     def _case(self, transcript: Transcript, results: list[Result]) -> Case:

@@ -16,6 +16,7 @@ from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Job, Target, TargetError
 from cutproof.conformance.targets.processes import Janitor
 from cutproof.conformance.transcript import Transcript
+from cutproof.fakeserver.agent import Guess
 from cutproof.fakeserver.serving.server import ServerThread
 from cutproof.scenarios.format import Scenario
 
@@ -64,13 +65,13 @@ class Runner:
             self._idle.append(station := self._new_station())
             station.driver.start()
 
-    def play(self, scenario: Scenario, extra: Job | None = None) -> Transcript:
+    def play(self, scenario: Scenario, extra: Job | None = None, guess: Guess | None = None) -> Transcript:
         """Safe to call from several threads."""
         try:
             station = self._idle.popleft()
         except IndexError:
             station = self._new_station()
-        transcript = station.play(scenario, extra)
+        transcript = station.play(scenario, extra, guess)
         self._idle.appendleft(station)
         self._first_seconds = self._first_seconds or transcript.seconds
         transcript.expectations = self._expectations

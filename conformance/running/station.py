@@ -20,7 +20,7 @@ from cutproof.conformance.targets.base import Job, Site, Target, TargetError
 from cutproof.conformance.targets.environment import target_environment
 from cutproof.conformance.targets.processes import Janitor
 from cutproof.conformance.transcript import Transcript
-from cutproof.fakeserver.agent import AttachedAgent
+from cutproof.fakeserver.agent import AttachedAgent, Guess
 from cutproof.fakeserver.feedback.phrases import Phrases
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.model.scripted import MOST_REQUESTS
@@ -131,9 +131,9 @@ class Station:
 
         self.driver = target.driver(Site(self._base_url, environment, folder, janitor, settings.timeout, must_stop))
 
-    def play(self, scenario: Scenario, extra: Job | None = None) -> Transcript:
+    def play(self, scenario: Scenario, extra: Job | None = None, guess: Guess | None = None) -> Transcript:
         workdir = tempfile.mkdtemp(prefix="", dir=self._folder)
-        agent = self._target.attached(workdir, self._watched, next(self._numbers), self._stubbed)
+        agent = self._target.attached(workdir, self._watched, next(self._numbers), self._stubbed, guess)
         try:
             case = self._case = _Case(scenario, agent, self._phrases)
         except OSError as error:
@@ -160,6 +160,7 @@ class Station:
             files=case.observer.files,
             intended=case.provider.model.intended if case.provider.model else [],
             kind=case.provider.model.binding.name if case.provider.model else None,
+            guess=guess,
             watched=frozenset(self._watched),
             stubbed=frozenset(self._stubbed),
             posts_effects=case.observer.posted,

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.processes import Janitor
 from cutproof.conformance.transcript import Ending
-from cutproof.fakeserver.agent import AttachedAgent, ToolSettings
+from cutproof.fakeserver.agent import AttachedAgent, Guess, ToolSettings
 from cutproof.scenarios.format import Call
 
 Job = dict[str, Any]
@@ -91,7 +91,12 @@ class Target(ABC):
         )
 
     def attached(
-        self, workdir: str, watched: set[str], case_number: int = 0, stubbed: set[str] | None = None
+        self,
+        workdir: str,
+        watched: set[str],
+        case_number: int = 0,
+        stubbed: set[str] | None = None,
+        guess: Guess | None = None,
     ) -> AttachedAgent:
         """What the fake is told of it."""
         return AttachedAgent(
@@ -101,7 +106,8 @@ class Target(ABC):
             may_call=tuple(self.tools.call),
             tools=self.tools.roles,
             finish=self.finish,
-            syntax=self.syntax,
+            syntax=(guess and guess.syntax) or self.syntax,
+            guess=guess,
             case_number=case_number,
             noun=self.kind,
             picks_stream_mode=self.kind == "agent",

@@ -2,11 +2,13 @@
 
 from cutproof.fakeserver.agent import AttachedAgent
 from cutproof.fakeserver.kinds.base import Binding
+from cutproof.fakeserver.kinds.pipeline import PipelineBinding
 from cutproof.fakeserver.kinds.writer import WriterBinding
+from cutproof.fakeserver.tools.output_tools import acting_tools
 from cutproof.fakeserver.values import Request
 from cutproof.scenarios.format import Scenario
 
-KINDS: tuple[type[Binding], ...] = (WriterBinding,)
+KINDS: tuple[type[Binding], ...] = (WriterBinding, PipelineBinding)
 """The first that recognises a request binds it."""
 OWN_FAMILIES = tuple(dict.fromkeys(kind.own_family for kind in KINDS if kind.own_family))
 
@@ -15,6 +17,8 @@ class BindingFinder:
     def __init__(self, scenario: Scenario, agent: AttachedAgent | None) -> None:
         self._scenario = scenario
         self._agent = agent
+        guess = agent.guess if agent else None
+        self._kinds = [kind for kind in KINDS if not guess or kind.name == guess.kind]
         self._offer: object = None
         self._binding: Binding | None = None
 
@@ -23,7 +27,13 @@ class BindingFinder:
         # Whatever a kind's `recognise` reads of a request belongs in this tuple.
         offer = (request.tools, request.tool_choice, request.answer_schema)
         if offer != self._offer:
-            recognised = (kind.recognise(request, self._scenario, self._agent) for kind in KINDS)
-            self._binding = next(filter(None, recognised), None)
+            self._binding = self._recognise(request)
             self._offer = offer
         return self._binding
+
+    def _recognise(self, request: Request) -> Binding | None:
+        agent = self._agent
+        # A class with a `path` and a `content` is no writer, and a router's choice is no main loop.
+        if agent and agent.noun == "agent" and not agent.guess and request.tools and not acting_tools(request, agent):
+            return None
+        return next(filter(None, (kind.recognise(request, self._scenario, agent) for kind in self._kinds)), None)

@@ -145,7 +145,6 @@ def test_a_recipe_with_files_a_matrix_a_named_tool_and_a_finish(project):
     "body,cause",
     [
         ("return 'hello'", "never called the fake"),
-        ("return ask([{'role': 'user', 'content': 'hi'}], tools=())", "no tool to bind"),
         ("time.sleep(60)", "hangs"),
         ("loop(task.prompt); time.sleep(60)", "hangs"),
         ("raise KeyError('oops')", "KeyError: 'oops'"),

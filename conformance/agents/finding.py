@@ -1,0 +1,51 @@
+"""Finds the kind of an agent, by playing controls to it."""
+
+from collections.abc import Iterator
+
+from cutproof.conformance.running.runner import Runner
+from cutproof.conformance.transcript import Transcript
+from cutproof.fakeserver.agent import AttachedAgent, Guess
+from cutproof.fakeserver.chain import Chain, steps_of
+from cutproof.fakeserver.kinds.pipeline import PipelineBinding
+from cutproof.fakeserver.tools.answer_forms import declared_form
+from cutproof.fakeserver.tools.output_tools import offers_to_act
+from cutproof.fakeserver.values import Request
+from cutproof.scenarios.format import Scenario
+from cutproof.scenarios.loader import find_scenario
+
+MOST_STEPS = 4
+"""Each step of a chain that is played costs a run of every scenario."""
+_CONTROLS = {PipelineBinding.name: "control/plain-text"}
+
+
+def find_controls(runner: Runner, control: Scenario) -> list[Transcript]:
+    """One control, or one for each step of a chain. Every later case is played under its control's guess.
+
+    An agent that shows its kind by its tools costs one case, whatever else it asks of a model on the side.
+    """
+    first = runner.play(control)
+    agent = runner.target.attached(first.workdir, set(first.watched), stubbed=set(first.stubbed))
+    requests = _answered(first)
+    if first.played or not requests or any(offers_to_act(request, agent) for request in requests):
+        return [first]
+    if not all(declared_form(request, agent) for request in requests) and (found := _calls_in_text(runner, first)):
+        return [found]
+    return list(_controls_of_steps(runner, first, agent))
+
+
+def _answered(transcript: Transcript) -> list[Request]:
+    return [exchange.request for exchange in transcript.exchanges if exchange.request and not exchange.rejected]
+
+
+def _calls_in_text(runner: Runner, first: Transcript) -> Transcript | None:
+    """The control under the syntax in which a write takes effect."""
+    return None
+
+
+def _controls_of_steps(runner: Runner, first: Transcript, agent: AttachedAgent) -> Iterator[Transcript]:
+    steps = steps_of(first.exchanges, first.workdir)
+    # Steps that are worded alike cannot be told from each other's retries, so only the last of them is played.
+    distinct = [index for index, words in enumerate(steps) if words not in steps[index + 1 :]]
+    for index in distinct[: MOST_STEPS - 1] + distinct[MOST_STEPS - 1 :][-1:]:
+        kind = PipelineBinding.name
+        yield runner.play(find_scenario(_CONTROLS[kind]), guess=Guess(kind, chain=Chain(steps, index)))

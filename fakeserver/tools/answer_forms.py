@@ -1,0 +1,121 @@
+"""The form of structured answer that a request asks for: by a schema, by a tool, or in its prompt."""
+
+import json
+import re
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from cutproof.fakeserver.agent import AttachedAgent
+from cutproof.fakeserver.tools.output_tools import output_tools
+from cutproof.fakeserver.tools.schemas import Schema
+from cutproof.fakeserver.values import Request, Tool
+
+_OPENS_AN_OBJECT = re.compile(r'\{\s*"')
+_MOST_OBJECTS = 200
+_ASKS_FOR_JSON = re.compile(
+    r"\b(return|respond|answer|reply|output|format|give|produce|provide|extract)\w*\b[^.\n]{0,60}\bjson\b"
+    r"|\bjson (only|object|output|format)\b",
+    re.IGNORECASE,
+)
+_LISTS_KEYS = re.compile(r"\b(?:keys?|fields?|properties)\b:?\s+((?:(?!\.\s)[^\n])+)", re.IGNORECASE)
+_LISTED_KEY = re.compile(r"""\s*["'`]?(\w+)["'`]?\s*(?:[(:]([^)]*)\)?)?\.?\s*""")
+_BETWEEN_KEYS = re.compile(r"(?:,\s*and\b|,|\band\b)(?![^(]*\))")
+_SKETCHED_KEY = re.compile(r"""["'](\w+)["']\s*:\s*([^,}\n]*)""")
+_FENCE = re.compile(r"```json|json code ?block", re.IGNORECASE)
+_FORBIDS = re.compile(r"\b(no|not|never|without)\b|n't", re.IGNORECASE)
+_KIND_WORDS = {
+    "array": r"\[|list|array",
+    "integer": r"\bint",
+    "number": r"number|float|^\d",
+    "boolean": r"bool|true|false",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class AnswerForm:
+    schema: Schema
+    """Empty where any JSON will do."""
+    tool: Tool | None = None
+    """It takes the answer as its arguments. Without one, the answer is text."""
+    fenced: bool = False
+    """The prompt asks for a code block."""
+
+
+def declared_form(request: Request, agent: AttachedAgent | None) -> AnswerForm | None:
+    """What the request itself demands, whatever its prompt says."""
+    if tools := output_tools(request, agent):
+        return AnswerForm(tools[0].schema, tools[0])
+    return AnswerForm(request.answer_schema) if request.answer_schema else None
+
+
+def answer_form(request: Request, agent: AttachedAgent | None) -> AnswerForm | None:
+    if form := declared_form(request, agent):
+        return form
+    prompt = "\n".join(message.text for message in request.messages if message.role in ("system", "user"))
+    objects = _objects_in(prompt)
+    schema = next(filter(None, map(_as_schema, objects)), None)
+    in_json_mode = request.answer_schema is not None
+    if not (schema or in_json_mode or _ASKS_FOR_JSON.search(prompt)):
+        return None
+    fenced = not in_json_mode and any(_FENCE.search(line) and not _FORBIDS.search(line) for line in prompt.splitlines())
+    return AnswerForm(schema or _described_schema(prompt), fenced=fenced)
+
+
+def _objects_in(prompt: str) -> list[dict[str, Any]]:
+    """Last first, since LangChain shows a schema of its own as an example before the real one."""
+    found: list[dict[str, Any]] = []
+    end = 0
+    for opening in islice(_OPENS_AN_OBJECT.finditer(prompt), _MOST_OBJECTS):
+        if opening.start() >= end:
+            try:
+                value, end = json.JSONDecoder().raw_decode(prompt, opening.start())
+            except (ValueError, RecursionError):
+                continue
+            found.append(value)
+    return found[::-1]
+
+
+def _as_schema(value: dict[str, Any]) -> Schema | None:
+    properties = value.get("properties")
+    is_schema = isinstance(properties, dict) and all(isinstance(one, dict) for one in properties.values())
+    return value if (is_schema and properties) or "$defs" in value or {"type", "items"} <= value.keys() else None
+
+
+def _described_schema(prompt: str) -> Schema:
+    """From an example or a list of keys, whichever follows the word JSON."""
+    start = found.start() if (found := re.search("json", prompt, re.IGNORECASE)) else 0
+    text = prompt[start:]
+    if (opening := text.find("{")) >= 0:
+        try:
+            return _schema_of(json.JSONDecoder().raw_decode(text, opening)[0])
+        except (ValueError, RecursionError):
+            if keys := _SKETCHED_KEY.findall(text[opening:].partition("}")[0]):
+                return _schema_with(keys)
+    if listed := _LISTS_KEYS.search(text):
+        matches = map(_LISTED_KEY.fullmatch, _BETWEEN_KEYS.split(listed[1]))
+        return _schema_with([(match[1], match[2] or "") for match in matches if match])
+    return {}
+
+
+def _schema_of(example: Any) -> Schema:
+    match example:
+        case dict() if example:
+            properties = {key: _schema_of(value) for key, value in example.items()}
+            return {"type": "object", "properties": properties, "required": list(example)}
+        case list():
+            return {"type": "array", "items": _schema_of(example[0] if example else "")}
+        case bool():
+            return {"type": "boolean"}
+        case int() | float():
+            return {"type": "integer" if isinstance(example, int) else "number"}
+    return {}
+
+
+def _schema_with(keys: list[tuple[str, str]]) -> Schema:
+    """Each key comes with the words that describe its value."""
+    properties = {}
+    for key, words in keys:
+        kinds = (kind for kind, pattern in _KIND_WORDS.items() if re.search(pattern, words, re.IGNORECASE))
+        properties[key] = {"type": next(kinds, "string")}
+    return {"type": "object", "properties": properties, "required": list(properties)} if properties else {}
