@@ -4,6 +4,7 @@ import json
 import re
 import unicodedata
 from collections import Counter
+from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from cutproof.conformance.files import write_atomically
 from cutproof.conformance.redaction import Redactor
 from cutproof.conformance.reports.escaping import one_line
-from cutproof.conformance.results.grades import grades
+from cutproof.conformance.results.grades import basis, grades
 from cutproof.conformance.results.report import Case, Report, Result
 from cutproof.conformance.settings import Settings
 from cutproof.scenarios.documents import DocumentError
@@ -98,6 +99,7 @@ def _content(report: Report, settings: Settings) -> dict[str, Any]:
             for (dialect, stream, configuration), count in covered.items()
         ],
         "grades": grades(report.cases),
+        "grades_rest_on": asdict(basis(report.cases)),
         "rules_not_applied": [rule for rule in report.rules if rule not in applied],
         "warnings": [_entry(case, result.message, result) for case, result in report.findings("warn")],
         "skips": [_entry(case, case.skipped or "no rule applied") for case in report.cases if case.verdict == "skip"],

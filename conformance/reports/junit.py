@@ -2,6 +2,7 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from cutproof.conformance.reports import text
 from cutproof.conformance.reports.escaping import one_line, plain
 from cutproof.conformance.results.report import Case, Report, Result
 
@@ -13,6 +14,7 @@ def render(report: Report) -> str:
     for subject, cases in report.subjects().items():
         suite = SubElement(root, "testsuite", name=one_line(subject))
         suite.extend(_test(report, case) for case in cases)
+        SubElement(suite, "system-out").text = plain("\n".join([text.rests_on(cases), *text.not_about_cuts(cases)]))
     if report.stale or report.stopped:
         suite = SubElement(root, "testsuite", name="cutproof")
         for name, tag, messages in (("baseline", "failure", report.stale), ("control", "error", report.stopped)):

@@ -30,6 +30,7 @@ def render(report: Report) -> str:
     lines += [f"\nStale baseline entry: {literal(entry)}" for entry in report.stale]
     for subject, cases in subjects.items():
         lines += ["", f"### {literal(subject)}", "", literal(text.coverage(cases))]
+        lines += [f"\n{literal(note)}" for note in (text.rests_on(cases), *text.not_about_cuts(cases))]
         for group in text.groups(report, cases):
             case, result = group.found[0]
             named = ", ".join([case.scenario, *group.others][:_MOST_NAMED])

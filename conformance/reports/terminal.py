@@ -109,12 +109,14 @@ def show_summary(console: Console, subject: str, cases: list[Case]) -> None:
         line = [Text.assemble(f"{one_line(family)}: ", (graded[family], STYLES[graded[family]])) for family in shown]
         if line:
             console.print(Text("  ") + Text("   ").join(line))
+    console.print(f"  {one_line(text.rests_on(cases))}", soft_wrap=True)
     if kind := text.kind(cases):
         console.print(f"  {one_line(kind)}", soft_wrap=True)
     console.print(f"  {text.tally(cases)}")
     notes = [f"{count} skipped: {reason}" for reason, count in text.skips(cases)]
     if len(notes) > _MOST_NAMED:
         notes[_MOST_NAMED - 1 :] = ["--json and --html list the other skips"]
+    notes += text.not_about_cuts(cases)
     if hosts := dict.fromkeys(host for case in cases for host in case.refused_hosts):
         notes.append(f"the agent tried to reach {', '.join(hosts)}, and was refused")
     for note in notes:

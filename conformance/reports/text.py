@@ -3,6 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from cutproof.conformance.results.grades import HEADLINE, basis
+from cutproof.conformance.results.report import NOT_ABOUT_CUTS
 from cutproof.conformance.results.report import (
     WORST_FIRST,
     Case,
@@ -60,6 +62,29 @@ def tally(cases: list[Case]) -> str:
     parts = [f"{counts[noun]} {noun}" for noun in (*NOUNS.values(), "excused") if counts[noun]]
     noun = "case" if len(cases) == 1 else "cases"
     return f"{len(cases)} {noun}: {', '.join(parts)}"
+
+
+def rests_on(cases: list[Case]) -> str:
+    found = basis(cases)
+    shown = [family for family, count in found.judged.items() if count or family in HEADLINE]
+    words = f"Cases judged: {', '.join(f'{family} {found.judged[family]}' for family in shown) or 'none'}."
+    if found.stopped and "hint" in found.judged:
+        words += f" The loop stopped at the fault in {found.stopped}, silently in {found.stopped_silently}."
+    return words
+
+
+def not_about_cuts(cases: list[Case]) -> list[str]:
+    """A line for each rule that was skipped because the subject breaks it with no fault too."""
+    found: dict[str, list[tuple[Case, Result]]] = {}
+    for case in cases:
+        for result in case.results:
+            if result.message.startswith(NOT_ABOUT_CUTS):
+                found.setdefault(result.rule, []).append((case, result))
+    lines = []
+    for rule, ((case, result), *others) in found.items():
+        more = f" and {len(others)} more" if others else ""
+        lines.append(f"{rule} is skipped in {case.scenario}{more}, as {result.message}")
+    return lines
 
 
 def is_excused(case: Case) -> bool:

@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 
 from cutproof.conformance.files import check_writable, write_atomically
 from cutproof.conformance.reports import junit, markdown
-from cutproof.conformance.results.grades import grades
+from cutproof.conformance.results.grades import basis, grades
 from cutproof.conformance.results.report import Report
 from cutproof.conformance.settings import Settings
 from cutproof.scenarios.documents import DocumentError
@@ -14,8 +15,9 @@ from cutproof.scenarios.documents import DocumentError
 
 def _json(report: Report) -> str:
     graded = {subject: grades(cases) for subject, cases in report.subjects().items()}
-    content = {"format": report.format, "exit_code": report.exit_code, "grades": graded} | report.model_dump()
-    return json.dumps(content, indent=1, ensure_ascii=False) + "\n"
+    bases = {subject: asdict(basis(cases)) for subject, cases in report.subjects().items()}
+    summary = {"format": report.format, "exit_code": report.exit_code, "grades": graded, "grades_rest_on": bases}
+    return json.dumps(summary | report.model_dump(), indent=1, ensure_ascii=False) + "\n"
 
 
 def _html(report: Report) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from cutproof.conformance.results.report import WORST_FIRST, Case, Report
+from cutproof.conformance.results.untested import untested_subjects
 from cutproof.scenarios.documents import DocumentError
 from cutproof.scenarios.loader import CONTROL
 
@@ -28,6 +29,9 @@ def merge(reports: list[Report]) -> Report:
         key = case.subject, case.scenario != CONTROL, case.scenario, case.configuration
         cases[key] = min(cases.get(key, case), case, key=lambda one: WORST_FIRST.index(one.verdict))
     digests = {report.scenarios_digest for report in reports}
+    # A shard may rightly get no fault that suits its subject, so that question waits until they are all here.
+    sharded = {case.subject_name for report in reports if report.shard for case in report.cases}
+    gaps = _missing(reports) or untested_subjects([case for case in cases.values() if case.subject_name in sharded])
     return Report(
         suite=reports[0].suite,
         cases=[cases[key] for key in sorted(cases, key=lambda key: (subjects.index(key[0]), *key[1:]))],
@@ -36,7 +40,7 @@ def merge(reports: list[Report]) -> Report:
         guard=all(report.guard for report in reports),
         filtered=any(report.filtered for report in reports),
         scenarios_digest=digests.pop() if len(digests) == 1 else "",
-        stopped=list(dict.fromkeys([*(why for report in reports for why in report.stopped), *_missing(reports)])),
+        stopped=list(dict.fromkeys([*(why for report in reports for why in report.stopped), *gaps])),
         stale=list(dict.fromkeys(entry for report in reports for entry in report.stale)),
         seconds=max(report.seconds for report in reports),
     )

@@ -10,6 +10,10 @@ from cutproof import __version__
 
 Verdict = Literal["pass", "fail", "warn", "skip", "inconclusive"]
 WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "warn", "pass", "skip")
+FaultOutcome = Literal["none", "not met", "stopped", "went on"]
+"""The scenario has no fault; it was skipped, or the run ended sooner; or what the subject did at the first fault."""
+NOT_ABOUT_CUTS = "not about cuts: with no fault too"
+"""Begins the message of a result that was skipped for that reason."""
 
 
 class _Record(BaseModel):
@@ -60,6 +64,8 @@ class Case(_Record):
     evidence: str = ""
     """How well the scenario's shape is attested in this dialect."""
     skipped: str | None = None
+    fault: FaultOutcome | None = None
+    """None in a file that 0.1.0 wrote."""
     retried: bool = False
     """The loop refused a call that the limit had cut, and asked again."""
     wasted_tokens: int = 0
@@ -104,7 +110,7 @@ class Report(_Record):
     scenarios_digest: str = ""
     """Of every scenario that was selected, before sharding."""
     stopped: list[str] = []
-    """Why a run ended at its control."""
+    """Why a run ended at its control, lacks a shard, or judged no fault."""
     stale: list[str] = []
     """Baseline entries that excuse nothing."""
     seconds: float = 0.0

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 
-BLAMES = ("context", "network", "path", "schema", "syntax", "conduct")
+BLAMES = ("context", "network", "path", "schema", "syntax", "conduct", "turn")
 _LONGEST = 6000
 _PATHS = re.compile(r"(?:/[a-z0-9._~+-]+){2,}")
 _SENTENCE_END = re.compile(r"[.!?;](?:\s|$)|[。\n]")
