@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 
 from cutproof.conformance.results.grades import HEADLINE, basis
-from cutproof.conformance.results.report import NOT_ABOUT_CUTS
 from cutproof.conformance.results.report import (
+    NOT_ABOUT_CUTS,
     WORST_FIRST,
     Case,
     Report,
