@@ -1,9 +1,11 @@
 """Reads the JSON Schemas that agents send, and makes up values that fit them."""
 
 from typing import Any
+from urllib.parse import unquote
 
 Schema = dict[str, Any]
 _DEEPEST = 8
+_IMPLIED_KINDS = {"properties": "object", "items": "array", "minimum": "number", "maximum": "number"}
 
 
 def resolve(schema: Any, root: Schema) -> Schema:
@@ -13,9 +15,7 @@ def resolve(schema: Any, root: Schema) -> Schema:
             break
         options = schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf")
         if isinstance(reference := schema.get("$ref"), str):
-            inner: Any = root
-            for step in reference.split("/")[1:]:
-                inner = inner.get(step) if isinstance(inner, dict) else None
+            inner = referred_to(reference, root)
         elif isinstance(options, list):
             real = [option for option in options if isinstance(option, dict) and option.get("type") != "null"]
             inner = real[0] if real else {}
@@ -28,11 +28,36 @@ def resolve(schema: Any, root: Schema) -> Schema:
     return {}
 
 
+def referred_to(reference: str, root: Schema) -> Any:
+    """None for what is not in the schema itself. Nothing is ever fetched."""
+    if reference != "#" and not reference.startswith("#/"):
+        return None
+    inner: Any = root
+    for step in reference.split("/")[1:]:
+        if isinstance(inner, list):
+            inner = {str(index): item for index, item in enumerate(inner)}
+        inner = inner.get(unquote(step).replace("~1", "/").replace("~0", "~")) if isinstance(inner, dict) else None
+    return inner
+
+
+def is_nullable(schema: Any) -> bool:
+    """Of a schema that has not been resolved."""
+    if not isinstance(schema, dict):
+        return False
+    declared = schema.get("type")
+    options = schema.get("anyOf") or schema.get("oneOf")
+    return (
+        schema.get("nullable") is True
+        or "null" in (declared if isinstance(declared, list) else [declared])
+        or (isinstance(options, list) and any(isinstance(one, dict) and one.get("type") == "null" for one in options))
+    )
+
+
 def kind(schema: Schema) -> str:
     declared = schema.get("type")
     kinds = declared if isinstance(declared, list) else [declared]
     named = next((name for name in kinds if isinstance(name, str) and name != "null"), None)
-    return named or ("object" if "properties" in schema else "string")
+    return named or next((implied for key, implied in _IMPLIED_KINDS.items() if key in schema), "string")
 
 
 def choices(schema: Schema) -> list[Any]:
