@@ -8,7 +8,7 @@ from typing import Any, Self
 from cutproof.fakeserver.agent import AttachedAgent
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.kinds.base import Binding
-from cutproof.fakeserver.tools import roles, schemas, scripts
+from cutproof.fakeserver.tools import examples, roles, schemas, scripts
 from cutproof.fakeserver.tools.bound_call import BoundCall, Span, spans_of
 from cutproof.fakeserver.tools.fillers import fillers_for
 from cutproof.fakeserver.tools.roles import Writer
@@ -62,7 +62,7 @@ class WriterBinding(Binding):
         elif tool := roles.find_finish(self._tools):
             known = schemas.parameters(tool.schema)
             names = schemas.required(tool.schema) or [n for n in known if schemas.kind(known[n]) == "string"][:1]
-            args = {name: schemas.example(known.get(name, {}), tool.schema, answer) for name in names}
+            args = {name: examples.bland(known.get(name, {}), tool.schema, answer) for name in names}
             bound = self._bound(Call(tool=tool.name), "finish", tool, args)
         else:
             return None

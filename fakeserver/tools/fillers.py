@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from cutproof.fakeserver.tools import schemas
+from cutproof.fakeserver.tools import examples, schemas
 from cutproof.fakeserver.values import Tool
 
 _OVERWRITES = ("create", "overwrite", "write", "rewrite", "replace", "w")
@@ -16,7 +16,7 @@ def fillers_for(tool: Tool, given: set[str], workdir: str | None) -> dict[str, A
         if name in given:
             continue
         schema = known.get(name, {})
-        values[name] = schemas.example(schema, tool.schema)
+        values[name] = examples.bland(schema, tool.schema)
         if overwrite := next((word for word in _OVERWRITES if word in schemas.choices(schema)), None):
             values[name] = overwrite
         elif name == "mode" and values[name] == "ok":

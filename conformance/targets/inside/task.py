@@ -23,6 +23,13 @@ class Task:
         """Wrap one of your own tools, so that its runs are recorded."""
         return self._watcher.watch(function)
 
+    def stub(self, function: F, *, returns: Any = None) -> F:
+        """A stand-in for one of your own tools, which the fake may call. It records each call and never runs the body.
+
+        It returns `returns`, or else a bland value of the annotated type.
+        """
+        return self._watcher.stub(function, returns)
+
 
 class _Bench:
     """Lives as long as the worker, because an agent may keep the tools of its first task."""

@@ -4,10 +4,10 @@ import functools
 import inspect
 import json
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from contextvars import ContextVar
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, get_origin
 from urllib.parse import urlsplit
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -19,44 +19,67 @@ _inside = ContextVar("inside_a_watched_tool", default=False)
 class Watcher:
     def __init__(self, effect_url: str | None) -> None:
         self._url = urlsplit(effect_url) if effect_url else None
-        self._announced: set[str] = set()
+        self._announced: set[tuple[str, str]] = set()
 
     def watch(self, function: F) -> F:
+        return self._wrap(function, function, "watch")
+
+    def stub(self, function: F, returns: Any) -> F:
+        def stand_in(*args: Any, **kwargs: Any) -> Any:
+            # A call that does not fit must fail as it would on the real tool.
+            signature = inspect.signature(stub)
+            signature.bind(*args, **kwargs)
+            return _bland_result(signature.return_annotation) if returns is None else returns
+
+        async def stand_in_async(*args: Any, **kwargs: Any) -> Any:
+            return stand_in(*args, **kwargs)
+
+        stub = self._wrap(function, stand_in_async if inspect.iscoroutinefunction(function) else stand_in, "stub")
+        return stub
+
+    def _wrap(self, function: F, body: Callable[..., Any], how: str) -> F:
+        """Looks like `function`, and runs `body`."""
         if not inspect.isroutine(function) and not isinstance(function, functools.partial):
-            raise TypeError("watch() takes a plain function; wrap it before your framework makes a tool of it")
-        name = getattr(function, "__name__", "")
-        signature = inspect.signature(function)
-        if name not in self._announced:
-            self._announced.add(name)
-            self._post({"watch": name})
+            raise TypeError(f"{how}() takes a plain function; wrap it before your framework makes a tool of it")
+        original = function.func if isinstance(function, functools.partial) else function
+        name = getattr(function, "__name__", None) or getattr(original, "__name__", "")
+        signature = _evaluated_signature(function)
+        if (how, name) not in self._announced:
+            self._announced.add((how, name))
+            self._post({how: name})
 
         def report(args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
             # Arguments that do not fit the signature never enter the function.
             with suppress(TypeError):
                 given = dict(signature.bind(*args, **kwargs).arguments)
                 if not _inside.get():
-                    given = {key: value for key, value in given.items() if key not in kwargs and _plain(value)}
+                    given = {key: value for key, value in given.items() if key not in kwargs and _plain(key, value)}
                     self._post({"tool": name, "arguments": given | kwargs, "watched": True})
 
-        @functools.wraps(function)
         def run(*args: Any, **kwargs: Any) -> Any:
             report(args, kwargs)
             outside = _inside.set(True)
             try:
-                return function(*args, **kwargs)
+                return body(*args, **kwargs)
             finally:
                 _inside.reset(outside)
 
-        @functools.wraps(function)
         async def run_async(*args: Any, **kwargs: Any) -> Any:
             report(args, kwargs)
             outside = _inside.set(True)
             try:
-                return await function(*args, **kwargs)
+                return await body(*args, **kwargs)
             finally:
                 _inside.reset(outside)
 
-        return cast(F, run_async if inspect.iscoroutinefunction(function) else run)
+        wrapper: Any = functools.wraps(original)(run_async if inspect.iscoroutinefunction(function) else run)
+        wrapper.__name__ = name
+        # Some frameworks look a quoted annotation up in the wrapper's globals, which are ours.
+        wrapper.__signature__ = signature
+        hints = {key: parameter.annotation for key, parameter in signature.parameters.items()}
+        hints["return"] = signature.return_annotation
+        wrapper.__annotations__ = {key: hint for key, hint in hints.items() if hint is not signature.empty}
+        return cast(F, wrapper)
 
     def _post(self, report: dict[str, Any]) -> None:
         if not self._url:
@@ -69,13 +92,31 @@ class Watcher:
             connection.recv(1024)
 
 
-def _plain(value: object) -> bool:
+def _evaluated_signature(function: Callable[..., Any]) -> inspect.Signature:
+    try:
+        return inspect.signature(function, eval_str=True)
+    # An annotation may name what only a type checker imports.
+    except Exception:
+        return inspect.signature(function)
+
+
+def _bland_result(annotation: Any) -> Any:
+    results = {dict: {"status": "ok"}, list: ["ok"], bool: True, int: 1, float: 1.0}
+    return next((result for kind, result in results.items() if (get_origin(annotation) or annotation) is kind), "Done.")
+
+
+def _plain(name: str, value: object) -> bool:
     """Frameworks pass their own context objects by position."""
-    return value is None or isinstance(value, str | int | float | list | dict) or hasattr(value, "__fspath__")
+    is_data = value is None or isinstance(value, str | int | float | list | dict)
+    return name != "self" and (is_data or hasattr(value, "__fspath__") or hasattr(value, "model_dump"))
 
 
 def _as_json(value: Any) -> Any:
-    if hasattr(value, "model_dump"):
-        with suppress(Exception):
-            return value.model_dump(mode="json")
+    """As it was on the wire, before a framework made a date, a set or a model of it."""
+    from pydantic_core import to_jsonable_python
+
+    with suppress(Exception):
+        # Pydantic would use up an iterator, which is the tool's to read.
+        if not isinstance(value, Iterator):
+            return to_jsonable_python(value, by_alias=True)
     return getattr(value, "value", None) or str(value)

@@ -225,7 +225,7 @@ class _Maker:
         return texts.nearest_text(schema, f"{variant} {text}", variant)
 
     def _object(self, schema: Schema, place: _Place) -> dict[str, Any]:
-        known = schema["properties"] if isinstance(schema.get("properties"), dict) else {}
+        known = dict(schema["properties"]) if isinstance(schema.get("properties"), dict) else {}
         needed = dict.fromkeys(schemas.required(schema))
         others = schema.get("additionalProperties", {})
         least = count(schema, "minProperties", 0)
@@ -241,7 +241,8 @@ class _Maker:
                 pattern, others = next(iter(patterned.items()))
                 keys = {"pattern": pattern}
             for number in range(extras):
-                known = {**known, str(self.make(keys, _Place(depth=place.depth, variant=number))): others}
+                key = str(self.make(keys, _Place(depth=place.depth, variant=number)))
+                known[f"{key}{number}" if key in known else key] = others
         values: dict[str, Any] = {}
         for name in [*needed, *known] if self._bland_text is not None else [*known, *needed]:
             is_optional = name not in needed
