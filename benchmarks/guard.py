@@ -13,7 +13,7 @@ import time
 import timeit
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import aclosing, closing, contextmanager
 from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
@@ -202,11 +202,12 @@ def _serve_relay(upstream: str) -> None:
     """The floor for the proxy: the same server and client, passing bytes on unread."""
     import httpx2
 
-    client = httpx2.AsyncClient(base_url=f"http://{upstream}", trust_env=False)
+    transport = httpx2.AsyncHTTPTransport()
 
     async def app(scope, receive, send):  # type: ignore[no-untyped-def]
         body = await _body(receive)
-        async with client.stream("POST", scope["path"], content=body, headers=scope["headers"]) as response:
+        request = httpx2.Request("POST", f"http://{upstream}{scope['path']}", content=body, headers=scope["headers"])
+        async with aclosing(await transport.handle_async_request(request)) as response:
             headers = [(b"content-type", response.headers["content-type"].encode())]
             await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
             async for chunk in response.aiter_raw():

@@ -14,6 +14,8 @@ from starlette.types import Send
 
 from cutproof.guard.wire.seam import Head
 
+_WATCH_AFTER_SECONDS = 0.01
+
 
 class Downstream:
     """Its methods raise `ClientDisconnect` once the client has left."""
@@ -50,14 +52,21 @@ class Downstream:
         self, on_silence: Callable[[], Awaitable[None]] | None = None, seconds: float = 0
     ) -> AsyncIterator[None]:
         """Cancel the block if the client leaves, and call `on_silence` when nothing has been written for a time."""
+        helpers: list[asyncio.Task[None]] = []
+
+        def start_helpers() -> None:
+            helpers.append(asyncio.create_task(self._expire_on_leaving(deadline)))
+            if on_silence:
+                helpers.append(asyncio.create_task(self._fill_silences(on_silence, seconds)))
+
         try:
             async with asyncio.timeout(None) as deadline:
-                helpers = [asyncio.create_task(self._expire_on_leaving(deadline))]
-                if on_silence:
-                    helpers.append(asyncio.create_task(self._fill_silences(on_silence, seconds)))
+                # Started at once, they would delay the request on its way upstream.
+                start = asyncio.get_running_loop().call_later(_WATCH_AFTER_SECONDS, start_helpers)
                 try:
                     yield
                 finally:
+                    start.cancel()
                     for helper in helpers:
                         helper.cancel()
         except TimeoutError:

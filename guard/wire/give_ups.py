@@ -15,7 +15,7 @@ from cutproof.guard.recent import Recent
 from cutproof.guard.wire.fingerprint import fingerprint
 from cutproof.guard.wire.seam import ClientRequest
 
-MOST_GIVE_UPS = 1024
+MOST_GIVE_UPS = 256
 
 
 @dataclass(frozen=True, slots=True)

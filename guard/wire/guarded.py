@@ -60,11 +60,16 @@ class GuardedRequest:
                 raise head.error  # An outage is the client's to deal with, on a retry too.
             attempt = self._begin(head)
             yield from self._read(attempt)
-            yield CLOSE
             try:
                 out = self._settle(attempt, attempt.reply())
             except WRONG_SHAPE:
                 out = self._ending.give_up("The upstream's reply could not be rewritten.", "cutproof_dropped")
+            if out and self.response.finished and attempt.incoming.streamed:
+                # The client need not wait while the connection goes back to its pool.
+                yield out
+                yield CLOSE
+                return
+            yield CLOSE
             if out is None:
                 # The client gets what it would have: the head, and then its own error while it reads the body.
                 assert attempt.broken_by

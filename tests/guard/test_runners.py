@@ -32,7 +32,7 @@ def test_the_loop_needs_nothing_but_answers_to_its_commands():
     commands = guarded.commands()
     first = next(commands)
     assert [commands.send(result) for result in (OK, Failed(error=OSError()), None)] == [READ, CLOSE, Wait(5)]
-    assert [commands.send(result) for result in (None, OK, CLEAN, None, None)] == [first, READ, READ, CLOSE, CLEAN]
+    assert [commands.send(result) for result in (None, OK, CLEAN, None, None)] == [first, READ, READ, CLEAN, CLOSE]
     assert (list(commands), guarded.response.head) == ([], OK)
 
 
