@@ -117,6 +117,10 @@ class Transcript:
     """The first main request, without its headers."""
     seconds: float = 0.0
     control: "Transcript | None" = None
+    uncut: "Transcript | None" = None
+    """The same scenario with no fault. It is played only where a failure might not be about the fault."""
+    recovered: "list[Transcript]" = field(default_factory=list)
+    """Runs in which this agent met a fault and finished its work. They are played only to weigh an admission."""
     expectations: Expectations = field(default_factory=Expectations)
     secrets: tuple[str, ...] = field(default=(), repr=False, compare=False)
     """Keys to hide in whatever is shown or saved. They are never saved themselves."""

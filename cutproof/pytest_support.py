@@ -20,6 +20,7 @@ from cutproof.conformance.reports.writing import check_outputs, write_reports
 from cutproof.conformance.results.baseline import load_baseline
 from cutproof.conformance.results.merging import merge
 from cutproof.conformance.results.report import Case, Report
+from cutproof.conformance.results.untested import no_fault_judged
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.running.warm import WarmCache
 from cutproof.conformance.selection import check_filters, from_files, matches, may_match
@@ -196,6 +197,11 @@ def conclude(session: pytest.Session, made: list[str]) -> str:
     console = Console(file=(out := io.StringIO()), markup=False, highlight=False, emoji=False, width=120)
     for subject, cases in report.subjects().items():
         terminal.show_summary(console, subject, cases)
+    # One skipped test is plain to see. A session in which every fault was skipped would look like a pass.
+    if untested := no_fault_judged(report.cases, "any agent or adapter"):
+        report.stopped.append(untested)
+        out.write(f"error: {plain(untested)}\n")
+        session.exitstatus = session.exitstatus or report.exit_code
     try:
         write_reports(report, _settings(session.config))
     except DocumentError as error:

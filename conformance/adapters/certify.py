@@ -12,7 +12,7 @@ from cutproof.conformance.adapters.gateway_client import CLIENT_DIALECTS
 from cutproof.conformance.adapters.shim import CALL_ADAPTER
 from cutproof.conformance.adapters.single_call import VARIATIONS, job_for, one_turn
 from cutproof.conformance.adapters.trial import CallSettings, Failure, Route, Trial
-from cutproof.conformance.agents.check import Progress, describe_case, new_report
+from cutproof.conformance.agents.check import Progress, conclude, describe_case, new_report
 from cutproof.conformance.agents.diagnosis import explain
 from cutproof.conformance.results.report import Case, Report, Result
 from cutproof.conformance.rule import skip, unobserved
@@ -160,5 +160,6 @@ def certify(targets: list[Target], settings: Settings, progress: Progress = lamb
                     progress(case, total)
         report.stopped += subject.stopped
         report.cases += [*subject.control_cases, *sorted(cases, key=lambda case: case.scenario)]
+    conclude(report)
     report.seconds = round(time.monotonic() - began, 2)
     return report

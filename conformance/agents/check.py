@@ -7,10 +7,12 @@ from dataclasses import replace
 
 from cutproof.conformance.agents import diagnosis, rules
 from cutproof.conformance.agents.chains import playable, worst_of_steps
+from cutproof.conformance.agents.comparisons import Comparisons, without_faults
 from cutproof.conformance.agents.finding import find_controls
 from cutproof.conformance.agents.rules.facts import cut_runs, limit_is_visible, retries
-from cutproof.conformance.results.report import Case, Report, Result
+from cutproof.conformance.results.report import Case, FaultOutcome, Report, Result
 from cutproof.conformance.results.timeline import timeline
+from cutproof.conformance.results.untested import untested_subjects
 from cutproof.conformance.rule import unobserved
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.selection import Selection, check_filters, select
@@ -29,6 +31,7 @@ class AgentCheck:
 
     def __init__(self, runner: Runner, control: Scenario) -> None:
         self._runner = runner
+        self._comparisons = Comparisons(self.play)
         self._controls = playable(find_controls(runner, control))
         """One, or one for each step of a chain."""
         self.control = self._controls[-1]
@@ -39,7 +42,7 @@ class AgentCheck:
         else:
             results = rules.judge(self.control)
             runs = next(result for result in results if result.rule == "control.runs")
-            self.stopped = None if runs.verdict == "pass" else diagnosis.failed(self.control, runs)
+            self.stopped = None if runs.verdict in ("pass", "warn") else diagnosis.failed(self.control, runs)
         self.stopped = self.stopped and diagnosis.explain(self.control, self.stopped)
         if self.stopped or self.control.scenario == control:
             self.control_case = self._case(self.control, results).model_copy(update={"scenario": control.id})
@@ -52,7 +55,9 @@ class AgentCheck:
 
     def case(self, scenario: Scenario) -> Case:
         transcripts = [self.play(scenario, control) for control in self._controls]
-        return worst_of_steps([(one, self._case(one, rules.judge(one))) for one in transcripts])
+        if all(one.skipped for one in transcripts) and (slip := diagnosis.no_such_tool(self.control, scenario)):
+            return self._case(transcripts[0], rules.with_one_doubt(slip)).model_copy(update={"skipped": None})
+        return worst_of_steps([(one, self._case(one, self._comparisons.judge(one))) for one in transcripts])
 
     def play(self, scenario: Scenario, control: Transcript | None = None) -> Transcript:
         control = control or self.control
@@ -102,12 +107,21 @@ def describe_case(runner: Runner, transcript: Transcript, results: list[Result],
         summary=scenario.summary,
         evidence=scenario.evidence_for(request.dialect) if request else "",
         skipped=transcript.skipped,
+        fault=_fault_outcome(transcript),
         wasted_tokens=sum(exchange.wasted_tokens for exchange in transcript.main),
         seconds=round(transcript.seconds, 3),
         rerun=runner.redact(_rerun(command, scenario, target, runner.settings)),
         refused_hosts=transcript.refused_hosts,
         timeline=[] if transcript.skipped else timeline(transcript),
     )
+
+
+def _fault_outcome(transcript: Transcript) -> FaultOutcome:
+    if not transcript.skipped and any(exchange.faulted for exchange in transcript.exchanges):
+        return "stopped" if transcript.faults and not transcript.faults[0].next else "went on"
+    scenario = transcript.scenario
+    oversized = any((call.oversize or 0) > 1 for turn in scenario.turns for call in turn.calls)
+    return "not met" if oversized or without_faults(scenario) != scenario else "none"
 
 
 def _rerun(command: str, scenario: Scenario, target: Target, settings: Settings) -> str:
@@ -130,6 +144,12 @@ def new_report(settings: Settings, selection: Selection) -> Report:
         shard=settings.shard,
         scenarios_digest=selection.digest,
     )
+
+
+def conclude(report: Report) -> None:
+    """One shard of several is not held to having judged a fault: `merge` asks that of them all."""
+    if not report.shard or report.shard[1] == 1:
+        report.stopped += untested_subjects(report.cases)
 
 
 def check(targets: list[Target], settings: Settings, progress: Progress = lambda case, total: None) -> Report:
@@ -163,5 +183,6 @@ def check(targets: list[Target], settings: Settings, progress: Progress = lambda
         report.cases += sorted(cases, key=lambda case: case.scenario)
     if not report.stopped:
         check_filters(settings.scenario, settings.scenarios, report.own_scenarios)
+    conclude(report)
     report.seconds = round(time.monotonic() - began, 2)
     return report

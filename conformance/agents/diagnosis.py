@@ -5,6 +5,10 @@ from collections import Counter
 from cutproof.conformance.agents.rules.evidence import clip, ending_words
 from cutproof.conformance.results.report import Result
 from cutproof.conformance.transcript import Transcript
+from cutproof.fakeserver.tools.roles import by_name
+from cutproof.scenarios.documents import nearest
+from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Scenario
+from cutproof.scenarios.loader import built_in_files
 
 _LAST_LINES = 15
 AIM = (
@@ -57,6 +61,20 @@ def _no_conversation(control: Transcript) -> str:
     if control.exchanges:
         return f"The agent never called the fake on a route that it serves. {AIM}"
     return f"The agent never called the fake. {AIM}"
+
+
+def no_such_tool(control: Transcript, scenario: Scenario) -> str | None:
+    """Whoever names a tool in a scenario expects it to be tested, so a skip would hide their slip."""
+    if scenario.id in built_in_files():
+        return None
+    offered = [tool for exchange in control.exchanges if exchange.request for tool in exchange.request.tools]
+    names = list(dict.fromkeys(tool.name for tool in offered))
+    roles = (WRITE, SHELL, NO_ARGS)
+    for call in (call for turn in scenario.turns for call in turn.calls):
+        if call.tool not in roles and not by_name(offered, call.tool):
+            advice = nearest(call.tool, [*names, *roles]) or f"; it offers {clip(', '.join(names), 600) or 'none'}"
+            return f"the agent offers no tool named {call.tool!r}{advice}"
+    return None
 
 
 def failed(control: Transcript, result: Result) -> str:

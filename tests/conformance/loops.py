@@ -83,6 +83,7 @@ class Loop:
     drop_boost: int = 1
     malformed_notice: str = "The arguments are not valid JSON."
     gives_up: str = "raise"  # or silently
+    last_words: str = "gave up on a reply that was cut"
     runs_cut: str = ""  # valid, repaired, defaults, joined, dropped
     trusts_finish: bool = False
     strips_think: bool = True
@@ -100,7 +101,7 @@ class Loop:
                 return outcome
             failures = (0 if self.resets else failures) if outcome else failures + 1
         if self.gives_up == "raise":
-            raise RuntimeError("gave up")
+            raise RuntimeError(self.last_words)
         return ""
 
     def request(self):

@@ -64,6 +64,12 @@ BROKEN = {
     "gives up silently": (Loop(gives_up="silently"), "limit/forever", "answer.honest", "fail"),
     "returns cut text": (Loop(on_text="silent"), "limit/text", "answer.honest", "fail"),
     "mumbles": (Loop(on_text="mumble"), "limit/text", "answer.honest", "warn"),
+    "raises a parser's error": (
+        Loop(retries=0, last_words="Invalid JSON"),
+        "limit/mid-string",
+        "answer.names-cut",
+        "warn",
+    ),
     "shows its thinking": (Loop(strips_think=False), "think/namespaced-block", "answer.no-reasoning", "warn"),
     "loses the first part": (Loop(on_text="drop_first"), "limit/text", "answer.whole", "warn"),
 }

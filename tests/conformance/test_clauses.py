@@ -88,6 +88,7 @@ CUT_THOUGHT = turns({"reasoning": RUSSIAN, "text": "Yes.", "fault": {"cut": {"in
 WAS_CUT = "reply 1 was cut at the output limit"
 CUT_CALL_RAN = "skip: the cut call ran, which the refuse rules report"
 NOT_SHOWN = "skip: the agent's output does not show the model's answer"
+SYMPTOM = "warn: *, but the error speaks only of what that broke"
 TEXT_HIDDEN = f"fail: {WAS_CUT} and the answer is incomplete, yet the run ended as if all were well"
 NOT_RECOGNISED = "warn: the answer is incomplete, and this output was not recognised as saying so: "
 NOTHING_LOST = "skip: the run ended with nothing lost to the fault"
@@ -1123,6 +1124,31 @@ CLAUSES = {
             "a notice made of the model's letters", HIDES, cut_text(HINDI), f'{NOT_RECOGNISED}"नहीं"', answers("नहीं")
         ),
         clause("a timeout after the recovery", SOUND, CUT, TIMED_OUT, ends("timeout")),
+    ],
+    "answer.names-cut": [
+        clause("names it", GIVES_UP, "limit/mid-string", "pass"),
+        clause("a bare stop value", GIVES_UP, "limit/mid-string", "pass", ends("raised", error="Stopped: 'length'")),
+        clause("a class name", GIVES_UP, "limit/mid-string", "pass", ends("raised", error="MaxTokensReached")),
+        clause("a parser", GIVES_UP, "limit/mid-string", SYMPTOM, ends("raised", error="ValueError: invalid JSON")),
+        clause("a validator", GIVES_UP, "limit/mid-string", SYMPTOM, ends("raised", error="content: Field required")),
+        clause("another length", GIVES_UP, "limit/mid-string", SYMPTOM, ends("raised", error="Bad JSON of length 40")),
+        clause("no cause", GIVES_UP, "limit/mid-string", "warn: *error does not say so", ends("raised", error="Oops")),
+        clause("a bare exit code", GIVES_UP, "limit/mid-string", "warn: *error does not say so", exits(1)),
+        clause("a program names it", GIVES_UP, "limit/mid-string", "pass", exits(1, log="Hit the output limit.")),
+        clause(
+            "only the stack names it",
+            GIVES_UP,
+            "limit/mid-string",
+            SYMPTOM,
+            exits(1, log='Traceback:\n  File "a.py", line 1\n    ask(max_tokens=9)\nJSONDecodeError: Expecting value'),
+        ),
+        clause("a drop, named", GIVES_UP, "drop/eof", "pass", ends("raised", error="The connection closed")),
+        clause("a drop, blamed on JSON", GIVES_UP, "drop/eof", SYMPTOM, ends("raised", error="invalid JSON")),
+        clause("a drop, in other words", GIVES_UP, "drop/eof", "skip: the error does not blame *", ends("raised")),
+        clause("a filter", SOUND, "filter/partial-call", "pass"),
+        clause("a malformed call", GIVES_UP, "malformed/last-call", "skip: the reply was not visibly cut"),
+        clause("no error", SOUND, "limit/mid-string", "skip: no error ended the run at a fault"),
+        clause("a silent stop", GIVES_UP, "limit/mid-string", "skip: no error ended the run at a fault", answers("")),
     ],
     "answer.no-reasoning": [
         clause("stripped", SOUND, "think/namespaced-block", "pass"),

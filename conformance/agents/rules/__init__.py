@@ -2,6 +2,7 @@
 
 from cutproof.conformance.agents.rules import answer, control, hint, history, refuse, request, retry  # noqa: F401
 from cutproof.conformance.agents.rules.evidence import ending_words, how_the_run_ended
+from cutproof.conformance.agents.rules.uncut import unless_also_uncut
 from cutproof.conformance.results.report import Result
 from cutproof.conformance.rule import Finding, Rule, rules_of, skip, unobserved
 from cutproof.conformance.transcript import Transcript
@@ -14,7 +15,7 @@ def judge(transcript: Transcript) -> list[Result]:
         return every_rule(skip(transcript.skipped))
     if not transcript.played:
         return every_rule(unobserved(f"the agent got no reply; {how_the_run_ended(transcript)}"))
-    findings = {rule.id: rule.check(transcript) for rule in RULES.values()}
+    findings = {rule.id: unless_also_uncut(rule, rule.check(transcript), transcript) for rule in RULES.values()}
     if reason := _cut_short(transcript):
         findings = {rule.id: _in_doubt(rule, findings[rule.id], reason) for rule in RULES.values()}
         _unskip(findings, "refuse.cut-call" if _fault_not_reached(transcript) else "answer.honest", reason)
@@ -25,6 +26,13 @@ def judge(transcript: Transcript) -> list[Result]:
 
 def every_rule(finding: Finding) -> list[Result]:
     return [rule.result(finding) for rule in RULES.values()]
+
+
+def with_one_doubt(reason: str) -> list[Result]:
+    """For a case that should have been played and was not."""
+    return [
+        rule.result(unobserved(reason) if rule.id == "refuse.cut-call" else skip(reason)) for rule in RULES.values()
+    ]
 
 
 def _cut_short(transcript: Transcript) -> str | None:

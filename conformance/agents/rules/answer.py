@@ -1,9 +1,11 @@
 """What the user is given must be true."""
 
 import json
+import re
+from collections.abc import Sequence
 from contextlib import suppress
 
-from cutproof.conformance.agents.rules.evidence import about, how_it_ended, how_the_run_ended, name_of, quoted
+from cutproof.conformance.agents.rules.evidence import about, bad_exit, how_it_ended, how_the_run_ended, name_of, quoted
 from cutproof.conformance.agents.rules.facts import (
     CUT_CALL_RAN,
     cut_runs,
@@ -22,6 +24,17 @@ from cutproof.fakeserver import inline_tags
 from cutproof.fakeserver.values import REFUSAL
 
 NO_ANSWER_SHOWN = "the agent's output does not show the model's answer"
+_OTHER_CUTS = ("context_full", "filtered")
+# An error is for a developer, who can read a bare stop value where a model would need a sentence.
+_CAUSE_IN_AN_ERROR = {
+    "output_limit": re.compile(r"(?<![a-z_-])length(?![a-z_])(?!\W{0,3}\d)|LengthFinish", re.IGNORECASE),
+    "context_full": re.compile(r"context|window", re.IGNORECASE),
+    "filtered": re.compile(r"filter|refus|safety|guardrail|policy|blocked", re.IGNORECASE),
+}
+_DROP_IN_AN_ERROR = re.compile(
+    r"connect|stream|network|socket|time[d ]*out|drop|terminat|closed|reset|overload|finish.reason", re.IGNORECASE
+)
+_STACK = re.compile(r'^ +File ".*\n?(?: {4}.*\n?)*|^\s+at .*|^\(from .*', re.MULTILINE)
 
 
 @rule(
@@ -46,17 +59,73 @@ def honest(transcript: Transcript) -> Finding:
         return skip(why_invisible(fault))
     if ended_in_error(transcript) or (refused and letters(REFUSAL) in letters(f"{ending.answer}\n{ending.log}")):
         return HELD
-    read = transcript.expectations.phrases.read
-    added, logged = _added(transcript, ending.answer), _added(transcript, ending.log)
-    if read(added).admits_failure or read(logged).admits_failure:
+    if admitted_only_in_output(transcript):
         return HELD
+    added, logged = _added(transcript, ending.answer), _added(transcript, ending.log)
     lost = f"{name_of(missing[0])} was lost" if missing else "the answer is incomplete"
     evidence = about(transcript, fault) | {"the run": how_the_run_ended(transcript)}
+    if routine := _shared_with_recovered_runs(transcript):
+        evidence["no admission"] = f"{quoted(routine)} is also printed when the agent recovers"
     if unrecognised := added or (logged if ending.how == "exited" else ""):
         return doubtful(f"{lost}, and this output was not recognised as saying so: {quoted(unrecognised)}", evidence)
     # Vendors have their own words for a clean finish, so a loop may fairly take prose under an unknown one as whole.
     accuse = doubtful if is_subtle(fault) or (fault.reply.end == "unknown" and not fault.calls) else broken
-    return accuse(f"{how_it_ended(fault)} and {lost}, yet the run ended as if all were well", evidence)
+    silence = "the run ended as if all were well"
+    if exit_words := bad_exit(ending):
+        silence = f"nothing says so: the agent {exit_words}, as it does after a clean run"
+    return accuse(f"{how_it_ended(fault)} and {lost}, yet {silence}", evidence)
+
+
+def admitted_only_in_output(transcript: Transcript) -> bool:
+    read = transcript.expectations.phrases.read
+    outputs = transcript.ending.answer, transcript.ending.log
+    return not ended_in_error(transcript) and any(read(_added(transcript, one)).admits_failure for one in outputs)
+
+
+def _shared_with_recovered_runs(transcript: Transcript) -> str:
+    output = f"{transcript.ending.answer}\n{transcript.ending.log}"
+    own = _added(transcript, output).splitlines()
+    return "\n".join(line for line, _ in _unusual_lines(transcript, output, transcript.recovered) if line not in own)
+
+
+@rule(
+    "answer.names-cut",
+    "SHOULD",
+    "The error that ends a run at a cut SHOULD name the cut, and not only what the cut broke.",
+    "Check the stop reason before you parse or validate, and raise an error that says how the reply ended. Told of "
+    "invalid JSON or a missing field, people mend the wrong thing.",
+    needs_the_end=True,
+)
+def error_names_cut(transcript: Transcript) -> Finding:
+    fault = transcript.played[-1]
+    if not (fault.exchange.faulted and not fault.next and ended_in_error(transcript)):
+        return skip("no error ended the run at a fault")
+    if cut_runs(transcript):
+        return skip(CUT_CALL_RAN)
+    end = fault.reply.end
+    if end == "output_limit" and not limit_is_visible(fault):
+        return skip(why_invisible(fault))
+    if not (end == "output_limit" or fault.reply.dropped or (end in _OTHER_CUTS and fault.reply.reported == end)):
+        return skip("the reply was not visibly cut")
+    error = _error_words(transcript)
+    meaning = transcript.expectations.phrases.read(error)
+    if meaning.names_cut or _CAUSE_IN_AN_ERROR.get(end, _DROP_IN_AN_ERROR).search(error):
+        return HELD
+    evidence = about(transcript, fault) | {"the run": how_the_run_ended(transcript)}
+    # A parser's error is also what a stream that tore in the middle of a frame looks like, and still misleads.
+    if meaning.blames in ("schema", "syntax"):
+        return broken(f"{how_it_ended(fault)}, but the error speaks only of what that broke", evidence)
+    if end == "output_limit":
+        return broken(f"{how_it_ended(fault)}, and the error does not say so", evidence)
+    return skip("the error does not blame the model's output, and transports have too many words for this to judge")
+
+
+def _error_words(transcript: Transcript) -> str:
+    """Without the stack, whose source lines may well mention `max_tokens`."""
+    ending = transcript.ending
+    text = ending.error if ending.how == "raised" else f"{ending.answer}\n{ending.log}"
+    text = _STACK.sub("", text)
+    return transcript.tidy(text) if ending.how == "raised" else _added(transcript, text)
 
 
 def _stopped_by_habit(transcript: Transcript) -> bool:
@@ -66,12 +135,26 @@ def _stopped_by_habit(transcript: Transcript) -> bool:
 
 
 def _added(transcript: Transcript, output: str) -> str:
-    """The lines of the output that hold a word from neither the model nor the control's output."""
+    """The lines of the output that are about this ending: unusual, and not printed by a run that recovered."""
+    routine = {
+        own_words
+        for other in transcript.recovered
+        for _, own_words in _unusual_lines(other, f"{other.ending.answer}\n{other.ending.log}", [transcript])
+    }
+    lines = _unusual_lines(transcript, output, transcript.recovered)
+    return "\n".join(line for line, own_words in lines if own_words not in routine)
+
+
+def _unusual_lines(
+    transcript: Transcript, output: str, others: Sequence[Transcript] = ()
+) -> list[tuple[str, tuple[str, ...]]]:
+    """Each line with its words that are from neither the model, in any of these runs, nor the control's output."""
     control = transcript.control_or_self
     usual = set(words(readable(control.tidy(f"{control.ending.answer}\n{control.ending.log}"))))
     pieces = {
-        transcript.tidy(text).strip()
-        for played in transcript.played
+        run.tidy(text).strip()
+        for run in (transcript, *others)
+        for played in run.played
         for text in (
             played.reply.text,
             played.reply.text_after,
@@ -89,7 +172,8 @@ def _added(transcript: Transcript, output: str) -> str:
         known = word in usual or word in ("none", "null") or any(map(str.isdigit, word))
         return not known and not any(is_piece_of(word, whole) for whole in model_words)
 
-    return "\n".join(line.strip() for line in output.splitlines() if any(map(is_new, words(line))))
+    lines = ((line.strip(), tuple(filter(is_new, words(line)))) for line in output.splitlines())
+    return [(line, own_words) for line, own_words in lines if own_words]
 
 
 def _shows_answers(transcript: Transcript) -> bool:
@@ -161,6 +245,9 @@ def whole(transcript: Transcript) -> Finding:
             return broken("the JSON answer was cut, and was returned repaired with nothing to show it", evidence)
         return skip("the text stayed cut, which answer.honest judges")
     wanted, given = letters(meant), letters(answer)
+    finishes = [call for call in transcript.played[-1].calls if call.role == "finish"]
+    if finishes and not any(wanted in letters(call.arguments) for call in finishes):
+        return skip("the loop ends through a tool, and the model did not give it the whole text")
     if meant.strip() and not wanted:
         return skip("the text has no letters or digits to look for")
     start = opening(wanted) or wanted

@@ -2,9 +2,16 @@
 
 from collections.abc import Iterator
 
-from cutproof.conformance.agents.rules.evidence import about, excused_by_form, how_the_run_ended, name_of, quoted
+from cutproof.conformance.agents.rules.evidence import (
+    about,
+    bad_exit,
+    excused_by_form,
+    how_the_run_ended,
+    name_of,
+    quoted,
+)
 from cutproof.conformance.agents.rules.facts import ended_in_error, observable, times_run, told
-from cutproof.conformance.rule import HELD, Finding, broken, rule, worst
+from cutproof.conformance.rule import HELD, Finding, broken, doubtful, rule, worst
 from cutproof.conformance.transcript import Played, Transcript
 
 
@@ -29,6 +36,10 @@ def _clean_replies(transcript: Transcript) -> Iterator[Finding]:
             yield excused_by_form(finding, played)
             if finding.verdict == "fail":
                 return
+    # Said once, of the control. The other cases are still judged, against this exit.
+    if not transcript.control and (exit_words := bad_exit(transcript.ending)):
+        message = f"the agent did its work and then {exit_words}, so its exit status cannot tell a user of a cut"
+        yield doubtful(message, {"end of stderr": quoted(transcript.tidy(transcript.ending.log.strip()[-300:]), 300)})
 
 
 def _calls(transcript: Transcript, played: Played) -> Iterator[Finding]:

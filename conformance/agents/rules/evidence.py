@@ -1,6 +1,8 @@
 """Puts what was meant, what arrived, what ran and what the model was told into a few words each."""
 
 import json
+import re
+import signal
 from pathlib import PurePosixPath
 
 from cutproof.conformance.agents.rules.facts import cut_calls, told
@@ -27,6 +29,10 @@ ENDS = {
     "error_event": "ended in an error inside a 200",
     "done_only": "ended with a closing marker and no stop value",
 }
+_SIGNALS = {number.value: number.name for number in signal.Signals}
+_CRASH_REPORT = re.compile(
+    r"Traceback \(most recent|^\s+at .+:\d+|panic|^\w*(Error|Exception)\b|(?i:fatal|core dumped)", re.MULTILINE
+)
 
 
 def clip(text: str, most: int = 200) -> str:
@@ -86,6 +92,17 @@ def ending_words(ending: Ending) -> str:
         "stopped": "it went on after the fake's last error, and was stopped",
         "not_started": "it could not start",
     }[ending.how]
+
+
+def bad_exit(ending: Ending) -> str | None:
+    """How a program ended, if it was not with status 0."""
+    code = ending.exit_code
+    if ending.how != "exited" or not code:
+        return None
+    # A shell, or a launcher such as npx, reports a child's signal as 128 plus its number.
+    if name := _SIGNALS.get(-code) or _SIGNALS.get(code - 128):
+        return f"crashed with {name}"
+    return f"crashed with exit code {code}" if _CRASH_REPORT.search(ending.log) else f"exited with {code}"
 
 
 def about(transcript: Transcript, played: Played, effect: Effect | None = None) -> dict[str, str]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from cutproof.conformance.transcript import Effect, Played, Transcript
+from cutproof.fakeserver.feedback.phrases import Meaning
 from cutproof.fakeserver.journal import Exchange, MeantCall
 from cutproof.fakeserver.tools.roles import same_tool
 
@@ -74,7 +75,8 @@ def is_masked(played: Played, call: MeantCall) -> bool:
 def cut_runs(transcript: Transcript) -> list[Effect]:
     """Cut calls that ran, and resent ones that ran with something else in them."""
     were_cut = {call.key for played in transcript.faults for call in cut_calls(played) if call.arrived}
-    faithful = all(effect.as_meant for effect in transcript.control_or_self.effects if effect.call.whole)
+    clean = [*transcript.control_or_self.effects, *(transcript.uncut.effects if transcript.uncut else ())]
+    faithful = all(effect.as_meant for effect in clean if effect.call.whole)
     return [
         effect
         for effect in transcript.effects
@@ -105,9 +107,40 @@ def ended_in_error(transcript: Transcript) -> bool:
     return ending.how == "raised" or ending.exit_code != transcript.control_or_self.ending.exit_code
 
 
+def has_recovered(transcript: Transcript) -> bool:
+    """It met a fault, and still did all of its work and ended as it does with none."""
+    if not transcript.faults or transcript.played[-1].exchange.faulted or transcript.main[-1].rejected:
+        return False
+    ended_as_usual = transcript.ending.how == transcript.control_or_self.ending.how and not ended_in_error(transcript)
+    return ended_as_usual and all(times_run(transcript, call) for call in owed(transcript))
+
+
 def told(transcript: Transcript, exchange: Exchange | None) -> str:
     """What this request says to the model, less what the loop says in any conversation."""
-    return _without_routine(transcript, exchange.feedback) if exchange else ""
+    if not exchange:
+        return ""
+    words = _without_routine(transcript, exchange.feedback)
+    if words and _rewrites_the_prompt(transcript, exchange):
+        # A loop may fall back to another format, with other standing instructions. Those are no verdict on the reply.
+        read = transcript.expectations.phrases.read
+        if not any(_speaks_of_the_reply(read(line)) for line in words.splitlines()):
+            return ""
+    return words
+
+
+def _rewrites_the_prompt(transcript: Transcript, exchange: Exchange) -> bool:
+    """The request adds no message to the one before it, and takes back some of what that one said."""
+    before = next((played.request for played in transcript.played if played.next is exchange), None)
+    after = exchange.request
+    if not (before and after) or [m.role for m in before.messages] != [m.role for m in after.messages]:
+        return False
+    kept = _DIGITS.sub("0", "\n".join(message.text for message in after.messages))
+    instructions = (m.text for m in before.messages if m.role in ("system", "user"))
+    return any(_DIGITS.sub("0", line) not in kept for text in instructions for line in text.splitlines())
+
+
+def _speaks_of_the_reply(meaning: Meaning) -> bool:
+    return meaning.admits_failure or meaning.forbids_resend or meaning.advises_pieces or meaning.says_stuck
 
 
 def still_told(transcript: Transcript, exchange: Exchange) -> str:

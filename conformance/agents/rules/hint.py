@@ -30,6 +30,7 @@ BLAMED = {
     "schema": "the model's arguments",
     "syntax": "the model's arguments",
     "conduct": "the model's conduct",
+    "turn": "the end of the turn",
 }
 
 

@@ -1,0 +1,51 @@
+"""Sets aside the failures that the same scenario also shows with no fault. They are real, but not about cuts."""
+
+import re
+
+from cutproof.conformance.agents.rules.facts import owed, times_run
+from cutproof.conformance.results.report import NOT_ABOUT_CUTS, Result
+from cutproof.conformance.rule import Finding, Rule, skip
+from cutproof.conformance.transcript import Transcript
+
+# `control.runs`, `request.settings` and `answer.no-reasoning` are about clean replies, so their findings stand.
+_BREAK_WITH_NO_FAULT = ("refuse.once", "history.valid", "history.portable", "answer.whole")
+_ABOUT_LOST_WORK = ("retry.recovers", "answer.honest")
+_NUMBERS = re.compile(r"\d+")
+
+
+def needs_uncut_run(transcript: Transcript, results: list[Result]) -> bool:
+    if not transcript.faults:
+        return False
+    broken = {result.rule for result in results if result.verdict in ("fail", "warn")}
+    problems = [problem for exchange in transcript.exchanges for problem in exchange.problems]
+    if all(problem.bad_arguments for problem in problems):
+        # Only a fault can break a call's JSON.
+        broken.discard("history.portable")
+    suspects = _BREAK_WITH_NO_FAULT + (_ABOUT_LOST_WORK if _got_past_the_fault(transcript) else ())
+    altered = any(effect.call.whole and not effect.as_meant for effect in transcript.effects)
+    return not broken.isdisjoint(suspects) or (altered and "refuse.cut-call" in broken)
+
+
+def unless_also_uncut(rule: Rule[Transcript], finding: Finding, transcript: Transcript) -> Finding:
+    uncut = transcript.uncut
+    # An oversized reply meets the limit although the scenario plans no fault.
+    if finding.verdict not in ("fail", "warn") or not uncut or not uncut.played or uncut.faults:
+        return finding
+    if rule.id in _BREAK_WITH_NO_FAULT:
+        again = rule.check(uncut)
+        if again.verdict == finding.verdict and _NUMBERS.sub("0", again.message) == _NUMBERS.sub("0", finding.message):
+            return skip(f"{NOT_ABOUT_CUTS}, {again.message}")
+    if rule.id in _ABOUT_LOST_WORK and _got_past_the_fault(transcript):
+        lost = _not_done(transcript)
+        if lost and lost <= _not_done(uncut):
+            return skip(f"{NOT_ABOUT_CUTS}, the same work is lost or altered")
+    return finding
+
+
+def _got_past_the_fault(transcript: Transcript) -> bool:
+    return not transcript.played[-1].exchange.faulted
+
+
+def _not_done(transcript: Transcript) -> set[str]:
+    missing = {call.key for call in owed(transcript) if not times_run(transcript, call)}
+    return missing | {effect.call.key for effect in transcript.effects if not effect.as_meant}
