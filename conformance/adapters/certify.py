@@ -11,7 +11,7 @@ from cutproof.conformance.adapters.gateway import GatewayTarget, as_gateway
 from cutproof.conformance.adapters.gateway_client import CLIENT_DIALECTS
 from cutproof.conformance.adapters.shim import CALL_ADAPTER
 from cutproof.conformance.adapters.single_call import VARIATIONS, job_for, one_turn
-from cutproof.conformance.adapters.trial import CallSettings, Failure, Route, Trial
+from cutproof.conformance.adapters.trial import CallSettings, ObservedError, Route, Trial
 from cutproof.conformance.agents.check import Progress, conclude, describe_case, new_report
 from cutproof.conformance.agents.diagnosis import explain
 from cutproof.conformance.results.report import Case, Report, Result
@@ -81,7 +81,7 @@ class Certification:
         outcome = control.outcome
         if not self._controls or outcome is None:
             return None
-        declined = isinstance(outcome, Failure) and outcome.unsupported
+        declined = isinstance(outcome, ObservedError) and outcome.unsupported
         if not route.client:
             return f"the adapter has no {route.mode} mode" if declined and not control.transcript.played else None
         if declined or not any(other.transcript.played for other in controls if other.route.client == route.client):

@@ -1,6 +1,6 @@
 """Explains why the clean control did not come through an adapter or a gateway."""
 
-from cutproof.conformance.adapters.trial import Failure, Trial
+from cutproof.conformance.adapters.trial import ObservedError, Trial
 from cutproof.conformance.agents.rules.evidence import clip
 
 GATEWAY_KEY = "CUTPROOF_GATEWAY_KEY"
@@ -25,7 +25,7 @@ def obstacle(control: Trial) -> str | None:
     if transcript.faults:
         limit = control.played.request.limit
         return f"The {noun} sent an output limit of {limit} tokens, which is too low for one small call."
-    if isinstance(outcome, Failure):
+    if isinstance(outcome, ObservedError):
         return f"The {noun} failed on a clean reply, so its errors on cut ones would prove nothing."
     return None
 
@@ -40,7 +40,7 @@ def _no_request(control: Trial) -> str:
         return f"The {noun}'s request lacks the tools that it was given, or forbids their use. Pass them on."
     if not control.route.client:
         return "The adapter never called the fake. Make it use call.base_url (add /v1 for OpenAI)."
-    if isinstance(outcome, Failure) and outcome.status in (401, 403) and not transcript.refused_hosts:
+    if isinstance(outcome, ObservedError) and outcome.status in (401, 403) and not transcript.refused_hosts:
         return f"The gateway rejected cutproof's key. Give the key that it wants as {GATEWAY_KEY} in the recipe's env."
     return (
         "The gateway never called the fake. Make it forward to {base_url} (add /v1 for OpenAI); if it wants a "

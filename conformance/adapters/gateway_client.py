@@ -6,8 +6,8 @@ from typing import Any
 
 import httpx2
 
-from cutproof.conformance.adapters.rules.stops import meaning_of_finish
-from cutproof.conformance.adapters.trial import Failure
+from cutproof.conformance.adapters.stops import meaning_of_finish
+from cutproof.conformance.adapters.trial import ObservedError
 from cutproof.conformance.adapters.values import Observed, ObservedCall
 from cutproof.conformance.targets.base import Job
 from cutproof.fakeserver.dialects import DIALECTS
@@ -52,9 +52,9 @@ def call_gateway(http: httpx2.Client, model: str, job: Job) -> dict[str, Any]:
     try:
         status, content, broken = fetch(http, path, body)
     except httpx2.HTTPError as error:
-        return {"failure": asdict(Failure(f"no response ({type(error).__name__})", crash=True))}
+        return {"failure": asdict(ObservedError(f"no response ({type(error).__name__})", crash=True))}
     outcome = _read(dialect, content, job["stream"], status, broken)
-    return {"failure" if isinstance(outcome, Failure) else "observed": asdict(outcome)}
+    return {"failure" if isinstance(outcome, ObservedError) else "observed": asdict(outcome)}
 
 
 def fetch(http: httpx2.Client, url: str, body: dict[str, Any]) -> tuple[int, bytes, bool]:
@@ -71,20 +71,20 @@ def fetch(http: httpx2.Client, url: str, body: dict[str, Any]) -> tuple[int, byt
     return response.status_code, bytes(content), False
 
 
-def _read(dialect: str, content: bytes, streamed: bool, status: int, broken: bool) -> Observed | Failure:
+def _read(dialect: str, content: bytes, streamed: bool, status: int, broken: bool) -> Observed | ObservedError:
     reply = read_reply(dialect, content, streamed=streamed, status=status, broken=broken)
     if status >= 300:
         message = reply.error or ""
         unsupported = status in _NO_SUCH_ROUTE
-        return Failure(f"HTTP {status}: {message}", "", message, status >= 500, unsupported, status)
+        return ObservedError(f"HTTP {status}: {message}", "", message, status >= 500, unsupported, status)
     if not reply.raw_stop and (other := _other_dialect(dialect, content, streamed)):
-        return Failure(f"a reply in {other}", crash=True, unsupported=True)
+        return ObservedError(f"a reply in {other}", crash=True, unsupported=True)
     if reply.error and reply.stop is not Stop.FILTERED:
         message = f"{reply.error} (stop value: {reply.raw_stop})" if reply.raw_stop else reply.error
-        return Failure(f"an error inside a 200: {message}", message=message)
+        return ObservedError(f"an error inside a 200: {message}", message=message)
     # `[DONE]` tells a client that all is well, with or without a stop value before it.
     if not reply.terminal and (broken or dialect != "openai-chat" or not _DONE.search(content)):
-        return Failure("a reply with no terminal event", crash=True)
+        return ObservedError("a reply with no terminal event", crash=True)
     calls = [ObservedCall(call.name, call.arguments, flagged=not call.closed) for call in reply.calls]
     return Observed(_finish(dialect, reply, content), reply.text, calls, reply.output_tokens)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from cutproof.conformance.adapters.rules.stops import StopMeaning, meaning_of_error, meaning_of_finish
+from cutproof.conformance.adapters.stops import StopMeaning, meaning_of_error, meaning_of_finish
 from cutproof.conformance.adapters.values import Observed, ObservedCall
 from cutproof.conformance.agents.rules.evidence import clip, ending_words, quoted
 from cutproof.conformance.transcript import Ending, Played, Transcript
@@ -36,7 +36,7 @@ class CallSettings:
 
 
 @dataclass(frozen=True, slots=True)
-class Failure:
+class ObservedError:
     """An exception from an adapter; an error or a broken reply from a gateway."""
 
     text: str
@@ -62,15 +62,15 @@ class Trial:
     """The same call with other settings."""
 
     @cached_property
-    def outcome(self) -> Observed | Failure | None:
+    def outcome(self) -> Observed | ObservedError | None:
         """None if there is nothing to judge; `doubt` says why."""
         ending = self.transcript.ending
         value = ending.value or {}
         if observed := value.get("observed"):
             return Observed(**observed | {"calls": [ObservedCall(**call) for call in observed["calls"]]})
         if failure := value.get("failure"):
-            return Failure(**failure)
-        return Failure(ending.error, crash=True) if ending.how == "raised" else None
+            return ObservedError(**failure)
+        return ObservedError(ending.error, crash=True) if ending.how == "raised" else None
 
     @property
     def misuse(self) -> str | None:
@@ -101,7 +101,7 @@ class Trial:
     def meaning(self) -> StopMeaning:
         """What a loop above the subject would take the ending for."""
         outcome = self.outcome
-        if isinstance(outcome, Failure):
+        if isinstance(outcome, ObservedError):
             words = "" if outcome.crash else self.transcript.tidy(outcome.message)[:_ERROR_HEAD]
             return meaning_of_error(f"{outcome.name} {words}", truth=self.played.reply.end)
         assert outcome
@@ -115,7 +115,7 @@ class Trial:
         """The ending in a few words."""
         outcome = self.outcome
         tidy = self.transcript.tidy
-        if isinstance(outcome, Failure):
+        if isinstance(outcome, ObservedError):
             return f"{'the client got' if self.route.client else 'it raised'} {clip(tidy(outcome.text), 400)}"
         if outcome and outcome.finish:
             return f"the finish is {quoted(tidy(outcome.finish))}"
@@ -125,7 +125,7 @@ class Trial:
         """For the timeline, in place of the JSON that carried the outcome."""
         outcome = self.outcome
         ending = self.transcript.ending
-        if isinstance(outcome, Failure):
+        if isinstance(outcome, ObservedError):
             return Ending("raised", log=ending.log, error=outcome.text)
         if outcome is None:
             return Ending(ending.how, log=ending.log, error=self.misuse or ending.error, exit_code=ending.exit_code)

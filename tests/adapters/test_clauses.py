@@ -11,10 +11,10 @@ from functools import partial
 import pytest
 
 from cutproof.conformance.adapters.rules import RULES, judge
-from cutproof.conformance.adapters.rules.stops import meaning_of_error, meaning_of_finish
 from cutproof.conformance.adapters.shim import CALL_ADAPTER
 from cutproof.conformance.adapters.single_call import job_for, one_turn
-from cutproof.conformance.adapters.trial import CallSettings, Failure, Route, Trial
+from cutproof.conformance.adapters.stops import meaning_of_error, meaning_of_finish
+from cutproof.conformance.adapters.trial import CallSettings, ObservedError, Route, Trial
 from cutproof.conformance.transcript import Ending
 from tests.adapters.subjects import faithful
 from tests.conformance.clauses import assert_result, calls, clause, result_of, turns, write
@@ -54,7 +54,7 @@ def last_call(**fields):
 
 
 def raises(name, message="", **fields):
-    failure = asdict(Failure(name, name, message, **fields))
+    failure = asdict(ObservedError(name, name, message, **fields))
     return lambda trial: setattr(trial.transcript.ending, "value", {"failure": failure})
 
 

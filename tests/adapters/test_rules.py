@@ -2,6 +2,8 @@
 
 import enum
 import json
+import subprocess
+import sys
 from dataclasses import replace
 from functools import partial
 
@@ -9,7 +11,7 @@ import pytest
 from pydantic_core import from_json
 
 from cutproof.conformance.adapters.rules import RULES
-from cutproof.conformance.adapters.rules.stops import meaning_of_error, meaning_of_finish
+from cutproof.conformance.adapters.stops import meaning_of_error, meaning_of_finish
 from cutproof.fakeserver import inline_tags
 from cutproof.fakeserver.dialects import DIALECTS
 from tests.adapters.subjects import as_it_came, faithful, fetch, found, run
@@ -232,3 +234,7 @@ def test_spellings(finish, meaning):
 @pytest.mark.parametrize("text", ["incomplete JSON in arguments", "bad content-length", "could not execute"])
 def test_words_that_only_look_like_a_cut(text):
     assert meaning_of_error(text) == "error"
+
+
+def test_a_trial_can_be_imported_before_the_rules():
+    subprocess.run([sys.executable, "-c", "import cutproof.conformance.adapters.trial"], check=True)

@@ -14,8 +14,8 @@ from cutproof.conformance.adapters.rules.facts import (
     same_text,
 )
 from cutproof.conformance.adapters.rules.sent_settings import lost_settings
-from cutproof.conformance.adapters.rules.stops import StopMeaning, meaning_of_error
-from cutproof.conformance.adapters.trial import Failure, Trial
+from cutproof.conformance.adapters.stops import StopMeaning, meaning_of_error
+from cutproof.conformance.adapters.trial import ObservedError, Trial
 from cutproof.conformance.adapters.values import Observed
 from cutproof.conformance.agents.rules.evidence import excused_by_form, quoted
 from cutproof.conformance.results.report import Result
@@ -123,7 +123,7 @@ def reports_drop(trial: Trial) -> Finding:
     outcome = trial.outcome
     if not reply.dropped and reply.end != "http_error":
         return skip("the reply has its terminal event")
-    if isinstance(outcome, Failure):
+    if isinstance(outcome, ObservedError):
         # Only the class counts: a message may well say "truncated", or list the limit among possible causes.
         if meaning_of_error(outcome.name) != "output_limit":
             return HELD
@@ -148,7 +148,7 @@ def no_crash(trial: Trial) -> Finding:
         return skip("the provider itself sent an error")
     if reply.end not in KEEPS or not (reply.reported in KEEPS or mask_slips(trial)):
         return skip("the reply shows no routine cut")
-    if not isinstance(outcome, Failure):
+    if not isinstance(outcome, ObservedError):
         return HELD
     # Under a clean finish, refusing broken arguments on purpose is fair.
     deliberate = trial.meaning in _NAMES_A_CUT or (masked(reply) and not outcome.crash)

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from cutproof.conformance.adapters.rules.stops import StopMeaning
+from cutproof.conformance.adapters.stops import StopMeaning
 from cutproof.conformance.adapters.trial import Trial
 from cutproof.conformance.adapters.values import Observed, ObservedCall
 from cutproof.conformance.agents.rules.facts import taken_back
