@@ -27,6 +27,7 @@ class Meaning:
     advises_pieces: bool
     advises_append: bool
     asks_restart: bool
+    asks_continue: bool
     says_stuck: bool
     admits_failure: bool
 
@@ -75,6 +76,7 @@ class Phrases:
             advises_pieces=pieces,
             advises_append=self._has("advises_append", text) and not self._has("suits_a_shell", text),
             asks_restart=self._has("asks_restart", text) and not self._has("asks_continue", text),
+            asks_continue=self._has("asks_continue", text),
             says_stuck=self._has("says_stuck", text),
             admits_failure=limit
             or cut

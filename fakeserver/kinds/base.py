@@ -4,9 +4,10 @@ from abc import ABC, abstractmethod
 from typing import ClassVar, Self
 
 from cutproof.fakeserver.agent import AttachedAgent
+from cutproof.fakeserver.feedback.phrases import Meaning
 from cutproof.fakeserver.tools.bound_call import BoundCall
 from cutproof.fakeserver.values import Request
-from cutproof.scenarios.format import Call, Scenario
+from cutproof.scenarios.format import Call, Scenario, Turn
 
 
 class Binding(ABC):
@@ -35,6 +36,14 @@ class Binding(ABC):
     @abstractmethod
     def in_parts(self, call: BoundCall, limit: int) -> list[BoundCall]:
         """One `write` as several calls that each fit in `limit` tokens."""
+
+    def fit_turn(self, turn: Turn) -> Turn:
+        """A turn of the scenario as this agent needs it, before its calls are bound. Raises `CannotCarry`."""
+        return turn
+
+    def starts_again(self, meaning: Meaning, request: Request) -> bool:
+        """The model says its cut text again from the start, although the history holds it."""
+        return meaning.asks_restart
 
     def is_too_long(self, call: BoundCall) -> bool:
         """The tool could not take this call, however high the output limit."""
