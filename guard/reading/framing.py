@@ -14,6 +14,8 @@ DONE: Json = {"done": "[DONE]"}
 """Stands, by identity, for the SSE sentinel."""
 
 _CARRIAGE_RETURN = ord("\r")
+_START_OF_A_NAME = ord("e")
+"""The first byte of the line `event: ...`."""
 _BLANK_LINE = re.compile(rb"(?:\r\n|\n|\r(?=[^\n])){2}")
 
 
@@ -24,6 +26,10 @@ class Framing(ABC):
 
     @abstractmethod
     def split(self, chunk: bytes) -> list[bytes]: ...
+
+    def decode_lone(self, chunk: bytes) -> Json | None:
+        """The event, if the chunk is exactly one plain frame, as most are. None leaves the chunk to `split`."""
+        return None
 
     @staticmethod
     @abstractmethod
@@ -52,15 +58,25 @@ class ServerSentEvents(Framing):
         if self.pending and not _BLANK_LINE.search(self.pending[-4:] + chunk):
             self.pending += chunk
             return []
-        data = self._with_pending(chunk) if self.pending else chunk
+        data = self._with_pending(chunk)
         if _CARRIAGE_RETURN not in data:
-            one_frame = 0 <= data.find(b"\n\n") == len(data) - 2
-            return [data] if one_frame else self._split_on(b"\n\n", data)
+            return self._split_on(b"\n\n", data)
         if data.count(b"\r\n") == data.count(b"\r") == data.count(b"\n"):
             return self._split_on(b"\r\n\r\n", data)
         ends = [0, *(found.end() for found in _BLANK_LINE.finditer(data))]
         self.pending += data[ends[-1] :]
         return [data[start:end] for start, end in pairwise(ends)]
+
+    def decode_lone(self, chunk: bytes) -> Json | None:
+        if self.pending or chunk[-3:] != b"}\n\n":
+            return None
+        if chunk[0] == _START_OF_A_NAME:
+            chunk = chunk.partition(b"\n")[2]
+        try:
+            # A second frame would make this fail, so nothing has to search for one.
+            return from_json(chunk.removeprefix(b"data: "))  # type: ignore[no-any-return]
+        except ValueError:
+            return None
 
     @staticmethod
     def decode(frame: bytes) -> Json | None:

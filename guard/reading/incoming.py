@@ -63,7 +63,7 @@ class IncomingReply:
             # Where no frame has made sense yet, this is another service's format, and not damage.
             harmless = self._is_blank() and frame.endswith(b"\n") and not _SIGN_OF_A_CALL.search(frame)
         self._skipped = True
-        self.garbled = not harmless
+        self.garbled = self.garbled or not harmless
         return harmless
 
     def _is_blank(self) -> bool:

@@ -35,6 +35,9 @@ class Attempt:
         self.broken_by: Exception | None = None
         """The HTTP client's error, if the connection broke under the body."""
         self._relay = relay
+        self._in_stream = False
+        self._unframed = 0
+        """How many bytes have arrived that are in no whole frame."""
         self._stall_seconds = stall_seconds
         self._idle_since: float | None = None
         try:
@@ -56,24 +59,38 @@ class Attempt:
 
     def feed(self, chunk: bytes) -> bytes:
         """Take bytes from the upstream, and return those that may go to the client now."""
-        incoming, relay = self.incoming, self._relay
-        frames = incoming.split(chunk)
+        incoming = self.incoming
+        relay = self._relay
+        relay.progressed = False
         try:
-            out = relay.feed(frames)
+            if self._in_stream and (event := incoming.framing.decode_lone(chunk)) is not None:
+                out = relay.take(chunk, event)
+            else:
+                out = self._feed_frames(chunk)
         except WRONG_SHAPE:
             self._abandon(_UNJOINABLE)
             return b""
-        if relay.progressed or (not frames and not chunk.isspace()):
+        if relay.progressed:
             self._idle_since = None
         elif self._idle_since is None:
             self._idle_since = monotonic()
         elif monotonic() - self._idle_since > self._stall_seconds:
             self.hopeless = True
-        if relay.size + len(incoming.body) + len(incoming.framing.pending) > MOST_HELD_BYTES:
+        if relay.size + self._unframed > MOST_HELD_BYTES:
             self._abandon(f"The reply is larger than the {MOST_HELD_BYTES >> 20} MiB that the guard holds.")
         elif incoming.garbled:
             self.hopeless = True
         return out
+
+    def _feed_frames(self, chunk: bytes) -> bytes:
+        incoming = self.incoming
+        frames = incoming.split(chunk)
+        self._unframed = len(incoming.body) + len(incoming.framing.pending)
+        if frames:
+            self._in_stream = True
+        elif not chunk.isspace():
+            self._relay.progressed = True  # Part of a body, or of a large frame.
+        return self._relay.feed(frames)
 
     def reply(self) -> Reply:
         """What arrived, once no more will."""

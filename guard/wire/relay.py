@@ -25,7 +25,7 @@ class Relay:
         """The text that has been released, over all attempts."""
         self.sent_media = False
         self.progressed = False
-        """The last chunk held more than keep-alives."""
+        """More than keep-alives has come since this was last cleared."""
         self._dialect = dialect
         self._new_splice = new_splice
         self._live = live
@@ -41,6 +41,8 @@ class Relay:
     ) -> None:
         """Start an attempt, and forget whatever the last one left waiting. `keeps` may alter or drop each event."""
         self._incoming = incoming
+        self._reader = incoming.reader
+        self._unterminated = False
         self._hide_usage = hide_usage
         self._keeps = keeps
         self.progressed = False
@@ -58,45 +60,55 @@ class Relay:
 
     def feed(self, frames: list[bytes], *, last: bool = False) -> bytes:
         """Take frames, and return the bytes that may go out now. A `last` frame has no terminator, so it waits."""
-        reader, decode = self._incoming.reader, self._decode
-        out: list[bytes] = []
-        self.progressed = False
+        out = []
+        self._unterminated = last
         for frame in frames:
             try:
-                event = decode(frame)
-                text = "" if event is None else reader.read_event(event)
+                event = self._decode(frame)
             except WRONG_SHAPE:
-                if not self._incoming.skip(frame):
-                    break
                 event = None
-                text = ""
-            if self._keeps and event and not (frame := self._filtered(self._keeps, frame, event)):
-                self.progressed = True
-                continue
-            suspect = reader.calls or reader.finishing or last
-            if text and self._last_text_frame and not (suspect or self._held or self._splice):
-                # The common case by far: more text in a first attempt. This saves a tenth of the CPU an event.
-                out.append(frame)
-                self.said.append(text)
-                self._last_text_frame = frame
-                self.progressed = True
-                self.size += len(text)
-                continue
-            if event is not None and event.get("type") not in _KEEP_ALIVE_EVENTS:
-                self.progressed = True
-                if self._hide_usage and not text and self._dialect.is_usage(event):
-                    continue
-            if not suspect:
-                self._suspect_from = None
-            elif self._suspect_from is None:
-                self._suspect_from = len(self._held)
-            self._held.append((frame, text))
-            self.size += len(frame)
-            if text and self._is_news(text) and self._live and not suspect:
-                out.append(self._release(self._held))
-            elif reader.media and self._live and not (suspect or self._overlap):
-                out.append(self._release_media())
+                self._incoming.skip(frame)
+            if self._incoming.garbled:
+                break
+            out.append(self.take(frame, event))
         return b"".join(out)
+
+    def take(self, frame: bytes, event: Json | None) -> bytes:
+        """The same for one frame that has been decoded."""
+        reader = self._reader
+        try:
+            text = "" if event is None else reader.read_event(event)
+        except WRONG_SHAPE:
+            if not self._incoming.skip(frame):
+                return b""
+            event = None
+            text = ""
+        if self._keeps and event and not (frame := self._filtered(self._keeps, frame, event)):
+            self.progressed = True
+            return b""
+        suspect = reader.calls or reader.finishing or self._unterminated
+        if text and self._last_text_frame and not (suspect or self._held or self._splice):
+            # The common case by far: more text in a first attempt. This saves a tenth of the CPU an event.
+            self.said.append(text)
+            self._last_text_frame = frame
+            self.progressed = True
+            self.size += len(text)
+            return frame
+        if event is not None and ("type" not in event or event["type"] not in _KEEP_ALIVE_EVENTS):
+            self.progressed = True
+            if self._hide_usage and not text and self._dialect.is_usage(event):
+                return b""
+        if not suspect:
+            self._suspect_from = None
+        elif self._suspect_from is None:
+            self._suspect_from = len(self._held)
+        self._held.append((frame, text))
+        self.size += len(frame)
+        if text and self._is_news(text) and self._live and not suspect:
+            return self._release(self._held)
+        if reader.media and self._live and not (suspect or self._overlap):
+            return self._release_media()
+        return b""
 
     def release_all(self) -> bytes:
         if self._splice:
@@ -130,7 +142,7 @@ class Relay:
 
     def release_until_error(self, error_events: list[Json]) -> bytes:
         """End the stream in the provider's error: as it came, unless a call or a splice is in the way."""
-        if self._splice or self._incoming.reader.calls:
+        if self._splice or self._reader.calls:
             start = [] if self._splice else self._held[: self._suspect_from or 0]
             return self._release(start) + self.error(error_events)
         return self.release_all()

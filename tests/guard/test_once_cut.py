@@ -4,9 +4,9 @@ import pytest
 
 from cutproof.guard import Policy, decide, read_reply
 from cutproof.guard.reading.framing import DONE
-from tests.guard.support import LIMIT, Script
+from tests.guard.support import LIMIT, Canned, Script
 from tests.guard.test_whole_replies import WHOLE, added, completed, delta, done
-from tests.guard.wires import chunk, clean, cut, filtered, fragment, framed, function_call, reply
+from tests.guard.wires import chunk, clean, cut, filtered, fragment, framed, function_call, in_reads, reply
 
 
 def is_withheld(dialect, body, stream=True):
@@ -14,7 +14,8 @@ def is_withheld(dialect, body, stream=True):
     if decide(read_reply(dialect, body, streamed=stream), limit=LIMIT).run:
         return False
     policies = (Policy(backoff=0), Policy(backoff=0, on_cut="off", on_filter="pass"))
-    return not any(b"MARK" in Script(body).ask(dialect, stream, policy).content for policy in policies)
+    upstreams = (Script(body), Script(Canned(in_reads(body))))
+    return not any(b"MARK" in each.ask(dialect, stream, policy).content for each in upstreams for policy in policies)
 
 
 def test_these_replies_are_let_out_when_nothing_shows_a_cut(dialect):

@@ -8,7 +8,19 @@ import pytest
 from cutproof.guard import Cause, Policy, Reply, Step, Stop, decide, read_reply
 from cutproof.guard.reading.framing import DONE
 from tests.guard.support import LIMIT, Canned, Script, read, sample
-from tests.guard.wires import ARGUMENTS, candidate, chunk, clean, cut, filtered, fragment, framed, function_call, reply
+from tests.guard.wires import (
+    ARGUMENTS,
+    candidate,
+    chunk,
+    clean,
+    cut,
+    filtered,
+    fragment,
+    framed,
+    function_call,
+    in_reads,
+    reply,
+)
 
 WHOLE = json.dumps(ARGUMENTS)
 NO_CALLS = {
@@ -21,7 +33,7 @@ NO_CALLS = {
 
 def passes(dialect, stream, body, **request):
     body = body if isinstance(body, bytes) else json.dumps(body).encode()
-    upstream = Script(body)
+    upstream = Script(Canned(in_reads(body)))
     if dialect == "openai-chat" and stream:
         request["stream_options"] = {"include_usage": True}
     response = upstream.ask(dialect, stream, **request)
@@ -390,3 +402,19 @@ def test_reasoning_that_only_the_total_shows_is_output():
     body = {"choices": [{"message": {"content": "A"}, "finish_reason": "length"}], "usage": usage}
     seen = read_reply("openai-chat", json.dumps(body).encode(), streamed=False)
     assert (seen.output_tokens, seen.reasoning_tokens, decide(seen, limit=100).cause) == (100, 90, "output_limit")
+
+
+@pytest.mark.parametrize(
+    ("dialect", "body"),
+    [
+        ("gemini", {"usageMetadata": {"promptTokenCount": 9}}),
+        ("openai-chat", {"choices": None, "base_resp": {"status_code": 1008, "status_msg": "insufficient balance"}}),
+    ],
+)
+def test_a_whole_body_with_no_answer_in_it_passes(dialect, body):
+    assert passes(dialect, False, body)
+
+
+def test_usage_in_the_repeated_head_of_a_chunk_is_read_each_time():
+    piece = {"usage": {"completion_tokens": 5}, **chunk({"content": "A"})}
+    assert passes("openai-chat", True, framed("openai-chat", [piece, piece, piece, piece, DONE]))

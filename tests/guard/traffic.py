@@ -13,6 +13,7 @@ import httpx2
 from cutproof.guard import GuardTransport, Policy
 from cutproof.guard.dialects import dialect_of
 from cutproof.guard.reading.framing import DONE
+from tests.guard.wires import in_reads
 
 TRAFFIC = Path(__file__).parents[3] / "shared" / "traffic"
 ODD_VALUES = (None, "", "x", 0, 1.5, -1, True, [], [None], [[]], ["x"], {}, {"type": None}, [{}])
@@ -66,8 +67,8 @@ def replay(exchange, body=None, **policy):
 
     def upstream(request):
         requests.append(request)
-        content = exchange.body if body is None else body
-        return httpx2.Response(exchange.status, headers=exchange.headers, content=iter([content]))
+        reads = in_reads(exchange.body) if body is None else [body]
+        return httpx2.Response(exchange.status, headers=exchange.headers, content=iter(reads))
 
     transport = GuardTransport(Policy(backoff=0, **policy), transport=httpx2.MockTransport(upstream))
     response = transport.handle_request(httpx2.Request("POST", exchange.url, content=exchange.request))

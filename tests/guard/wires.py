@@ -32,6 +32,12 @@ def framed(dialect, events):
     return b"".join(map(DIALECTS[dialect].framing.encode, events))
 
 
+def in_reads(body):
+    """A server-sent stream as it really arrives: one frame a read."""
+    *frames, rest = body.split(b"\n\n")
+    return [*(frame + b"\n\n" for frame in frames), rest]
+
+
 def reply(dialect, stream, *endings, text="Hello.", call=False):
     """Each ending is a stop value and a count of output tokens. Only a stream can hold more than one."""
     written = _WRITERS[dialect](stream, endings, text, call)

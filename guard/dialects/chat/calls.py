@@ -18,18 +18,23 @@ class CallFragments:
         """A finished call whose name came once more: an echo, or the start of a second call that has no id."""
 
     def add(self, index: Any, fragment: Json) -> None:
-        custom = "custom" in fragment and is_filled(fragment["custom"])
+        call = self._by_index.get(index)
+        function = fragment.get("function")
+        if call and function and len(function) == 1 and not (fragment.get("id") or self._named_again or call.freeform):
+            piece = function.get("arguments")
+            if type(piece) is str:
+                call.pieces.append(piece)  # Nearly every fragment is only this: more arguments.
+                return
+        self._add_labelled(index, fragment)
+
+    def _add_labelled(self, index: Any, fragment: Json) -> None:
+        custom = is_filled(fragment.get("custom"))
         inner = (fragment["custom"] if custom else fragment.get("function")) or {}
         piece = inner.get("input" if custom else "arguments")
-        if type(piece) is not str:
-            piece = "" if piece is None else as_text(piece)
-        call = self._by_index.get(index)
-        if call is None or self._named_again or inner.get("name") or fragment.get("id"):
-            call = self._find(index, word(inner.get("name")), word(fragment.get("id")), piece)
-            if call is None:
-                return
+        piece = "" if piece is None else as_text(piece)
+        if call := self._find(index, word(inner.get("name")), word(fragment.get("id")), piece):
             call.freeform = call.freeform or custom
-        call.pieces.append(piece)
+            call.pieces.append(piece)
 
     def _find(self, index: Any, name: str, call_id: str, piece: str) -> OpenCall | None:
         if not (name or call_id or piece):

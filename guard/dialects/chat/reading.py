@@ -1,5 +1,7 @@
 """What a request asks for, and what its reply says."""
 
+from collections import defaultdict
+from functools import partial
 from typing import Any
 
 from cutproof.guard.deciding.tool import Tool
@@ -17,7 +19,7 @@ LIMIT_KEYS = ("max_completion_tokens", "max_tokens")
 class ChatReader(Reader):
     def __init__(self) -> None:
         super().__init__()
-        self._fragments: dict[Any, CallFragments] = {}
+        self._fragments: dict[Any, CallFragments] = defaultdict(partial(CallFragments, self.calls))
         """For each choice. Copilot puts text in one and the call in another, though only one was asked for."""
         self._wants_reasoning_back = False
         self._summed_up = False
@@ -39,18 +41,21 @@ class ChatReader(Reader):
                 if delta is None:
                     text += self._read_whole_message(choice)
                     continue
-                if fragments := delta.get("tool_calls"):
-                    calls = self._fragments.get(choice.get("index")) or self._calls_of(choice)
-                    for fragment in fragments:
-                        calls.add(fragment.get("index"), fragment)
                 content = delta.get("content")
-                if len(delta) > 1 or not (content or fragments):
-                    self._read_rest(choice, delta)
                 if content:
                     text += content if type(content) is str else self._text_of(content)
+                    if len(delta) == 1:
+                        continue
+                if fragments := delta.get("tool_calls"):
+                    calls = self._fragments[choice.get("index")]
+                    for fragment in fragments:
+                        calls.add(fragment.get("index"), fragment)
+                if len(delta) > 1 or not fragments:
+                    self._read_rest(choice, delta)
         finally:
-            if usage := event.get("usage"):
-                self._read_usage(mapping(usage))
+            # Usage can show a cut, so it is read even from an event that is otherwise of the wrong shape.
+            if event.get("usage"):
+                self._read_usage(mapping(event["usage"]))
         if text:
             self.text.append(text)
         elif event is DONE:
@@ -61,7 +66,7 @@ class ChatReader(Reader):
         # A blank delta beside the message must not hide it.
         choices = [{**each, "delta": None} if each.get("message") else each for each in body.get("choices") or ()]
         self.read_event({**body, "choices": choices})
-        if not choices and self.error is None:
+        if "choices" not in body and self.error is None:
             raise ValueError("the reply has no choices")
 
     def ended(self, *, cleanly: bool) -> bool:
@@ -107,12 +112,9 @@ class ChatReader(Reader):
         # In a stream, a message may restate what the deltas have said.
         return "" if self.text else self._text_of(message.get("content"))
 
-    def _calls_of(self, choice: Json) -> CallFragments:
-        return self._fragments.setdefault(choice.get("index"), CallFragments(self.calls))
-
     def _read_rest(self, choice: Json, message: Json) -> None:
         if (legacy := message.get("function_call")) and not message.get("tool_calls"):
-            self._calls_of(choice).add(0, {"function": legacy})
+            self._fragments[choice.get("index")].add(0, {"function": legacy})
         if reasoning := message.get("reasoning_content"):
             self._wants_reasoning_back = True
         if type(reasoning := reasoning or message.get("reasoning")) is str:

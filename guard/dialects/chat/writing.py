@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from cutproof.guard.dialects.base import Answered, Dialect, Join
+from cutproof.guard.dialects.chat.framing import Chunks
 from cutproof.guard.dialects.chat.reading import LIMIT_KEYS, ChatReader, read_request
 from cutproof.guard.dialects.splice import Splice
-from cutproof.guard.reading.framing import ServerSentEvents
 from cutproof.guard.reading.jsontext import Json
 from cutproof.guard.reading.stops import spelling_of
 from cutproof.guard.reply import Call
@@ -43,7 +43,7 @@ class OpenAI(Dialect):
 class Chat(OpenAI):
     name = "openai-chat"
     routes = ("/chat/completions",)
-    framing = ServerSentEvents
+    framing = Chunks
     reader = ChatReader
     splice = ChatSplice
     window_full_words = "This model's maximum context length was reached: the input exceeds the context window."

@@ -50,8 +50,8 @@ class GeminiReader(Reader):
                 self.read_event(event)
         else:
             self.read_event(body)
-        if not self.finishing and (isinstance(body, list) or not body.get("candidates")):
-            raise ValueError("the reply has neither an ending nor candidates")
+        if not self.finishing and (isinstance(body, list) or not body.keys() & {"candidates", "usageMetadata"}):
+            raise ValueError("the reply has no ending, candidates or usage")
 
     def ended(self, *, cleanly: bool) -> bool:
         return self.raw_stop is not None and cleanly
