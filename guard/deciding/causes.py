@@ -57,13 +57,15 @@ def find_cause(
     reply: Reply, whole: list[bool], limit: int | None, window: int | None, policy: Policy, *, has_tools: bool
 ) -> Cause | None:
     """The gravest thing that is wrong with the reply. `whole` is `is_whole` for each of its calls."""
-    if cause := _abnormal_ending(reply, policy, has_tools):
+    if cause := _abnormal_ending(reply, has_tools):
         return cause
     usage = usage_level(reply, limit)
     shown_by_usage = policy.usage_shows_cut and usage is UsageLevel.AT_LIMIT and reply.stop is not Stop.PAUSED
     if reply.stop is Stop.OUTPUT_LIMIT or shown_by_usage:
         window_full = _fills(window, reply) if window else has_tools and _is_a_sliver(reply, limit)
         return Cause.WINDOW_FULL if window_full else Cause.OUTPUT_LIMIT
+    if reply.stop is Stop.UNKNOWN and reply.raw_stop not in policy.accept_stops:
+        return Cause.UNKNOWN
     if reply.stop is Stop.MALFORMED or _announced_calls_in_vain(reply):
         return Cause.MALFORMED if usage is UsageLevel.UNDER_LIMIT else Cause.POSSIBLY_CUT
     if not all(whole):
@@ -89,16 +91,14 @@ def _arrived(reply: Reply, has_tools: bool) -> bool:
     return reply.seems_ended and not reply.calls and not (has_tools and reply.stop is None)
 
 
-def _abnormal_ending(reply: Reply, policy: Policy, has_tools: bool) -> Cause | None:
+def _abnormal_ending(reply: Reply, has_tools: bool) -> Cause | None:
     """What the ending settles by itself, whatever the reply holds."""
     if reply.stop in _STATED:
         return _STATED[reply.stop]
     if reply.stop is Stop.ERROR:
         is_final = 300 <= reply.status < 500 and reply.status not in _WORTH_REPEATING
         return Cause.REJECTED if is_final else Cause.DROPPED
-    if not _arrived(reply, has_tools):
-        return Cause.DROPPED
-    return Cause.UNKNOWN if reply.stop is Stop.UNKNOWN and reply.raw_stop not in policy.accept_stops else None
+    return None if _arrived(reply, has_tools) else Cause.DROPPED
 
 
 def _fills(window: int, reply: Reply) -> bool:

@@ -18,7 +18,7 @@ _SPELLINGS = {
         *("pup_limited_disabled", "image_safety", "image_prohibited_content", "image_recitation"),
     ),
     Stop.MALFORMED: (
-        *("malformed_function_call", "unexpected_tool_call", "malformed_response"),
+        *("malformed_function_call", "unexpected_tool_call", "malformed_response", "function_call_filter"),
         *("malformed_model_output", "malformed_tool_use", "schema_enforcement_failed", "repetition"),
     ),
     Stop.PAUSED: ("pause_turn", "compaction", "continuation", "queued", "in_progress", "steered"),
@@ -35,7 +35,8 @@ CLEAN = (None, Stop.END, Stop.TOOL_CALLS)
 
 
 def classify(value: str | None) -> Stop | None:
-    return None if value is None else _STOPS.get(value.lower(), Stop.UNKNOWN)
+    # Gemini's Chat endpoint adds its own reason after a colon.
+    return None if value is None else _STOPS.get(value.partition(":")[0].lower(), Stop.UNKNOWN)
 
 
 def spelling_of(value: object) -> str | None:

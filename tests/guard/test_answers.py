@@ -86,3 +86,8 @@ def test_a_count_that_a_later_one_replaced_still_shows_a_cut():
 
 def test_a_hosted_shell_is_not_made_to_run_twice():
     assert decide(Reply(terminal=False, server_tools=("shell_call",))).step is Step.FAIL
+
+
+def test_usage_at_the_limit_explains_an_unknown_value():
+    reply = Reply(calls=(WHOLE,), stop=Stop.UNKNOWN, raw_stop="incomplete", output_tokens=100)
+    assert decide(reply, limit=100).cause is Cause.OUTPUT_LIMIT

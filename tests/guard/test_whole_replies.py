@@ -418,3 +418,16 @@ def test_a_whole_body_with_no_answer_in_it_passes(dialect, body):
 def test_usage_in_the_repeated_head_of_a_chunk_is_read_each_time():
     piece = {"usage": {"completion_tokens": 5}, **chunk({"content": "A"})}
     assert passes("openai-chat", True, framed("openai-chat", [piece, piece, piece, piece, DONE]))
+
+
+@pytest.mark.parametrize(
+    ("choice", "cause"),
+    [
+        (chunk({}, "content_filter: OTHER"), Cause.FILTERED),
+        (chunk({}, "function_call_filter: MALFORMED_FUNCTION_CALL"), Cause.POSSIBLY_CUT),
+        (chunk({}, "stop", usage={"completion_tokens": LIMIT}), Cause.OUTPUT_LIMIT),
+        ({**chunk({"executed_tools": [{"type": "search"}]}, "stop"), "usage": {"completion_tokens": LIMIT}}, None),
+    ],
+)
+def test_what_single_chat_vendors_put_in_a_choice(choice, cause):
+    assert decide(read_reply("openai-chat", framed("openai-chat", [choice]), streamed=True), limit=LIMIT).cause is cause

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from itertools import takewhile
+from typing import ClassVar
 
 from cutproof.guard.dialects.anthropic.reading import AnthropicReader, previous_id, read_request
 from cutproof.guard.dialects.base import Answered, Dialect, Join
 from cutproof.guard.dialects.splice import BlockSplice, without_blocks
-from cutproof.guard.reading.framing import NamedEvents
+from cutproof.guard.reading.framing import Framing, NamedEvents
 from cutproof.guard.reading.jsontext import Json, word
 
 _THINKING = ("thinking", "redacted_thinking")
@@ -42,8 +43,8 @@ class AnthropicSplice(BlockSplice):
 
 class Anthropic(Dialect):
     name = "anthropic"
-    routes = ("/messages",)
-    framing = NamedEvents
+    routes: ClassVar[tuple[str, ...]] = ("/messages",)
+    framing: ClassVar[type[Framing]] = NamedEvents
     reader = AnthropicReader
     splice = AnthropicSplice
     keep_alive = NamedEvents.encode({"type": "ping"})

@@ -91,6 +91,8 @@ class ChatReader(Reader):
     def _read_ending(self, choice: Json) -> None:
         self.set_stop(choice.get("finish_reason"))
         self.native_stop = graver(self.native_stop, spelling_of(word(choice.get("native_finish_reason"))))
+        if usage := choice.get("usage"):
+            self._read_usage(mapping(usage))  # Moonshot puts it here.
         if is_filled(choice.get("error")):
             self.fail(choice)
 
@@ -119,6 +121,8 @@ class ChatReader(Reader):
             self._wants_reasoning_back = True
         if type(reasoning := reasoning or message.get("reasoning")) is str:
             self.reasoning.append(reasoning)
+        if message.get("executed_tools") and not self.server_tools:
+            self.server_tools.append("executed_tools")  # Groq's built-in ones.
         if refusal := message.get("refusal"):
             self.refusal.append(word(refusal))
         if (media := message.get("audio") or message.get("images")) and is_filled(media):
