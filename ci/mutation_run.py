@@ -27,8 +27,9 @@ TESTS = {
     "guard/deciding": [
         f"tests/guard/test_{name}.py" for name in ("causes", "decision", "outcomes", "tools_and_limits", "answers")
     ],
-    "conformance/agents/rules": ["tests/conformance/test_clauses.py"],
+    "conformance/agents/rules": ["tests/conformance/test_clauses.py", "tests/conformance/test_true_verdicts.py"],
     "conformance/adapters/rules": ["tests/adapters/test_clauses.py"],
+    "conformance/adapters/stops.py": ["tests/adapters/test_clauses.py"],
 }
 LEAST_SHARE = 0.9
 KILLED = Path(".cutproof/killed-mutants.json")
@@ -162,6 +163,10 @@ def _in_a_fork(work: Callable[[], None]) -> int:
     os._exit(PASSED)
 
 
+def _tests_of(path: Path) -> list[str]:
+    return TESTS.get(str(path)) or TESTS.get(str(path.parent), [])
+
+
 def main() -> int:
     parser = argparse.ArgumentParser("ci/mutate", description=__doc__)
     parser.add_argument("paths", nargs="*", type=Path, default=list(map(Path, TESTS)), help="modules or folders")
@@ -172,9 +177,9 @@ def main() -> int:
     for path in paths:
         if path.is_absolute() or not path.is_file():
             parser.error(f"{path} is no path from the repository's root to a module")
-        if not options.tests and str(path.parent) not in TESTS:
+        if not options.tests and not _tests_of(path):
             parser.error(f"name the tests of {path} with --tests")
-    tests = options.tests or sorted({test for path in paths for test in TESTS[str(path.parent)]})
+    tests = options.tests or sorted({test for path in paths for test in _tests_of(path)})
     run = Run(paths, options.survivors)
     # Other plugins, and pytest's reports, would cost more than the tests do.
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
