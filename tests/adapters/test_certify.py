@@ -147,3 +147,8 @@ def test_the_suites_share_a_baseline(cutproof, words, others_rule):
 def test_a_shape_of_the_other_stream_mode_is_no_lack_of_the_adapters(in_process, warm):
     report = certify_scenario(faithful, find_scenario("drop/eof"), Settings(), warm, in_process=in_process)
     assert [case.skipped for case in report.cases] == ["this shape occurs only in a stream", None]
+
+
+def test_a_run_that_judged_no_fault_is_not_green():
+    report = run(faithful, "drop/in-signature")
+    assert report.exit_code == 2 and "No fault was judged" in report.stopped[0]

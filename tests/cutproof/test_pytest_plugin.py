@@ -88,3 +88,10 @@ def test_it_loads_with_what_pytest_6_and_pluggy_0_13_offer(monkeypatch):
     next(hook)
     with pytest.raises(StopIteration):
         hook.send(object())
+
+
+def test_a_session_that_judged_no_fault_is_not_green(suite):
+    result = suite('@pytest.mark.cutproof("drop/eof")\ndef test_it(cutproof_case): cutproof_case.check(agent.careful)')
+    result.assert_outcomes(skipped=1)
+    result.stdout.fnmatch_lines(["*No fault was judged*", "*does not stream*"])
+    assert result.ret == 2
