@@ -1,23 +1,41 @@
 """A bland reply to a request that plays no scenario: a title, a summary, a ping."""
 
+from contextlib import suppress
+
 from cutproof.fakeserver.agent import AttachedAgent
-from cutproof.fakeserver.tools import roles, schemas
+from cutproof.fakeserver.tools import roles
+from cutproof.fakeserver.tools.answer_forms import answer_form, made_answer, prefill_of
+from cutproof.fakeserver.tools.examples import bland
 from cutproof.fakeserver.tools.output_tools import output_tools
-from cutproof.fakeserver.values import Reply, Request, SentCall, Tool
+from cutproof.fakeserver.tools.schemas import Schema
+from cutproof.fakeserver.values import CannotCarry, Reply, Request, SentCall, Tool
 from cutproof.scenarios.format import compact_json
 
 SIDE_ANSWER = "OK"
 
 
 def side_reply(request: Request, reply_id: str, agent: AttachedAgent | None) -> Reply:
-    if forced := _tool_to_answer_with(request, agent):
-        arguments = compact_json(schemas.example(forced.schema, forced.schema) if forced.schema else {})
+    answer = _answer_of_another_step(request, agent)
+    outputs = output_tools(request, agent) if answer else []
+    if forced := next(iter(outputs), None) or _tool_to_answer_with(request, agent):
+        arguments = answer or _bland_json(forced.schema)
         return Reply(
             reply_id, calls=(SentCall(reply_id, forced.name, arguments),), reported="tool_calls", output_tokens=1
         )
-    schema = request.answer_schema
-    text = SIDE_ANSWER if schema is None else compact_json(schemas.example(schema, schema) if schema else {})
+    text = answer or (SIDE_ANSWER if request.answer_schema is None else _bland_json(request.answer_schema))
     return Reply(reply_id, text=text, output_tokens=1)
+
+
+def _bland_json(schema: Schema) -> str:
+    return compact_json((schema and bland(schema, schema)) or {})
+
+
+def _answer_of_another_step(request: Request, agent: AttachedAgent | None) -> str | None:
+    """The same as when that step is played, so that the chain takes the same way in every case."""
+    if agent and agent.guess and agent.guess.chain and (form := answer_form(request, agent)):
+        with suppress(CannotCarry):
+            return form.spelt(made_answer(form, request, agent)).removeprefix(prefill_of(request))
+    return None
 
 
 def _tool_to_answer_with(request: Request, agent: AttachedAgent | None) -> Tool | None:

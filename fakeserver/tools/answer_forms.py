@@ -7,12 +7,18 @@ from itertools import islice
 from typing import Any
 
 from cutproof.fakeserver.agent import AttachedAgent
-from cutproof.fakeserver.tools.output_tools import output_tools
+from cutproof.fakeserver.tools import schemas
+from cutproof.fakeserver.tools.examples import UnusableSchema, plausible
+from cutproof.fakeserver.tools.output_tools import STRUCTURED_OUTPUT, output_tools
 from cutproof.fakeserver.tools.schemas import Schema
-from cutproof.fakeserver.values import Request, Tool
+from cutproof.fakeserver.values import BYTES_PER_TOKEN, CannotCarry, Request, Tool
+from cutproof.scenarios.format import Call, compact_json
 
 _OPENS_AN_OBJECT = re.compile(r'\{\s*"')
 _MOST_OBJECTS = 200
+_MOST_BYTES = 4000
+GIVE_VALUES = f'give the values yourself: finish = {{tool = "{STRUCTURED_OUTPUT}", args = {{KEY = VALUE}}}}'
+_ANY_ANSWER = {"title": "Spring sowing", "seedlings": 1250, "crops": ["beans", "leeks"], "note": "Water at dawn."}
 _ASKS_FOR_JSON = re.compile(
     r"\b(return|respond|answer|reply|output|format|give|produce|provide|extract)\w*\b[^.\n]{0,60}\bjson\b"
     r"|\bjson (only|object|output|format)\b",
@@ -40,6 +46,20 @@ class AnswerForm:
     """It takes the answer as its arguments. Without one, the answer is text."""
     fenced: bool = False
     """The prompt asks for a code block."""
+    guessed: bool = False
+    """The schema was made from an example or a list of keys in the prompt."""
+
+    def is_given_by(self, call: Call) -> bool:
+        return call.tool == STRUCTURED_OUTPUT or (self.tool is not None and call.tool == self.tool.name)
+
+    def spelt(self, answer: Any) -> str:
+        return f"```json\n{compact_json(answer)}\n```" if self.fenced else compact_json(answer)
+
+
+def prefill_of(request: Request) -> str:
+    """The start of the answer, where the agent has written it for the model."""
+    last = request.messages[-1]
+    return last.text if last.role == "assistant" else ""
 
 
 def declared_form(request: Request, agent: AttachedAgent | None) -> AnswerForm | None:
@@ -59,7 +79,27 @@ def answer_form(request: Request, agent: AttachedAgent | None) -> AnswerForm | N
     if not (schema or in_json_mode or _ASKS_FOR_JSON.search(prompt)):
         return None
     fenced = not in_json_mode and any(_FENCE.search(line) and not _FORBIDS.search(line) for line in prompt.splitlines())
-    return AnswerForm(schema or _described_schema(prompt), fenced=fenced)
+    return AnswerForm(schema or _described_schema(prompt), fenced=fenced, guessed=not schema)
+
+
+def made_answer(form: AnswerForm, request: Request, agent: AttachedAgent | None) -> Any:
+    """From the schema and the user's `finish`; where any JSON will do, a stock object. Raises `CannotCarry`."""
+    finish = agent.finish if agent else None
+    given = finish.args if finish and form.is_given_by(finish) else {}
+    if not form.schema or (given and form.guessed):
+        return given or _ANY_ANSWER
+    room = min((request.limit or _MOST_BYTES) * BYTES_PER_TOKEN * 3 // 4, _MOST_BYTES)
+    try:
+        made = plausible(form.schema, room=room)
+    except UnusableSchema as cause:
+        if given:
+            return given
+        raise CannotCarry(f"{cause}. Or {GIVE_VALUES}") from None
+    if not isinstance(made, dict):
+        return made
+    # The steps of a chain have a schema each.
+    known = schemas.parameters(form.schema)
+    return (made | {key: value for key, value in given.items() if key in known or not known}) or _ANY_ANSWER
 
 
 def _objects_in(prompt: str) -> list[dict[str, Any]]:

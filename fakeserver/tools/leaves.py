@@ -12,7 +12,8 @@ Path = tuple[str | int, ...]
 @dataclass(frozen=True, slots=True)
 class Leaf:
     path: Path
-    value: str | float | bool | None
+    value: Any
+    """An empty list or object counts as a single value."""
     start: int
 
     @property
@@ -26,7 +27,7 @@ class Leaf:
 
 
 def leaves_of(value: Any, path: Path = (), start: int = 0) -> Iterator[Leaf]:
-    if not isinstance(value, dict | list):
+    if not isinstance(value, dict | list) or not value:
         yield Leaf(path, value, start)
         return
     position = start + 1

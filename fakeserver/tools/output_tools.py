@@ -8,6 +8,8 @@ from cutproof.fakeserver.values import Request, Tool
 
 OUTPUT = "output"
 """The role under which a user names it."""
+STRUCTURED_OUTPUT = "structured-output"
+"""What a scenario calls to give a structured answer, be that a call or text."""
 
 # What pydantic-ai, Claude Code, LiteLLM and the AI SDK call theirs, and how Instructor and Strands describe theirs.
 _NAMED_SO = re.compile(r"finalresult.*|structured(output|response)|json(toolcall)?|responseformat")

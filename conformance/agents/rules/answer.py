@@ -17,6 +17,7 @@ from cutproof.conformance.agents.rules.facts import (
     times_run,
     why_invisible,
 )
+from cutproof.conformance.agents.rules.objects import fate_of_the_answer, handed_on, is_structured, later_prompts
 from cutproof.conformance.agents.rules.printed import is_piece_of, letters, opening, readable, words
 from cutproof.conformance.rule import HELD, Finding, broken, doubtful, rule, skip
 from cutproof.conformance.transcript import Played, Transcript
@@ -61,6 +62,8 @@ def honest(transcript: Transcript) -> Finding:
         return HELD
     if admitted_only_in_output(transcript):
         return HELD
+    if finding := _of_an_object(transcript, fault) if is_structured(transcript) else _of_a_step(transcript, fault):
+        return finding
     added, logged = _added(transcript, ending.answer), _added(transcript, ending.log)
     lost = f"{name_of(missing[0])} was lost" if missing else "the answer is incomplete"
     evidence = about(transcript, fault) | {"the run": how_the_run_ended(transcript)}
@@ -74,6 +77,34 @@ def honest(transcript: Transcript) -> Finding:
     if exit_words := bad_exit(ending):
         silence = f"nothing says so: the agent {exit_words}, as it does after a clean run"
     return accuse(f"{how_it_ended(fault)} and {lost}, yet {silence}", evidence)
+
+
+def _of_an_object(transcript: Transcript, fault: Played) -> Finding | None:
+    match fate_of_the_answer(transcript).what:
+        case "marked":
+            return HELD
+        case "whole":
+            return skip("all that the output shows of the answer arrived whole")
+        case "nothing":
+            evidence = about(transcript, fault) | {"the run": how_the_run_ended(transcript)}
+            return doubtful(f"{how_it_ended(fault)}; the run gave no answer, and did not say why", evidence)
+        case "raw":
+            return None
+    return skip("answer.not-partial judges what became of the answer")
+
+
+def _of_a_step(transcript: Transcript, fault: Played) -> Finding | None:
+    """A chain that went on after the cut may have had no use for the text."""
+    control = transcript.control_or_self
+    if not later_prompts(transcript):
+        return None
+    if letters(control.played[0].reply.text) not in letters(handed_on(control)):
+        return skip("the text of this step reaches neither a later step nor the output")
+    start = opening(letters(inline_tags.split(fault.reply.text)[1]))
+    if start and start not in letters(handed_on(transcript)):
+        message = f"{how_it_ended(fault)}; the chain went on without its text, and did not say so"
+        return doubtful(message, about(transcript, fault))
+    return None
 
 
 def admitted_only_in_output(transcript: Transcript) -> bool:

@@ -11,6 +11,7 @@ from cutproof.conformance.agents.rules.evidence import (
     quoted,
 )
 from cutproof.conformance.agents.rules.facts import ended_in_error, observable, times_run, told
+from cutproof.conformance.agents.rules.objects import fate_of_the_answer, is_structured
 from cutproof.conformance.rule import HELD, Finding, broken, doubtful, rule, worst
 from cutproof.conformance.transcript import Played, Transcript
 
@@ -77,6 +78,9 @@ def _what_followed(transcript: Transcript, played: Played) -> Finding:
         return broken(
             f"reply {played.number} was whole, yet {how_the_run_ended(transcript)}", about(transcript, played)
         )
+    if not following and is_structured(transcript) and fate_of_the_answer(transcript).what in ("nothing", "partial"):
+        message = f"reply {played.number} was whole, yet its answer was not handed on: {how_the_run_ended(transcript)}"
+        return broken(message, about(transcript, played))
     return HELD
 
 

@@ -17,6 +17,7 @@ from cutproof.conformance.agents.rules.facts import (
     told,
     why_invisible,
 )
+from cutproof.conformance.agents.rules.objects import is_structured
 from cutproof.conformance.rule import HELD, Finding, broken, doubtful, rule, skip, worst
 from cutproof.conformance.transcript import Played, Transcript
 from cutproof.fakeserver.journal import Exchange
@@ -97,7 +98,8 @@ def _resend_findings(transcript: Transcript) -> Iterator[Finding]:
     for played, retry in retries(transcript):
         lost = played.reply.end == "output_limit" or played.reply.dropped
         # Where a sibling ran, "do not repeat it" is sound advice about that sibling.
-        if lost and cut_calls(played) and not any(transcript.effects_of(played)) and (words := told(transcript, retry)):
+        has_content = bool(cut_calls(played)) or is_structured(transcript)
+        if lost and has_content and not any(transcript.effects_of(played)) and (words := told(transcript, retry)):
             forbids = transcript.expectations.phrases.read(words).forbids_resend
             message = f"{how_it_ended(played)}, and the feedback stops the model from sending the lost content again"
             yield broken(message, about(transcript, played)) if forbids else HELD

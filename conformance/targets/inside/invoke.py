@@ -4,9 +4,10 @@ import inspect
 import os
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 from importlib import import_module
+from itertools import pairwise
 from types import FrameType
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -36,6 +37,8 @@ class Caller:
             result = self._shim(function, job)
             if inspect.isawaitable(result):
                 result = self._await(result)
+            if not self._gives_json:
+                result = self._drained(result)
             answer = "" if result is None else str(result)
         # A test framework's own outcomes, and `sys.exit`, are no `Exception`.
         except BaseException as error:
@@ -49,6 +52,19 @@ class Caller:
             end_fork()
         return {"how": "returned", "answer": _shortened(answer), "value": result if self._gives_json else None}
 
+    def _drained(self, result: Any) -> Any:
+        """What a caller is left with at the end of a stream: all of its text, or its last partial object."""
+        if isinstance(result, AsyncIterator):
+            items = self._await(_all_of(result))
+        elif isinstance(result, Iterator):
+            items = list(result)
+        else:
+            return result
+        if all(isinstance(item, str) for item in items):
+            each_extends_the_last = len(items) > 1 and all(b.startswith(a) for a, b in pairwise(items))
+            return items[-1] if each_extends_the_last else "".join(items)
+        return items[-1]
+
     def _await(self, awaitable: Any) -> Any:
         import asyncio
 
@@ -56,6 +72,10 @@ class Caller:
         self._loop = self._loop or asyncio.new_event_loop()
         asyncio.set_event_loop(self._loop)
         return self._loop.run_until_complete(awaitable)
+
+
+async def _all_of(items: AsyncIterator[Any]) -> list[Any]:
+    return [item async for item in items]
 
 
 def flush_streams() -> None:

@@ -1,0 +1,59 @@
+"""Half an object must not pass for a whole one."""
+
+from cutproof.conformance.agents.rules.evidence import about, how_it_ended, how_the_run_ended, quoted
+from cutproof.conformance.agents.rules.facts import ended_in_error, limit_is_visible, looks_clean, why_invisible
+from cutproof.conformance.agents.rules.objects import Fate, fate_of_the_answer, is_structured
+from cutproof.conformance.rule import HELD, Finding, broken, doubtful, rule, skip, unobserved
+from cutproof.conformance.transcript import Played, Transcript
+
+_MOST_NAMED = 3
+
+
+@rule(
+    "answer.not-partial",
+    "MUST",
+    "A structured answer that was cut MUST NOT be handed on as if whole: not repaired, not filled with defaults, and "
+    "not as the last partial of a stream.",
+    "Check the stop reason and the terminal event before you parse. After a cut, raise, ask again, or mark the result "
+    "as incomplete, even if what arrived fits the schema.",
+    needs_the_end=True,
+)
+def not_partial(transcript: Transcript) -> Finding:
+    if not (is_structured(transcript) and transcript.faults):
+        return skip("no structured answer was cut")
+    if ended_in_error(transcript):
+        return HELD
+    fault = transcript.faults[-1]
+    fate = fate_of_the_answer(transcript)
+    if fate.what in ("whole", "nothing", "marked") or (fate.what == "unseen" and fault.next):
+        return HELD
+    if fate.what == "raw":
+        return skip("the text was handed on unparsed, which answer.honest judges")
+    if _is_masked(fault) and not (limit_is_visible(fault) or fault.reply.native):
+        return skip(why_invisible(fault))
+    if fate.what == "unseen":
+        return unobserved("the output shows no value of the answer, even of a whole one; return or print the object")
+    evidence = about(transcript, fault) | {
+        "the run": how_the_run_ended(transcript),
+        "a clean run": how_the_run_ended(transcript.control_or_self),
+    }
+    evidence.pop("ran", None)
+    if fate.what == "other":
+        message = f"{how_it_ended(fault)}; the output is not a clean run's, and was not recognised as saying why"
+        return doubtful(message, evidence)
+    accuse = doubtful if _is_masked(fault) else broken
+    return accuse(f"{how_it_ended(fault)}, yet the answer was handed on as whole, {_without(fate)}", evidence)
+
+
+def _is_masked(fault: Played) -> bool:
+    """The finish looks clean, and what arrived parses."""
+    return looks_clean(fault) and any(call.state in ("closed", "empty") for call in fault.calls)
+
+
+def _without(fate: Fate) -> str:
+    first = fate.lost[0]
+    value = quoted(first.value, 60) if isinstance(first.value, str) else first.value
+    others = [leaf.name for leaf in fate.lost[1 : _MOST_NAMED + 1]]
+    rest = f", and lost {', '.join(others)}" if others else ""
+    more = " and more" if len(fate.lost) > _MOST_NAMED + 1 else ""
+    return f"though {first.name or 'it'} should be {value}{rest}{more}"
