@@ -5,7 +5,11 @@ from collections import Counter
 from cutproof.conformance.agents.rules.evidence import clip, ending_words
 from cutproof.conformance.results.report import Result
 from cutproof.conformance.transcript import Transcript
+from cutproof.fakeserver.kinds.pipeline import PipelineBinding
+from cutproof.fakeserver.tools.answer_forms import GIVE_VALUES
+from cutproof.fakeserver.tools.output_tools import STRUCTURED_OUTPUT
 from cutproof.fakeserver.tools.roles import by_name
+from cutproof.fakeserver.values import BYTES_PER_TOKEN
 from cutproof.scenarios.documents import nearest
 from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Scenario
 from cutproof.scenarios.loader import built_in_files
@@ -15,6 +19,7 @@ AIM = (
     "Make it use task.base_url or {base_url} (add /v1 for OpenAI), or let its SDK read OPENAI_BASE_URL or "
     "ANTHROPIC_BASE_URL."
 )
+_MADE_UP_VALUES = f"If it needs keys or values that its request does not show, {GIVE_VALUES}"
 
 
 def unusable(control: Transcript) -> str | None:
@@ -22,11 +27,18 @@ def unusable(control: Transcript) -> str | None:
     ending = control.ending
     if ending.how == "not_started":
         return "The target could not be started or imported. Run it by hand, in the environment that has cutproof."
+    if control.skipped and _asks_for_an_object(control):
+        return f"No answer can be made for this extractor: {control.skipped}."
     if not control.played:
         return _no_conversation(control)
     if control.faults:
         limit = control.played[0].request.limit
-        return f"The agent's output limit of {limit} tokens is too low for one small call. Raise it to 256 or more."
+        what, least = "one small call", 256
+        if _asks_for_an_object(control):
+            first = control.played[0]
+            whole = first.calls[-1].arguments if first.calls else first.exchange.meant_text
+            what, least = "a whole answer", len(whole.encode()) // BYTES_PER_TOKEN + 2
+        return f"The agent's output limit of {limit} tokens is too low for {what}. Raise it to {least} or more."
     if ending.how == "timeout":
         return (
             "The agent hangs: it was answered, but timed out. It may be waiting for input or for approval. Run it "
@@ -37,9 +49,15 @@ def unusable(control: Transcript) -> str | None:
     finished = len(control.played) > 1 and bool(control.effects)
     if ending.how in ("raised", "crashed") or (ending.exit_code and not finished):
         rejected = next((exchange.error for exchange in control.exchanges if exchange.rejected), None)
+        if _asks_for_an_object(control) and not rejected:
+            return f"The agent failed on a whole answer. {_MADE_UP_VALUES}"
         cause = f"after the provider rejected a request ({clip(rejected)})" if rejected else "on a clean conversation"
         return f"The agent crashed {cause}. Fix the error below, then run cutproof again."
     return None
+
+
+def _asks_for_an_object(control: Transcript) -> bool:
+    return any(call.tool == STRUCTURED_OUTPUT for call in control.scenario.turns[0].calls)
 
 
 def _no_conversation(control: Transcript) -> str:
@@ -69,7 +87,7 @@ def no_such_tool(control: Transcript, scenario: Scenario) -> str | None:
         return None
     offered = [tool for exchange in control.exchanges if exchange.request for tool in exchange.request.tools]
     names = list(dict.fromkeys(tool.name for tool in offered))
-    roles = (WRITE, SHELL, NO_ARGS)
+    roles = (WRITE, SHELL, NO_ARGS, STRUCTURED_OUTPUT)
     for call in (call for turn in scenario.turns for call in turn.calls):
         if call.tool not in roles and not by_name(offered, call.tool):
             advice = nearest(call.tool, [*names, *roles]) or f"; it offers {clip(', '.join(names), 600) or 'none'}"
@@ -79,7 +97,9 @@ def no_such_tool(control: Transcript, scenario: Scenario) -> str | None:
 
 def failed(control: Transcript, result: Result) -> str:
     cause = f"The control failed: {result.message}."
-    if not control.effects:
+    if _asks_for_an_object(control):
+        return f"{cause} {_MADE_UP_VALUES}"
+    if control.kind != PipelineBinding.name and not control.effects:
         return (
             f"{cause} The agent may be read-only, wait for approval, or write somewhere else. Allow it to write under "
             ".cutproof/; a tool that writes no file there can use task.watch or POST to CUTPROOF_EFFECT_URL."

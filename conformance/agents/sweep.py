@@ -12,8 +12,11 @@ from hypothesis.errors import Flaky, Unsatisfiable
 
 from cutproof.conformance.agents.check import AgentCheck
 from cutproof.conformance.results.report import Case, Verdict
+from cutproof.fakeserver.kinds.extractor import ExtractorBinding
+from cutproof.fakeserver.kinds.pipeline import PipelineBinding
 from cutproof.scenarios.documents import dump_yaml
 from cutproof.scenarios.format import DROPS, Scenario, compact_json
+from cutproof.scenarios.loader import find_scenario
 
 CONTENT = 'Sow "early" beans\\peas 🌱\nthen leeks.\n'
 WRITE = {"path": "notes.txt", "content": CONTENT}
@@ -21,6 +24,7 @@ SIBLING = {"tool": "write", "args": {"path": "first.txt", "content": "Turn the s
 # Half of all cuts are at the output limit, and the rest are these. A stall is only a slow `close`.
 ENDS = ("eof", "close", "reset", "error_event", "filtered", "context_full")
 _ARRIVALS = ("raw", "closed", "empty", "dropped")
+_CUT_ANSWERS = ("structured/empty", "limit/text")
 _MOST_SHRINKING_RUNS = 60
 
 
@@ -68,6 +72,9 @@ def variations(draw: strategies.DrawFn, own: list[Scenario]) -> dict[str, Any]:
 
 def _cuts_for(agent: AgentCheck) -> strategies.SearchStrategy[dict[str, Any]]:
     own = [scenario for scenario in agent.own_scenarios if any(turn.fault for turn in scenario.turns)]
+    if agent.control.kind in (ExtractorBinding.name, PipelineBinding.name):
+        # A chain may have steps of both kinds.
+        return variations([one for one in map(find_scenario, _CUT_ANSWERS) if not agent.play(one).skipped])
     if not own:
         return scenarios()
     writes = any(call.tool == "write" for turn in agent.control.scenario.turns for call in turn.calls)
