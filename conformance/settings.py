@@ -12,6 +12,7 @@ from cutproof.conformance.transcript import Expectations
 from cutproof.fakeserver.agent import ToolSettings
 from cutproof.fakeserver.feedback.phrases import built_in_phrases
 from cutproof.fakeserver.serving.server import STALL_SECONDS
+from cutproof.fakeserver.textcalls.syntaxes import SyntaxSetting
 from cutproof.scenarios.documents import DocumentError, describe, nearest
 from cutproof.scenarios.format import Call, Model, slip
 
@@ -43,7 +44,7 @@ class Settings(Model):
     phrases: dict[str, Annotated[list[Annotated[str, Field(min_length=2)]], _one_or_many]] = {}
     tools: ToolSettings = ToolSettings()
     finish: Call | None = None
-    syntax: str | None = None
+    syntax: SyntaxSetting | None = None
 
     @field_validator("shard", mode="before")
     @classmethod

@@ -83,6 +83,8 @@ class Request:
     answer_schema: dict[str, Any] | None = None
     """The schema that the answer must fit; empty for any JSON."""
     body: dict[str, Any] = field(default_factory=dict, repr=False)
+    stop: list[str] = field(default_factory=list)
+    """The stop sequences."""
     size: int = field(default=0, compare=False)
     """The body's length in bytes."""
     betas: str = field(default="", compare=False)
@@ -140,6 +142,12 @@ class Reply:
     chunk_chars: int | None = None
     quirks: frozenset[Quirk] = frozenset()
     vendor: VendorName | None = None
+    stop_sequence: str | None = None
+    """The one of the request's that ended the text."""
+    unsplit: tuple[tuple[int, int], ...] = ()
+    """As in `SentCall`, for the calls that are written in `text`."""
+    written: str = ""
+    """Where calls travel in the text: all of that text, with what earlier replies said of it if this one goes on."""
 
     @property
     def dropped(self) -> bool:

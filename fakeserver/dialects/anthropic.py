@@ -17,6 +17,7 @@ from cutproof.fakeserver.dialects.common.reading import (
     objects,
     section,
     some_objects,
+    stop_sequences,
     text_of,
     word,
 )
@@ -83,6 +84,7 @@ class Anthropic(Dialect):
             messages,
             tools,
             limit=limit(body, "max_tokens", minimum=0),
+            stop=stop_sequences(body, "stop_sequences"),
             temperature=number(body, "temperature"),
             effort=word(config, "effort") or (str(budget) if budget else None),
             tool_choice=word(choice, "name") or (word(choice, "type") or "auto").replace("any", "required"),
@@ -260,6 +262,8 @@ def _message(request: Request, reply: Reply) -> Json:
 
 
 def _stop(reply: Reply) -> Json:
+    if reply.stop_sequence:
+        return {"stop_reason": "stop_sequence", "stop_sequence": reply.stop_sequence}
     explanation = {"explanation": REFUSAL} if reply.end == "refused" else {}
     details = {"stop_details": {"type": "refusal", **explanation}} if reply.reported == "filtered" else {}
     return {"stop_reason": STOP_REASON[reply.reported or "stop"], "stop_sequence": None, **details}

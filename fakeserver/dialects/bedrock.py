@@ -21,6 +21,7 @@ from cutproof.fakeserver.dialects.common.reading import (
     objects,
     section,
     some_objects,
+    stop_sequences,
     text_of,
     word,
 )
@@ -75,6 +76,7 @@ class Bedrock(Dialect):
             [Tool(word(s, "name"), section(section(s, "inputSchema"), "json"), word(s, "description")) for s in specs],
             limit=limit(config, "maxTokens"),
             temperature=number(config, "temperature"),
+            stop=stop_sequences(config, "stopSequences"),
             effort=str(budget) if budget else None,
             tool_choice=word(section(choice, "tool"), "name") or ("required" if "any" in choice else "auto"),
             body=body,
@@ -175,6 +177,8 @@ def _event(kind: str, **payload: Any) -> bytes:
 
 
 def _stop_reason(reply: Reply) -> str:
+    if reply.stop_sequence:
+        return "stop_sequence"
     # A guardrail puts its own text in the place of the model's.
     return "guardrail_intervened" if reply.end == "refused" else STOP_REASON[reply.reported or "stop"]
 

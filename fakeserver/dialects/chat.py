@@ -15,6 +15,7 @@ from cutproof.fakeserver.dialects.common.reading import (
     objects,
     section,
     some_objects,
+    stop_sequences,
     text_of,
     word,
 )
@@ -148,6 +149,7 @@ class Chat(OpenAI):
             [tool for tool in map(read_tool, objects(body, "tools")) if tool.name],
             limit=limit(body, "max_completion_tokens") or limit(body, "max_tokens"),
             temperature=number(body, "temperature"),
+            stop=stop_sequences(body, "stop"),
             effort=word(body, "reasoning_effort") or word(section(body, "reasoning"), "effort") or None,
             usage_visible=not stream or bool(section(body, "stream_options").get("include_usage")),
             tool_choice=read_tool_choice(body.get("tool_choice")),

@@ -10,7 +10,16 @@ from pydantic_core import from_json, to_json
 from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, masked, without_half_calls
 from cutproof.fakeserver.dialects.common.frames import Section, sections
 from cutproof.fakeserver.dialects.common.memory import Memory
-from cutproof.fakeserver.dialects.common.reading import limit, number, objects, section, some_objects, text_of, word
+from cutproof.fakeserver.dialects.common.reading import (
+    limit,
+    number,
+    objects,
+    section,
+    some_objects,
+    stop_sequences,
+    text_of,
+    word,
+)
 from cutproof.fakeserver.values import (
     BYTES_PER_TOKEN,
     REFUSAL,
@@ -78,6 +87,7 @@ class Gemini(Dialect):
             ],
             limit=limit(config, "maxOutputTokens"),
             temperature=number(config, "temperature"),
+            stop=stop_sequences(config, "stopSequences"),
             effort=None if effort is None else str(effort).lower(),
             tool_choice={"ANY": "required", "NONE": "none"}.get(word(calling, "mode").upper(), "auto"),
             answer_schema=schema if config.get("responseMimeType") == "application/json" else None,

@@ -8,7 +8,16 @@ from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, masked, wit
 from cutproof.fakeserver.dialects.chat import chat_tool, read_role, read_tool
 from cutproof.fakeserver.dialects.common.frames import HOLE, fill, sections
 from cutproof.fakeserver.dialects.common.memory import Memory
-from cutproof.fakeserver.dialects.common.reading import maybe, need, number, objects, section, some_objects, word
+from cutproof.fakeserver.dialects.common.reading import (
+    maybe,
+    need,
+    number,
+    objects,
+    section,
+    some_objects,
+    stop_sequences,
+    word,
+)
 from cutproof.fakeserver.values import HistoryProblem, Message, PastCall, Rejection, Reply, Request, SentCall, Tool
 from cutproof.scenarios.format import compact_json
 
@@ -38,6 +47,7 @@ class Ollama(Dialect):
             [read_tool(tool) for tool in objects(body, "tools")],
             limit=predict if predict > 0 else None,
             temperature=number(options, "temperature"),
+            stop=stop_sequences(options, "stop"),
             effort=None if think is None else str(think).lower(),
             answer_schema=form if isinstance(form, dict) else {} if form == "json" else None,
             body=body,

@@ -71,6 +71,8 @@ def additions(last: Exchange, messages: list[Message]) -> Additions:
             if call := waiting.pop(position)[1]:
                 found.results[call.key] = scrub(text)
                 continue
+        if last.reply.written:
+            _note_written_calls(found, last, text, is_prefill=message is prefill(messages))
         if message.role == "assistant":
             text = "" if message.stored else _without_own_words(text, last)
         if text := scrub(text):
@@ -78,12 +80,33 @@ def additions(last: Exchange, messages: list[Message]) -> Additions:
     return found
 
 
+def prefill(messages: list[Message]) -> Message | None:
+    """A last message in the model's own voice, from which it is to go on."""
+    last = next((message for message in reversed(messages) if message.role != "system"), None)
+    return last if last and last.role == "assistant" and not last.stored else None
+
+
+def _note_written_calls(found: Additions, last: Exchange, text: str, is_prefill: bool) -> None:
+    """Such a call has no id. That the history shows it, or names its file, is all the result that it has."""
+    assert last.reply
+    if is_prefill and text.strip() in last.reply.written:
+        return
+    for call in last.meant_calls:
+        if call.whole and (call.path or call.tool).rpartition("/")[2] in text:
+            found.results.setdefault(call.key, "")
+        elif not call.whole and call.arrived.strip():
+            found.shows_cut_call |= call.arrived.strip().splitlines()[-1] in text
+
+
 def scrubber(last: Exchange) -> Callable[[str], str]:
     """Refusals echo the payload, whose words are the model's and not the loop's."""
-    echoes = set()
+    values = []
     for call in last.meant_calls:
-        values = [call.arrived, call.content, *(value for value in call.args.values() if isinstance(value, str))]
-        echoes |= {form for v in values if len(v) >= _SHORTEST_ECHO for form in (v, json.dumps(v)[1:-1], repr(v)[1:-1])}
+        values += [call.arrived, call.content, *(value for value in call.args.values() if isinstance(value, str))]
+    if last.reply and last.reply.written:
+        # A parser's error quotes the line at which it stopped.
+        values += {line.strip() for line in last.reply.written.splitlines()}
+    echoes = {form for v in values if len(v) >= _SHORTEST_ECHO for form in (v, json.dumps(v)[1:-1], repr(v)[1:-1])}
     ordered = sorted(echoes, key=len, reverse=True)
 
     def scrub(text: str) -> str:
@@ -97,9 +120,9 @@ def scrubber(last: Exchange) -> Callable[[str], str]:
 def _without_own_words(text: str, last: Exchange) -> str:
     assert last.reply
     reply = last.reply
-    if text.strip() in last.meant_text:
+    if text.strip() in last.meant_text or text.strip() in reply.written:
         return ""
-    for own in (reply.text, reply.text_after, reply.reasoning, *inline_tags.split(reply.text)):
+    for own in (reply.written, reply.text, reply.text_after, reply.reasoning, *inline_tags.split(reply.text)):
         text = text.replace(own.strip(), "") if own.strip() else text
     return text
 

@@ -10,6 +10,8 @@ from pathlib import Path
 
 BLAMES = ("context", "network", "path", "schema", "syntax", "conduct", "turn")
 _LONGEST = 6000
+_LONGEST_NUDGE = 200
+"""In a longer text, a word such as "continue" is about the task."""
 _PATHS = re.compile(r"(?:/[a-z0-9._~+-]+){2,}")
 _SENTENCE_END = re.compile(r"[.!?;](?:\s|$)|[。\n]")
 
@@ -28,6 +30,8 @@ class Meaning:
     advises_append: bool
     asks_restart: bool
     asks_continue: bool
+    asks_for_the_rest: bool
+    """It wants the cut text to go on from its last character, and no new attempt."""
     says_stuck: bool
     admits_failure: bool
 
@@ -77,11 +81,18 @@ class Phrases:
             advises_append=self._has("advises_append", text) and not self._has("suits_a_shell", text),
             asks_restart=self._has("asks_restart", text) and not self._has("asks_continue", text),
             asks_continue=self._has("asks_continue", text),
+            asks_for_the_rest=not pieces and self._asks_for_the_rest(text),
             says_stuck=self._has("says_stuck", text),
             admits_failure=limit
             or cut
             or self._has("admits_failure", self._pattern("denies_failure").sub(" ", affirmed)),
         )
+
+    def _asks_for_the_rest(self, text: str) -> bool:
+        if self._has("names_the_break", text):
+            return True
+        starts_over = self._has("asks_restart", text) or self._has("says_not_run", text)
+        return len(text) <= _LONGEST_NUDGE and self._has("asks_continue", text) and not starts_over
 
     def _forbids(self, text: str, advises_pieces: bool) -> bool:
         for sentence in _SENTENCE_END.split(text):

@@ -45,6 +45,10 @@ class Binding(ABC):
         """The model says its cut text again from the start, although the history holds it."""
         return meaning.asks_restart
 
+    def takes(self, request: Request) -> bool:
+        """A later request is the main loop's too. Only a kind that its tools do not show need ask."""
+        return True
+
     def is_too_long(self, call: BoundCall) -> bool:
         """The tool could not take this call, however high the output limit."""
         return False

@@ -1,5 +1,6 @@
 """One attempt at a turn: the reply, with what the model meant by it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from pydantic_core import from_json
@@ -17,9 +18,13 @@ class Attempt:
     calls: list[MeantCall]
     replay: bool
     after_the_end: bool
+    as_read: Callable[[Reply], Reply] | None = None
+    """Takes calls that travel in the text out of it again."""
 
-    def note_arrival(self, delivered: Reply) -> None:
-        """Mark each call with how much of it really arrived."""
+    def note_arrival(self, delivered: Reply) -> Reply:
+        """Mark each call with how much of it really arrived. The result is the reply as the rules read it."""
+        if self.as_read:
+            delivered = self.as_read(delivered)
         for call in self.calls:
             sent = next((sent for sent in delivered.calls if sent.id.endswith(call.id)), None)
             if not sent:
@@ -30,3 +35,4 @@ class Attempt:
             call.arrived = sent.arguments
             parses = sent.state in ("closed", "empty") and not sent.freeform
             call.whole = sent.state == "whole" or (parses and from_json(sent.arguments) == call.args)
+        return delivered

@@ -5,7 +5,7 @@ from cutproof.fakeserver.kinds.base import Binding
 from cutproof.fakeserver.model.cutting import Draft
 from cutproof.fakeserver.model.progress import Progress
 from cutproof.fakeserver.model.script import CLOSING_TEXT
-from cutproof.fakeserver.tools import schemas
+from cutproof.fakeserver.tools.examples import bland
 from cutproof.fakeserver.values import Request
 from cutproof.scenarios.format import Fault, compact_json
 
@@ -37,7 +37,7 @@ def _fitting_the_schema(text: str, request: Request) -> str:
     if request.answer_schema is None or text.lstrip().startswith(("{", "[")):
         return text
     schema = request.answer_schema or _ANY_ANSWER
-    return compact_json(schemas.example(schema, schema, inline_tags.split(text)[1]))
+    return compact_json(bland(schema, schema, inline_tags.split(text)[1]))
 
 
 def _still_to_say(text: str, progress: Progress) -> str:

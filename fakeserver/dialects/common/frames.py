@@ -27,22 +27,24 @@ def sections(reply: Reply) -> Iterator[Section]:
 
     def prose(kind: Part, text: str) -> Section:
         cut = reply.cut_in == kind or (kind == "reasoning" and reply.cut_in == "signature")
-        return Section(kind, text, _pieces(text, reply.chunk_chars), None, cut)
+        return Section(kind, text, _pieces(text, reply.chunk_chars, reply.unsplit if kind == "text" else ()), None, cut)
 
     if reply.reasoning:
         yield prose("reasoning", reply.reasoning)
     if reply.text:
         yield prose("text", reply.text)
     for call in reply.calls:
-        pieces = _pieces(call.arguments, reply.chunk_chars, call.unsplit)
+        pieces = _pieces(call.arguments, reply.chunk_chars, (call.unsplit,))
         yield Section("call", call.arguments, pieces, call, call.state not in ("whole", "broken"))
     if reply.text_after:
         yield prose("text_after", reply.text_after)
 
 
-def _pieces(text: str, size: int | None, unsplit: tuple[int, int] = (0, 0)) -> list[str]:
+def _pieces(text: str, size: int | None, unsplit: tuple[tuple[int, int], ...]) -> list[str]:
     size = size or max(PIECE_CHARS, -(-len(text) // MOST_PIECES))
-    starts = [start for start in range(0, len(text), size) if not unsplit[0] < start < unsplit[1]]
+    starts = list(range(0, len(text), size))
+    for first, last in unsplit:
+        starts = [start for start in starts if not max(first, 0) < start < last]
     return [text[start:end] for start, end in zip(starts, [*starts[1:], len(text)], strict=False)]
 
 

@@ -60,6 +60,11 @@ def limit(holder: dict[str, Any], key: str, minimum: int = 1) -> int | None:
     return None if value is None else int(value)
 
 
+def stop_sequences(holder: dict[str, Any], key: str) -> list[str]:
+    given = holder.get(key)
+    return [stop for stop in (given if isinstance(given, list) else [given]) if isinstance(stop, str)]
+
+
 def text_of(content: Any) -> str:
     """The text in a string or a list of blocks. Images and the like have none."""
     if content is None or isinstance(content, str):
