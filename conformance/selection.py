@@ -6,16 +6,25 @@ Some scenarios are made for the agent once its control has shown it. Until then,
 import hashlib
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 from cutproof.conformance.results.report import Report
 from cutproof.conformance.settings import Settings
 from cutproof.fakeserver.kinds import OWN_FAMILIES
 from cutproof.scenarios.documents import DocumentError, nearest
-from cutproof.scenarios.format import Scenario
-from cutproof.scenarios.loader import CONTROL, built_in_files, find_scenario, scenario_files, select_scenarios
+from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Scenario
+from cutproof.scenarios.loader import (
+    CONTROL,
+    built_in_files,
+    find_scenario,
+    load_scenario,
+    scenario_files,
+    select_scenarios,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +82,23 @@ def check_filters(globs: Sequence[str], folders: list[Path], own_ids: Collection
         if not any(fnmatchcase(name, glob) for name in ids):
             hint = nearest(glob, ids) or "; see `cutproof list`"
             raise DocumentError(f"no scenario matches {glob!r}, nor does a case that was made for this agent{hint}")
+
+
+def written_calls(folders: list[Path]) -> dict[str, dict[str, Any]]:
+    """For each tool that the user's scenarios name, its first valid call. No filter applies, so that a rerun works."""
+    found: dict[str, dict[str, Any]] = {}
+    for folder in folders:
+        # What is wrong with a folder or a file is reported where it is selected.
+        with suppress(DocumentError):
+            for path in scenario_files(folder).values():
+                with suppress(DocumentError):
+                    found = _named_calls(load_scenario(path)) | found
+    return found
+
+
+def _named_calls(scenario: Scenario) -> dict[str, dict[str, Any]]:
+    calls = [call for turn in scenario.turns for call in turn.calls if not call.invalid]
+    return {call.tool: call.args for call in reversed(calls) if call.tool not in (WRITE, SHELL, NO_ARGS)}
 
 
 def _quick(scenario: Scenario) -> bool:

@@ -72,6 +72,8 @@ class AttachedAgent:
     """The watched tools whose bodies never run."""
     may_call: tuple[str, ...] = ()
     """The tools that the user allows to really run."""
+    written_calls: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The arguments that the user's scenarios give each tool that they name."""
     tools: dict[str, ToolChoice] = field(default_factory=dict)
     """By role."""
     finish: Call | None = None

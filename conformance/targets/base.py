@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from cutproof.conformance.selection import written_calls
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.processes import Janitor
 from cutproof.conformance.transcript import Ending
@@ -73,6 +74,7 @@ class Target(ABC):
     tools: ToolSettings = field(default_factory=ToolSettings)
     finish: Call | None = None
     syntax: str | None = None
+    written_calls: dict[str, dict[str, Any]] = field(default_factory=dict)
     env: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -88,6 +90,7 @@ class Target(ABC):
             tools=self.tools.over(settings.tools),
             finish=self.finish or settings.finish,
             syntax=self.syntax or settings.syntax,
+            written_calls=written_calls(settings.scenarios),
         )
 
     def attached(
@@ -104,6 +107,7 @@ class Target(ABC):
             watched=watched,
             stubbed=set() if stubbed is None else stubbed,
             may_call=tuple(self.tools.call),
+            written_calls=self.written_calls,
             tools=self.tools.roles,
             finish=self.finish,
             syntax=(guess and guess.syntax) or self.syntax,

@@ -41,7 +41,8 @@ def sweep(
     unjudged = False
     with running():
         settings = Settings.load(flags | {"target": target})
-        settings = settings.model_copy(update={"scenarios": [out]})
+        if out.absolute() not in settings.scenarios:
+            settings = settings.model_copy(update={"scenarios": [*settings.scenarios, out]})
         if out.is_file():
             stop(f"{out}: --out takes a folder, and this is a file")
         for one in find_targets(settings.target):

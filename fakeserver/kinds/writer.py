@@ -8,9 +8,11 @@ from typing import Any, Self
 from cutproof.fakeserver.agent import AttachedAgent
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.kinds.base import Binding
-from cutproof.fakeserver.tools import examples, roles, schemas, scripts
+from cutproof.fakeserver.tools import consent, examples, roles, schemas, scripts
+from cutproof.fakeserver.tools.arguments import arguments_for
 from cutproof.fakeserver.tools.bound_call import BoundCall, Span, spans_of
 from cutproof.fakeserver.tools.fillers import fillers_for
+from cutproof.fakeserver.tools.own_cases import FAMILY, own_cases
 from cutproof.fakeserver.tools.roles import Writer
 from cutproof.fakeserver.values import BYTES_PER_TOKEN, CannotCarry, Request, Tool
 from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Call, Scenario, compact_json
@@ -20,9 +22,20 @@ LARGEST_COMMAND = 100_000
 FEWEST_PARTS = 3
 
 
+def pieces_of(content: str, limit: int, overhead: int, most: int | None = None) -> list[str]:
+    """Each fits in `limit` tokens beside `overhead` bytes of other arguments, and in `most` bytes."""
+    room = limit * BYTES_PER_TOKEN * 0.95 - overhead - 80
+    room = max(min(room, most or room), 16)
+    count = max(FEWEST_PARTS, -int(-len(compact_json(content).encode()) // room))
+    lines = content.splitlines(keepends=True)
+    units = lines if len(lines) >= count * 4 else list(content)
+    return ["".join(units[len(units) * index // count : len(units) * (index + 1) // count]) for index in range(count)]
+
+
 class WriterBinding(Binding):
     name = "writer"
     description = "a writer: it has a tool that writes files"
+    own_family = FAMILY
 
     def __init__(self, tools: list[Tool], agent: AttachedAgent | None) -> None:
         self._tools = tools
@@ -40,6 +53,18 @@ class WriterBinding(Binding):
         is_main_loop = binding.writer is not None if agent else not calls
         return binding if is_main_loop else None
 
+    def own_scenarios(self) -> list[Scenario]:
+        """For the domain tools that it has besides."""
+        if not (self._agent and self.writer):
+            return []
+        finishes = {tool.name for tool in self._tools if self._is_finish(tool)}
+        return own_cases(self._tools, self._agent, left_out=finishes | {self.writer.tool.name})
+
+    def _is_finish(self, tool: Tool) -> bool:
+        if self._agent and self._agent.finish:
+            return roles.same_tool(tool.name, self._agent.finish.tool)
+        return roles.find_finish([tool]) is not None
+
     def _offers(self, call: Call) -> bool:
         try:
             self._tool_for(call.tool)
@@ -49,12 +74,22 @@ class WriterBinding(Binding):
 
     def bind(self, call: Call, key: str) -> BoundCall:
         target = self._tool_for(call.tool)
+        if call.tool in consent.STOCK and isinstance(target, Tool) and not self._may_play_stock(call, target):
+            raise CannotCarry(f"the {self._noun}'s {target.name} is not the stock tool of that name")
         args = {name: self._fill_in(value) for name, value in call.args.items()}
         if call.tool == WRITE and isinstance(target, Writer):
             return self._write(call, key, target, {**args, "path": self._path(str(call.args["path"]))})
         if isinstance(target, Writer):
             return self._command(call, key, target, str(args.get("command", "")), SHELL)
         return self._named(call, key, target, args)
+
+    def _may_play_stock(self, call: Call, tool: Tool) -> bool:
+        """Built-in scenarios name stock tools, and that is no consent to a namesake of the user's."""
+        agent = self._agent
+        if not agent or agent.noun != "agent" or consent.is_stock(tool):
+            return True
+        is_allowed = tool in consent.callable_tools(self._tools, agent) or call.tool in agent.written_calls
+        return is_allowed and call.args.keys() <= schemas.parameters(tool.schema).keys()
 
     def finish(self, answer: str) -> BoundCall | None:
         if self._agent and self._agent.finish:
@@ -77,14 +112,9 @@ class WriterBinding(Binding):
         assert self.writer
         content = str(call.written.args["content"])
         path = PurePosixPath(str(call.written.args["path"]))
-        room = limit * BYTES_PER_TOKEN * 0.95 - len(call.meant.path or "") - 80
-        room = max(min(room, LARGEST_COMMAND) if call.meant.through_shell else room, 16)
-        count = max(FEWEST_PARTS, -int(-len(compact_json(content).encode()) // room))
-        lines = content.splitlines(keepends=True)
-        units = lines if len(lines) >= count * 4 else list(content)
+        most = LARGEST_COMMAND if call.meant.through_shell else None
         parts = []
-        for index in range(count):
-            piece = "".join(units[len(units) * index // count : len(units) * (index + 1) // count])
+        for index, piece in enumerate(pieces_of(content, limit, len(call.meant.path or ""), most)):
             args = {**call.written.args, "content": piece}
             if self.writer.append is None:
                 args["path"] = str(path.with_name(f"{path.stem}.part{index + 1}{path.suffix}"))
@@ -111,17 +141,25 @@ class WriterBinding(Binding):
         elif role == SHELL:
             found = self._chosen(SHELL) if choice else roles.find_shell(self._tools)
         elif role == NO_ARGS and not choice:
-            found = roles.find_no_args(self._tools, self._agent.watched if self._agent else set())
+            found = self._no_args()
         else:
             found = roles.by_name(self._tools, choice.name if choice else role)
         if found is None:
             wanted = (
-                f"{role} tool"
+                f"{role} tool{' that may be called' if role == NO_ARGS and self._agent else ''}"
                 if role in (WRITE, SHELL, NO_ARGS) and not choice
                 else f"tool named {choice.name if choice else role}"
             )
             raise CannotCarry(f"the {self._noun} offers no {wanted}")
         return found
+
+    def _no_args(self) -> Tool | None:
+        agent = self._agent
+        if not agent or agent.noun != "agent":
+            return roles.find_no_args(self._tools, agent.watched if agent else set())
+        allowed = [*filter(consent.is_stock, self._tools), *consent.callable_tools(self._tools, agent)]
+        bare = (tool for tool in allowed if not (tool.freeform or schemas.parameters(tool.schema)))
+        return next((tool for tool in bare if not self._is_finish(tool)), None)
 
     def _path(self, path: str) -> str:
         relative = path.removeprefix("{workdir}/")
@@ -144,6 +182,8 @@ class WriterBinding(Binding):
 
     def _named(self, call: Call, key: str, tool: Tool, args: dict[str, Any]) -> BoundCall:
         writer = roles.file_writer(tool)
+        if writer and not (roles.names_a_path(writer) or roles.writes_here(writer)):
+            writer = None
         in_folder = [name for name, value in call.args.items() if str(value).startswith("{workdir}/")]
         path_key = writer.path if writer and isinstance(args.get(writer.path), str) else next(iter(in_folder), None)
         if path_key and self._agent:
@@ -152,6 +192,9 @@ class WriterBinding(Binding):
                 raise CannotCarry(f"the path {written} is outside the work folder")
             args = {path_key: "", **args} | {path_key: self._path(written)}
         fillers = {} if call.invalid else self._fillers(tool, set(args))
+        if self._agent and not call.invalid and (not args or None in fillers.values()):
+            # It raises where the schema allows no value.
+            arguments_for(tool)
         bound = self._bound(call, key, tool, {**dict(list(args.items())[:1]), **fillers, **args})
         if path_key:
             bound.meant.path = args[path_key]

@@ -1,6 +1,6 @@
 """A scenario's call as a call of the agent's own tool, with the place where each value lands."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cutproof.fakeserver.journal import MeantCall
@@ -48,3 +48,20 @@ def spans_of(args: dict[str, Any]) -> dict[str, Span]:
         )
         position = start + len(text)
     return spans
+
+
+def span_at(args: dict[str, Any], steps: tuple[str | int, ...]) -> Span:
+    """Of a value at any depth."""
+    holder: Any = args
+    span = Span(0, 0, compact_json(args), False)
+    for step in steps:
+        if isinstance(step, str):
+            inner = spans_of(holder)[step]
+        else:
+            is_text = isinstance(holder[step], str)
+            before = len(compact_json(holder[:step])) - 1
+            value = holder[step] if is_text else compact_json(holder[step])
+            inner = Span(before, before + bool(step) + is_text, value, is_text)
+        span = replace(inner, before=span.start + inner.before, start=span.start + inner.start)
+        holder = holder[step]
+    return span

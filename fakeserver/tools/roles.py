@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from cutproof.fakeserver.tools import schemas
+from cutproof.fakeserver.tools import lookalikes, schemas
 from cutproof.fakeserver.values import Tool
 
 PATH = re.compile(
@@ -18,12 +18,10 @@ NOT_A_WRITER = re.compile(
     r"http|fetch|request|post|send|upload|search|grep|find|delete|remove|insert|replace(?!.*(editor|tool))"
 )
 SHELLS = re.compile(r"shell|bash|terminal|exec|command|cmd|^sh$|^run$")
-# The fake calls a tool without parameters only if it is watched or sounds harmless.
+# A client that is not attached gives no consent, so it is sent only a call that sounds harmless.
 HARMLESS = re.compile(r"get|list|show|read|ping|status|time|now|date|current|check|noop|info|version|whoami|pwd")
-FINISHES = re.compile(
-    r"final(answer|result|response|output).*|attemptcompletion|finish(task)?|task(complete|done)|completetask|done"
-    r"|terminate|submitanswer"
-)
+FINISHES = re.compile(r"final(answer|result|response|output).*|attemptcompletion")
+MAY_FINISH = re.compile(r"finish(task)?|task(complete|done)|completetask|done|terminate|submitanswer")
 _JOINTS = ("__", ".", ":", "/", "cutproof_", "cutproof-")
 
 
@@ -102,7 +100,15 @@ def find_shell(tools: list[Tool]) -> Writer | None:
     shells = (
         tool for tool in tools if SHELLS.search(tool.name.lower()) and not re.search("sql|python", tool.name.lower())
     )
-    return next(filter(None, map(shell_writer, shells)), None)
+    return next((shell for shell in map(shell_writer, shells) if shell and lookalikes.is_local_shell(shell.tool)), None)
+
+
+def names_a_path(writer: Writer) -> bool:
+    return bool(PATH.fullmatch(plain(writer.path)) or plain(writer.path).endswith(("path", "filename")))
+
+
+def writes_here(writer: Writer) -> bool:
+    return lookalikes.is_local_writer(writer.tool, writer.path, names_a_path(writer))
 
 
 def find_writer(tools: list[Tool]) -> Writer | None:
@@ -115,7 +121,9 @@ def find_writer(tools: list[Tool]) -> Writer | None:
         edits = any(plain(needed).startswith(("old", "search")) for needed in schemas.required(writer.tool.schema))
         return not edits and ("write" in name or not (NOT_A_WRITER.search(name) or name.startswith("append")))
 
-    if writers := [writer for writer in map(file_writer, tools) if writer and plausible(writer)]:
+    if writers := [
+        writer for writer in map(file_writer, tools) if writer and plausible(writer) and writes_here(writer)
+    ]:
         return min(writers, key=rank)
     return find_shell(tools) or next(filter(None, map(patch_writer, tools)), None)
 
@@ -127,4 +135,8 @@ def find_no_args(tools: list[Tool], watched: set[str]) -> Tool | None:
 
 
 def find_finish(tools: list[Tool]) -> Tool | None:
-    return next((tool for tool in tools if FINISHES.fullmatch(plain(tool.name))), None)
+    def finishes(tool: Tool) -> bool:
+        name = plain(tool.name)
+        return bool(FINISHES.fullmatch(name) or (MAY_FINISH.fullmatch(name) and lookalikes.only_ends_the_run(tool)))
+
+    return next(filter(finishes, tools), None)

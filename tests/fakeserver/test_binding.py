@@ -1,9 +1,11 @@
 import json
+from dataclasses import replace
 
 import pytest
 
 from cutproof.fakeserver.agent import AttachedAgent, ToolChoice
 from cutproof.fakeserver.kinds.writer import WriterBinding
+from cutproof.fakeserver.tools import roles
 from cutproof.fakeserver.values import CannotCarry, Tool
 from cutproof.scenarios.format import Call
 
@@ -86,3 +88,71 @@ def test_a_tool_that_takes_javascript():
 def test_a_name_is_not_matched_by_its_latin_letters_alone():
     with pytest.raises(CannotCarry):
         bind([tool("notes", удалить_path=TEXT, прежний_content=TEXT)])
+
+
+def described(name, parameters, description=""):
+    return replace(tool(name, **dict.fromkeys(parameters.split(), TEXT)), description=description)
+
+
+@pytest.mark.parametrize(
+    "lookalike",
+    [
+        described("transfer", "source destination", "Move money between accounts."),
+        described("move_funds", "source target"),
+        described("send_message", "target text"),
+        described("notify", "target body"),
+        described("create_event", "location body", "Put an event in the calendar."),
+        described("publish_page", "path content"),
+        described("update_page", "path content", "Update a page of the company wiki."),
+        described("email_report", "filename body"),
+        described("write_object", "bucket path data"),
+        described("write_secret", "path data"),
+        described("create_or_update_file", "owner repo path content"),
+        described("call_service", "path body", "Call the billing API."),
+        described("run_sql", "command"),
+        described("execute", "command", "Execute a statement on the database."),
+        described("exec_query", "command"),
+        described("send_command", "command", "Send a command to the lift."),
+        described("run_command", "device_id command"),
+        described("ssh_exec", "host command", "Run a shell command."),
+        described("execute_trade", "command"),
+    ],
+    ids=lambda one: one.name,
+)
+def test_a_domain_tool_is_taken_for_no_writer_and_no_shell(lookalike):
+    assert roles.find_writer([lookalike]) is None
+
+
+@pytest.mark.parametrize(
+    "real",
+    [
+        described("scribble", "path content"),
+        described("save", "target text"),
+        described("emit", "destination body", "Write a file."),
+        described("Write", "file_path content", "Writes a file to the local filesystem.\n\nNever write a secret."),
+        described("save_email", "path content", "Save an email to disk."),
+        described("Bash", "command", "Executes a given bash command. Use gh for the GitHub API."),
+        described("exec_command", "cmd", "Runs a command in a PTY, returning output or a session ID."),
+        described("execute_command", "command", "Request to execute a CLI command on the system."),
+        described("run", "command", "Run a command."),
+        described("mcp__cutproof__run_shell", "command"),
+        described("shell_exec", "session_id command"),
+    ],
+    ids=lambda one: one.name,
+)
+def test_a_real_writer_or_shell_needs_no_setting(real):
+    assert roles.find_writer([real]).tool == real
+
+
+@pytest.mark.parametrize(
+    "one,ends",
+    [
+        (described("terminate", "status", "Terminate the interaction when the request is met."), True),
+        (described("done", "summary"), True),
+        (described("terminate", "instance_id"), False),
+        (described("terminate", "reason", "Terminate the subscription."), False),
+        (described("complete_task", "task_id", "Mark a task as done."), False),
+    ],
+)
+def test_a_deed_is_not_taken_for_the_finish(one, ends):
+    assert bool(roles.find_finish([one])) == ends

@@ -8,6 +8,7 @@ from cutproof.fakeserver.tools import schemas
 from cutproof.fakeserver.tools.examples import numbers, texts
 from cutproof.fakeserver.tools.examples.limits import TooLarge, UnusableSchema, bound, count
 from cutproof.fakeserver.tools.schemas import Schema
+from cutproof.fakeserver.tools.words import words_of
 from cutproof.scenarios.format import compact_json
 
 MOST_BYTES = 64 * 1024
@@ -153,7 +154,7 @@ class _Maker:
 
     def _boolean(self, schema: Schema, place: _Place) -> bool:
         # The tool may really run, so a switch that makes it do less is on, and one that makes it do more is off.
-        words = texts.words_of(place.name)
+        words = words_of(place.name)
         if self._bland_text is not None or _PRESSES_ON.search(words):
             return False
         return bool(_HOLDS_BACK.search(words)) or schema.get("default") is not True
@@ -161,7 +162,7 @@ class _Maker:
     def _number(self, schema: Schema, place: _Place) -> float:
         whole = schemas.kind(schema) == "integer"
         if self._bland_text is None:
-            wanted = numbers.number_for(texts.words_of(place.name), whole) + place.variant
+            wanted = numbers.number_for(words_of(place.name), whole) + place.variant
             number = numbers.nearest_number(schema, wanted, whole)
         else:
             number = numbers.nearest_number(schema, _BLAND_NUMBER, whole=True)

@@ -5,6 +5,7 @@ import re
 from cutproof.fakeserver.tools.examples import patterns
 from cutproof.fakeserver.tools.examples.limits import count
 from cutproof.fakeserver.tools.schemas import Schema
+from cutproof.fakeserver.tools.words import words_of
 
 # `#` stands for a digit that differs from one variant to the next.
 _BY_FORMAT = {
@@ -76,8 +77,17 @@ _THINGS = ("desk lamp", "oak shelf", "wool rug", "wall clock", "tea kettle")
 _SQL = re.compile(r"\bsql|sqlite|postgres")
 
 
-def words_of(name: str) -> str:
-    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)).lower()
+def is_prose(text: str) -> bool:
+    """This, `is_sql` and `is_path` say what a parameter was taken for, from the text that it was given."""
+    return text.startswith(PROSE.partition("#")[0])
+
+
+def is_sql(text: str) -> bool:
+    return text.startswith(_BY_WORD["sql"].partition("#")[0])
+
+
+def is_path(value: object) -> bool:
+    return any(str(value).startswith(_BY_WORD[word].partition("#")[0]) for word in ("path", "folder"))
 
 
 def text_for(name: str, schema: Schema, variant: int, context: str) -> str:
