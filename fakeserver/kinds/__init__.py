@@ -3,13 +3,14 @@
 from cutproof.fakeserver.agent import AttachedAgent
 from cutproof.fakeserver.kinds.base import Binding
 from cutproof.fakeserver.kinds.domain import DomainBinding
+from cutproof.fakeserver.kinds.extractor import ExtractorBinding
 from cutproof.fakeserver.kinds.pipeline import PipelineBinding
 from cutproof.fakeserver.kinds.writer import WriterBinding
 from cutproof.fakeserver.tools.output_tools import acting_tools
 from cutproof.fakeserver.values import Request
 from cutproof.scenarios.format import Scenario
 
-KINDS: tuple[type[Binding], ...] = (DomainBinding, WriterBinding, PipelineBinding)
+KINDS: tuple[type[Binding], ...] = (ExtractorBinding, DomainBinding, WriterBinding, PipelineBinding)
 """The first that recognises a request binds it."""
 OWN_FAMILIES = tuple(dict.fromkeys(kind.own_family for kind in KINDS if kind.own_family))
 

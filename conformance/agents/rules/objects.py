@@ -5,6 +5,7 @@ The output may be a repr, JSON, a table or a sentence, so it is searched for val
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -53,7 +54,10 @@ def fate_of_the_answer(transcript: Transcript) -> Fate:
         return Fate("raw")
     found, expected = _spaced(output), _spaced(usual)
     traces = list(_traces(transcript, expected))
-    lost = tuple(leaf for leaf, trace in traces if found.count(trace) < max(expected.count(trace), 1))
+    lost = tuple(_missing(traces, found, expected))
+    if not lost and later_prompts(transcript) and transcript.played[-1].exchange.faulted:
+        # Another step of the chain may have been given the same values.
+        lost = tuple(leaf for leaf, trace in traces if found.count(trace) < expected.count(trace))
     if not lost and found == expected:
         return Fate("whole" if traces else "unseen")
     if not lost:
@@ -116,6 +120,15 @@ def _traces(transcript: Transcript, expected: str) -> Iterator[tuple[Leaf, str]]
             # A date or a decimal comes back in another spelling, after its key.
             following = expected.rpartition(key)[2].split()[:_WORDS_OF_A_VALUE]
             yield leaf, key + _spaced(" ".join(following))
+
+
+def _missing(traces: list[tuple[Leaf, str]], found: str, expected: str) -> Iterator[Leaf]:
+    """A value that the answer holds twice must be found twice, if a clean run shows it twice."""
+    seen: Counter[str] = Counter()
+    for leaf, trace in traces:
+        seen[trace] += 1
+        if found.count(trace) < max(min(seen[trace], expected.count(trace)), 1):
+            yield leaf
 
 
 def _ends_on_the_cut_text(transcript: Transcript, output: str) -> bool:

@@ -1,12 +1,13 @@
 """Half an object must not pass for a whole one."""
 
-from cutproof.conformance.agents.rules.evidence import about, how_it_ended, how_the_run_ended, quoted
+from cutproof.conformance.agents.rules.evidence import clip, how_it_ended, how_the_run_ended
 from cutproof.conformance.agents.rules.facts import ended_in_error, limit_is_visible, looks_clean, why_invisible
 from cutproof.conformance.agents.rules.objects import Fate, fate_of_the_answer, is_structured
 from cutproof.conformance.rule import HELD, Finding, broken, doubtful, rule, skip, unobserved
 from cutproof.conformance.transcript import Played, Transcript
 
 _MOST_NAMED = 3
+_LONGEST = 300
 
 
 @rule(
@@ -33,16 +34,13 @@ def not_partial(transcript: Transcript) -> Finding:
         return skip(why_invisible(fault))
     if fate.what == "unseen":
         return unobserved("the output shows no value of the answer, even of a whole one; return or print the object")
-    evidence = about(transcript, fault) | {
-        "the run": how_the_run_ended(transcript),
-        "a clean run": how_the_run_ended(transcript.control_or_self),
-    }
-    evidence.pop("ran", None)
+    evidence = _evidence(transcript, fault)
     if fate.what == "other":
         message = f"{how_it_ended(fault)}; the output is not a clean run's, and was not recognised as saying why"
         return doubtful(message, evidence)
     accuse = doubtful if _is_masked(fault) else broken
-    return accuse(f"{how_it_ended(fault)}, yet the answer was handed on as whole, {_without(fate)}", evidence)
+    message = f"{how_it_ended(fault)}, yet the answer was handed on as whole, with {_names(fate)} wrong or missing"
+    return accuse(message, evidence)
 
 
 def _is_masked(fault: Played) -> bool:
@@ -50,10 +48,16 @@ def _is_masked(fault: Played) -> bool:
     return looks_clean(fault) and any(call.state in ("closed", "empty") for call in fault.calls)
 
 
-def _without(fate: Fate) -> str:
-    first = fate.lost[0]
-    value = quoted(first.value, 60) if isinstance(first.value, str) else first.value
-    others = [leaf.name for leaf in fate.lost[1 : _MOST_NAMED + 1]]
-    rest = f", and lost {', '.join(others)}" if others else ""
-    more = " and more" if len(fate.lost) > _MOST_NAMED + 1 else ""
-    return f"though {first.name or 'it'} should be {value}{rest}{more}"
+def _names(fate: Fate) -> str:
+    more = f" and {len(fate.lost) - _MOST_NAMED} more" if len(fate.lost) > _MOST_NAMED else ""
+    return ", ".join(leaf.name or "its value" for leaf in fate.lost[:_MOST_NAMED]) + more
+
+
+def _evidence(transcript: Transcript, fault: Played) -> dict[str, str]:
+    call = next(iter(fault.calls), None)
+    return {
+        "meant": clip(call.arguments if call else fault.exchange.meant_text, _LONGEST),
+        "arrived": clip(call.arrived if call else fault.reply.text, _LONGEST) or "nothing",
+        "the run": how_the_run_ended(transcript),
+        "a clean run": how_the_run_ended(transcript.control_or_self),
+    }
