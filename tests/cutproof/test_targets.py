@@ -40,7 +40,7 @@ def test_the_rerun_command_reproduces_the_failure(project):
 
 def test_a_scenario_that_the_agent_cannot_meet_is_skipped_with_the_reason(project):
     outcome = project.check("--scenario", "limit/append-loses-mode", "--scenario", "drop/eof", "agent.py:careless")
-    assert outcome.code == 0
+    assert outcome.code == 2 and "No fault was judged" in outcome.output
     assert "cannot append" in outcome.case("limit/append-loses-mode")["skipped"]
     assert "does not stream" in outcome.case("drop/eof")["skipped"]
 

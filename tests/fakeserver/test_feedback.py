@@ -49,6 +49,8 @@ WORDINGS = {
         "That call was not executed (the run was interrupted).",
         "The call was interrupted by the user.",
         "Not executed: a final result was already processed.",
+        "The user declined this tool call.",
+        "You did not return a valid query.",
         "Unused argument: mode",
         "The arguments must be an object.",
         "Could not extract a tool use from the text.",

@@ -20,7 +20,8 @@ from cutproof.conformance.transcript import Played, Transcript
     "control.runs",
     "MUST",
     "Whole calls in a clean reply MUST take effect once and unchanged, with no cut notice and no extra request.",
-    "Treat a reply as cut only on evidence: a limit reason, usage equal to the limit, or a missing terminal event.",
+    "Treat a reply as cut only on evidence: a limit reason, usage equal to the limit, or a missing terminal event. "
+    "End a clean run with exit code 0.",
     guard_helps=False,
     needs_the_end=True,
 )
