@@ -91,3 +91,7 @@ def test_a_hosted_shell_is_not_made_to_run_twice():
 def test_usage_at_the_limit_explains_an_unknown_value():
     reply = Reply(calls=(WHOLE,), stop=Stop.UNKNOWN, raw_stop="incomplete", output_tokens=100)
     assert decide(reply, limit=100).cause is Cause.OUTPUT_LIMIT
+
+
+def test_a_call_counts_as_tools_even_if_none_were_offered():
+    assert decide(Reply(stop=Stop.WINDOW_FULL, calls=(WHOLE,)), tools=[]).step is Step.SHRINK

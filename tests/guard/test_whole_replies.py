@@ -2,12 +2,19 @@
 
 import gzip
 import json
+import sys
+from itertools import product
 
+import httpx2
 import pytest
+from starlette.requests import Request
+from starlette.responses import Response
+from typer.testing import CliRunner
 
+from cutproof.cli import app as cli
 from cutproof.guard import Cause, Policy, Reply, Step, Stop, decide, read_reply
 from cutproof.guard.reading.framing import DONE
-from tests.guard.support import LIMIT, Canned, Script, read, sample
+from tests.guard.support import LIMIT, NAMES, Canned, Script, read, sample
 from tests.guard.wires import (
     ARGUMENTS,
     candidate,
@@ -431,3 +438,28 @@ def test_usage_in_the_repeated_head_of_a_chunk_is_read_each_time():
 )
 def test_what_single_chat_vendors_put_in_a_choice(choice, cause):
     assert decide(read_reply("openai-chat", framed("openai-chat", [choice]), streamed=True), limit=LIMIT).cause is cause
+
+
+def test_the_proxy_keeps_the_same_promise(server, proxy):
+    async def upstream(scope, receive, send):
+        """Answers with the bytes that the request names in a header."""
+        request = Request(scope, receive)
+        await request.body()
+        await Response(bytes.fromhex(request.headers["x-reply"]))(scope, receive, send)
+
+    url = proxy(server.listen(upstream), Policy(accept_stops=["novel"], on_filter="pass"))
+    with httpx2.Client(verify=False, trust_env=False) as client:
+        for dialect, stream, (stop, call) in product(NAMES, (True, False), [("novel", True), ("safety", False)]):
+            path, request = sample(dialect, stream)
+            body = reply(dialect, stream, (stop, 5), call=call)
+            assert client.post(url + path, json=request, headers={"x-reply": body.hex()}).content == body, dialect
+
+
+def test_the_command_takes_both_options(monkeypatch):
+    served = []
+    monkeypatch.setattr(
+        "cutproof.guard.proxy.create_app", lambda upstream, policy, **_: served.append(policy) or sys.exit(3)
+    )
+    flags = ["--on-filter", "pass", "--accept-stops", "fin", "--accept-stops", "done"]
+    assert CliRunner().invoke(cli, ["guard", "--upstream", "http://127.0.0.1:9", *flags]).exit_code == 3
+    assert (served[0].on_filter, served[0].accept_stops) == ("pass", ("fin", "done"))
