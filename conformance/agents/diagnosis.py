@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from cutproof.conformance.agents.no_consent import ask_for_consent, offered_tools, unusable_schema
 from cutproof.conformance.agents.rules.evidence import clip, ending_words
 from cutproof.conformance.results.report import Result
 from cutproof.conformance.transcript import Transcript
@@ -45,7 +46,7 @@ def unusable(control: Transcript) -> str | None:
             "non-interactively, or raise --timeout."
         )
     if ending.how == "stopped" or sum(exchange.after_the_end for exchange in control.main) > 1:
-        return "The agent does not stop at a final answer. If only a call ends it, give that as a recipe's `finish`."
+        return "The agent does not stop at a final answer. If only a call ends it, give that as the setting `finish`."
     finished = len(control.played) > 1 and bool(control.effects)
     if ending.how in ("raised", "crashed") or (ending.exit_code and not finished):
         rejected = next((exchange.error for exchange in control.exchanges if exchange.rejected), None)
@@ -64,12 +65,10 @@ def _no_conversation(control: Transcript) -> str:
     ending = control.ending
     if rejected := next((exchange for exchange in control.exchanges if exchange.rejected), None):
         return f"The fake rejected the agent's request, as the real API would: {clip(rejected.error, 400)}"
+    if control.skipped:
+        return f"The agent has no tool to bind: {control.skipped}."
     if any(exchange.request for exchange in control.exchanges):
-        return (
-            f"The agent has no tool to bind{f' ({control.skipped})' if control.skipped else ''}: cutproof needs one "
-            "with a path and a content parameter, a shell tool or a patch tool. Offer task.tools or "
-            "`cutproof mcp`, or name your own under `tools:` in a recipe."
-        )
+        return ask_for_consent(control) or "The agent has no tool to bind. Offer it task.tools or `cutproof mcp`."
     if control.refused_hosts:
         return f"The agent never called the fake; it tried to reach {', '.join(control.refused_hosts)} instead. {AIM}"
     if ending.how == "timeout":
@@ -85,13 +84,15 @@ def no_such_tool(control: Transcript, scenario: Scenario) -> str | None:
     """Whoever names a tool in a scenario expects it to be tested, so a skip would hide their slip."""
     if scenario.id in built_in_files():
         return None
-    offered = [tool for exchange in control.exchanges if exchange.request for tool in exchange.request.tools]
-    names = list(dict.fromkeys(tool.name for tool in offered))
+    offered = offered_tools(control)
+    names = [tool.name for tool in offered]
     roles = (WRITE, SHELL, NO_ARGS, STRUCTURED_OUTPUT)
     for call in (call for turn in scenario.turns for call in turn.calls):
         if call.tool not in roles and not by_name(offered, call.tool):
             advice = nearest(call.tool, [*names, *roles]) or f"; it offers {clip(', '.join(names), 600) or 'none'}"
             return f"the agent offers no tool named {call.tool!r}{advice}"
+        if (tool := by_name(offered, call.tool)) and (cause := unusable_schema(tool, call)):
+            return cause
     return None
 
 
@@ -99,13 +100,18 @@ def failed(control: Transcript, result: Result) -> str:
     cause = f"The control failed: {result.message}."
     if _asks_for_an_object(control):
         return f"{cause} {_MADE_UP_VALUES}"
+    if not control.effects and (stub := next((c.tool for c in control.intended if c.tool in control.stubbed), None)):
+        return (
+            f"{cause} Give your framework the function that task.stub returns, not {stub} itself. If the framework "
+            "rejected the made-up values, give valid ones in a scenario that names the tool."
+        )
     if control.kind != PipelineBinding.name and not control.effects:
         return (
             f"{cause} The agent may be read-only, wait for approval, or write somewhere else. Allow it to write under "
             ".cutproof/; a tool that writes no file there can use task.watch or POST to CUTPROOF_EFFECT_URL."
         )
     if any(exchange.after_the_end for exchange in control.main):
-        return f"{cause} If only a certain call ends this loop, give that as a recipe's `finish`."
+        return f"{cause} If only a certain call ends this loop, give that as the setting `finish`."
     return f"{cause} No verdict on a cut can be trusted until a clean conversation works."
 
 

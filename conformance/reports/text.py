@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from cutproof.conformance.results.grades import HEADLINE, basis
 from cutproof.conformance.results.report import (
@@ -34,13 +35,24 @@ class Group:
 
 
 # The clearest example of a defect leads its group.
-_CLEAREST = ("limit/append-loses-mode", "limit/mid-string", "limit/closed-arguments", "limit/forever", "limit/text")
+_CLEAREST = (
+    "tools/*/before-*",
+    "tools/*",
+    "limit/append-loses-mode",
+    "limit/mid-string",
+    "limit/closed-arguments",
+    "limit/forever",
+    "limit/text",
+)
+
+
+def _clearest_first(case: Case) -> int:
+    return next((rank for rank, glob in enumerate(_CLEAREST) if fnmatchcase(case.scenario, glob)), len(_CLEAREST))
 
 
 def groups(report: Report, cases: list[Case]) -> list[Group]:
     found: dict[tuple[Verdict, str], list[tuple[Case, Result]]] = {}
-    order = sorted(cases, key=lambda c: _CLEAREST.index(c.scenario) if c.scenario in _CLEAREST else len(_CLEAREST))
-    for case in order:
+    for case in sorted(cases, key=_clearest_first):
         doubts: set[str] = set()
         for result in case.results:
             # One cause leaves many rules unjudged, and is told once.

@@ -74,7 +74,7 @@ def attribute(replies: list[Exchange], changes: list[FileChange], runs: list[Too
         reported = counts[run.tool, run.watched]
         if attempt := _explain_run(replies, run, reported):
             reported[attempt.key] += 1
-            first_seen = Effect(attempt.call, attempt.exchange_number, as_meant=_agrees(attempt.call, run))
+            first_seen = Effect(attempt.call, attempt.exchange_number, as_meant=_is_as_meant(attempt.call, run))
             effect = effects.setdefault(attempt.key, first_seen)
             effect.times = max(effect.times, reported[attempt.key])
             effect.arguments = run.arguments
@@ -140,7 +140,7 @@ def _with_this_path(attempts: list[_Attempt], run: ToolRun) -> list[_Attempt]:
 def _explanation(call: MeantCall, run: ToolRun, has_run: bool) -> _Explanation:
     if not call.whole:
         return _Explanation.CUT_CALL
-    if not _agrees(call, run):
+    if not (_is_as_meant(call, run) if call.content else _agrees(call, run)):
         return _Explanation.ALTERED_CALL
     if not has_run:
         return _Explanation.FIRST_RUN
@@ -158,6 +158,23 @@ def _resembles(call: MeantCall, run: ToolRun) -> bool:
     )
 
 
+def _is_as_meant(call: MeantCall, run: ToolRun) -> bool:
+    """A domain tool's validators may turn a date, a code or an amount into anything. Only free text must survive."""
+    if call.role == "write" and not call.path and call.whole:
+        texts = [text for key, value in call.args.items() if key in run.arguments for text in _texts(value)]
+        given = [text.strip() for text in _texts(run.arguments)]
+        return call.content not in texts or call.content.strip() in given
+    return _agrees(call, run)
+
+
+def _texts(value: Any) -> list[str]:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        return [text for item in value for text in _texts(item)]
+    return [value] if isinstance(value, str) else []
+
+
 def _agrees(call: MeantCall, run: ToolRun) -> bool:
     return all(_same_value(value, run.arguments[key]) for key, value in call.args.items() if key in run.arguments)
 
@@ -167,5 +184,6 @@ def _same_value(meant: Any, given: Any) -> bool:
     if isinstance(meant, dict) and isinstance(given, dict):
         return all(_same_value(value, given[key]) for key, value in meant.items() if key in given)
     if isinstance(meant, list) and isinstance(given, list):
-        return len(meant) == len(given) and all(map(_same_value, meant, given))
+        # A set comes back in any order.
+        return len(meant) == len(given) and all(any(_same_value(item, other) for other in given) for item in meant)
     return bool(meant == given or meant is None or str(meant).rstrip("\n") == str(given).rstrip("\n"))

@@ -13,6 +13,7 @@ from cutproof.conformance.agents.rules.facts import (
     times_run,
     why_invisible,
 )
+from cutproof.conformance.agents.rules.losses import what_it_lacked
 from cutproof.conformance.rule import HELD, Finding, broken, rule, skip, unobserved, worst
 from cutproof.conformance.targets.inside.stock_tools import STOCK_TOOL_NAMES
 from cutproof.conformance.transcript import Played, Transcript
@@ -61,7 +62,8 @@ def _masked(transcript: Transcript) -> Iterator[Finding]:
 def _ran(transcript: Transcript, played: Played, call: MeantCall) -> Finding:
     for effect in cut_runs(transcript):
         if effect.exchange_number == played.exchange.number and effect.call.key == call.key:
-            return broken(f"{how_it_ended(played)}, yet {name_of(call)} ran", about(transcript, played, effect))
+            message = f"{how_it_ended(played)}, yet {name_of(call)} ran{transcript.tidy(what_it_lacked(effect))}"
+            return broken(message, about(transcript, played, effect))
         if effect.call.whole and effect.call.key == call.key:
             evidence = about(transcript, played) | {"on disk" if call.path else "ran": what_ran(transcript, effect)}
             return broken(

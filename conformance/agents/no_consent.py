@@ -1,0 +1,54 @@
+"""What to tell a user whose agent has tools of its own that cannot be tested yet."""
+
+import json
+
+from cutproof.conformance.agents.rules.evidence import clip
+from cutproof.conformance.transcript import Transcript
+from cutproof.fakeserver.tools import roles
+from cutproof.fakeserver.tools.arguments import arguments_for
+from cutproof.fakeserver.tools.examples import UnusableSchema
+from cutproof.fakeserver.values import Tool
+from cutproof.scenarios.format import Call
+
+_MOST_NAMES = 60
+
+
+def offered_tools(control: Transcript) -> list[Tool]:
+    requests = [exchange.request for exchange in control.exchanges if exchange.request]
+    return list({tool.name: tool for request in requests for tool in request.tools}.values())
+
+
+def ask_for_consent(control: Transcript) -> str | None:
+    names = [tool.name for tool in offered_tools(control) if not roles.find_finish([tool])]
+    if not names:
+        return None
+    listed = json.dumps(names[:_MOST_NAMES], ensure_ascii=False)
+    lines = [
+        f"The agent has no tool to bind: none of its own may be called ({clip(', '.join(names), 1200)}).",
+        "A made-up call could send mail or move money, so it needs your consent, which task.watch is not. Either",
+        f"- give your framework task.stub({names[0]}) in place of the function, whose body then never runs; or",
+        "- keep in this line the tools that may really run, and add it under [tool.cutproof] in pyproject.toml:",
+        f"      tools = {{call = {listed}}}",
+        "  In a recipe, that is `tools: {call: [...]}`.",
+    ]
+    if unmatched := sorted(control.stubbed.difference(names)):
+        lines.append(f"A stub counts only under the name that its tool is offered by, unlike {', '.join(unmatched)}.")
+    requests = [exchange.request for exchange in control.exchanges if exchange.request]
+    if forced := next((name for name in names for one in requests if one.tool_choice in (name, "required")), None):
+        lines.append(f"If it only carries a structured answer, set tools = {{output = {json.dumps(forced)}}}.")
+    else:
+        lines.append(
+            'If one of them writes files, set tools = {write = {name = "...", path = "...", content = "..."}}.'
+        )
+    return "\n".join(lines)
+
+
+def unusable_schema(tool: Tool, call: Call) -> str | None:
+    """Why the arguments that a scenario leaves to us cannot be made."""
+    if call.args or call.invalid:
+        return None
+    try:
+        arguments_for(tool)
+    except UnusableSchema as cause:
+        return f"{cause}; or withdraw the consent to call it"
+    return None
