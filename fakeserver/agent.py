@@ -74,6 +74,8 @@ class AttachedAgent:
     """The tools that the user allows to really run."""
     written_calls: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The arguments that the user's scenarios give each tool that they name."""
+    virtual_files: bool = False
+    """Its control showed that what it writes never reaches the work folder."""
     tools: dict[str, ToolChoice] = field(default_factory=dict)
     """By role."""
     finish: Call | None = None

@@ -75,6 +75,7 @@ class Target(ABC):
     finish: Call | None = None
     syntax: str | None = None
     written_calls: dict[str, dict[str, Any]] = field(default_factory=dict)
+    virtual_files: bool = False
     env: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -108,6 +109,7 @@ class Target(ABC):
             stubbed=set() if stubbed is None else stubbed,
             may_call=tuple(self.tools.call),
             written_calls=self.written_calls,
+            virtual_files=self.virtual_files,
             tools=self.tools.roles,
             finish=self.finish,
             syntax=(guess and guess.syntax) or self.syntax,
