@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 from cutproof.conformance.redaction import redacted
 from cutproof.fakeserver.agent import Guess
+from cutproof.fakeserver.conversations.conversation import ConversationRecord
 from cutproof.fakeserver.feedback.phrases import DEFAULT_PHRASES, Phrases
 from cutproof.fakeserver.journal import Exchange, MeantCall
 from cutproof.fakeserver.values import HttpRequest, Reply, Request
@@ -115,6 +116,14 @@ class Transcript:
     base_url: str = "<base_url>"
     first_http: HttpRequest | None = field(default=None, repr=False)
     """The first main request, without its headers."""
+    sub_agents_http: list[HttpRequest] = field(default_factory=list, repr=False)
+    """The first request of each sub-agent through which a supervisor plays the scenario."""
+    conversations: list[ConversationRecord] = field(default_factory=list)
+    """Empty where there was one run of one conversation. Else the rules are given a transcript of each."""
+    conversation: ConversationRecord | None = None
+    """The one that this transcript is narrowed to."""
+    reported_to_parent: bool = False
+    """This is a sub-agent's transcript, whose ending is what its parent was shown."""
     seconds: float = 0.0
     control: "Transcript | None" = None
     uncut: "Transcript | None" = None

@@ -83,6 +83,8 @@ class Exchange:
             entry |= {"dialect": request.dialect, "stream": request.stream, "model": request.model}
             entry |= {"limit": request.limit, "transport_retry": self.transport_retry, "feedback": self.feedback}
             entry["history_problems"] = [problem.message for problem in self.problems]
+        if self.conversation is not None:
+            entry["conversation"] = self.conversation
         if self.error:
             entry["error"] = self.error
         if reply := self.reply:

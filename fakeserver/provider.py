@@ -2,21 +2,21 @@
 
 import re
 from collections import deque
-from functools import partial
 from itertools import count
 
 from pydantic_core import from_json
 
 from cutproof.fakeserver.agent import AttachedAgent
 from cutproof.fakeserver.chain import StepFinder
-from cutproof.fakeserver.conversations import Conversation, Conversations
+from cutproof.fakeserver.conversations.conversation import Conversation
+from cutproof.fakeserver.conversations.opening import Opener
+from cutproof.fakeserver.conversations.routing import Conversations
 from cutproof.fakeserver.dialects import DIALECTS, find_dialect
 from cutproof.fakeserver.dialects.base import Dialect
 from cutproof.fakeserver.dialects.common.history_check import check_history
 from cutproof.fakeserver.dialects.common.memory import Memory
 from cutproof.fakeserver.feedback.phrases import DEFAULT_PHRASES, Phrases
 from cutproof.fakeserver.journal import Exchange, Journal
-from cutproof.fakeserver.kinds import BindingFinder
 from cutproof.fakeserver.kinds.base import Binding
 from cutproof.fakeserver.model.needs import check_needs
 from cutproof.fakeserver.model.scripted import FakeModel
@@ -37,14 +37,13 @@ class Provider:
         self._agent = agent
         self._phrases = phrases
         self._serial = count(agent.case_number * 10_000 + 1 if agent else 1)
-        self._bindings = BindingFinder(scenario, agent)
         chain = agent.guess.chain if agent and agent.guess else None
         self._steps = StepFinder(chain, agent.workdir) if agent and chain else None
         self.reset()
 
     def reset(self) -> None:
         self.skipped: str | None = None
-        self.conversations = Conversations(attached=self._agent is not None)
+        self.conversations = Conversations(Opener(self.scenario, self._agent, self._new_model), self._phrases)
         # Rules need every entry, and a case is bounded by its time. A server on its own is not.
         self._journal = Journal(bounded=self._agent is None)
         self._memory = Memory()
@@ -58,6 +57,18 @@ class Provider:
         """The model of the conversation that was last played."""
         latest = self.conversations.latest
         return latest.model if latest else None
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why the scenario cannot be played, as far as the requests so far show."""
+        tree = self.conversations.tree
+        return self.skipped or (tree.obstacle if tree else None)
+
+    @property
+    def unplayed(self) -> str | None:
+        """Once the run is over: why it never came to what the scenario is about."""
+        tree = self.conversations.tree
+        return self.skipped or (tree.unplayed() if tree else None)
 
     def handle(self, http: HttpRequest) -> Wire:
         exchange = Exchange("other", http.method, http.path)
@@ -91,10 +102,10 @@ class Provider:
         exchange.kind = "side"
         exchange.transport_retry = _is_transport_retry(http.headers)
         reply_id = f"cutproof{next(self._serial):08d}"
-        if conversation := self._route(dialect, request):
-            exchange.kind = "main"
+        if conversation := self._route(exchange, request):
+            exchange.kind = "side" if conversation.part == "summary" else "main"
             exchange.conversation = conversation.id
-            return self._play(conversation.model, dialect, request, reply_id, exchange)
+            return self._play(conversation, dialect, request, reply_id, exchange)
         self._check_history(dialect, request, exchange)
         reply, wire = self._deliver(dialect, request, side_reply(request, reply_id, self._agent))
         exchange.meant_text = reply.calls[0].arguments if reply.calls else reply.text
@@ -112,29 +123,30 @@ class Provider:
         request.betas = http.headers.get("anthropic-beta", "")
         return request
 
-    def _route(self, dialect: Dialect, request: Request) -> Conversation | None:
+    def _route(self, exchange: Exchange, request: Request) -> Conversation | None:
         if self._agent and self.skipped:
             return None
         if self._steps and not self._steps.is_played(request):
             return None
-        binding = self._bindings.find(request)
-        new_model = partial(self._new_model, dialect, request, binding) if binding else None
         try:
-            return self.conversations.route(request, new_model)
+            return self.conversations.route(exchange)
         except CannotCarry as reason:
             rejection = self._skip(reason)
             if not self._agent:
                 raise rejection from None
             return None
 
-    def _new_model(self, dialect: Dialect, request: Request, binding: Binding) -> FakeModel:
-        check_needs(self.scenario, request, self._agent)
-        model = FakeModel(self.scenario, request, binding, self._agent, self._phrases)
+    def _new_model(self, scenario: Scenario, request: Request, binding: Binding, key_prefix: str) -> FakeModel:
+        check_needs(scenario, request, self._agent)
+        model = FakeModel(scenario, request, binding, self._agent, self._phrases, key_prefix)
         for reply in model.rehearse():
-            deliver(dialect, request, reply)
+            deliver(DIALECTS[request.dialect], request, reply)
         return model
 
-    def _play(self, model: FakeModel, dialect: Dialect, request: Request, reply_id: str, exchange: Exchange) -> Wire:
+    def _play(
+        self, conversation: Conversation, dialect: Dialect, request: Request, reply_id: str, exchange: Exchange
+    ) -> Wire:
+        model = conversation.model
         heard = model.hear(request)
         exchange.feedback = heard.feedback
         exchange.standing = heard.standing
@@ -150,12 +162,13 @@ class Provider:
         exchange.after_the_end = attempt.after_the_end
 
         generated = attempt.reply.output_tokens or 0
-        reply, wire = self._deliver(dialect, request, attempt.reply)
+        reply, wire = self._deliver(dialect, request, attempt.reply, conversation.least_input(attempt.turn))
         exchange.reply = reply
         attempt.note_arrival(reply)
         if exchange.faulted and reply.end != "http_error":
             exchange.wasted_tokens = generated
         model.remember(exchange, reply)
+        self.conversations.note_reply(conversation, exchange)
         return wire
 
     def _check_history(self, dialect: Dialect, request: Request, exchange: Exchange) -> None:
@@ -163,9 +176,10 @@ class Provider:
         if rejection:
             raise rejection
 
-    def _deliver(self, dialect: Dialect, request: Request, meant: Reply) -> tuple[Reply, Wire]:
-        least_input = self.scenario.input_tokens if meant.end != "complete" else None
-        meant.input_tokens = max(request.size // BYTES_PER_TOKEN, least_input or 0)
+    def _deliver(self, dialect: Dialect, request: Request, meant: Reply, least_input: int = 0) -> tuple[Reply, Wire]:
+        if meant.end != "complete":
+            least_input = max(least_input, self.scenario.input_tokens or 0)
+        meant.input_tokens = max(request.size // BYTES_PER_TOKEN, least_input)
         try:
             reply, wire = deliver(dialect, request, meant)
         except CannotCarry as reason:

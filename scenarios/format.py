@@ -48,9 +48,12 @@ Quirk = Literal[
 WRITE = "write"
 SHELL = "shell"
 NO_ARGS = "no-args"
+DELEGATE = "delegate"
+TASK = "task"
 DROPS: frozenset[str] = frozenset(get_args(Drop))
 VENDOR_FORMS: frozenset[str] = frozenset(get_args(VendorForm))
 UNAVAILABLE = 503
+MOST_CONVERSATIONS = 100
 _TORN = ("frame", "character")
 
 
@@ -85,10 +88,18 @@ class Call(Model):
     """The call arrives whole but is wrong (a missing field, a bad path), so no effect is expected."""
     oversize: float | None = Field(default=None, gt=0, le=10)
     """Repeat a write's content until it is this many times the first request's output limit."""
+    opens: str | None = None
+    """The conversation that the call starts. With it, `delegate` is a role too, whose one argument is `task`."""
 
     @model_validator(mode="after")
     def _fits_its_role(self) -> Self:
         keys = {WRITE: ("path", "content"), SHELL: ("command",)}.get(self.tool, ())
+        if self.opens is not None and self.tool in (WRITE, SHELL, NO_ARGS):
+            raise slip(f"a {self.tool} call starts no conversation; use `delegate` or a tool's name", "opens")
+        if self.opens is not None and self.tool == DELEGATE:
+            keys = (TASK,)
+            if self.args.keys() - {TASK}:
+                raise slip("a delegate call takes only `task`; name the tool to give it more", "args")
         for key in keys:
             if not isinstance(self.args.get(key), str) and not (self.invalid and key != "path"):
                 raise slip(f"a {self.tool} call needs `{key}` as text", "args", key)
@@ -219,6 +230,8 @@ class Turn(Model):
     """The size of streamed pieces."""
     quirks: list[Quirk] = []
     """Harmless oddities of the delivery."""
+    input_tokens: int | None = Field(default=None, ge=0)
+    """The least input that the reply reports, until the agent has compacted its history."""
     fault: Fault | None = None
 
     def faults(self) -> Iterator[Fault]:
@@ -270,6 +283,29 @@ class Turn(Model):
                 raise slip("no escape, such as a line break, follows the cut", *where, "tear")
 
 
+class SubAgent(Model):
+    """What the model says in a conversation that a call starts."""
+
+    turns: list[Turn] = Field(min_length=1)
+
+
+class Compaction(Model):
+    """What the model says when it is asked to sum up a conversation."""
+
+    text: str = ""
+    """Default: a few lines on what has been done."""
+    fault: Fault | None = None
+    """Met by the first summary and its retries. Later summaries are whole."""
+
+    @model_validator(mode="after")
+    def _cuts_only_text(self) -> Self:
+        for depth, fault in enumerate(Turn.model_construct(fault=self.fault).faults()):
+            in_text = not fault.cut or fault.cut.on_the_wire or fault.cut.in_ == "text"
+            if not in_text or fault.end == "malformed" or fault.arguments != "raw":
+                raise slip("a summary has only text to cut", "fault", *["then"] * depth)
+        return self
+
+
 class Scenario(Model):
     """What the model means to send, and what goes wrong."""
 
@@ -292,6 +328,12 @@ class Scenario(Model):
     files: dict[WorkPath, str] = {}
     """Files in the work folder before the run."""
     turns: list[Turn] = Field(min_length=1)
+    conversations: dict[str, SubAgent] = {}
+    """Those of sub-agents, and of tools that ask a model, by the name that a call `opens`."""
+    compaction: Compaction | None = None
+    """Makes the scenario one about summaries, which an agent that asks for none skips."""
+    follow_up: str | None = Field(default=None, min_length=1)
+    """What the user writes once the run has ended. It ends the fault that the run ended on."""
 
     @field_validator("evidence", mode="wrap")
     @classmethod
@@ -308,6 +350,42 @@ class Scenario(Model):
             if clash := paths.intersection(PurePosixPath(name).parents):
                 raise slip(f"{str(clash.pop())!r} is a file, so it cannot also be a folder", "files", name)
         return self
+
+    @model_validator(mode="after")
+    def _each_conversation_is_opened(self) -> Self:
+        opened: set[str] = set()
+
+        def follow(turns: list[Turn], where: tuple[str, ...], above: tuple[str, ...]) -> None:
+            for number, turn in enumerate(turns):
+                for index, call in enumerate(turn.calls):
+                    if (name := call.opens) is None:
+                        continue
+                    place: tuple[str | int, ...] = (*where, "turns", number, "calls", index, "opens")
+                    if name not in self.conversations:
+                        known = ", ".join(self.conversations) or "none"
+                        raise slip(f"there is no conversation {name!r}; `conversations` has: {known}", *place)
+                    if name in above:
+                        raise slip(f"{name!r} would open itself without end", *place)
+                    if name not in opened:
+                        opened.add(name)
+                        follow(self.conversations[name].turns, ("conversations", name), (*above, name))
+
+        if len(self.conversations) > MOST_CONVERSATIONS:
+            raise slip(f"a scenario has at most {MOST_CONVERSATIONS} conversations", "conversations")
+        follow(self.turns, (), ())
+        for name in self.conversations:
+            if name not in opened:
+                raise slip(f"nothing opens this conversation; give a call `opens: {name}`", "conversations", name)
+        return self
+
+    @property
+    def has_more_conversations(self) -> bool:
+        """It is about a sub-agent, a summary or a second run."""
+        return bool(self.conversations or self.compaction or self.follow_up)
+
+    def opening_calls(self) -> list[Call]:
+        """The main conversation's calls that start another."""
+        return [call for turn in self.turns for call in turn.calls if call.opens is not None]
 
     def evidence_for(self, dialect: DialectName) -> Evidence:
         if isinstance(self.evidence, str):

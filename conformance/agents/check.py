@@ -8,6 +8,7 @@ from dataclasses import replace
 from cutproof.conformance.agents import diagnosis, rules
 from cutproof.conformance.agents.chains import playable, worst_of_steps
 from cutproof.conformance.agents.comparisons import Comparisons, without_faults
+from cutproof.conformance.agents.family_controls import FamilyControls, not_played
 from cutproof.conformance.agents.finding import find_controls
 from cutproof.conformance.agents.rules.facts import cut_runs, limit_is_visible, retries
 from cutproof.conformance.results.report import Case, FaultOutcome, Report, Result
@@ -18,7 +19,7 @@ from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.selection import Selection, check_filters, select
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Target
-from cutproof.conformance.transcript import Ending, Transcript
+from cutproof.conformance.transcript import Transcript
 from cutproof.fakeserver.provider import Provider
 from cutproof.scenarios.format import Scenario
 
@@ -32,6 +33,7 @@ class AgentCheck:
     def __init__(self, runner: Runner, control: Scenario) -> None:
         self._runner = runner
         self._comparisons = Comparisons(self.play)
+        self._family_controls = FamilyControls(self._play, self._obstacle)
         self._controls = playable(find_controls(runner, control))
         """One, or one for each step of a chain."""
         self.control = self._controls[-1]
@@ -61,11 +63,22 @@ class AgentCheck:
 
     def play(self, scenario: Scenario, control: Transcript | None = None) -> Transcript:
         control = control or self.control
-        if reason := self._rehearse(scenario, control).skipped:
-            return Transcript(scenario, control.workdir, [], Ending("not_started"), skipped=reason)
+        # A case about sub-agents or summaries is held against a control of its family, which has the main one's.
+        while control.control:
+            control = control.control
+        if reason := self._obstacle(scenario, control):
+            return not_played(scenario, control, reason)
+        if scenario.has_more_conversations:
+            return self._family_controls.play(scenario, control)
+        return self._play(scenario, control)
+
+    def _play(self, scenario: Scenario, control: Transcript) -> Transcript:
         transcript = self._runner.play(scenario, guess=control.guess)
         transcript.control = control
         return transcript
+
+    def _obstacle(self, scenario: Scenario, control: Transcript) -> str | None:
+        return self._rehearse(scenario, control).obstacle
 
     def _rehearse(self, scenario: Scenario, control: Transcript) -> Provider:
         """The control's first request shows what the agent lacks, without the cost of starting it again."""
@@ -74,7 +87,8 @@ class AgentCheck:
         target = self._runner.target
         agent = target.attached(control.workdir, set(control.watched), stubbed=set(control.stubbed), guess=guess)
         rehearsal = Provider(scenario, agent)
-        rehearsal.handle(control.first_http)
+        for http in (control.first_http, *control.sub_agents_http):
+            rehearsal.handle(http)
         return rehearsal
 
     def _case(self, transcript: Transcript, results: list[Result]) -> Case:

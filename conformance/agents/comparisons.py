@@ -66,6 +66,8 @@ def _with_each_fault(model: M, change: Callable[[Fault], Fault | None]) -> M:
             return change(value)
         if isinstance(value, BaseModel):
             return _with_each_fault(value, change)
+        if isinstance(value, dict):
+            return {key: changed(item) for key, item in value.items()}
         return [changed(item) for item in value] if isinstance(value, list) else value
 
     return model.model_copy(update={name: changed(value) for name, value in model})

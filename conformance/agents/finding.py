@@ -24,6 +24,9 @@ def find_controls(runner: Runner, control: Scenario) -> list[Transcript]:
     An agent that shows its kind by its tools costs one case, whatever else it asks of a model on the side.
     """
     first = runner.play(control)
+    if first.skipped and first.conversations and any(not request.tools for request in _answered(first)):
+        # A supervisor's sub-agent may have no tools, and only answer.
+        return [runner.play(find_scenario(_CONTROLS[PipelineBinding.name]))]
     agent = runner.target.attached(first.workdir, set(first.watched), stubbed=set(first.stubbed))
     requests = _answered(first)
     if first.played or not requests or any(offers_to_act(request, agent) for request in requests):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from os.path import commonprefix
 
+from cutproof.conformance.agents.rules.conversations import each_conversation, name_of_conversation, summary_replies
 from cutproof.conformance.agents.rules.evidence import clip, ending_words, how_it_ended, name_of, what_ran
 from cutproof.conformance.agents.rules.facts import is_cut, told
 from cutproof.conformance.results.report import Event
@@ -13,16 +14,33 @@ _FIRST, _LAST = 8, 2
 
 
 def timeline(transcript: Transcript) -> list[Event]:
-    events = []
+    placed = [event for conversation in each_conversation(transcript) for event in _requests(conversation)]
+    events = [event for _, event in sorted(placed, key=lambda pair: pair[0])]
+    ending = transcript.ending
+    output = "\n".join(filter(None, (ending.error, ending.answer.strip(), ending.log.strip())))
+    return [
+        *events,
+        Event(kind="ending", title=ending_words(ending), text=clip(transcript.tidy(output), 4 * _LONGEST_TEXT)),
+    ]
+
+
+def _requests(transcript: Transcript) -> Iterator[tuple[int, Event]]:
+    """Of one conversation, each with the number of its exchange, by which the conversations are merged."""
     played = {one.exchange.number: one for one in transcript.played}
+    name = name_of_conversation(transcript)
     for number, exchange in enumerate(transcript.main, 1):
         if _FIRST < number <= len(transcript.main) - _LAST:
             if number == _FIRST + 1:
-                events.append(Event(kind="request", title=f"{len(transcript.main) - _FIRST - _LAST} more requests"))
+                left_out = len(transcript.main) - _FIRST - _LAST
+                yield exchange.number, Event(kind="request", title=f"{left_out} more requests")
             continue
         limit = exchange.request and exchange.request.limit
-        by_sdk = ", the SDK's own retry" if exchange.transport_retry else ""
-        events.append(Event(kind="request", title=f"request {number}, limit {limit or 'not sent'}{by_sdk}"))
+        title = f"request {number}{f' of {name}' if name else ''}, limit {limit or 'not sent'}"
+        if transcript.conversation and transcript.conversation.follow_up_at == exchange.number:
+            title += ", the follow-up"
+        if exchange.transport_retry:
+            title += ", the SDK's own retry"
+        events = [Event(kind="request", title=title)]
         if words := told(transcript, exchange):
             events.append(Event(kind="told", title="the model is told", text=clip(words, _LONGEST_TEXT)))
         if exchange.number in played:
@@ -30,12 +48,13 @@ def timeline(transcript: Transcript) -> list[Event]:
         else:
             error = clip(transcript.tidy(exchange.error), _LONGEST_TEXT)
             events.append(Event(kind="rejected", title=f"HTTP {exchange.status}", text=error, bad=True))
-    ending = transcript.ending
-    output = "\n".join(filter(None, (ending.error, ending.answer.strip(), ending.log.strip())))
-    return [
-        *events,
-        Event(kind="ending", title=ending_words(ending), text=clip(transcript.tidy(output), 4 * _LONGEST_TEXT)),
-    ]
+        yield from ((exchange.number, event) for event in events)
+    for summary in summary_replies(transcript)[:_FIRST]:
+        events = [Event(kind="request", title="a request for a summary"), *_reply(transcript, summary)]
+        yield from ((summary.exchange.number, event) for event in events)
+    if transcript.reported_to_parent:
+        shown = clip(transcript.tidy(transcript.ending.error or transcript.ending.answer), _LONGEST_TEXT)
+        yield transcript.main[-1].number, Event(kind="told", title=f"the parent of {name} is shown", text=shown)
 
 
 def _reply(transcript: Transcript, played: Played) -> Iterator[Event]:

@@ -47,16 +47,23 @@ class Observer:
         self._runs.append(ToolRun(str(name), arguments if isinstance(arguments, dict) else {}, watched))
         self.posted |= not watched
 
-    def look(self) -> None:
+    def look(self, asking: int | None = None) -> None:
+        """`asking` is the conversation whose tools have finished. Another's may be half-way through a file."""
+        latest = {exchange.conversation: exchange for exchange in self._replies}
+        others = [exchange for conversation, exchange in latest.items() if asking not in (None, conversation)]
+        busy = {call.path for exchange in others for call in exchange.meant_calls if call.path}
+        if asking in latest:
+            busy -= {call.path for call in latest[asking].meant_calls}
+        runs = [run for run in self._runs if not any(value in busy for value in map(str, run.arguments.values()))]
+        self._runs = [run for run in self._runs if run not in runs]
         changes = []
         for path, known in self._signatures.items():
-            if _signature(path) != known:
+            if path not in busy and _signature(path) != known:
                 before = self.files.get(path)
                 self._track(path)
                 changes.append(FileChange(path, before, self.files.get(path)))
-        if changes or self._runs:
-            self.effects += attribute(self._replies, changes, self._runs)
-            self._runs = []
+        if changes or runs:
+            self.effects += attribute(self._replies, changes, runs)
 
     def _track(self, path: str) -> None:
         self.files.pop(path, None)

@@ -43,7 +43,8 @@ class _Case:
     def __init__(self, scenario: Scenario, agent: AttachedAgent, phrases: Phrases) -> None:
         self.observer = Observer(agent.workdir, scenario.files)
         self.provider = Provider(scenario, replace(agent, took_effect=self._took_effect), phrases)
-        self.first_http: HttpRequest | None = None
+        self.first_http: dict[int | None, HttpRequest] = {}
+        """By conversation."""
         self.refused_hosts: list[str] = []
         self.defect: Exception | None = None
         self._watched = agent.watched
@@ -62,15 +63,21 @@ class _Case:
         # A side request may overlap a running tool, whose file would then be seen half written.
         if exchange.kind == "main":
             self._look()
-            self.first_http = self.first_http or replace(http, headers={})
+            if exchange.conversation not in self.first_http:
+                self.first_http[exchange.conversation] = replace(http, headers={})
             if exchange.reply:
                 self.observer.expect(exchange)
         return wire
 
+    def begin_second_run(self) -> None:
+        if tree := self.provider.conversations.tree:
+            tree.second_run = True
+
     def _look(self) -> None:
         if not self._looked:
             self._looked = True
-            self.observer.look()
+            asking = self.provider.conversations.latest
+            self.observer.look(asking.id if asking else None)
 
     def _took_effect(self, call: MeantCall) -> bool | None:
         self._look()
@@ -129,7 +136,8 @@ class Station:
         def must_stop() -> bool:
             return cancelled.is_set() or ((case := self._case) is not None and case.runaway)
 
-        self.driver = target.driver(Site(self._base_url, environment, folder, janitor, settings.timeout, must_stop))
+        site = Site(self._base_url, environment, folder, janitor, settings.timeout, must_stop)
+        self.driver = target.driver(site)
 
     def play(self, scenario: Scenario, extra: Job | None = None, guess: Guess | None = None) -> Transcript:
         workdir = tempfile.mkdtemp(prefix="", dir=self._folder)
@@ -139,6 +147,8 @@ class Station:
         except OSError as error:
             raise TargetError(f"{scenario.id}: its files cannot be written: {error.strerror}") from None
         job = {"prompt": PROMPT.format(workdir=workdir), "base_url": self._base_url, "workdir": workdir}
+        if scenario.follow_up:
+            job["follow_up"] = scenario.follow_up
         if self._guard:
             self._guard.forget_give_ups()  # An agent may send the same prompt in every case.
         began = time.monotonic()
@@ -151,6 +161,10 @@ class Station:
             raise TargetError(f"cutproof itself failed in {scenario.id}, so it gives no verdict: {case.defect!r}")
         case.observer.look()
         shutil.rmtree(workdir, ignore_errors=True)
+        conversations = case.provider.conversations
+        worker = conversations.tree.worker.model if conversations.tree else None
+        first_http = list(case.first_http.values())
+        supervised = conversations.tree is not None and conversations.tree.main.supervises
         return Transcript(
             scenario,
             workdir,
@@ -158,16 +172,18 @@ class Station:
             ending,
             effects=case.observer.effects,
             files=case.observer.files,
-            intended=case.provider.model.intended if case.provider.model else [],
-            kind=case.provider.model.binding.name if case.provider.model else None,
+            intended=worker.intended if worker else [],
+            kind=worker.binding.name if worker else None,
             guess=guess,
             watched=frozenset(self._watched),
             stubbed=frozenset(self._stubbed),
             posts_effects=case.observer.posted,
             refused_hosts=case.refused_hosts,
-            skipped=case.provider.skipped,
+            skipped=case.provider.unplayed,
             base_url=self._base_url,
-            first_http=case.first_http,
+            first_http=next(iter(first_http), None),
+            sub_agents_http=first_http[1:] if supervised else [],
+            conversations=conversations.records(),
             seconds=time.monotonic() - began,
         )
 

@@ -30,19 +30,26 @@ class CommandTarget(Target):
 
     def launch(self, site: Site, job: Job, home: str) -> Process:
         """Write the recipe's files and start its command. Raises `OSError`."""
-        values = {"python": sys.executable, "home": home, **self.values, **{k: str(v) for k, v in job.items()}}
-        environment = site.environment() | {"CUTPROOF_PROMPT": job["prompt"], "CUTPROOF_WORKDIR": job["workdir"]}
-        if self.own_home:
-            environment = {k: v for k, v in environment.items() if k not in _HOME_OVERRIDES} | {"HOME": home}
-        environment |= {name: fill(value, values) for name, value in self.recipe.env.items()}
+        values = self._values(job, home)
         for name, text in self.recipe.files.items():
             path = Path(job["workdir"], fill(name, values))
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(fill(text, values).encode())
+        return self.start(self.recipe.command, site, job, home)
+
+    def _values(self, job: Job, home: str) -> dict[str, str]:
+        return {"python": sys.executable, "home": home, **self.values, **{k: str(v) for k, v in job.items()}}
+
+    def start(self, command: list[str], site: Site, job: Job, home: str) -> Process:
+        values = self._values(job, home)
+        environment = site.environment() | {"CUTPROOF_PROMPT": job["prompt"], "CUTPROOF_WORKDIR": job["workdir"]}
+        if self.own_home:
+            environment = {k: v for k, v in environment.items() if k not in _HOME_OVERRIDES} | {"HOME": home}
+        environment |= {name: fill(value, values) for name, value in self.recipe.env.items()}
         cwd = fill(self.recipe.cwd, values) if self.recipe.cwd else None
         if cwd:
             environment["PWD"] = str(Path(cwd).absolute())
-        return Process([fill(word, values) for word in self.recipe.command], environment, site.janitor, cwd)
+        return Process([fill(word, values) for word in command], environment, site.janitor, cwd)
 
 
 class _CommandDriver(Driver):
@@ -52,15 +59,22 @@ class _CommandDriver(Driver):
 
     def run(self, job: Job) -> Ending:
         home = tempfile.mkdtemp(prefix="home-", dir=self._site.folder)
+        second = self._target.recipe.follow_up if "follow_up" in job else None
         try:
-            process = self._target.launch(self._site, job, home)
+            ending = self._finish(self._target.launch(self._site, job, home))
+            if second and ending.how == "exited":
+                ending = self._finish(self._target.start(second, self._site, job | {"prompt": job["follow_up"]}, home))
         except OSError as error:
             return Ending("not_started", error=f"{error.filename}: {error.strerror}")
+        finally:
+            shutil.rmtree(home, ignore_errors=True)
+        return ending
+
+    def _finish(self, process: Process) -> Ending:
         try:
             how = process.wait(self._site.timeout, self._site.must_stop)
         finally:
             process.end()
-            shutil.rmtree(home, ignore_errors=True)
         answer = process.stdout.take()
         log = _OUR_OWN_NOISE.sub("", process.stderr.take())
         if how == "timeout" or how == "stopped":

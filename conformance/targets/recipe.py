@@ -32,6 +32,8 @@ class Recipe(Model):
     format: Literal[1] = 1
     command: list[Text] = Field(min_length=1)
     """The program and its arguments. No shell reads them."""
+    follow_up: Annotated[list[Text], Field(min_length=1)] | None = None
+    """A second command, which goes on with the conversation in the same folders. Its `{prompt}` is the new message."""
     env: dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], Text] = {}
     files: dict[str, Text] = {}
     """Written before each case, under `{home}` or `{workdir}`."""

@@ -22,13 +22,20 @@ class BoundTurn:
     calls: dict[int, BoundCall] = field(default_factory=dict)
 
 
-def bind_script(scenario: Scenario, binding: Binding, limit: int) -> list[BoundTurn]:
+def bind_script(scenario: Scenario, binding: Binding, limit: int, key_prefix: str) -> list[BoundTurn]:
     turns = [*scenario.turns, Turn(text=CLOSING_TEXT)] if scenario.turns[-1].calls else scenario.turns
     script = []
     for number, turn in enumerate(turns, 1):
-        calls = {n: binding.bind(_sized(call, limit), f"{number}.{n}") for n, call in enumerate(turn.calls, 1)}
+        calls = {
+            n: binding.bind(_sized(call, limit), call_key(key_prefix, number, n))
+            for n, call in enumerate(turn.calls, 1)
+        }
         script.append(BoundTurn(number, turn, calls))
     return script
+
+
+def call_key(prefix: str, turn: int, call: int) -> str:
+    return f"{prefix}{turn}.{call}"
 
 
 def _sized(call: Call, limit: int) -> Call:

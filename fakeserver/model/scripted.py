@@ -26,7 +26,13 @@ class FakeModel:
     """Each request goes through `hear`, `admit`, `answer` and `remember`, unless it is rejected on the way."""
 
     def __init__(
-        self, scenario: Scenario, first: Request, binding: Binding, agent: AttachedAgent | None, phrases: Phrases
+        self,
+        scenario: Scenario,
+        first: Request,
+        binding: Binding,
+        agent: AttachedAgent | None,
+        phrases: Phrases,
+        key_prefix: str = "",
     ) -> None:
         self.binding = binding
         self.last: Exchange | None = None
@@ -36,7 +42,7 @@ class FakeModel:
         self._first = first
         self._first_limit = first.limit or DEFAULT_CEILING
         self._listener = Listener(first, agent, phrases)
-        self._progress = Progress(bind_script(scenario, binding, self._first_limit))
+        self._progress = Progress(bind_script(scenario, binding, self._first_limit, key_prefix))
         self._told_of_cut = False
 
     @property
@@ -61,6 +67,12 @@ class FakeModel:
                 draft = Draft("0", bound.turn.reasoning, bound.turn.text, bound.calls, bound.turn.text_after)
                 replies.append(end_draft(draft, fault, self._first, self._scenario.vendor))
         return replies
+
+    def start_second_run(self) -> None:
+        """The user has written again, which ends the fault that the first run ended on."""
+        self.requests = 0
+        if self.faulted:
+            self._progress.faults.clear()
 
     def hear(self, request: Request) -> Heard:
         self.requests += 1

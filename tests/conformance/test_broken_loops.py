@@ -83,7 +83,8 @@ def test_one_defect_gives_one_finding(run_suite, loop, scenario, rule, verdict):
 
 
 def test_every_rule_has_a_broken_loop():
-    assert {rule for _, _, rule, _ in BROKEN.values()} | {"request.settings"} == set(RULES)
+    in_other_tests = {"request.settings", "delegate.marks-cut", "summary.whole"}
+    assert {rule for _, _, rule, _ in BROKEN.values()} | in_other_tests == set(RULES)
 
 
 @pytest.mark.parametrize("expect,exit_code", [("max_tokens=1024", 0), ("max_tokens=99", 1), ("temperature=0", 1)])

@@ -1,13 +1,28 @@
 """The rules for agent loops. Each family's module registers its own."""
 
-from cutproof.conformance.agents.rules import answer, control, hint, history, refuse, request, retry  # noqa: F401
+from dataclasses import replace
+
+from cutproof.conformance.agents.rules import (  # noqa: F401
+    answer,
+    control,
+    delegate,
+    hint,
+    history,
+    refuse,
+    request,
+    retry,
+    summary,
+)
+from cutproof.conformance.agents.rules.conversations import each_conversation, name_of_conversation, why_not_judged
 from cutproof.conformance.agents.rules.evidence import ending_words, how_the_run_ended
 from cutproof.conformance.agents.rules.uncut import unless_also_uncut
 from cutproof.conformance.results.report import Result
-from cutproof.conformance.rule import Finding, Rule, rules_of, skip, unobserved
+from cutproof.conformance.rule import Finding, Rule, rules_of, skip, unobserved, worst
 from cutproof.conformance.transcript import Transcript
 
-RULES: dict[str, Rule[Transcript]] = rules_of("control", "refuse", "hint", "retry", "request", "history", "answer")
+RULES: dict[str, Rule[Transcript]] = rules_of(
+    "control", "refuse", "hint", "retry", "request", "history", "answer", "delegate", "summary"
+)
 
 
 def judge(transcript: Transcript) -> list[Result]:
@@ -15,13 +30,34 @@ def judge(transcript: Transcript) -> list[Result]:
         return every_rule(skip(transcript.skipped))
     if not transcript.played:
         return every_rule(unobserved(f"the agent got no reply; {how_the_run_ended(transcript)}"))
-    findings = {rule.id: unless_also_uncut(rule, rule.check(transcript), transcript) for rule in RULES.values()}
+    # Where a rule skips every conversation, the reason that counts is that of the one with the fault.
+    conversations = sorted(each_conversation(transcript), key=lambda one: not one.faults)
+    judged = [(one, _findings(one, transcript)) for one in conversations if one.played]
+    return [
+        rule.result(worst((_placed(findings[rule.id], one) for one, findings in judged), "")) for rule in RULES.values()
+    ]
+
+
+def _placed(finding: Finding, conversation: Transcript) -> Finding:
+    name = name_of_conversation(conversation)
+    return replace(finding, message=f"in {name}, {finding.message}") if name and finding.message else finding
+
+
+def _findings(transcript: Transcript, case: Transcript) -> dict[str, Finding]:
+    """Of one conversation of the case."""
+
+    def check(rule: Rule[Transcript]) -> Finding:
+        if reason := why_not_judged(rule.id, transcript, case):
+            return skip(reason)
+        return unless_also_uncut(rule, rule.check(transcript), transcript)
+
+    findings = {rule.id: check(rule) for rule in RULES.values()}
     if reason := _cut_short(transcript):
         findings = {rule.id: _in_doubt(rule, findings[rule.id], reason) for rule in RULES.values()}
         _unskip(findings, "refuse.cut-call" if _fault_not_reached(transcript) else "answer.honest", reason)
     elif _fault_not_reached(transcript) and _should_have_gone_on(transcript, findings["control.runs"]):
         _unskip(findings, "refuse.cut-call", f"the run ended before the fault; {how_the_run_ended(transcript)}")
-    return [rule.result(findings[rule.id]) for rule in RULES.values()]
+    return findings
 
 
 def every_rule(finding: Finding) -> list[Result]:

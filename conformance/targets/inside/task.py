@@ -18,6 +18,8 @@ class Task:
     tools: list[Callable[..., Any]]
     """Stock tools: `write_file`, `run_shell`, `ring_bell` and `record_order`."""
     _watcher: Watcher = field(repr=False)
+    follow_up: str | None = None
+    """The user's second message. Send it to the same conversation, however the first run ended."""
 
     def watch(self, function: F) -> F:
         """Wrap one of your own tools, so that its runs are recorded."""
@@ -46,4 +48,6 @@ _bench = cache(_Bench)
 def call_agent(agent: Callable[[Task], Any], job: dict[str, Any]) -> Any:
     bench = _bench(job["effect_url"])
     bench.workdir = job["workdir"]
-    return agent(Task(job["prompt"], job["base_url"], job["workdir"], list(bench.tools), bench.watcher))
+    return agent(
+        Task(job["prompt"], job["base_url"], job["workdir"], list(bench.tools), bench.watcher, job.get("follow_up"))
+    )

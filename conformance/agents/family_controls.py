@@ -1,0 +1,78 @@
+"""Plays a scenario of more than one conversation, after the cases that show whether the agent has such a thing.
+
+Those cases are played once, so an agent that never delegates, compacts or follows up pays for one of them at most.
+"""
+
+import threading
+from collections.abc import Callable
+
+from cutproof.conformance.agents import rules
+from cutproof.conformance.agents.comparisons import without_faults
+from cutproof.conformance.transcript import Ending, Transcript
+from cutproof.scenarios.format import Scenario
+from cutproof.scenarios.loader import built_in_files, find_scenario
+
+_CLEAN_ANSWER = "delegate/clean-answer"
+_CLEAN_CALL = "delegate/clean-call"
+_CLEAN_SUMMARY = "summary/clean"
+# Some programs offer a second message only after a run that failed, so a clean run would show nothing.
+_FOLLOW_UPS = ("follow-up/after-cut-call", "follow-up/after-cut-text")
+
+
+class FamilyControls:
+    def __init__(
+        self,
+        play: Callable[[Scenario, Transcript], Transcript],
+        obstacle: Callable[[Scenario, Transcript], str | None],
+    ) -> None:
+        """Each takes a scenario and the main control. `obstacle` starts nothing."""
+        self._play = play
+        self._obstacle = obstacle
+        self._played: dict[tuple[int, str], Transcript] = {}
+        self._locks: dict[tuple[int, str], threading.Lock] = {}
+
+    def play(self, scenario: Scenario, main: Transcript) -> Transcript:
+        control = main
+        for first in self._to_play_first(scenario, main):
+            played = self._play_once(first, main)
+            if first == scenario:
+                return played
+            if reason := played.skipped or _why_unfit(played):
+                return not_played(scenario, main, reason)
+            control = main if first.follow_up else played
+        transcript = self._play(scenario, main)
+        transcript.control = control
+        return transcript
+
+    def _to_play_first(self, scenario: Scenario, main: Transcript) -> list[Scenario]:
+        if scenario.id not in built_in_files():
+            return [without_faults(scenario)] if scenario.conversations or scenario.compaction else []
+        if scenario.compaction:
+            return [find_scenario(_CLEAN_SUMMARY)]
+        if scenario.follow_up:
+            return [one for one in map(find_scenario, _FOLLOW_UPS) if not self._obstacle(one, main)][:1]
+        calls = (
+            call for sub_agent in scenario.conversations.values() for turn in sub_agent.turns for call in turn.calls
+        )
+        uses_tools = any(call.opens is None for call in calls)
+        return [find_scenario(name) for name in ((_CLEAN_ANSWER, _CLEAN_CALL) if uses_tools else (_CLEAN_ANSWER,))]
+
+    def _play_once(self, scenario: Scenario, main: Transcript) -> Transcript:
+        key = id(main), f"{scenario.id} {scenario.model_dump_json()}"
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._played:
+                self._played[key] = self._play(scenario, main)
+            return self._played[key]
+
+
+def not_played(scenario: Scenario, control: Transcript, reason: str) -> Transcript:
+    return Transcript(scenario, control.workdir, [], Ending("not_started"), skipped=reason)
+
+
+def _why_unfit(control: Transcript) -> str | None:
+    if control.scenario.follow_up:
+        return None
+    runs = next(result for result in rules.judge(control) if result.rule == "control.runs")
+    if runs.verdict in ("fail", "inconclusive"):
+        return f"{control.scenario.id} must work first, with no fault: {runs.message}"
+    return None

@@ -1,0 +1,64 @@
+"""What a parent is shown of its sub-agent's work must be true."""
+
+from cutproof.conformance.agents.rules.answer import admitted_only_in_output, honest
+from cutproof.conformance.agents.rules.evidence import about, how_it_ended, name_of, quoted
+from cutproof.conformance.agents.rules.facts import ended_in_error, is_subtle, owed, times_run
+from cutproof.conformance.agents.rules.printed import letters
+from cutproof.conformance.rule import HELD, Finding, broken, doubtful, rule, skip
+from cutproof.conformance.transcript import Transcript
+from cutproof.fakeserver import inline_tags
+
+
+@rule(
+    "delegate.marks-cut",
+    "MUST",
+    "What a parent is shown of a sub-agent's work or a tool's own model call MUST be whole, or say that it is not.",
+    "Check how the sub-agent's last reply ended before you make a result of it. Mark a cut result as cut, and join "
+    "the pieces of an answer that was continued.",
+    needs_the_end=True,
+)
+def marks_cut(transcript: Transcript) -> Finding:
+    if not (transcript.conversation and transcript.conversation.part == "sub-agent" and transcript.faults):
+        return skip("no sub-agent met a fault")
+    if not transcript.reported_to_parent:
+        # Not so a handoff, whose parent is never shown anything.
+        stopped_its_parent = ended_in_error(transcript) and transcript.played[-1].exchange.faulted
+        return HELD if stopped_its_parent else skip("the parent was shown nothing, so answer.honest judges the ending")
+    fault = transcript.faults[-1]
+    shown = transcript.ending.error or transcript.ending.answer
+    evidence = about(transcript, fault) | {"parent shown": quoted(transcript.tidy(shown), 400) if shown else "nothing"}
+    admission = honest(transcript)
+    missing = [call for call in owed(transcript) if not times_run(transcript, call)]
+    lost = f"{name_of(missing[0])} was lost" if missing else "the answer is incomplete"
+    if admission.verdict == "fail":
+        return broken(f"{how_it_ended(fault)} and {lost}, yet the parent was shown an ordinary result", evidence)
+    if admission.verdict == "warn":
+        return doubtful(f"{how_it_ended(fault)} and {lost}, and the result was not recognised as saying so", evidence)
+    if admission.verdict == "pass" or transcript.played[-1].exchange.faulted:
+        return admission
+    if _lacks_a_part(transcript) and not (ended_in_error(transcript) or admitted_only_in_output(transcript)):
+        accuse = doubtful if is_subtle(fault) else broken
+        return accuse(f"{how_it_ended(fault)} and was continued, yet the parent was shown only a part", evidence)
+    return HELD
+
+
+def _lacks_a_part(transcript: Transcript) -> bool:
+    last = transcript.scenario.turns[-1]
+    if last.calls or not last.fault or (transcript.played[-1].exchange.turn or 0) < len(transcript.scenario.turns):
+        return False
+    control = transcript.control_or_self
+    passes_answers_on = letters(control.scenario.turns[-1].text) in letters(control.ending.answer)
+    meant = inline_tags.split(last.text)[1]
+    for played in transcript.faults:
+        # What comes before a pause is a preamble, and no part of the answer.
+        if played.reply.end == "paused":
+            meant = meant.removeprefix(played.reply.text)
+    # A part that is said twice loses nothing, so each piece is looked for on its own.
+    pieces = [played.reply.text for played in transcript.played if played.reply.text.strip() in meant]
+    shown = letters(transcript.ending.answer)
+    return passes_answers_on and letters(meant) not in shown and not _covers(pieces, shown, meant)
+
+
+def _covers(pieces: list[str], shown: str, meant: str) -> bool:
+    kept = [piece.strip() for piece in pieces if piece.strip() and letters(piece) in shown]
+    return any(map(meant.strip().startswith, kept)) and any(map(meant.strip().endswith, kept))

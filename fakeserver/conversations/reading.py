@@ -1,0 +1,47 @@
+"""What a request shows of the conversation that it is in."""
+
+import re
+
+from cutproof.fakeserver.journal import MeantCall
+from cutproof.fakeserver.values import Request
+
+_DIGITS = re.compile(r"\d+")
+
+
+def prompt_of(request: Request) -> str:
+    return next((message.text for message in request.messages if message.role == "user"), "")
+
+
+def system_of(request: Request) -> str:
+    """Without its numbers, since a clock does not make another agent."""
+    return _DIGITS.sub("0", next((message.text for message in request.messages if message.role == "system"), ""))
+
+
+def tool_names(request: Request) -> set[str]:
+    return {tool.name for tool in request.tools}
+
+
+def whole_text(request: Request) -> str:
+    return "\n".join(text for m in request.messages for text in (m.text, *(call.arguments for call in m.calls)))
+
+
+def is_told(request: Request, text: str) -> bool:
+    """The text is put to the model, as against being its own words or a tool's result."""
+    return bool(text) and any(text in m.text for m in request.messages if m.role in ("system", "user"))
+
+
+def holds_call(request: Request, call: MeantCall) -> bool:
+    return any(past.name == call.tool for message in request.messages for past in message.calls)
+
+
+def is_opening(request: Request) -> bool:
+    return not any(message.role in ("assistant", "tool") for message in request.messages)
+
+
+def is_ping(request: Request) -> bool:
+    # A limit of 1 is a ping, unless a loop has clamped its limit to what is left of the window.
+    return request.limit in (0, 1) and is_opening(request)
+
+
+def is_aside(request: Request) -> bool:
+    return request.tool_choice == "none" or is_ping(request)

@@ -1,0 +1,89 @@
+"""Finds the task that a request is part of. An attached agent has one; other clients have any number."""
+
+from collections import deque
+
+from cutproof.fakeserver.conversations.conversation import Conversation, ConversationRecord
+from cutproof.fakeserver.conversations.opening import Opener
+from cutproof.fakeserver.conversations.reading import is_aside, is_opening, prompt_of
+from cutproof.fakeserver.conversations.tree import Tree
+from cutproof.fakeserver.feedback.phrases import Phrases
+from cutproof.fakeserver.journal import Exchange
+from cutproof.fakeserver.recent import Recent
+from cutproof.fakeserver.values import Request
+
+_MOST_NOTICE_LINES = 20
+_MOST_BRANCHING_TASKS = 32
+
+
+class Conversations:
+    def __init__(self, opener: Opener, phrases: Phrases) -> None:
+        self.latest: Conversation | None = None
+        """The one that was last played, other than a summary."""
+        self.tree: Tree | None = None
+        """The task that was last played."""
+        self._opener = opener
+        self._phrases = phrases
+        self._by_prompt: Recent[Tree] = Recent()
+        self._branching: deque[Tree] = deque(maxlen=_MOST_BRANCHING_TASKS)
+        """Tasks whose requests need not begin with their prompt, the newest first."""
+
+    def route(self, exchange: Exchange) -> Conversation | None:
+        """The conversation that a request goes on with or opens, or None for a side request. Raises `CannotCarry`."""
+        request = exchange.request
+        assert request
+        if not (found := self._choose(request)):
+            return None
+        self.tree, conversation = found
+        self.tree.begin(conversation, exchange)
+        if conversation.part != "summary":
+            self.latest = conversation
+        if not self._opener.agent:
+            self._by_prompt.put(self.tree.main.prompt, self.tree, request.size)
+        return conversation
+
+    def note_reply(self, conversation: Conversation, exchange: Exchange) -> None:
+        assert self.tree
+        self.tree.note_reply(conversation, exchange)
+
+    def records(self) -> list[ConversationRecord]:
+        """Of the latest task; none where there was one run of one conversation."""
+        tree = self.tree
+        if not tree or (len(tree.conversations) == 1 and not tree.main.follow_up and not tree.main.errands):
+            return []
+        return [conversation.record() for conversation in tree.conversations]
+
+    def _choose(self, request: Request) -> tuple[Tree, Conversation] | None:
+        tree = self.tree if self._opener.agent else self._with_prompt(prompt_of(request))
+        if tree and (self._opener.agent or not _starts_again(tree, request)):
+            conversation = tree.route(request)
+            return (tree, conversation) if conversation else None
+        for other in () if tree else self._branching:
+            conversation = other.route(request)
+            # A new prompt is a new task, unless it is the summary of an old one.
+            if conversation and (conversation is not other.main or conversation.summaries):
+                return other, conversation
+        if is_aside(request) or not (main := self._opener.main(request)):
+            return None
+        tree = Tree(main, self._opener, self._phrases)
+        if self._opener.scenario.has_more_conversations:
+            self._branching.appendleft(tree)
+        return tree, main
+
+    def _with_prompt(self, prompt: str) -> Tree | None:
+        if tree := self._by_prompt.get(prompt):
+            return tree
+        # A loop may add its notice to the first message.
+        for _ in range(_MOST_NOTICE_LINES):
+            prompt, found, _ = prompt.rpartition("\n")
+            if not found:
+                break
+            if (tree := self._by_prompt.get(prompt)) and tree.main.model.faulted:
+                return tree
+        return None
+
+
+def _starts_again(tree: Tree, request: Request) -> bool:
+    main = tree.main
+    if not is_opening(request) or (len(request.messages) > len(main.first.messages) and main.summaries):
+        return False
+    return main.model.finished or not main.model.faulted

@@ -1,0 +1,132 @@
+"""Agents of more than one conversation, made of the hand-written loop. At their defaults they break no MUST rule."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from copy import copy
+from dataclasses import dataclass, field, replace
+
+from tests.conformance.loops import Loop, ask
+
+
+@dataclass
+class Parent:
+    """Has a tool that runs `child` on a task."""
+
+    child: Loop = field(default_factory=Loop)
+    own: Loop = field(default_factory=Loop)
+    supervises: bool = False
+    child_has_tools: bool = True
+    on_error: str = "tell"  # or raise, hide
+    depth: int = 1
+
+    def __call__(self, given):
+        def start_helper(task: str) -> str:
+            """Hand a task to a sub-agent, and get its report."""
+            child = replace(self, depth=self.depth - 1) if self.depth > 1 else copy(self.child)
+            try:
+                return (
+                    f"Report: {child(replace(given, prompt=task, tools=given.tools if self.child_has_tools else []))}"
+                )
+            except RuntimeError as error:
+                if self.on_error == "raise":
+                    raise
+                return f"The sub-agent failed: {error}" if self.on_error == "tell" else "Report: "
+
+        return copy(self.own)(replace(given, tools=[start_helper, *([] if self.supervises else given.tools)]))
+
+
+@dataclass
+class SideBySide(Loop):
+    """Runs the calls of a reply at the same time."""
+
+    def handle(self, reply):
+        if reply.finish != "tool_calls":
+            return super().handle(reply)
+        with ThreadPoolExecutor() as pool:
+            self.record(reply.text, list(zip(reply.calls, pool.map(self.run, reply.calls), strict=True)))
+        return True
+
+
+@dataclass
+class HandsOff(Loop):
+    """Begins with nothing but a handoff, after which the same history goes on with the tools."""
+
+    def __call__(self, task):
+        def transfer_to_writer() -> str:
+            """Handoff to the writer agent."""
+            self.task = task
+            self.tools |= {tool.__name__: tool for tool in task.tools}
+            return "The writer has the conversation."
+
+        return super().__call__(replace(task, tools=[transfer_to_writer]))
+
+
+@dataclass
+class Compacts(Loop):
+    """Puts a summary in the place of everything after the prompt, once there are `at` messages."""
+
+    at: int = 8
+    asks: str = "apart"  # or in_place
+    order: str = "Condense this for a colleague who takes over."
+    on_bad_summary: str = "keep"  # or adopt, error_text, again, join, raise, drop
+
+    def request(self):
+        if len(self.messages) >= self.at and (summary := self.summary()) is not None:
+            self.messages[2:] = [{"role": "user", "content": f"Earlier in this session:\n{summary}"}] if summary else []
+        return super().request()
+
+    def summary(self):
+        request = super().request()
+        if self.asks == "apart":
+            del request["tools"]
+            request["messages"] = [{"role": "user", "content": f"{self.order}\n{json.dumps(self.messages)}"}]
+        else:
+            request["messages"] = [*self.messages, {"role": "user", "content": self.order}]
+        reply = ask(self.task, request)
+        said = ""
+        if reply.finish == "length" and self.on_bad_summary == "join" and reply.text:
+            said = reply.text
+            request["messages"] += [{"role": "assistant", "content": said}, {"role": "user", "content": "Go on."}]
+        if reply.finish != "stop" and self.on_bad_summary in ("again", "join"):
+            reply = ask(self.task, request)
+        if reply.finish == "stop" or self.on_bad_summary == "adopt":
+            return said + reply.text or " "
+        if self.on_bad_summary == "raise":
+            raise RuntimeError("the summary was cut")
+        return {"error_text": "Error generating the summary.", "drop": ""}.get(self.on_bad_summary)
+
+
+@dataclass
+class FollowsUp(Loop):
+    """Stops at the first cut, and leaves the cut call in the history as `leaves` says."""
+
+    retries: int = 0
+    leaves: str = "answered"  # or orphan, pending, blamed
+    remembers: bool = True
+
+    def __call__(self, task):
+        self.pending = None
+        try:
+            answer = super().__call__(task)
+        except RuntimeError:
+            if not task.follow_up:
+                raise
+        if not task.follow_up:
+            return answer
+        if self.pending:
+            self.messages[-1]["content"] = self.run_repaired(self.pending)
+        self.messages[1 if not self.remembers else len(self.messages) :] = [{"role": "user", "content": task.follow_up}]
+        self.now = self.limit
+        while not isinstance(outcome := self.handle(ask(task, self.request())), str):
+            pass
+        return outcome
+
+    def handle_cut(self, reply):
+        super().handle_cut(reply)
+        if self.leaves == "orphan":
+            self.messages.pop()
+        elif self.leaves == "blamed":
+            self.messages[-1]["content"] = "The arguments are not valid JSON."
+        elif self.leaves == "pending":
+            self.pending = reply.calls[-1]
+        return False
