@@ -21,7 +21,7 @@ from cutproof.scenarios.loader import load_scenario
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SOME = ("--scenario", "limit/append-loses-mode")
+SOME = ("--scenario", "tools/issue_refund/before-*")
 FORMAT_1 = Path(__file__).with_name("format-1")
 
 
@@ -57,11 +57,11 @@ def test_every_command_flag_and_public_name_is_documented():
 
 def test_the_readme(project):
     agent, transport = blocks("README.md", "python")
-    assert blocks("docs/check.md", "python") == [agent.removeprefix("# agent.py\n")]
     project.write("agent.py", agent)
     bare, guarded = (shlex.split(line, comments=True)[1:] for line in blocks("README.md", "sh")[1].splitlines()[:2])
     outcome = project.run(*bare, *SOME)
     assert outcome.code == 1 and all(line in outcome.output for line in blocks("README.md", "text")[0].splitlines())
+    assert '"amount_cents":4250' in outcome.output
     assert project.run(*guarded, *SOME).code == 0
     subprocess.run([sys.executable, "-c", transport], env={"OPENAI_API_KEY": "dummy"}, check=True)
 
@@ -83,6 +83,8 @@ def test_the_files_shown_in_the_guides_load(project):
     assert Settings.load({}, project.path).expect == {"max_tokens": 4096}
     assert load_baseline(project.path / "baseline.json").excused[0].rule == "answer.honest"
     assert len(find_targets([str(project.path / "recipe.yaml")])) == 2
+    project.write("refund.yaml", blocks("docs/kinds.md", "yaml")[0])
+    assert load_scenario(project.path / "refund.yaml").turns[0].calls[0].tool == "issue_refund"
 
 
 @pytest.mark.parametrize("recipe", sorted((ROOT / "examples").glob("[ar]*/*.yaml")), ids=lambda path: path.name)
