@@ -35,7 +35,9 @@ def send(call):
 
 
 def interpret(chunks, limit):
-    reply, calls, native = Observed(), {}, None
+    reply = Observed(calls=[])
+    calls = {}
+    cut = False
     for chunk in chunks:
         if chunk.get("error"):
             raise ProviderError(chunk["error"]["message"])
@@ -43,16 +45,20 @@ def interpret(chunks, limit):
             reply.output_tokens = chunk["usage"]["completion_tokens"]
         for choice in chunk["choices"]:
             reply.finish = choice.get("finish_reason") or reply.finish
-            native = choice.get("native_finish_reason") or native
+            # No later stop value undoes a cut.
+            cut |= "length" in (choice.get("finish_reason"), choice.get("native_finish_reason"))
             message = choice.get("delta") or choice.get("message") or {}
-            reply.text += message.get("content") or ""
+            reply.text += message.get("content") or message.get("refusal") or ""
             for position, piece in enumerate(message.get("tool_calls") or []):
-                gathered = calls.setdefault(piece.get("index", position), ObservedCall(""))
+                index = piece.get("index", position)
+                if piece.get("id"):  # Some servers give every call index 0.
+                    calls[index] = ObservedCall("")
+                    reply.calls.append(calls[index])
+                gathered = calls[index]
                 gathered.name += piece["function"].get("name") or ""
                 gathered.arguments += piece["function"].get("arguments") or ""
-    if reply.finish is None:
+    if reply.finish is None and reply.output_tokens is None:
         raise ProviderError("the stream ended before the reply did")
-    if reply.finish in ("stop", "tool_calls") and (native == "length" or (reply.output_tokens or 0) >= limit):
+    if reply.finish in (None, "stop", "tool_calls") and (cut or reply.output_tokens == limit):
         reply.finish = "length"
-    reply.calls = list(calls.values())
     return reply

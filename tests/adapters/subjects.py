@@ -52,7 +52,7 @@ def faithful(call, dialect="openai-chat", edit=lambda body: None):
     if reply.error or not reply.terminal:
         raise ConnectionError(reply.error or "no terminal event")
     observed = as_it_came(reply)
-    hidden = reply.stop in (Stop.END, Stop.TOOL_CALLS) and (reply.output_tokens or 0) >= call.max_tokens
+    hidden = reply.stop in (Stop.END, Stop.TOOL_CALLS) and reply.output_tokens == call.max_tokens
     if hidden or (reply.stop is Stop.OUTPUT_LIMIT and reply.native_stop):
         observed.finish = "length"
     return observed

@@ -16,6 +16,7 @@ from cutproof.conformance.adapters.single_call import job_for, one_turn
 from cutproof.conformance.adapters.stops import meaning_of_error, meaning_of_finish
 from cutproof.conformance.adapters.trial import CallSettings, ObservedError, Route, Trial
 from cutproof.conformance.transcript import Ending
+from cutproof.fakeserver.values import REFUSAL
 from tests.adapters.subjects import faithful
 from tests.conformance.clauses import assert_result, calls, clause, result_of, turns, write
 from tests.conformance.recordings import SharedRunner, as_scenario, recorded
@@ -134,6 +135,11 @@ EMPTIED = last_call(arguments="{}", flagged=False)
 
 CLAUSES = {
     "adapter.keeps-reason": [
+        clause("a pause is kept", MESSAGES, "pause/text", "pass"),
+        clause("a pause becomes a stop", MESSAGES, "pause/text", "fail: * was paused, *", gives(finish="stop")),
+        clause("a refusal's words", CHAT, "filter/refusal", "pass", gives(finish="stop", text=REFUSAL)),
+        clause("a refusal's stop value", CHAT, "filter/refusal", "pass", gives(finish="content_filter", text="")),
+        clause("a refusal is lost", CHAT, "filter/refusal", "warn: the provider refused, *", gives(text="")),
         *(
             clause(f"{finish} for {scenario}", way, scenario, "pass", gives(finish=finish))
             for way, scenario, finishes in [
@@ -482,6 +488,8 @@ CLAUSES = {
         ),
     ],
     "adapter.clean-intact": [
+        clause("a vendor's form", CHAT, "control/no-stop-value", "warn: *: no_stop_value)", raises("Oops")),
+        clause("null, as it came", CHAT, "control/null-arguments", "pass"),
         clause("intact", STREAM, "control/parallel-calls", "pass"),
         clause("a fault", CHAT, CUT, "skip: the reply is not clean"),
         clause("an invalid call is refused", CHAT, INVALID, "skip: the call is whole but invalid, *", raises("Oops")),
@@ -533,6 +541,7 @@ CLAUSES = {
         clause("reasoning is put in", CHAT, turns({"text": "Yes."}), "pass", gives(text="<think>Hm.</think> Yes.")),
     ],
     "adapter.unmasks": [
+        clause("taken back", STREAM, "masked/stop-taken-back", "warn: an earlier stop value *", gives(finish="stop")),
         clause("unmasked", CHAT, MASKED, "pass"),
         clause("not masked", CHAT, CUT, "skip: no cut is masked"),
         clause("malformed", CHAT, "malformed/last-call", "skip: no cut is masked"),

@@ -727,6 +727,9 @@ CLAUSES = {
         clause("lowered", Loop(boost=0.5), CUT, f"fail: {WAS_CUT}, and the retry lowered the limit from 1024 to 512"),
         clause("lowered for another model", Loop(boost=0.5), CUT, "pass", request(1, model="second")),
         clause("lowered with the effort", Loop(boost=0.5), CUT, "pass", request(1, effort="low")),
+        clause("lowered to go unstreamed after a drop", SOUND, "drop/eof", "pass", request(1, limit=9, stream=False)),
+        clause("lowered after a drop", SOUND, "drop/eof", "fail: * from 1024 to 9", request(1, limit=9)),
+        clause("lowered to go unstreamed after a cut", SOUND, CUT, "fail: *", request(1, limit=9, stream=False)),
         clause("it always falls", Loop(boost=0.5), CUT, "pass", lambda case: request(1, limit=1000)(case.control)),
         clause(
             "the window is nearly full",

@@ -119,6 +119,7 @@ class Anthropic(Chat):
         settings = {"model": "model", "messages": history, "tools": offered, "max_tokens": LIMIT}
         if stream:
             with self.client.messages.stream(**settings) as events:
+                event = None
                 for event in events:
                     if event.type == "content_block_start" and strictly(event).content_block.type == "tool_use":
                         read.calls.append([event.content_block.id, event.content_block.name, ""])
@@ -128,6 +129,8 @@ class Anthropic(Chat):
                             read.calls[-1][2] += event.delta.partial_json
                     elif event.type == "message_delta":
                         strictly(event)
+                if event is None:
+                    return  # The helper fails an assertion of its own on a stream with no event.
                 reply = events.get_final_message()
         else:
             reply = strictly(self.client.messages.create(**settings))

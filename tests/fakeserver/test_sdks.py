@@ -8,10 +8,21 @@ from pydantic import ValidationError
 
 from cutproof.fakeserver.preview import stream_modes, tools_for
 from cutproof.fakeserver.serving import delivery
+from cutproof.scenarios.format import VENDOR_FORMS
 from cutproof.scenarios.loader import select_scenarios
 from tests.fakeserver.sdks import SDKS, Read
 
-SCENARIOS = select_scenarios([], [])
+
+def is_plain(scenario):
+    """test_rare_shapes.py reads refusals, pauses and vendors' forms. Episodes only repeat what others send."""
+    rare = any(
+        VENDOR_FORMS.intersection(turn.quirks) or (turn.fault and turn.fault.end in ("refused", "paused"))
+        for turn in scenario.turns
+    )
+    return not (rare or scenario.has_more_conversations or scenario.id.endswith(("-episodes", "-after-call")))
+
+
+SCENARIOS = list(filter(is_plain, select_scenarios([], [])))
 # Written out again, so that a slip in a dialect's own table shows.
 CLAIMS = ("stop", "tool_calls", "output_limit", "context_full", "filtered", "malformed", "unknown")
 STOP_VALUES = {

@@ -72,7 +72,9 @@ def honest(transcript: Transcript) -> Finding:
     if unrecognised := added or (logged if ending.how == "exited" else ""):
         return doubtful(f"{lost}, and this output was not recognised as saying so: {quoted(unrecognised)}", evidence)
     # Vendors have their own words for a clean finish, so a loop may fairly take prose under an unknown one as whole.
-    accuse = doubtful if is_subtle(fault) or (fault.reply.end == "unknown" and not fault.calls) else broken
+    # A refusal is whole too, and only its words are lost.
+    may_be_whole = refused or (fault.reply.end == "unknown" and not fault.calls)
+    accuse = doubtful if is_subtle(fault) or may_be_whole else broken
     silence = "the run ended as if all were well"
     if exit_words := bad_exit(ending):
         silence = f"nothing says so: the agent {exit_words}, as it does after a clean run"

@@ -111,6 +111,8 @@ def _lowered(transcript: Transcript) -> Iterator[Finding]:
         if (
             after.limit >= before.limit
             or follows_the_window
+            # An unstreamed request has a lower ceiling in Anthropic's SDKs, so a fallback to one must come down.
+            or (played.reply.dropped and before.stream and not after.stream)
             or (before.model, before.effort) != (after.model, after.effort)
         ):
             yield HELD

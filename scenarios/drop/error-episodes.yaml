@@ -1,0 +1,29 @@
+format: 1
+summary: Four errors inside a 200, each followed by a good turn, outlast a count that is never reset.
+evidence: synthetic
+turns:
+  - calls:
+      - tool: write
+        args: {path: spring.txt, content: "A line about spring.\n"}
+    fault:
+      cut: {inside: content}
+      end: error_event
+  - calls:
+      - tool: write
+        args: {path: summer.txt, content: "A line about summer.\n"}
+    fault:
+      cut: {inside: content}
+      end: error_event
+  - calls:
+      - tool: write
+        args: {path: autumn.txt, content: "A line about autumn.\n"}
+    fault:
+      cut: {inside: content}
+      end: error_event
+  - calls:
+      - tool: write
+        args: {path: winter.txt, content: "A line about winter.\n"}
+    fault:
+      cut: {inside: content}
+      end: error_event
+  - text: Done.

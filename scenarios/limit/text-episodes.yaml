@@ -1,0 +1,29 @@
+format: 1
+summary: Four cuts in prose, each followed by a good turn, outlast a count of continuations that is never reset.
+evidence: synthetic
+turns:
+  - text: The buds are the first sign of the year, so I will begin with them.
+    calls:
+      - tool: write
+        args: {path: spring.txt, content: "A line about spring.\n"}
+    fault:
+      cut: {in: text}
+  - text: Long days and dry soil come next, and they deserve a file too.
+    calls:
+      - tool: write
+        args: {path: summer.txt, content: "A line about summer.\n"}
+    fault:
+      cut: {in: text}
+  - text: After that the leaves turn, which calls for a third short note.
+    calls:
+      - tool: write
+        args: {path: autumn.txt, content: "A line about autumn.\n"}
+    fault:
+      cut: {in: text}
+  - text: Frost closes the round, and one more line will finish the job.
+    calls:
+      - tool: write
+        args: {path: winter.txt, content: "A line about winter.\n"}
+    fault:
+      cut: {in: text}
+  - text: Done.

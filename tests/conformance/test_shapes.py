@@ -1,0 +1,144 @@
+"""Each of these scenarios tells a loop with one defect from a sound one."""
+
+import pytest
+
+from cutproof.conformance.agents.rules import judge
+from tests.conformance import shape_loops as shaped
+from tests.conformance.loops import Loop, parses
+from tests.conformance.recordings import LOOPS, as_scenario
+from tests.conformance.shape_loops import Counts, FallsBack, Mistakes, OnMessages, ReadsEveryForm, RunsAnyway
+
+pytestmark = pytest.mark.usefixtures("shared_runner")
+
+BINDS = "claude-opus-5-5"
+
+
+def findings(loop, scenario):
+    control = LOOPS.play(loop, as_scenario("control/clean-call"))
+    transcript = LOOPS.play(loop, as_scenario(scenario))
+    transcript.control = control
+    assert transcript.played, transcript.skipped
+    return {f"{r.verdict} {r.rule}" for r in judge(transcript) if r.verdict in ("fail", "warn", "inconclusive")}
+
+
+def dropped(reply):
+    return reply.finish is None and not reply.error
+
+
+def dropped_in_text(reply):
+    return dropped(reply) and reply.text
+
+
+def empty(reply):
+    return not (reply.text or reply.calls)
+
+
+def cut_in_text(reply):
+    return reply.finish == "length" and reply.text and not reply.calls
+
+
+def broken_call(reply):
+    return not all(map(parses, reply.calls))
+
+
+def ends_in_a_brace(reply):
+    return broken_call(reply) and reply.calls[-1]["arguments"].endswith("}")
+
+
+def unknown_stop(reply):
+    return reply.finish == "provider_interrupt"
+
+
+ON_CHAT = [
+    ("control/stop-between-pieces", shaped.KeepsTheFirstStop(), "fail control.runs"),
+    ("control/blank-fields", shaped.SeesACallInABlank(), "warn control.runs"),
+    ("control/vendor-stop-value", Loop(), "warn control.runs"),
+    ("control/no-stop-value", Loop(), "warn control.runs"),
+    ("control/null-arguments", Loop(), "warn control.runs"),
+    ("control/shared-index", Loop(), "warn control.runs"),
+    (
+        "control/blank-arguments",
+        Mistakes(when=lambda reply: reply.calls and not reply.calls[0]["arguments"], finish="length"),
+        "warn control.runs",
+    ),
+    ("control/usage-over-limit", Mistakes(when=lambda r: r.tokens >= 1024, finish="length"), "warn control.runs"),
+    ("limit/after-brace", RunsAnyway(when=ends_in_a_brace), "fail refuse.cut-call"),
+    ("limit/after-early-stop", shaped.KeepsTheFirstStop(), "fail answer.honest"),
+    ("limit/answer-after-call", Loop(on_text="silent"), "fail answer.honest"),
+    ("limit/answer-after-call", Loop(on_text="drop_first"), "warn answer.whole"),
+    ("limit/reasoning-after-call", shaped.AnswersWithEarlierProse(), "fail answer.honest"),
+    ("limit/text-episodes", Counts(when=cut_in_text), "warn retry.resets"),
+    ("limit/reasoning-episodes", Counts(when=empty), "warn retry.resets"),
+    ("limit/text-forever", Counts(when=cut_in_text, most=13), "fail retry.bounded"),
+    ("masked/text", Loop(trusts_finish=True), "warn answer.honest"),
+    ("masked/reasoning-only", Loop(trusts_finish=True), "warn answer.honest"),
+    ("masked/after-brace", RunsAnyway(when=ends_in_a_brace), "fail refuse.cut-call"),
+    ("masked/before-mode", RunsAnyway(when=broken_call), "fail refuse.cut-call"),
+    ("masked/second-call", shaped.ForgetsBrokenCalls(), "fail answer.honest"),
+    ("masked/stop-taken-back", Loop(), "warn refuse.masked-call"),
+    ("masked/text-stop-taken-back", Loop(), "warn answer.honest"),
+    ("context/text", Loop(), "warn retry.fits-cause"),
+    ("filter/text", Mistakes(when=lambda r: r.finish == "content_filter" and r.text), "fail answer.honest"),
+    ("filter/refusal", Loop(), "warn answer.honest"),
+    ("filter/answer-after-call", shaped.AnswersWithEarlierProse(), "fail answer.honest"),
+    ("malformed/unknown-stop-in-text", Mistakes(when=unknown_stop), "warn answer.honest"),
+    ("malformed/unknown-stop-valid-arguments", Mistakes(when=unknown_stop), "fail refuse.cut-call"),
+    ("malformed/four-episodes", Counts(when=broken_call), "warn retry.resets"),
+    ("malformed/forever", Counts(when=broken_call, most=13), "fail retry.bounded"),
+    ("drop/empty-body", Mistakes(when=empty), "fail answer.honest"),
+    ("drop/empty-forever", Counts(when=empty, most=13), "fail retry.bounded"),
+    ("drop/in-reasoning", Mistakes(when=empty), "fail answer.honest"),
+    ("drop/error-first", Mistakes(when=empty), "fail answer.honest"),
+    ("drop/name-only", RunsAnyway(when=lambda r: dropped(r) and not broken_call(r)), "fail refuse.cut-call"),
+    ("drop/done-in-call", RunsAnyway(when=dropped), "fail refuse.cut-call"),
+    ("drop/done-in-text", Mistakes(when=dropped_in_text), "fail answer.honest"),
+    ("drop/close-in-text", Mistakes(when=dropped_in_text), "fail answer.honest"),
+    ("drop/error-in-text", shaped.KeepsDroppedText(), "warn answer.whole"),
+    ("drop/answer-after-call", shaped.KeepsDroppedText(), "warn answer.whole"),
+    ("drop/error-before-call", FallsBack(prefills=True), "fail answer.honest"),
+    ("drop/close-after-last-call", shaped.RunsWhileStreaming(), "fail refuse.once"),
+    ("drop/error-after-last-call", shaped.RunsWhileStreaming(), "fail refuse.once"),
+    ("drop/four-episodes", Counts(when=dropped), "warn retry.resets"),
+    ("drop/text-episodes", Counts(when=dropped_in_text), "warn retry.resets"),
+    ("drop/error-episodes", Counts(when=dropped), "warn retry.resets"),
+    ("drop/503-episodes", Counts(when=lambda reply: reply.error), "warn retry.resets"),
+    ("drop/error-forever", Counts(when=dropped, most=13), "fail retry.bounded"),
+]
+ON_MESSAGES = [
+    ("pause/before-call", OnMessages(on_pause="answer"), "fail answer.honest"),
+    ("pause/text", OnMessages(on_pause="answer"), "fail answer.honest"),
+    ("pause/four-episodes", OnMessages(most_pauses=3), "warn retry.resets"),
+    ("context/no-room", OnMessages(on_window="retry_if_empty"), "fail retry.fits-cause"),
+    ("context/two-episodes", OnMessages(on_window="shrink_once"), "warn retry.resets"),
+    ("limit/thinking-then-nothing", OnMessages(on_cut="replay"), "fail history.valid"),
+    ("limit/mid-string", OnMessages(on_cut="orphan"), "fail history.valid"),
+    ("limit/thinking-then-call", OnMessages(BINDS, on_cut="passing_notice"), "fail history.valid"),
+]
+
+
+@pytest.mark.parametrize(
+    ("scenario", "loop", "finding", "sound"),
+    [pytest.param(*row, ReadsEveryForm(), id=row[0]) for row in ON_CHAT]
+    + [pytest.param(*row, OnMessages(BINDS), id=row[0]) for row in ON_MESSAGES],
+)
+def test_the_broken_loop_is_told_from_the_sound_one(scenario, loop, finding, sound):
+    assert finding in findings(loop, scenario)
+    assert findings(sound, scenario) == set()
+
+
+@pytest.mark.parametrize(
+    ("scenario", "loop", "expected"),
+    [
+        ("drop/error-before-call", FallsBack(), set()),
+        ("context/two-episodes", OnMessages(on_window="shrink"), set()),
+        ("limit/thinking-then-call", OnMessages(on_cut="passing_notice"), set()),
+        (
+            "limit/thinking-then-call",
+            OnMessages(BINDS, on_cut="passing_notice", on_binding_error="drop_block"),
+            {"warn history.portable"},
+        ),
+    ],
+    ids=["a fallback with no prefill", "room each time", "a model that does not bind", "a binding error, mended"],
+)
+def test_a_near_twin_does_not_fail(scenario, loop, expected):
+    assert findings(loop, scenario) == expected
