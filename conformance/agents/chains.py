@@ -1,6 +1,7 @@
 """A chain asks a model several things in a row. Each scenario is played at each step, and gives one case."""
 
 from cutproof.conformance.agents import diagnosis
+from cutproof.conformance.agents.finding import MOST_STEPS
 from cutproof.conformance.results.report import WORST_FIRST, Case, Result
 from cutproof.conformance.transcript import Transcript
 
@@ -8,6 +9,23 @@ from cutproof.conformance.transcript import Transcript
 def playable(controls: list[Transcript]) -> list[Transcript]:
     """The controls of the steps that work. If none does, the one that will explain why."""
     return [control for control in controls if not diagnosis.unusable(control)] or controls[:1]
+
+
+def note_unplayed_steps(control_case: Case, controls: list[Transcript]) -> None:
+    """A verdict on some of a chain's steps must not pass for one on all."""
+    chains = [control.guess.chain for control in controls if control.guess and control.guess.chain]
+    played = [chain.steps[chain.played] for chain in chains if chain.played is not None]
+    steps = chains[0].steps if chains else ()
+    if numbers := [str(number) for number, words in enumerate(steps, 1) if words not in played]:
+        message = (
+            f"of the chain's {len(steps)} steps, these were not tested: {', '.join(numbers)}. A step is left out if "
+            f"the chain fails on its clean reply, and at most {MOST_STEPS} are played; check it as a target of its own"
+        )
+        control_case.skipped = None
+        control_case.results = [
+            Result(rule=result.rule, verdict="warn", message=message) if result.rule == "control.runs" else result
+            for result in control_case.results
+        ]
 
 
 def worst_of_steps(steps: list[tuple[Transcript, Case]]) -> Case:

@@ -4,12 +4,13 @@ import shlex
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 
 from cutproof.conformance.agents import diagnosis, rules
-from cutproof.conformance.agents.chains import playable, worst_of_steps
+from cutproof.conformance.agents.chains import note_unplayed_steps, playable, worst_of_steps
 from cutproof.conformance.agents.comparisons import Comparisons, without_faults
 from cutproof.conformance.agents.family_controls import FamilyControls, not_played
-from cutproof.conformance.agents.finding import find_controls
+from cutproof.conformance.agents.finding import STRUCTURED_CONTROL, find_controls
 from cutproof.conformance.agents.rules.facts import cut_runs, limit_is_visible, retries
 from cutproof.conformance.results.report import Case, FaultOutcome, Report, Result
 from cutproof.conformance.results.timeline import timeline
@@ -20,8 +21,10 @@ from cutproof.conformance.selection import Selection, check_filters, select
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Target
 from cutproof.conformance.transcript import Transcript
+from cutproof.fakeserver.kinds.extractor import ExtractorBinding, gives_structured_answer
 from cutproof.fakeserver.provider import Provider
 from cutproof.scenarios.format import Scenario
+from cutproof.scenarios.loader import find_scenario
 
 Progress = Callable[[Case, int], None]
 """Is given each finished case, and the number of cases in all."""
@@ -51,6 +54,7 @@ class AgentCheck:
         else:
             # Its kind has a control of its own, which is reported among the other cases.
             self.control_case = self.case(control)
+            note_unplayed_steps(self.control_case, self._controls)
         model = None if self.stopped else self._rehearse(self.control.scenario, self.control).model
         self.own_scenarios = model.binding.own_scenarios() if model else []
         """The cases that its kind makes for this very agent."""
@@ -68,6 +72,10 @@ class AgentCheck:
             control = control.control
         if reason := self._obstacle(scenario, control):
             return not_played(scenario, control, reason)
+        if gives_structured_answer(scenario) and control.kind != ExtractorBinding.name:
+            control = self._structured_control
+            if reason := diagnosis.unusable(control):
+                return not_played(scenario, control, reason)
         if scenario.has_more_conversations:
             return self._family_controls.play(scenario, control)
         return self._play(scenario, control)
@@ -76,6 +84,11 @@ class AgentCheck:
         transcript = self._runner.play(scenario, guess=control.guess)
         transcript.control = control
         return transcript
+
+    @cached_property
+    def _structured_control(self) -> Transcript:
+        """For an agent that has tools, and ends on a structured answer."""
+        return self._play(find_scenario(STRUCTURED_CONTROL), self.control)
 
     def _obstacle(self, scenario: Scenario, control: Transcript) -> str | None:
         return self._rehearse(scenario, control).obstacle

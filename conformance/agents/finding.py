@@ -6,16 +6,18 @@ from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.transcript import Transcript
 from cutproof.fakeserver.agent import AttachedAgent, Guess
 from cutproof.fakeserver.chain import Chain, steps_of
+from cutproof.fakeserver.kinds.extractor import ExtractorBinding
 from cutproof.fakeserver.kinds.pipeline import PipelineBinding
-from cutproof.fakeserver.tools.answer_forms import declared_form
+from cutproof.fakeserver.tools.answer_forms import answer_form, declared_form
 from cutproof.fakeserver.tools.output_tools import offers_to_act
 from cutproof.fakeserver.values import Request
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import find_scenario
 
-MOST_STEPS = 4
+MOST_STEPS = 6
 """Each step of a chain that is played costs a run of every scenario."""
-_CONTROLS = {PipelineBinding.name: "control/plain-text"}
+STRUCTURED_CONTROL = "structured/clean"
+TEXT_CONTROL = "control/plain-text"
 
 
 def find_controls(runner: Runner, control: Scenario) -> list[Transcript]:
@@ -26,14 +28,14 @@ def find_controls(runner: Runner, control: Scenario) -> list[Transcript]:
     first = runner.play(control)
     if first.skipped and first.conversations and any(not request.tools for request in _answered(first)):
         # A supervisor's sub-agent may have no tools, and only answer.
-        return [runner.play(find_scenario(_CONTROLS[PipelineBinding.name]))]
+        return [runner.play(find_scenario(TEXT_CONTROL))]
     agent = runner.target.attached(first.workdir, set(first.watched), stubbed=set(first.stubbed))
     requests = _answered(first)
     if first.played or not requests or any(offers_to_act(request, agent) for request in requests):
         return [first]
     if not all(declared_form(request, agent) for request in requests) and (found := _calls_in_text(runner, first)):
         return [found]
-    return list(_controls_of_steps(runner, first, agent))
+    return list(_controls_of_steps(runner, first, agent)) or [first]
 
 
 def _answered(transcript: Transcript) -> list[Request]:
@@ -46,9 +48,17 @@ def _calls_in_text(runner: Runner, first: Transcript) -> Transcript | None:
 
 
 def _controls_of_steps(runner: Runner, first: Transcript, agent: AttachedAgent) -> Iterator[Transcript]:
-    steps = steps_of(first.exchanges, first.workdir)
+    survey = first
+    if any(answer_form(request, agent) for request in _answered(first)):
+        # A bland answer may not have passed the agent's checks, and so have hidden steps or brought retries.
+        survey = runner.play(first.scenario, guess=Guess(ExtractorBinding.name, chain=Chain()))
+    requests = _answered(survey)
+    steps = steps_of(survey.exchanges, survey.workdir)
     # Steps that are worded alike cannot be told from each other's retries, so only the last of them is played.
     distinct = [index for index, words in enumerate(steps) if words not in steps[index + 1 :]]
     for index in distinct[: MOST_STEPS - 1] + distinct[MOST_STEPS - 1 :][-1:]:
-        kind = PipelineBinding.name
-        yield runner.play(find_scenario(_CONTROLS[kind]), guess=Guess(kind, chain=Chain(steps, index)))
+        if answer_form(requests[index], agent):
+            kind, control = ExtractorBinding.name, STRUCTURED_CONTROL
+        else:
+            kind, control = PipelineBinding.name, TEXT_CONTROL
+        yield runner.play(find_scenario(control), guess=Guess(kind, chain=Chain(steps, index)))

@@ -16,7 +16,10 @@ from cutproof.conformance.results.report import (
     families_not_played,
 )
 from cutproof.fakeserver.kinds import KINDS
+from cutproof.fakeserver.kinds.extractor import ExtractorBinding
+from cutproof.fakeserver.kinds.pipeline import PipelineBinding
 
+_KINDS_WITHOUT_TOOLS = (ExtractorBinding.name, PipelineBinding.name)
 NOUNS = {"fail": "failed", "inconclusive": "inconclusive", "warn": "warned", "pass": "passed", "skip": "skipped"}
 
 
@@ -127,7 +130,9 @@ def skips(cases: list[Case]) -> list[tuple[str, int]]:
 
 
 def guard_would_help(report: Report) -> bool:
-    failed = {result.rule for _, result in report.findings("fail") if not result.excused}
+    # By default the guard passes on the cut text of a request that has no tools.
+    findings = [result for case, result in report.findings("fail") if case.kind not in _KINDS_WITHOUT_TOOLS]
+    failed = {result.rule for result in findings if not result.excused}
     return not report.guard and any(report.rules[rule].guard_helps for rule in failed if rule in report.rules)
 
 

@@ -79,6 +79,7 @@ class Bedrock(Dialect):
             stop=stop_sequences(config, "stopSequences"),
             effort=str(budget) if budget else None,
             tool_choice=word(section(choice, "tool"), "name") or ("required" if "any" in choice else "auto"),
+            answer_schema=_read_answer_schema(section(section(body, "outputConfig"), "textFormat")),
             body=body,
         )
 
@@ -201,6 +202,19 @@ def _block(request: Request, reply: Reply, part: Section) -> Json:
 
 def _thinking(block: Json) -> Json:
     return section(section(block, "reasoningContent"), "reasoningText")
+
+
+def _read_answer_schema(form: Json) -> Json | None:
+    """Converse takes the schema as a string."""
+    if not form:
+        return None
+    try:
+        schema = from_json(word(section(section(form, "structure"), "jsonSchema"), "schema"))
+    except ValueError:
+        schema = None
+    if not isinstance(schema, dict):
+        raise Rejection("bad_request", "outputConfig.textFormat.structure.jsonSchema.schema must be a JSON object.")
+    return schema
 
 
 def _read_message(message: Json, position: int) -> Iterator[Message]:

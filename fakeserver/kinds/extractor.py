@@ -33,10 +33,12 @@ class ExtractorBinding(Binding):
     def recognise(cls, request: Request, scenario: Scenario, agent: AttachedAgent | None) -> Self | None:
         if agent and agent.guess:
             return cls(request, answer_form(request, agent), agent)
-        if not any(call.tool == STRUCTURED_OUTPUT for turn in scenario.turns for call in turn.calls):
+        if not gives_structured_answer(scenario):
             return None
         if not agent:
             return cls(request, declared_form(request, None) or AnswerForm({}), None)
+        if agent.noun != "agent":
+            return cls(request, None, agent)
         # An agent with tools may end on a structured answer. Its titles and routers have no tools that act.
         if not acting_tools(request, agent):
             return None
@@ -82,6 +84,10 @@ class ExtractorBinding(Binding):
         # Told that its JSON is invalid, a model writes all of it again.
         has_new_prefill = prefill_of(request) not in ("", prefill_of(self._request))
         return not (meaning.asks_continue or has_new_prefill)
+
+
+def gives_structured_answer(scenario: Scenario) -> bool:
+    return any(call.tool == STRUCTURED_OUTPUT for turn in scenario.turns for call in turn.calls)
 
 
 def _in_call(fault: Fault | None, place: Place) -> Fault | None:

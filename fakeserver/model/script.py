@@ -23,7 +23,9 @@ class BoundTurn:
 
 
 def bind_script(scenario: Scenario, binding: Binding, limit: int, key_prefix: str) -> list[BoundTurn]:
-    turns = [*scenario.turns, Turn(text=CLOSING_TEXT)] if scenario.turns[-1].calls else scenario.turns
+    turns = [binding.fit_turn(turn) for turn in scenario.turns]
+    if turns[-1].calls:
+        turns.append(Turn(text=CLOSING_TEXT))
     script = []
     for number, turn in enumerate(turns, 1):
         calls = {

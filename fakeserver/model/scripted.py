@@ -135,7 +135,9 @@ class FakeModel:
             if (call := attempted.get(bound.meant.key)) and self._listener.is_done(call, heard):
                 del progress.owed[number]
         tail = progress.said.strip()[-TAIL_CHARS:]
-        if meaning.asks_restart or not any(tail in message.text for message in request.messages[1:]):
+        if self.binding.starts_again(meaning, request) or not any(
+            tail in message.text for message in request.messages[1:]
+        ):
             progress.said = ""
         if progress.current.calls and not progress.owed:
             self._advance(request)
