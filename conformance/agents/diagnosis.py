@@ -12,7 +12,7 @@ from cutproof.fakeserver.tools.output_tools import STRUCTURED_OUTPUT
 from cutproof.fakeserver.tools.roles import by_name
 from cutproof.fakeserver.values import BYTES_PER_TOKEN
 from cutproof.scenarios.documents import nearest
-from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Scenario
+from cutproof.scenarios.format import DELEGATE, NO_ARGS, SHELL, WRITE, Scenario
 from cutproof.scenarios.loader import built_in_files
 
 _LAST_LINES = 15
@@ -32,6 +32,11 @@ def unusable(control: Transcript) -> str | None:
         return f"No answer can be made for this extractor: {control.skipped}."
     if not control.played:
         return _no_conversation(control)
+    if control.skipped and control.conversations:
+        return (
+            f"The agent only passes work on, and nothing could be played through it: {control.skipped}. Give the "
+            "sub-agent task.tools and this fake's address, or name another tool as `tools.delegate`."
+        )
     if control.faults:
         limit = control.played[0].request.limit
         what, least = "one small call", 256
@@ -88,7 +93,8 @@ def no_such_tool(control: Transcript, scenario: Scenario) -> str | None:
     names = [tool.name for tool in offered]
     roles = (WRITE, SHELL, NO_ARGS, STRUCTURED_OUTPUT)
     for call in (call for turn in scenario.turns for call in turn.calls):
-        if call.tool not in roles and not by_name(offered, call.tool):
+        is_role = call.tool in roles or (call.tool == DELEGATE and call.opens)
+        if not is_role and not by_name(offered, call.tool):
             advice = nearest(call.tool, [*names, *roles]) or f"; it offers {clip(', '.join(names), 600) or 'none'}"
             return f"the agent offers no tool named {call.tool!r}{advice}"
         if (tool := by_name(offered, call.tool)) and (cause := unusable_schema(tool, call)):

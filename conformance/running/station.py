@@ -136,7 +136,12 @@ class Station:
         def must_stop() -> bool:
             return cancelled.is_set() or ((case := self._case) is not None and case.runaway)
 
-        site = Site(self._base_url, environment, folder, janitor, settings.timeout, must_stop)
+        def on_second_run() -> None:
+            with self._lock:
+                if self._case:
+                    self._case.begin_second_run()
+
+        site = Site(self._base_url, environment, folder, janitor, settings.timeout, must_stop, on_second_run)
         self.driver = target.driver(site)
 
     def play(self, scenario: Scenario, extra: Job | None = None, guess: Guess | None = None) -> Transcript:

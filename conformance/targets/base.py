@@ -15,7 +15,7 @@ from cutproof.fakeserver.agent import AttachedAgent, Guess, ToolSettings
 from cutproof.scenarios.format import Call
 
 Job = dict[str, Any]
-"""JSON: `prompt`, `base_url`, `workdir`, `effect_url`, and whatever the suite adds."""
+"""JSON: `prompt`, `base_url`, `workdir`, `effect_url`, perhaps `follow_up`, and whatever the suite adds."""
 
 Kind = Literal["agent", "adapter", "gateway"]
 
@@ -50,6 +50,8 @@ class Site:
     janitor: Janitor
     timeout: float
     must_stop: Callable[[], bool]
+    on_second_run: Callable[[], None] = lambda: None
+    """A command that resumes need not send the follow-up's words, so the fake is told that it begins."""
 
 
 class Driver(ABC):

@@ -63,6 +63,7 @@ class _CommandDriver(Driver):
         try:
             ending = self._finish(self._target.launch(self._site, job, home))
             if second and ending.how == "exited":
+                self._site.on_second_run()
                 ending = self._finish(self._target.start(second, self._site, job | {"prompt": job["follow_up"]}, home))
         except OSError as error:
             return Ending("not_started", error=f"{error.filename}: {error.strerror}")

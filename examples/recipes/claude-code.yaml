@@ -1,6 +1,7 @@
 # Claude Code (@anthropic-ai/claude-code 2.1.358), with `claude` on PATH: cutproof check examples/recipes/claude-code.yaml
 # Its own backoff against endless drops lasts minutes, so CLAUDE_CODE_MAX_RETRIES shortens it.
 command: [claude, --print, "{prompt}", --permission-mode, acceptEdits]
+follow_up: [claude, --print, --continue, "{prompt}", --permission-mode, acceptEdits]
 cwd: "{workdir}"
 env:
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: 1  # No telemetry, error reports or feature flags.
