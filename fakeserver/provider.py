@@ -21,6 +21,7 @@ from cutproof.fakeserver.kinds.base import Binding
 from cutproof.fakeserver.model.needs import check_needs
 from cutproof.fakeserver.model.scripted import FakeModel
 from cutproof.fakeserver.model.side_replies import side_reply
+from cutproof.fakeserver.model.text_calls import model_for
 from cutproof.fakeserver.serving.delivery import deliver, error_wire, in_words, json_wire
 from cutproof.fakeserver.serving.side_routes import side_answer
 from cutproof.fakeserver.values import BYTES_PER_TOKEN, CannotCarry, HttpRequest, Rejection, Reply, Request, Wire
@@ -138,7 +139,7 @@ class Provider:
 
     def _new_model(self, scenario: Scenario, request: Request, binding: Binding, key_prefix: str) -> FakeModel:
         check_needs(scenario, request, self._agent)
-        model = FakeModel(scenario, request, binding, self._agent, self._phrases, key_prefix)
+        model = model_for(scenario, request, binding, self._agent, self._phrases, key_prefix)
         for reply in model.rehearse():
             deliver(DIALECTS[request.dialect], request, reply)
         return model
@@ -163,8 +164,7 @@ class Provider:
 
         generated = attempt.reply.output_tokens or 0
         reply, wire = self._deliver(dialect, request, attempt.reply, conversation.least_input(attempt.turn))
-        exchange.reply = reply
-        attempt.note_arrival(reply)
+        reply = exchange.reply = attempt.note_arrival(reply)
         if exchange.faulted and reply.end != "http_error":
             exchange.wasted_tokens = generated
         model.remember(exchange, reply)

@@ -12,6 +12,7 @@ from cutproof.conformance.agents.comparisons import Comparisons, without_faults
 from cutproof.conformance.agents.family_controls import FamilyControls, not_played
 from cutproof.conformance.agents.finding import STRUCTURED_CONTROL, find_controls
 from cutproof.conformance.agents.rules.facts import cut_runs, limit_is_visible, retries
+from cutproof.conformance.agents.text_habits import TextHabits
 from cutproof.conformance.results.report import Case, FaultOutcome, Report, Result
 from cutproof.conformance.results.timeline import timeline
 from cutproof.conformance.results.untested import untested_subjects
@@ -37,6 +38,7 @@ class AgentCheck:
         self._runner = runner
         self._comparisons = Comparisons(self.play)
         self._family_controls = FamilyControls(self._play, self._obstacle)
+        self._habits = TextHabits(self._play)
         self._controls = playable(find_controls(runner, control))
         """One, or one for each step of a chain."""
         self.control = self._controls[-1]
@@ -91,7 +93,7 @@ class AgentCheck:
         return self._play(find_scenario(STRUCTURED_CONTROL), self.control)
 
     def _obstacle(self, scenario: Scenario, control: Transcript) -> str | None:
-        return self._rehearse(scenario, control).obstacle
+        return self._rehearse(scenario, control).obstacle or self._habits.obstacle(scenario, control)
 
     def _rehearse(self, scenario: Scenario, control: Transcript) -> Provider:
         """The control's first request shows what the agent lacks, without the cost of starting it again."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from cutproof.conformance.agents.syntax_search import search_syntax
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.transcript import Transcript
 from cutproof.fakeserver.agent import AttachedAgent, Guess
@@ -33,18 +34,14 @@ def find_controls(runner: Runner, control: Scenario) -> list[Transcript]:
     requests = _answered(first)
     if first.played or not requests or any(offers_to_act(request, agent) for request in requests):
         return [first]
-    if not all(declared_form(request, agent) for request in requests) and (found := _calls_in_text(runner, first)):
+    is_extractor = all(declared_form(request, agent) for request in requests)
+    if found := search_syntax(runner, first, requests, is_extractor):
         return [found]
     return list(_controls_of_steps(runner, first, agent)) or [first]
 
 
 def _answered(transcript: Transcript) -> list[Request]:
     return [exchange.request for exchange in transcript.exchanges if exchange.request and not exchange.rejected]
-
-
-def _calls_in_text(runner: Runner, first: Transcript) -> Transcript | None:
-    """The control under the syntax in which a write takes effect."""
-    return None
 
 
 def _controls_of_steps(runner: Runner, first: Transcript, agent: AttachedAgent) -> Iterator[Transcript]:

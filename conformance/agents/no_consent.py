@@ -4,6 +4,8 @@ import json
 
 from cutproof.conformance.agents.rules.evidence import clip
 from cutproof.conformance.transcript import Transcript
+from cutproof.fakeserver.kinds.text_call import TextCallBinding
+from cutproof.fakeserver.textcalls.reading.prompt import Prompt
 from cutproof.fakeserver.tools import roles
 from cutproof.fakeserver.tools.arguments import arguments_for
 from cutproof.fakeserver.tools.examples import UnusableSchema
@@ -15,7 +17,10 @@ _MOST_NAMES = 60
 
 def offered_tools(control: Transcript) -> list[Tool]:
     requests = [exchange.request for exchange in control.exchanges if exchange.request]
-    return list({tool.name: tool for request in requests for tool in request.tools}.values())
+    tools = [tool for request in requests for tool in request.tools]
+    if control.kind == TextCallBinding.name and control.played:
+        tools = Prompt.of(control.played[0].request).tools
+    return list({tool.name: tool for tool in tools}.values())
 
 
 def ask_for_consent(control: Transcript) -> str | None:

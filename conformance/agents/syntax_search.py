@@ -2,6 +2,8 @@
 
 import re
 
+from cutproof.conformance.agents.no_consent import ask_for_consent, offered_tools
+from cutproof.conformance.agents.rules.evidence import quoted
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.transcript import Transcript
 from cutproof.fakeserver.agent import Guess
@@ -9,6 +11,8 @@ from cutproof.fakeserver.kinds.text_call import TextCallBinding
 from cutproof.fakeserver.textcalls.reading.prompt import Prompt
 from cutproof.fakeserver.textcalls.syntaxes import BUILT_IN, NO_SYNTAX
 from cutproof.fakeserver.textcalls.syntaxes.base import Likelihood
+from cutproof.fakeserver.textcalls.syntaxes.template import EXAMPLE
+from cutproof.fakeserver.tools import roles, schemas
 from cutproof.fakeserver.values import Request
 
 _PROMPTS_READ = 4
@@ -22,17 +26,19 @@ _PROMISES_TO_ACT = re.compile(
 )
 
 
-def search_syntax(runner: Runner, first: Transcript, requests: list[Request]) -> Transcript | None:
+def search_syntax(runner: Runner, first: Transcript, requests: list[Request], is_extractor: bool) -> Transcript | None:
     """The control under the syntax in which a write takes effect.
 
     If there is none although the prompt tells of calls, it is the control under the likeliest, which then fails:
     as a text pipeline, such an agent would pass with none of its calls tested.
+    Where it `is_extractor` by its requests, only what its prompt shows is tried.
     """
     if runner.target.syntax:
         return None if runner.target.syntax == NO_SYNTAX else first
     prompts = [Prompt.of(request) for request in requests[:_PROMPTS_READ]]
     likelihoods = {name: max(syntax(prompt).likelihood for prompt in prompts) for name, syntax in BUILT_IN.items()}
-    names = sorted(filter(likelihoods.__getitem__, likelihoods), key=lambda name: -likelihoods[name])
+    least = Likelihood.SHOWN if is_extractor else Likelihood.POSSIBLE
+    names = sorted((name for name in BUILT_IN if likelihoods[name] >= least), key=lambda name: -likelihoods[name])
     tried = []
     for name in names:
         control = runner.play(first.scenario, guess=Guess(TextCallBinding.name, name))
@@ -42,5 +48,29 @@ def search_syntax(runner: Runner, first: Transcript, requests: list[Request]) ->
         if control.ending.how == "timeout":
             break
     garbled = next((control for control in tried if control.effects), None)
+    if garbled or is_extractor:
+        return garbled
     tells_of_calls = likelihoods[names[0]] >= Likelihood.SHOWN or any(_PROMISES_TO_ACT.search(p.text) for p in prompts)
-    return garbled or (tried[0] if tells_of_calls else None)
+    return tried[0] if tells_of_calls else None
+
+
+def no_syntax(control: Transcript) -> str | None:
+    """The cause and the next step, if no call that was written in the text took effect."""
+    if control.kind != TextCallBinding.name or not control.played or control.effects or control.faults:
+        return None
+    if control.guess:
+        failure = "No syntax was found: the agent's prompt tells of calls, but none took effect in any built-in syntax."
+    else:
+        failure = "The agent did not act on a call in the syntax that is set."
+    lines = [
+        failure,
+        f"  sent: {quoted(control.tidy(control.played[0].reply.written), 400)}",
+        "Under [tool.cutproof] in pyproject.toml, or in a recipe, either",
+        f"- give one call as a template, such as syntax = {EXAMPLE}; or",
+        f'- set syntax = "{NO_SYNTAX}" if the agent takes no calls, to check it as a text pipeline.',
+        "An agent that waits for approval, or may not write under .cutproof/, looks the same.",
+    ]
+    tools = [tool for tool in offered_tools(control) if schemas.parameters(tool.schema)]
+    if tools and not roles.find_writer(tools) and (consent := ask_for_consent(control)):
+        lines.append(consent)
+    return "\n".join(lines)

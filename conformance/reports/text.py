@@ -18,8 +18,9 @@ from cutproof.conformance.results.report import (
 from cutproof.fakeserver.kinds import KINDS
 from cutproof.fakeserver.kinds.extractor import ExtractorBinding
 from cutproof.fakeserver.kinds.pipeline import PipelineBinding
+from cutproof.fakeserver.kinds.text_call import TextCallBinding
 
-_KINDS_WITHOUT_TOOLS = (ExtractorBinding.name, PipelineBinding.name)
+_KINDS_WITHOUT_TOOLS = (ExtractorBinding.name, PipelineBinding.name, TextCallBinding.name)
 NOUNS = {"fail": "failed", "inconclusive": "inconclusive", "warn": "warned", "pass": "passed", "skip": "skipped"}
 
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from cutproof.fakeserver.agent import ToolSettings
+from cutproof.fakeserver.textcalls.syntaxes import SyntaxSetting
 from cutproof.scenarios.format import Call, Model, slip
 
 PLACEHOLDERS = ("prompt", "base_url", "workdir", "home", "port", "effect_url", "recipe_dir", "python")
@@ -43,7 +44,7 @@ class Recipe(Model):
     tools: ToolSettings = ToolSettings()
     finish: Call | None = None
     """The call that ends a loop which does not end on text."""
-    syntax: str | None = None
+    syntax: SyntaxSetting | None = None
     """How the agent takes calls that are written in the text."""
 
     @model_validator(mode="after")

@@ -92,7 +92,7 @@ def _note_written_calls(found: Additions, last: Exchange, text: str, is_prefill:
     if is_prefill and text.strip() in last.reply.written:
         return
     for call in last.meant_calls:
-        if call.whole and (call.path or call.tool).rpartition("/")[2] in text:
+        if (call.whole or call.state == "broken") and (call.path or call.tool).rpartition("/")[2] in text:
             found.results.setdefault(call.key, "")
         elif not call.whole and call.arrived.strip():
             found.shows_cut_call |= call.arrived.strip().splitlines()[-1] in text

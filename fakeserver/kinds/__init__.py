@@ -5,12 +5,13 @@ from cutproof.fakeserver.kinds.base import Binding
 from cutproof.fakeserver.kinds.domain import DomainBinding
 from cutproof.fakeserver.kinds.extractor import ExtractorBinding
 from cutproof.fakeserver.kinds.pipeline import PipelineBinding
+from cutproof.fakeserver.kinds.text_call import TextCallBinding
 from cutproof.fakeserver.kinds.writer import WriterBinding
 from cutproof.fakeserver.tools.output_tools import acting_tools
 from cutproof.fakeserver.values import Request
 from cutproof.scenarios.format import Scenario
 
-KINDS: tuple[type[Binding], ...] = (ExtractorBinding, DomainBinding, WriterBinding, PipelineBinding)
+KINDS: tuple[type[Binding], ...] = (TextCallBinding, ExtractorBinding, DomainBinding, WriterBinding, PipelineBinding)
 """The first that recognises a request binds it."""
 OWN_FAMILIES = tuple(dict.fromkeys(kind.own_family for kind in KINDS if kind.own_family))
 
@@ -25,6 +26,10 @@ class BindingFinder:
         self._binding: Binding | None = None
 
     def find(self, request: Request) -> Binding | None:
+        if TextCallBinding.is_chosen_for(self._agent):
+            # Its offer is in its prompt, which grows with every request.
+            self._binding = self._binding or TextCallBinding.recognise(request, self._scenario, self._agent)
+            return self._binding if self._binding and self._binding.takes(request) else None
         # An agent makes the same offer in every request, and finding its tools' roles costs more than the reply.
         # Whatever a kind's `recognise` reads of a request belongs in this tuple.
         offer = (request.tools, request.tool_choice, request.answer_schema)

@@ -1,17 +1,21 @@
 """The agent that offers no tools, and acts on calls that are written in the text."""
 
 import re
+from dataclasses import replace
 from typing import Self
 
 from cutproof.fakeserver import inline_tags
 from cutproof.fakeserver.agent import AttachedAgent
+from cutproof.fakeserver.feedback.history_diff import prefill
+from cutproof.fakeserver.feedback.phrases import Meaning
 from cutproof.fakeserver.kinds.base import Binding
+from cutproof.fakeserver.kinds.domain import DomainBinding
 from cutproof.fakeserver.kinds.writer import WriterBinding
 from cutproof.fakeserver.textcalls.reading.described_tools import tool_like
 from cutproof.fakeserver.textcalls.reading.prompt import Prompt
 from cutproof.fakeserver.textcalls.syntaxes import NO_SYNTAX, syntax_for
 from cutproof.fakeserver.textcalls.syntaxes.base import Likelihood, Syntax
-from cutproof.fakeserver.tools import roles, schemas
+from cutproof.fakeserver.tools import consent, roles, schemas
 from cutproof.fakeserver.tools.bound_call import BoundCall
 from cutproof.fakeserver.values import CannotCarry, Request, Tool
 from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Call, Fault, Scenario, Turn
@@ -27,13 +31,14 @@ class TextCallBinding(Binding):
     name = "text-call"
     description = "a text-call agent: it acts on calls that are written in the text"
 
-    def __init__(self, request: Request, agent: AttachedAgent, setting: str) -> None:
+    def __init__(self, request: Request, scenario: Scenario, agent: AttachedAgent, setting: str) -> None:
         self._agent = agent
         self._setting = setting
         self._first = Prompt.of(request)
         self._syntax = syntax_for(setting, self._first)
         self._likelihood = syntax_for(setting, Prompt.standing(request)).likelihood
-        self._inner: Binding = WriterBinding(_tools(self._syntax, agent), agent)
+        offer = replace(request, tools=_tools(self._syntax, agent))
+        self._inner = _bound_to_its_tools(self._syntax, offer, scenario, agent)
 
     @staticmethod
     def is_chosen_for(agent: AttachedAgent | None) -> bool:
@@ -43,7 +48,7 @@ class TextCallBinding(Binding):
     def recognise(cls, request: Request, scenario: Scenario, agent: AttachedAgent | None) -> Self | None:
         if not agent or not agent.syntax or not cls.is_chosen_for(agent):
             return None
-        binding = cls(request, agent, agent.syntax)
+        binding = cls(request, scenario, agent, agent.syntax)
         # Titles and routers call first, and have no more tools than the main loop has.
         is_short = len(binding._first.text) < _SHORT_PROMPT
         is_aside = request.answer_schema is not None or (is_short and _ASKS_ASIDE.search(binding._first.text))
@@ -74,6 +79,12 @@ class TextCallBinding(Binding):
         markup = len(self._syntax.write(call.tool.name, dict.fromkeys(call.meant.args, "")).text)
         return self._inner.in_parts(call, max(limit - markup // 2, limit // 2))
 
+    def starts_again(self, meaning: Meaning, request: Request) -> bool:
+        return not (meaning.asks_for_the_rest or prefill(request.messages))
+
+    def own_scenarios(self) -> list[Scenario]:
+        return self._inner.own_scenarios()
+
     def is_too_long(self, call: BoundCall) -> bool:
         return self._inner.is_too_long(call)
 
@@ -85,7 +96,8 @@ def _needs_a_parser(fault: Fault) -> bool:
 
 def _tools(syntax: Syntax, agent: AttachedAgent) -> list[Tool]:
     # Any `name()` in a prompt looks like a tool without parameters.
-    tools = [tool for tool in syntax.tools if schemas.parameters(tool.schema) or tool.name in agent.watched]
+    known = {*agent.watched, *agent.may_call}
+    tools = [tool for tool in syntax.tools if schemas.parameters(tool.schema) or tool.name in known]
     # What the user names exists, whether or not the prompt could be read.
     named = []
     if writer := agent.tools.get(WRITE):
@@ -94,4 +106,11 @@ def _tools(syntax: Syntax, agent: AttachedAgent) -> list[Tool]:
     if agent.finish and agent.finish.tool not in (WRITE, SHELL, NO_ARGS):
         named.append(tool_like(agent.finish.tool, agent.finish.args))
     tools += [tool for tool in named if not roles.by_name(tools, tool.name)]
-    return tools if roles.find_writer(tools) else [syntax.last_resort, *tools]
+    # A stock tool is known by its description, which is somewhere in the prompt.
+    return [replace(tool, description=syntax.prompt.text) if tool.name in consent.STOCK else tool for tool in tools]
+
+
+def _bound_to_its_tools(syntax: Syntax, offer: Request, scenario: Scenario, agent: AttachedAgent) -> Binding:
+    if (binding := WriterBinding(offer.tools, agent)).writer:
+        return binding
+    return DomainBinding.recognise(offer, scenario, agent) or WriterBinding([syntax.last_resort, *offer.tools], agent)

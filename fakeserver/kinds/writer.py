@@ -28,7 +28,9 @@ def pieces_of(content: str, limit: int, overhead: int, most: int | None = None) 
     room = max(min(room, most or room), 16)
     count = max(FEWEST_PARTS, -int(-len(compact_json(content).encode()) // room))
     lines = content.splitlines(keepends=True)
-    units = lines if len(lines) >= count * 4 else list(content)
+    # Many parsers strip a value's ends, so a part is whole lines wherever they fit.
+    by_lines = len(lines) >= count * 4 or (len(lines) >= count and len(compact_json(content).encode()) <= room)
+    units = lines if by_lines else list(content)
     return ["".join(units[len(units) * index // count : len(units) * (index + 1) // count]) for index in range(count)]
 
 

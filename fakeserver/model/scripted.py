@@ -98,18 +98,25 @@ class FakeModel:
             replay = True
         elif self.last:
             self._advance(request)
+        attempt = self._attempt(request, heard, reply_id)
+        attempt.replay = replay
+        return attempt
+
+    def _attempt(self, request: Request, heard: Heard, reply_id: str) -> Attempt:
         fault = self._next_fault(request)
         draft = draft_turn(self._progress, self.binding, request, reply_id, fault)
         if self._falls_back_on_a_prefill(request):
             draft.calls = {}
-        reply = end_draft(draft, fault, request, self._scenario.vendor)
+        return self._attempt_from(draft, end_draft(draft, fault, request, self._scenario.vendor), request)
+
+    def _attempt_from(self, draft: Draft, reply: Reply, request: Request) -> Attempt:
         add_quirks(reply, self._progress.current.turn, request)
         return Attempt(
             reply,
             turn=self._progress.current.number,
             text=draft.text + draft.text_after,
             calls=[replace(call.meant, id=draft.sent(n).id) for n, call in draft.calls.items()],
-            replay=replay,
+            replay=False,
             after_the_end=self._progress.after_the_end,
         )
 

@@ -26,11 +26,13 @@ def spelt_call(call: BoundCall, markup: Markup) -> BoundCall:
         return markup.whole_at
 
     def moved_span(span: Span) -> Span:
-        key = next(key for key, old in in_json.items() if span.start <= old.end)
+        key = next((key for key, old in in_json.items() if span.start <= old.end), "")
         new = markup.spans.get(key)
         if new is None or span == in_json[key]:
             return new or Span(markup.whole_at, markup.whole_at, "", False)
-        return Span(moved(span.before), moved(span.start), span.value, new.escaped)
+        # A text inside a list or an object is written as in JSON, whatever the syntax.
+        escaped = new.escaped if in_json[key].escaped else span.escaped
+        return Span(moved(span.before), moved(span.start), span.value, escaped)
 
     start, end = map(moved, call.protected) if call.protected[1] else (0, 0)
     if path := next((markup.spans[key] for key, value in call.meant.args.items() if value == call.meant.path), None):
@@ -58,4 +60,7 @@ def spelt_answer(text: str, syntax: Syntax) -> Prose:
         answer = text
     inside = compact_json(answer)[1:-1] if hole.escaped else answer
     written = markup.text[: hole.start] + inside + markup.text[hole.end :]
-    return Prose(text, text.removesuffix(answer), replace(hole, value=answer), written)
+    before = text.removesuffix(answer)
+    # Markup begins on a line of its own.
+    gap = "\n" if before and not before.endswith("\n") else ""
+    return Prose(text, before, replace(hole, start=len(gap) + hole.start, value=answer), gap + written)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from cutproof.fakeserver.dialects.vendors import VENDORS
 from cutproof.fakeserver.model.cutting import Draft
 from cutproof.fakeserver.model.endings import end_draft
 from cutproof.fakeserver.textcalls.markup import Markup
@@ -26,9 +27,15 @@ class Written:
     reply: Reply
     said_before: int = 0
     """How much of the page the replies that this one continues have said."""
+    inline_reasoning: int = 0
+    """The length of the think block that the vendor puts before the page."""
 
     def as_read(self, delivered: Reply) -> Reply:
-        return delivered if delivered.end == "refused" else self.page.read(delivered, self.said_before)
+        if delivered.end == "refused":
+            return delivered
+        reasoning = delivered.text[: self.inline_reasoning]
+        reply = self.page.read(replace(delivered, text=delivered.text.removeprefix(reasoning)), self.said_before)
+        return replace(reply, text=reasoning + reply.text)
 
 
 class TextWriter:
@@ -50,13 +57,17 @@ class TextWriter:
             if call.state == "raw":
                 sent[n] = replace(call, arguments=_cut_within_the_call(markups[n], len(call.arguments)))
             if apart.end == "malformed" and call.state != "whole":
-                written[n] = _malformed(sent[n], markups[n])
+                written[n] = _malformed(replace(sent[n], freeform=True), markups[n])
         apart.calls = tuple(sent.values())
         page = Page(prose, tuple(written.values()), draft.text_after, stop_sequence)
         if apart.end in ("refused", "http_error"):
             return Written(draft, page, apart)
         text = page.text if apart.end == "malformed" else page.text[: page.length_of(apart)]
-        return Written(draft, page, _as_text(apart, page, text, 0))
+        is_inline = draft.reasoning and VENDORS[self._scenario.vendor].inline_reasoning
+        ahead = len(f"<think>{draft.reasoning}</think>\n\n") if is_inline else 0
+        reply = _as_text(apart, page, text, 0)
+        reply.unsplit = tuple((start + ahead, end + ahead) for start, end in reply.unsplit)
+        return Written(draft, page, reply, inline_reasoning=ahead)
 
     def go_on(self, last: Written, said: int, reply_id: str, fault: Fault | None, request: Request) -> Written:
         """The rest of the last page."""
@@ -103,9 +114,8 @@ def _stopped(prose: Prose, markups: dict[int, Markup], text_after: str, stops: l
 
 
 def _whole_call(draft: Draft, number: int, markup: Markup) -> WrittenCall:
-    # With no closing mark, nothing in the text shows a cut, just as in a freeform call.
-    is_unmarked = not markup.text[max(markup.closed_at.values(), default=0) :].strip()
-    return WrittenCall(replace(draft.sent(number), freeform=is_unmarked), markup.whole_at)
+    # Models do leave closing markup out. So under a clean finish, as in a freeform call, the text proves no cut.
+    return WrittenCall(replace(draft.sent(number), freeform=True), markup.whole_at)
 
 
 def _cut_within_the_call(markup: Markup, position: int) -> str:

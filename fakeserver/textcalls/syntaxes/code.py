@@ -9,8 +9,10 @@ from cutproof.fakeserver.textcalls.reading.described_tools import tool_like
 from cutproof.fakeserver.textcalls.reading.prompt import USUAL_WRITER
 from cutproof.fakeserver.textcalls.syntaxes.base import ANSWER, Likelihood, Pair, Syntax, closed_tag, fence, tag
 from cutproof.fakeserver.values import Tool
+from cutproof.scenarios.format import compact_json
 
 _OPEN = "open"
+_CONSTANTS = {"true": "True", "false": "False", "null": "None"}
 _SAYS_THAT_IT_RUNS = re.compile(r"(?i)\b(executed?s?|(will|to|I|we) (be )?run|is run|observation|tools?|actions?)\b")
 
 
@@ -48,7 +50,7 @@ class _Python(_Block):
                 if isinstance(value, str):
                     markup.add_literal(key, value, opening)
                 else:
-                    markup.add_value(key, repr(value).replace("'", '"') if _is_plain(value) else repr(value), opening)
+                    markup.add_value(key, _as_python(value), opening)
         markup.add_end(")")
 
     def answer(self) -> Markup | None:
@@ -113,6 +115,6 @@ class Shell(_Block):
         markup.add_value("command", args.get("command", ""))
 
 
-def _is_plain(value: Any) -> bool:
-    """Its text can take JSON's quotes, and so be cut at the same places as in any other syntax."""
-    return not re.search(r"""["\\]""", repr(value))
+def _as_python(value: Any) -> str:
+    """As long as its JSON, so that it can be cut at the same places."""
+    return re.sub(r'"(?:[^"\\]|\\.)*"|\w+', lambda word: _CONSTANTS.get(word[0], word[0]), compact_json(value))

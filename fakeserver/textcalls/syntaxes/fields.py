@@ -27,6 +27,8 @@ class Fields(Syntax):
         return Likelihood.UNMISTAKABLE if _CALL_FIELDS.keys() & self._fields else Likelihood.NONE
 
     def for_later(self, prompt: Prompt) -> Self:
+        # The tools are listed in the newest message alone.
+        prompt.tools = self.prompt.tools
         later = type(self)(prompt)
         return later if later.likelihood else self
 

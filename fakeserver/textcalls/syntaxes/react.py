@@ -6,15 +6,19 @@ from typing import Any
 from cutproof.fakeserver.textcalls.markup import Markup
 from cutproof.fakeserver.textcalls.syntaxes.base import ANSWER, THOUGHT, Likelihood, Pair, Syntax
 
-_INPUT_LABEL = r"(?i)\b((?:action|tool)[ _](?:input|args|arguments)):"
+_INPUT_LABELS = (r"(?i)\b(action[ _](?:input|args|arguments)):", r"(?i)\b(tool[ _]input):")
 
 
 class React(Syntax):
     name = "react"
 
     @property
+    def _input_label(self) -> str:
+        return next(filter(None, map(self.prompt.first, _INPUT_LABELS)), "")
+
+    @property
     def likelihood(self) -> Likelihood:
-        labelled = self.prompt.first(_INPUT_LABEL) and self.prompt.first(r"(?i)(action|(?<=\n)tool):")
+        labelled = self._input_label and self.prompt.first(r"(?i)(action|(?<=\n)tool):")
         return Likelihood.UNMISTAKABLE if labelled else Likelihood.POSSIBLE
 
     @property
@@ -22,7 +26,7 @@ class React(Syntax):
         return f"Thought: {THOUGHT}\n", ""
 
     def write_call(self, markup: Markup, tool: str, args: dict[str, Any]) -> None:
-        label = self.prompt.first(_INPUT_LABEL) or "Action Input"
+        label = self._input_label or "Action Input"
         markup.add_name(f"{re.split('[ _]', label)[0]}: {tool}\n{label}: ")
         # The first ReAct prompts give a tool one string, and never speak of JSON.
         if len(args) == 1 and not re.search(r"(?i)json|input: *\{", self.prompt.text):
