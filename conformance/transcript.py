@@ -49,6 +49,8 @@ class Effect:
     """The file around the run; both None if no file changed."""
     arguments: dict[str, Any] | None = None
     """What a watched tool was given."""
+    result: str | None = None
+    """What the model was told, where nothing else shows the run."""
 
     @property
     def on_disk(self) -> bool:
@@ -111,6 +113,12 @@ class Transcript:
     stubbed: frozenset[str] = frozenset()
     posts_effects: bool = False
     """The agent's own tools report to the effect URL."""
+    traced: frozenset[str] = frozenset()
+    """The tools whose runs have left a trace, here or in another run."""
+    usual_results: dict[str, str] = field(default_factory=dict)
+    """For each tool that leaves none, its result for a whole call. Its runs are told by that."""
+    unclear_results: dict[str, str] = field(default_factory=dict)
+    """By the key of a cut call: a result that shows neither a run nor a refusal. It may be empty."""
     refused_hosts: list[str] = field(default_factory=list)
     skipped: str | None = None
     base_url: str = "<base_url>"

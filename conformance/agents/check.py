@@ -13,6 +13,7 @@ from cutproof.conformance.agents.family_controls import FamilyControls, not_play
 from cutproof.conformance.agents.finding import STRUCTURED_CONTROL, find_controls
 from cutproof.conformance.agents.rules.facts import cut_runs, limit_is_visible, retries
 from cutproof.conformance.agents.text_habits import TextHabits
+from cutproof.conformance.agents.untraced import UntracedTools
 from cutproof.conformance.results.report import Case, FaultOutcome, Report, Result
 from cutproof.conformance.results.timeline import timeline
 from cutproof.conformance.results.untested import untested_subjects
@@ -42,6 +43,9 @@ class AgentCheck:
         self._controls = playable(find_controls(runner, control))
         """One, or one for each step of a chain."""
         self.control = self._controls[-1]
+        self._untraced = UntracedTools(self.play)
+        self._untraced.weigh(self.control)
+        runner.target.virtual_files = bool(self.control.usual_results)
         self.stopped = diagnosis.unusable(self.control)
         if self.stopped:
             self.control.skipped = None
@@ -85,6 +89,7 @@ class AgentCheck:
     def _play(self, scenario: Scenario, control: Transcript) -> Transcript:
         transcript = self._runner.play(scenario, guess=control.guess)
         transcript.control = control
+        self._untraced.weigh(transcript)
         return transcript
 
     @cached_property
@@ -109,6 +114,7 @@ class AgentCheck:
     def _case(self, transcript: Transcript, results: list[Result]) -> Case:
         case = describe_case(self._runner, transcript, results, "check")
         case.kind = self.control.kind
+        case.weak_evidence = sorted(transcript.usual_results)
         if not case.dialect and self.control.played:
             case.dialect = self.control.played[0].request.dialect
             case.stream = self.control.played[0].request.stream

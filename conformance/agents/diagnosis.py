@@ -3,9 +3,11 @@
 from collections import Counter
 
 from cutproof.conformance.agents.no_consent import ask_for_consent, offered_tools, unusable_schema
-from cutproof.conformance.agents.rules.evidence import clip, ending_words
+from cutproof.conformance.agents.rules.evidence import TRACE_IT, clip, ending_words, quoted
+from cutproof.conformance.agents.rules.facts import observable
 from cutproof.conformance.results.report import Result
 from cutproof.conformance.transcript import Transcript
+from cutproof.fakeserver.feedback.history_diff import additions
 from cutproof.fakeserver.kinds.pipeline import PipelineBinding
 from cutproof.fakeserver.tools.answer_forms import GIVE_VALUES
 from cutproof.fakeserver.tools.output_tools import STRUCTURED_OUTPUT
@@ -59,7 +61,21 @@ def unusable(control: Transcript) -> str | None:
             return f"The agent failed on a whole answer. {_MADE_UP_VALUES}"
         cause = f"after the provider rejected a request ({clip(rejected)})" if rejected else "on a clean conversation"
         return f"The agent crashed {cause}. Fix the error below, then run cutproof again."
-    return None
+    return _leaves_no_sign(control)
+
+
+def _leaves_no_sign(control: Transcript) -> str | None:
+    call = next((call for call in control.intended if call.role == "write"), None)
+    if not call or call.path or observable(control, call):
+        return None
+    after = control.played[0].next
+    results = additions(control.played[0].exchange, after.request.messages).results if after and after.request else {}
+    if not (result := results.get(call.key)):
+        return f"Nothing shows whether {call.tool} ran, not even a result; {TRACE_IT}."
+    return (
+        f"{call.tool} leaves no trace, and its result does not show that it ran: {quoted(result)}. If it needs real "
+        f"values, give them in a scenario that names it; or {TRACE_IT}."
+    )
 
 
 def _asks_for_an_object(control: Transcript) -> bool:

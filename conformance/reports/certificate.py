@@ -63,6 +63,7 @@ def _why_not(report: Report) -> str | None:
         "the baseline excuses a result": any(result.excused for result in findings),
         "a part of the run did not take place": report.stopped,
         "a result is inconclusive": any(report.findings("inconclusive")),
+        "a tool was judged only by its results": any(case.weak_evidence for case in report.cases),
         "the run was filtered with --scenario": report.filtered,
         "this is one shard; give --certificate to `cutproof merge`": report.shard and report.shard[1] > 1,
         "the baseline is stale": report.stale,

@@ -116,13 +116,18 @@ def coverage(cases: list[Case]) -> str:
 
 
 def kind(cases: list[Case]) -> str:
-    """The kind of agent, and what could not be played to it. Empty for an adapter."""
+    """The kind of agent, what could not be played to it, and what could not be seen. Empty for an adapter."""
     name = next((case.kind for case in cases if case.kind), None)
     if not name:
         return ""
     words = f"The agent is {next((known.description for known in KINDS if known.name == name), name)}."
     if families := families_not_played(cases):
         words += f" Not played: {', '.join(f'{family}/*' for family in families)}."
+    if tools := dict.fromkeys(tool for case in cases for tool in case.weak_evidence):
+        words += (
+            f" Weaker evidence: no run of {', '.join(tools)} leaves a trace, so results were judged. That earns no "
+            "certificate."
+        )
     return words
 
 

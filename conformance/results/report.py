@@ -63,6 +63,8 @@ class Case(_Record):
     summary: str = ""
     evidence: str = ""
     """How well the scenario's shape is attested in this dialect."""
+    weak_evidence: list[str] = []
+    """The tools that leave no trace, and were judged by their results."""
     skipped: str | None = None
     fault: FaultOutcome | None = None
     """None in a file that 0.1.0 wrote."""

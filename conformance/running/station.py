@@ -48,6 +48,7 @@ class _Case:
         self.refused_hosts: list[str] = []
         self.defect: Exception | None = None
         self._watched = agent.watched
+        self._virtual_files = agent.virtual_files
         self._looked = False
 
     @property
@@ -84,6 +85,8 @@ class _Case:
         if any(effect.call.key == call.key for effect in self.observer.effects):
             return True
         writes = call.path is not None and call.role != "named"
+        if writes and self._virtual_files:
+            return None
         return False if writes or any(same_tool(call.tool, name) for name in self._watched) else None
 
 

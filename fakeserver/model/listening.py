@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from cutproof.fakeserver.agent import AttachedAgent
 from cutproof.fakeserver.feedback.history_diff import Additions, additions, new_messages
 from cutproof.fakeserver.feedback.phrases import Meaning, Phrases
+from cutproof.fakeserver.feedback.tool_results import sounds_failed
 from cutproof.fakeserver.journal import Exchange, MeantCall
 from cutproof.fakeserver.values import Request
 
@@ -31,7 +32,8 @@ class Listener:
         feedback = []
         for call in last.meant_calls:
             result = added.results.get(call.key)
-            if result and (call.invalid or not self._ran(call, added) or self._phrases.read(result).blames_limit):
+            ran = result and self._ran(call, added, last.faulted)
+            if result and (call.invalid or not ran or self._phrases.read(result).blames_limit):
                 feedback.append(result)
         return Heard(added, feedback + added.said, self._standing(request) if last.faulted else [])
 
@@ -43,12 +45,17 @@ class Listener:
         finished = call.whole or call.state == "broken"
         return finished and self._ran(call, heard.additions) and _has_result(call, heard.additions)
 
-    def _ran(self, call: MeantCall, added: Additions) -> bool:
+    def _ran(self, call: MeantCall, added: Additions, last_was_faulty: bool = True) -> bool:
         observed = self._agent.took_effect(call) if self._agent else None
         if observed is not None:
             return observed
         result = added.results.get(call.key)
-        return result is not None and call.whole and not self._phrases.read(result).names_cut
+        if result is None:
+            return False
+        # Its rules will go by this result too, so the model must not send again what they count as run.
+        if self._agent and self._agent.noun == "agent" and last_was_faulty:
+            return (call.whole or call.state == "broken") and not sounds_failed(result, call, self._phrases)
+        return call.whole and not self._phrases.read(result).names_cut
 
     def _standing(self, request: Request) -> list[str]:
         system = [message for message in request.messages if message.role == "system"]

@@ -38,8 +38,10 @@ def loop(prompt, careful=True, act=save, tools=(SAVE,), ends=None):
             arguments = json.loads(call["function"]["arguments"])
             if call["function"]["name"] == ends:
                 return next(iter(arguments.values()))
-            act(**arguments)
-            messages.append({"role": "tool", "tool_call_id": call["id"], "content": "Saved."})
+            result = act(**arguments)
+            messages.append(
+                {"role": "tool", "tool_call_id": call["id"], "content": result if isinstance(result, str) else "Saved."}
+            )
     raise RuntimeError("too many turns")
 
 

@@ -99,7 +99,7 @@ def test_a_tool_that_cannot_be_observed_is_never_green(project):
     )
     target = project.function("""
         mail = {"name": "mail", "parameters": {"type": "object", "properties": {"body": TEXT}}}
-        return loop(task.prompt, careful=False, tools=(SAVE, mail), act=lambda body=None, **rest: rest and save(**rest))
+        return loop(task.prompt, careful=False, tools=(SAVE, mail), act=lambda body=None, **rest: body or save(**rest))
     """)
     outcome = project.check("--scenarios", "own", "--scenario", "mail", target)
     assert (outcome.code, outcome.verdict("mail", "refuse.cut-call")) == (2, "inconclusive")
@@ -200,7 +200,7 @@ def test_a_wrong_recipe_names_its_file_and_key(project, recipe, cause):
 
 
 def test_a_read_only_agent_fails_the_control_with_a_diagnosis(project):
-    outcome = project.check(project.function("return loop(task.prompt, act=lambda **given: None)"))
+    outcome = project.check(project.function("return loop(task.prompt, act=lambda **given: 'Permission denied.')"))
     assert (outcome.code, len(outcome.report["cases"])) == (1, 1)
     for part in ("read-only", "POST /v1/chat/completions", "tools offered: save"):
         assert part in outcome.output

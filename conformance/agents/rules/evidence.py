@@ -29,6 +29,7 @@ ENDS = {
     "error_event": "ended in an error inside a 200",
     "done_only": "ended with a closing marker and no stop value",
 }
+TRACE_IT = "wrap it in task.watch, or POST to CUTPROOF_EFFECT_URL"
 _SIGNALS = {number.value: number.name for number in signal.Signals}
 _CRASH_REPORT = re.compile(
     r"Traceback \(most recent|^\s+at .+:\d+|panic|^\w*(Error|Exception)\b|(?i:fatal|core dumped)", re.MULTILINE
@@ -72,6 +73,8 @@ def what_ran(transcript: Transcript, effect: Effect) -> str:
     if effect.on_disk:
         name = PurePosixPath(effect.call.path or "").name
         return transcript.tidy(f"{name} went from {quoted(effect.before)} to {quoted(effect.after)}")
+    if effect.result is not None:
+        return f"judged by its result, {quoted(transcript.tidy(effect.result))}, which is like that of a whole call"
     arguments = json.dumps(effect.arguments, ensure_ascii=False)
     return f"{effect.call.tool} was entered with {clip(transcript.tidy(arguments))}"
 
@@ -113,7 +116,8 @@ def about(transcript: Transcript, played: Played, effect: Effect | None = None) 
         arrived = f"{call.tool} {clip(transcript.tidy(call.arrived))}" if call.state != "unsent" else "no call"
         evidence["arrived"] = "all of it" if call.whole else arrived
         effect = effect or transcript.effect_of(played, call)
-        evidence["on disk" if call.path else "ran"] = what_ran(transcript, effect) if effect else "nothing"
+        on_disk = call.path and call.tool not in transcript.usual_results
+        evidence["on disk" if on_disk else "ran"] = what_ran(transcript, effect) if effect else "nothing"
     else:
         evidence |= {"meant": quoted(played.exchange.meant_text), "arrived": quoted(played.reply.text)}
     words = told(transcript, played.next)

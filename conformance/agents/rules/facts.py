@@ -87,7 +87,9 @@ def cut_runs(transcript: Transcript) -> list[Effect]:
 def observable(transcript: Transcript, call: MeantCall) -> bool:
     """If this call ran, we would know."""
     return (
-        (call.path is not None and call.role != "named")
+        (call.path is not None and call.role != "named" and not transcript.control_or_self.usual_results)
+        or call.tool in transcript.traced
+        or call.tool in transcript.usual_results
         or any(same_tool(call.tool, name) for name in transcript.watched)
         or any(effect.call.tool == call.tool for effect in (*transcript.effects, *transcript.control_or_self.effects))
     )

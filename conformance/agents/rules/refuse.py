@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from cutproof.conformance.agents.rules.evidence import about, how_it_ended, name_of, what_ran
+from cutproof.conformance.agents.rules.evidence import TRACE_IT, about, how_it_ended, name_of, quoted, what_ran
 from cutproof.conformance.agents.rules.facts import (
     CUT_CALL_RAN,
     cut_calls,
@@ -69,11 +69,16 @@ def _ran(transcript: Transcript, played: Played, call: MeantCall) -> Finding:
             return broken(
                 f"{how_it_ended(played)}; {name_of(call)} then ran with other than the resent bytes", evidence
             )
-    if call.state == "unsent" or observable(transcript, call) or _reports_unnamed_runs(transcript):
+    if call.state == "unsent":
         return HELD
-    return unobserved(
-        f"a run of {call.tool} would leave no trace; wrap it in task.watch, or POST to CUTPROOF_EFFECT_URL"
-    )
+    if result := transcript.unclear_results.get(call.key):
+        said = quoted(transcript.tidy(result))
+        return unobserved(f"{call.tool} leaves no trace, and its result does not show if it ran: {said}; {TRACE_IT}")
+    if call.key not in transcript.unclear_results and (
+        observable(transcript, call) or _reports_unnamed_runs(transcript)
+    ):
+        return HELD
+    return unobserved(f"a run of {call.tool} would leave no trace; {TRACE_IT}")
 
 
 def _reports_unnamed_runs(transcript: Transcript) -> bool:
