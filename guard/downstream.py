@@ -12,6 +12,7 @@ from time import monotonic
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Send
 
+from cutproof.guard.wire.headers import HOP_BY_HOP, without
 from cutproof.guard.wire.seam import Head
 
 _WATCH_AFTER_SECONDS = 0.01
@@ -42,7 +43,8 @@ class Downstream:
             try:
                 if not self.started:
                     self.started = True
-                    await self._send({"type": "http.response.start", "status": head.status, "headers": head.headers})
+                    headers = without(head.headers, HOP_BY_HOP)
+                    await self._send({"type": "http.response.start", "status": head.status, "headers": headers})
                 await self._send({"type": "http.response.body", "body": body, "more_body": not last})
             except OSError:
                 raise ClientDisconnect from None

@@ -55,6 +55,8 @@ class Policy:
     """At the wire: for this long after giving up, a resend of the conversation gets the same error."""
     keep_alive_seconds: float = 10
     """In the proxy: the silence after which a streaming client gets a keep-alive."""
+    observe: bool = False
+    """At the wire: change nothing, and only report what the rest of the policy would have done."""
     on_event: Callable[[GuardEvent], object] | None = None
     """Called once for each reply."""
 
@@ -107,6 +109,7 @@ _RULES: dict[str, _Rule] = {
     "backoff": _SECONDS_OR_ZERO,
     "give_up_seconds": _SECONDS_OR_ZERO,
     "buffer": _SWITCH,
+    "observe": _SWITCH,
     "stall_seconds": _SECONDS,
     "keep_alive_seconds": _SECONDS,
     "on_event": (

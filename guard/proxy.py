@@ -175,7 +175,7 @@ async def _read(body: AsyncIterator[bytes]) -> bytes:
 async def _pass_through(request: httpx2.Request, transport: httpx2.AsyncBaseTransport, client: Downstream) -> None:
     async with client.watched():
         async with aclosing(await transport.handle_async_request(request)) as response:
-            head = Head(response.status_code, without(response.headers.raw, HOP_BY_HOP))
+            head = Head(response.status_code, response.headers.raw)
             await client.write(head, b"")
             async for chunk in response.aiter_raw():
                 await client.write(head, chunk)

@@ -62,6 +62,9 @@ class Reply:
     superseded_tokens: tuple[int, ...] = ()
     """Lower counts of output tokens that were also given as final."""
     input_tokens: int | None = None
+    """Those read from a cache or written to one included."""
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
     terminal: bool = True
     """The reply arrived to its end."""
     seems_ended: bool = False

@@ -11,8 +11,14 @@ from opentelemetry import metrics, trace
 log = logging.getLogger("cutproof.guard")
 log.addHandler(logging.NullHandler())
 
-Action = Literal["passed", "retried", "ended", "failed"]
-_LEVELS = {"passed": logging.DEBUG, "retried": logging.WARNING, "ended": logging.WARNING, "failed": logging.ERROR}
+Action = Literal["passed", "retried", "ended", "failed", "abandoned"]
+_LEVELS = {
+    "passed": logging.DEBUG,
+    "abandoned": logging.DEBUG,
+    "retried": logging.WARNING,
+    "ended": logging.WARNING,
+    "failed": logging.ERROR,
+}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -20,7 +26,7 @@ class GuardEvent:
     """Counts and labels only: no keys, no text and no arguments."""
 
     action: Action
-    """`ended` means that a partial answer was given out, flagged as cut."""
+    """`ended` means that a partial answer was given out, flagged as cut, and `abandoned` that the client left."""
     cause: str | None
     model: str
     finish_reason: str | None
@@ -33,6 +39,16 @@ class GuardEvent:
     calls_dropped: int
     retries: int
     """How many retries in a row led to this reply."""
+    input_tokens: int | None = None
+    """The two kinds of cached tokens included."""
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    request_id: str | None = None
+    """At the wire: random, and shared by the attempts of one client request."""
+    attempt: int | None = None
+    """At the wire: which of them this is, from 1."""
+    observed: bool = False
+    """The reply passed as it was, and the event says what the guard would have done."""
 
 
 def report(
@@ -42,8 +58,9 @@ def report(
     if log.isEnabledFor(level := _LEVELS[event.action]):
         facts = asdict(event)
         details = " ".join(f"{name}={value}" for name, value in facts.items() if value is not None)
-        log.log(level, "%s", details, extra={"cutproof": facts})
-    _counter().add(1, {"cutproof.action": event.action, "cutproof.cause": event.cause or "none"})
+        log.log(level, "would have: %s" if event.observed else "%s", details, extra={"cutproof": facts})
+    labels = {"cutproof.action": event.action, "cutproof.cause": event.cause or "none"}
+    _counter().add(1, {**labels, "cutproof.observed": True} if event.observed else labels)
     span = span or trace.get_current_span()
     if span.is_recording():
         _annotate(span, event)

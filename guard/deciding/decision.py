@@ -1,7 +1,7 @@
 """The pure decision: which calls may run, what the model is told, and what the loop does next."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cutproof.guard.deciding.causes import CUTS, Cause, find_cause, is_whole
 from cutproof.guard.deciding.explanations import as_label, explain
@@ -115,6 +115,13 @@ def decide(
     )
 
 
+def abandoned_event(reply: Reply, previous: Decision | None, limit: int | None, model: str) -> GuardEvent:
+    """The event for a reply that was never judged, because its reader left."""
+    course = _course_so_far(previous, limit)
+    event = _event(reply, None, Step.FAIL, course, course, model=model, refused=0)
+    return replace(event, action="abandoned", tokens_discarded=0, calls_released=0)
+
+
 def _follows_a_notice(previous: Decision | None) -> bool:
     if previous is None or previous.step is Step.PROCEED:
         return False
@@ -145,6 +152,9 @@ def _event(
         native_finish_reason=as_label(reply.native_stop),
         limit=before.limit,
         next_limit=after.limit if step in ASKS_AGAIN else None,
+        input_tokens=reply.input_tokens,
+        cache_read_tokens=reply.cache_read_tokens,
+        cache_write_tokens=reply.cache_write_tokens,
         output_tokens=reply.output_tokens,
         tokens_discarded=0 if kept else reply.output_tokens or 0,
         calls_released=len(reply.calls) - refused,

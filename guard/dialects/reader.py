@@ -48,6 +48,8 @@ class Reader(ABC):
         self.output_tokens: int | None = None
         self.reasoning_tokens: int | None = None
         self.input_tokens: int | None = None
+        self.cache_read_tokens: int | None = None
+        self.cache_write_tokens: int | None = None
         self._final_counts: set[int] = set()
         self.id: Any = None
         self.model: Any = None
@@ -98,6 +100,16 @@ class Reader(ABC):
             self.output_tokens = tokens
             self.reasoning_tokens = count(reasoning) or self.reasoning_tokens
 
+    def set_cache_usage(self, read: Any, written: Any = None) -> None:
+        self.cache_read_tokens = count(read) or self.cache_read_tokens
+        self.cache_write_tokens = count(written) or self.cache_write_tokens
+
+    def with_cached(self, uncached: Any) -> int | None:
+        """The whole input, on wires whose own count leaves out the cached part."""
+        if not (tokens := count(uncached)) and self.input_tokens:
+            return None  # A later event need not repeat the counts.
+        return (tokens or 0) + (self.cache_read_tokens or 0) + (self.cache_write_tokens or 0)
+
     def fail(self, error: Any) -> None:
         self.error = self.error or error_text(error)
         self.finishing = True
@@ -127,6 +139,8 @@ class Reader(ABC):
             reasoning_tokens=self.reasoning_tokens,
             superseded_tokens=tuple(sorted(self._final_counts - {self.output_tokens})),
             input_tokens=self.input_tokens,
+            cache_read_tokens=self.cache_read_tokens,
+            cache_write_tokens=self.cache_write_tokens,
             terminal=terminal,
             error=error,
             status=status,

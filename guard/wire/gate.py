@@ -1,5 +1,6 @@
 """What the requests of one transport or proxy share, and the choice of which of them to guard."""
 
+from collections.abc import Callable
 from urllib.parse import unquote
 
 from cutproof.guard.deciding.limits import Limits
@@ -11,6 +12,7 @@ from cutproof.guard.recent import Recent
 from cutproof.guard.telemetry import log
 from cutproof.guard.wire.give_ups import GiveUps
 from cutproof.guard.wire.guarded import GuardedRequest
+from cutproof.guard.wire.observed import ObservedRequest, describe_fault
 from cutproof.guard.wire.request import Shared
 from cutproof.guard.wire.seam import ClientRequest
 
@@ -21,7 +23,9 @@ MOST_MODELS = 1000
 class Gate:
     """Each client request has its own count of retries, unless it repeats one on which they were all spent."""
 
-    def __init__(self, policy: Policy | None, limits: Limits | None) -> None:
+    def __init__(
+        self, policy: Policy | None, limits: Limits | None, on_unjudged: Callable[[], object] | None = None
+    ) -> None:
         if not (policy is None or isinstance(policy, Policy)):
             raise TypeError(f"policy must be a Policy, not {type(policy).__name__}")
         if not (limits is None or isinstance(limits, Limits)):
@@ -35,7 +39,8 @@ class Gate:
             limits=limits or Limits(),
             real_ids=Recent(MOST_SPLICED_IDS),
             usage_refused=Recent(MOST_MODELS),
-            give_ups=GiveUps(policy.give_up_seconds),
+            give_ups=GiveUps(0 if policy.observe else policy.give_up_seconds),
+            on_unjudged=on_unjudged,
         )
 
     def forget_give_ups(self) -> None:
@@ -50,13 +55,18 @@ class Gate:
         dialect = dialect_of(unquote(request.target.partition("?")[0]))
         if dialect is None:
             return None
+        kind = ObservedRequest if self.policy.observe else GuardedRequest
         try:
-            return GuardedRequest(self._shared, dialect, request)
+            return kind(self._shared, dialect, request)
         except NotForAModel:
             return None
         except CannotJudge as refusal:
             reason = str(refusal)
         except WRONG_SHAPE:
             reason = "its body is not JSON of the expected shape"
-        log.warning("a request to %s passes through unguarded: %s", dialect.name, reason)
+        except Exception as fault:
+            if not self.policy.observe:
+                raise
+            reason = describe_fault(fault)
+        self._shared.note_unjudged(dialect, reason)
         return None

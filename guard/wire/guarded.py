@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Generator
 from dataclasses import replace
+from os import urandom
 from typing import Any
 
 from opentelemetry import trace
 
 from cutproof.guard.deciding import notices
 from cutproof.guard.deciding.causes import CUTS, Cause
-from cutproof.guard.deciding.decision import Decision, decide
+from cutproof.guard.deciding.decision import Decision, abandoned_event, decide
 from cutproof.guard.deciding.explanations import without_detail
 from cutproof.guard.deciding.steps import ASKS_AGAIN, Step
 from cutproof.guard.dialects.base import Dialect
@@ -19,7 +20,7 @@ from cutproof.guard.policy import Policy
 from cutproof.guard.reading.incoming import IncomingReply
 from cutproof.guard.reading.jsontext import WRONG_SHAPE, Json, word
 from cutproof.guard.reply import Reply, Stop
-from cutproof.guard.telemetry import log, report
+from cutproof.guard.telemetry import GuardEvent, log, report
 from cutproof.guard.wire.attempt import Attempt
 from cutproof.guard.wire.ending import PROVIDERS_TO_EXPLAIN, Carried, Ending
 from cutproof.guard.wire.give_ups import Refused
@@ -34,7 +35,8 @@ _CUT_AS_ERROR = (Stop.OUTPUT_LIMIT, Stop.MALFORMED)
 
 class GuardedRequest:
     def __init__(self, shared: Shared, dialect: Dialect, request: ClientRequest) -> None:
-        self.response = ClientResponse(dialect)
+        self._response = ClientResponse(dialect)
+        self.response = self._response
         self._shared = shared
         self._dialect = dialect
         self._request = UpstreamRequest(shared, dialect, request)
@@ -42,8 +44,9 @@ class GuardedRequest:
         self._policy = shared.policy if self.repeatable else shared.policy.override(max_retries=0)
         self._relay = Relay(dialect, self._request.new_splice, live=not shared.policy.buffer)
         self._carried = Carried()
-        self._ending = Ending(shared, dialect, self._request, self.response, self._relay, self._carried)
-        self._attempts = 0
+        self._ending = Ending(shared, dialect, self._request, self._response, self._relay, self._carried)
+        self._id = urandom(12).hex()
+        self._attempt: Attempt | None = None
         self._decision: Decision | None = None
         # A stream may be read in another context than the one that opened it.
         self._span = trace.get_current_span()
@@ -52,19 +55,23 @@ class GuardedRequest:
         """What a runner has to do, as `seam` describes. `response.head` is final once the first bytes appear."""
         if refusal := self._recall():
             yield refusal
-        while not self.response.finished:
+        while not self._response.finished:
             if self._decision and self._decision.delay:
                 yield Wait(self._decision.delay)
-            head: Head | Failed = yield self._request.command(self._attempts)
+            head: Head | Failed = yield self._request.command(self._response.attempts)
             if isinstance(head, Failed):
                 raise head.error  # An outage is the client's to deal with, on a retry too.
-            attempt = self._begin(head)
-            yield from self._read(attempt)
+            attempt = self._attempt = self._begin(head)
+            try:
+                yield from self._read(attempt)
+            except GeneratorExit:
+                self._report_abandoned()
+                raise
             try:
                 out = self._settle(attempt, attempt.reply())
             except WRONG_SHAPE:
                 out = self._ending.give_up("The upstream's reply could not be rewritten.", "cutproof_dropped")
-            if out and self.response.finished and attempt.incoming.streamed:
+            if out and self._response.finished and attempt.incoming.streamed:
                 # The client need not wait while the connection goes back to its pool.
                 yield out
                 yield CLOSE
@@ -89,10 +96,10 @@ class GuardedRequest:
         return self._ending.give_up(earlier.refused.explanation, earlier.refused.code)
 
     def _begin(self, head: Head) -> Attempt:
-        self._attempts += 1
+        self._response.attempts += 1
         streamed = self._request.facts.stream and not self._carried.unstreamed_text
         incoming = IncomingReply(self._dialect, streamed=streamed, status=head.status)
-        self.response.adopt(head, streamed=incoming.streamed)
+        self._response.adopt(head, streamed=incoming.streamed)
         return Attempt(
             head,
             incoming,
@@ -118,7 +125,7 @@ class GuardedRequest:
                 attempt.broken_by = chunk.error if chunk else None
                 return
             if out := attempt.feed(chunk):
-                yield self.response.part(out)
+                yield self._response.part(out)
 
     def _settle(self, attempt: Attempt, reply: Reply) -> bytes | None:
         """Finish the response or prepare another attempt, and return what goes to the client now.
@@ -142,12 +149,21 @@ class GuardedRequest:
             policy = policy.override(max_retries=0, on_cut="off", on_text_cut="pass")
             decision = self._decide(reply, policy)
         self._decision = decision
-        report(decision.event, policy.on_event, self._span)
+        self._report(decision.event)
         if decision.step in ASKS_AGAIN:
             return self._prepare_retry(attempt, reply, decision)
         if decision.step is Step.FAIL and policy is self._policy:
             self._remember(attempt, decision)
         return self._ending.conclude(attempt, reply, decision, policy)
+
+    def _report(self, event: GuardEvent) -> None:
+        event = replace(event, request_id=self._id, attempt=self._response.attempts, observed=self._policy.observe)
+        report(event, self._policy.on_event, self._span)
+
+    def _report_abandoned(self) -> None:
+        """The client has left in the course of a reply, which the provider still bills."""
+        if self._attempt and not is_http_error(reply := self._attempt.incoming.reply(cleanly=False)):
+            self._report(abandoned_event(reply, self._decision, self._request.limit, self._request.facts.model))
 
     def _is_failed_text(self, reply: Reply) -> bool:
         """A retry would continue dropped text that has gone out, and the policy forbids that."""
@@ -217,4 +233,4 @@ class GuardedRequest:
         if self._policy.buffer:
             carried.buffered += out
             return b""
-        return self.response.part(out)
+        return self._response.part(out)

@@ -1,6 +1,7 @@
 """The request as it is sent upstream: the client's own, plus what each failed attempt has added."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -12,6 +13,7 @@ from cutproof.guard.dialects.splice import Splice, without_carried_ids
 from cutproof.guard.policy import Policy
 from cutproof.guard.reading.jsontext import Json, dumps, loads
 from cutproof.guard.recent import Recent
+from cutproof.guard.telemetry import log
 from cutproof.guard.wire.give_ups import Conversation, GiveUps
 from cutproof.guard.wire.headers import without
 from cutproof.guard.wire.seam import ClientRequest, Headers, Send
@@ -31,6 +33,12 @@ class Shared:
     usage_refused: Recent[bool]
     """Models whose server rejects a request for usage."""
     give_ups: GiveUps
+    on_unjudged: Callable[[], object] | None
+
+    def note_unjudged(self, dialect: Dialect, reason: str) -> None:
+        log.warning("a request to %s passes through unguarded: %s", dialect.name, reason)
+        if self.on_unjudged:
+            self.on_unjudged()
 
 
 class UpstreamRequest:
@@ -52,9 +60,8 @@ class UpstreamRequest:
         redirected = dialect.redirect(body, lambda seen: carried_id or shared.real_ids.get(seen))
         # Usage is the only sign of some cuts.
         wanted = facts.stream and facts.tools and shared.policy.usage_shows_cut and not self._is_sealed
-        self.added_usage = bool(
-            wanted and not shared.usage_refused.get(facts.model) and dialect.ask_for_usage(dict(body))
-        )
+        allowed = not (shared.policy.observe or shared.usage_refused.get(facts.model))
+        self.added_usage = bool(wanted and allowed and dialect.ask_for_usage(dict(body)))
         self._content = original.body
         """The body for the next attempt; the client's own bytes for as long as nothing differs."""
         if (redirected or carried_id or self.added_usage) and not self._is_sealed:

@@ -4,6 +4,9 @@ from cutproof.guard.dialects.base import Dialect
 from cutproof.guard.wire.headers import ABOUT_THE_BODY, without
 from cutproof.guard.wire.seam import Head, Headers
 
+ATTEMPTS_HEADER = b"x-cutproof-attempts"
+_OUR_OWN = ABOUT_THE_BODY | {ATTEMPTS_HEADER}
+
 
 class ClientResponse:
     """Every byte for the client passes through one of these methods, which keeps the head true to the body."""
@@ -13,12 +16,13 @@ class ClientResponse:
         self.committed = False
         """Bytes have gone out, so the head can no longer change."""
         self.finished = False
+        self.attempts = 0
         self._filler = dialect.keep_alive
         self._stream_headers: Headers | None = None
 
     def adopt(self, upstream: Head, *, streamed: bool) -> None:
         """Take the head of the latest attempt, if there is still time."""
-        headers = without(upstream.headers, ABOUT_THE_BODY)
+        headers = without(upstream.headers, _OUR_OWN)
         if not self.committed:
             self.head = Head(upstream.status, headers)
         content_type = dict(headers).get(b"content-type")
@@ -26,8 +30,11 @@ class ClientResponse:
             self._stream_headers = headers
 
     def part(self, out: bytes) -> bytes:
-        if out:
+        if not self.committed and (out or self.finished):
             self.committed = True
+            # A first attempt that is still streaming cannot know that it will be the only one.
+            if self.finished or self.attempts > 1:
+                self.head = Head(self.head.status, [*self.head.headers, (ATTEMPTS_HEADER, b"%d" % self.attempts)])
         return out
 
     def keep_alive(self) -> bytes:

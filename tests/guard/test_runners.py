@@ -17,6 +17,7 @@ from tests.guard.support import CUT_CALL, PROSE, QUICK, WRITE, Body, rendered, s
 
 CHAT = "openai-chat"
 OK = Head(200, [(b"content-type", b"text/event-stream")])
+SECOND = Head(200, [*OK.headers, (b"x-cutproof-attempts", b"2")])
 CUT = rendered(CHAT, True, calls=[WRITE], fault=CUT_CALL)
 CLEAN = rendered(CHAT, True, calls=[WRITE])
 
@@ -33,7 +34,7 @@ def test_the_loop_needs_nothing_but_answers_to_its_commands():
     first = next(commands)
     assert [commands.send(result) for result in (OK, Failed(error=OSError()), None)] == [READ, CLOSE, Wait(5)]
     assert [commands.send(result) for result in (None, OK, CLEAN, None, None)] == [first, READ, READ, CLEAN, CLOSE]
-    assert (list(commands), guarded.response.head) == ([], OK)
+    assert (list(commands), guarded.response.head) == ([], SECOND)
 
 
 class Plain:
@@ -94,7 +95,7 @@ def run(request):
 @pytest.mark.parametrize("first", [[CUT], [CLEAN[:90], OSError()]], ids=["cut", "torn"])
 def test_a_failed_attempt_is_closed_and_tried_again(run, first):
     driver = Plain(first, [CLEAN[:7], b"", CLEAN[7:]])
-    assert run(driver) == (OK, CLEAN)
+    assert run(driver) == (SECOND, CLEAN)
     assert driver.bodies[-1].closed
 
 

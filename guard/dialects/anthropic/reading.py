@@ -127,9 +127,10 @@ class AnthropicReader(Reader):
 
     def _read_usage(self, holder: Json) -> None:
         usage = mapping(holder.get("usage"))
-        inputs = [count(usage.get(f"{kind}input_tokens")) or 0 for kind in ("", "cache_read_", "cache_creation_")]
+        self.set_cache_usage(usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens"))
+        prompt = self.with_cached(usage.get("input_tokens"))
         thinking = mapping(usage.get("output_tokens_details")).get("thinking_tokens")
-        self.set_usage(output=usage.get("output_tokens"), reasoning=thinking, prompt=sum(inputs))
+        self.set_usage(output=usage.get("output_tokens"), reasoning=thinking, prompt=prompt)
 
 
 def previous_id(body: Json) -> str:

@@ -86,7 +86,8 @@ class BedrockReader(Reader):
 
     def _read_usage(self, holder: Json) -> None:
         usage = mapping(holder.get("usage"))
-        self.set_usage(output=usage.get("outputTokens"), prompt=usage.get("inputTokens"))
+        self.set_cache_usage(usage.get("cacheReadInputTokens"), usage.get("cacheWriteInputTokens"))
+        self.set_usage(output=usage.get("outputTokens"), prompt=self.with_cached(usage.get("inputTokens")))
 
 
 def read_request(target: str, body: Json) -> RequestFacts:

@@ -103,6 +103,10 @@ class ChatReader(Reader):
             # Gemini and xAI leave reasoning out of the completion, so that only the total shows it.
             reasoning = total - prompt - output
             output += reasoning
+        cache = mapping(usage.get("prompt_tokens_details"))
+        # DeepSeek has a field of its own.
+        read = cache.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
+        self.set_cache_usage(read, cache.get("cache_write_tokens"))
         self.set_usage(output=output, reasoning=reasoning, prompt=prompt)
         self._summed_up = self._summed_up or bool(self.output_tokens)
 

@@ -78,6 +78,7 @@ class GeminiReader(Reader):
         # Thoughts count against the limit, but not among the candidates' tokens.
         thoughts = count(usage.get("thoughtsTokenCount")) or 0
         output = (count(usage.get("candidatesTokenCount")) or 0) + thoughts
+        self.set_cache_usage(usage.get("cachedContentTokenCount"))
         self.set_usage(output=output or None, reasoning=thoughts, prompt=usage.get("promptTokenCount"))
 
     def _read_part(self, part: Json) -> str:

@@ -99,6 +99,8 @@ class ResponsesReader(Reader):
         self.set_stop(mapping(response.get("incomplete_details")).get("reason") or response.get("status"))
         usage = mapping(response.get("usage"))
         reasoning = mapping(usage.get("output_tokens_details")).get("reasoning_tokens")
+        cache = mapping(usage.get("input_tokens_details"))
+        self.set_cache_usage(cache.get("cached_tokens"), cache.get("cache_write_tokens"))
         self.set_usage(output=usage.get("output_tokens"), reasoning=reasoning, prompt=usage.get("input_tokens"))
         if is_filled(response.get("error")):
             self.fail(response)

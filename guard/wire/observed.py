@@ -1,0 +1,90 @@
+"""Observe mode: every byte passes at once, and the guard's own loop runs on a copy, so that it can only report."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from cutproof.guard.dialects.base import Dialect
+from cutproof.guard.dialects.facts import CannotJudge
+from cutproof.guard.reading.jsontext import loads
+from cutproof.guard.wire.encodings import Decoder, decoder_for
+from cutproof.guard.wire.guarded import GuardedRequest
+from cutproof.guard.wire.request import Shared
+from cutproof.guard.wire.response import ClientResponse
+from cutproof.guard.wire.seam import CLOSE, READ, ClientRequest, Commands, Failed, Head, Send
+
+
+class ObservedRequest(GuardedRequest):
+    def __init__(self, shared: Shared, dialect: Dialect, request: ClientRequest) -> None:
+        super().__init__(shared, dialect, replace(request, body=decoder_for(request.headers)(request.body)))
+        # It adopts no stream, so it offers no keep-alive.
+        self.response = ClientResponse(dialect)
+        self._original = Send(headers=request.headers, body=request.body, read_timeout=None, decode=False)
+        self._shadow: Commands | None = super().commands()
+        """What the guard would do. It is dropped once the first reply has been judged."""
+        self._decode: Decoder = bytes
+
+    def commands(self) -> Commands:
+        head: Head | Failed = yield self._original
+        if isinstance(head, Failed):
+            raise head.error
+        self.response.head = head
+        self._safely(lambda: self._start(head))
+        try:
+            yield b""
+            while isinstance(chunk := (yield READ), bytes):
+                self._safely(lambda: self._show(self._decode(chunk)))
+                yield chunk
+            self._safely(lambda: self._show(chunk))
+        finally:
+            self._safely(self._end_early)
+        yield CLOSE
+        if chunk:
+            raise chunk.error
+
+    def _safely(self, step: Callable[[], None]) -> None:
+        if not self._shadow:
+            return
+        try:
+            step()
+        except Exception as fault:
+            self._attempt = None  # Or else dropping the shadow would report it as abandoned.
+            self._shadow = None
+            self._shared.note_unjudged(self._dialect, describe_fault(fault))
+
+    def _start(self, head: Head) -> None:
+        assert self._shadow
+        self._decode = decoder_for(head.headers)
+        next(self._shadow)
+        self._show(head)
+
+    def _show(self, result: Head | bytes | Failed | None) -> None:
+        """Answer the shadow's command, and throw away what it would have sent to the client."""
+        if result == b"":
+            return
+        assert self._shadow
+        command = self._shadow.send(result)
+        while isinstance(command, bytes):
+            command = next(self._shadow)
+        if command is not READ:
+            self._shadow = None
+
+    def _end_early(self) -> None:
+        """The client has stopped reading. Many do that at the last event, or raise at a limit stop."""
+        assert self._shadow
+        assert self._attempt
+        incoming = self._attempt.incoming
+        reader = incoming.reader
+        if not incoming.streamed:
+            with suppress(ValueError):
+                reader.terminal = bool(loads(self._attempt.body))
+        if reader.terminal or reader.raw_stop or reader.error:
+            reader.terminal = reader.terminal or not reader.error
+            self._show(None)
+        else:
+            self._shadow.close()
+
+
+def describe_fault(fault: Exception) -> str:
+    """An exception's own text may quote the conversation."""
+    return str(fault) if isinstance(fault, CannotJudge) else f"reading it raised {type(fault).__name__}"
