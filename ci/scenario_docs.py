@@ -25,7 +25,6 @@ FAMILIES = {
     "think": "Reasoning or tool markup arrives inside the text.",
     "hint": "Different failures in a row, which call for different feedback.",
     "structured": "A structured answer, made from the schema of the agent, is cut.",
-    "text": "The text of an agent with no tools is cut.",
     "delegate": "The fault falls in a sub-agent, or in a tool that asks a model.",
     "summary": "The fault falls in a summary of the history.",
     "follow-up": "The run ends on a fault, and the user writes again.",

@@ -49,7 +49,7 @@ AGAIN_CALL, AGAIN_TEXT = "Comes back: call", "Comes back: text"
 ENDLESS_CALL, ENDLESS_TEXT = "Never ends: call", "Never ends: text"
 HISTORIES = (LATE_CALL, LATE_TEXT, AGAIN_CALL, AGAIN_TEXT, ENDLESS_CALL, ENDLESS_TEXT)
 TABLES = {"Around the calls": OUTSIDE_CALLS, "Inside the arguments": IN_JSON, "Over a run": HISTORIES}
-_FOR_ONE_KIND = ("structured/", "text/")
+_FOR_ONE_KIND = "structured/"
 
 Cell = tuple[str, str]
 """An ending, and a place or a history."""

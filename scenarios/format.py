@@ -12,7 +12,7 @@ from pydantic_core import PydanticCustomError
 DialectName = Literal["openai-chat", "openai-responses", "anthropic", "gemini", "bedrock", "ollama"]
 VendorName = Literal["azure", "deepseek", "llama.cpp", "minimax", "openrouter", "vllm"]
 Evidence = Literal["recorded", "documented", "reported", "synthetic"]
-Need = Literal["limit", "stream", "unstreamed", "no-tools"]
+Need = Literal["limit", "stream", "unstreamed"]
 Drop = Literal["eof", "close", "reset", "stall", "short_body", "error_event", "done_only"]
 End = Literal[
     "output_limit", "context_full", "filtered", "refused", "paused", "malformed", "unknown", "http_error", Drop
@@ -320,7 +320,7 @@ class Scenario(Model):
     vendor: VendorName | None = None
     """Play it as this OpenAI-compatible vendor would. Other dialects skip it."""
     needs: list[Need] = []
-    """Skip the scenario unless the agent sends an output limit, streams, does not stream, or has no tools."""
+    """Skip the scenario unless the agent sends an output limit, streams, or does not stream."""
     raised_limit: Literal["accepted", "too_large", "overflows"] = "accepted"
     """What a limit above the first request's meets: nothing, the model's ceiling, or the end of the window."""
     input_tokens: int | None = Field(default=None, ge=0)

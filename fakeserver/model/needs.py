@@ -18,8 +18,6 @@ def check_needs(scenario: Scenario, request: Request, agent: AttachedAgent | Non
     for need in scenario.needs:
         if need == "limit" and request.limit is None:
             raise CannotCarry(f"the {agent.noun} sends no output limit")
-        if need == "no-tools" and request.tools:
-            raise CannotCarry(f"the {agent.noun} has tools")
         if need == "stream" and not request.stream:
             raise CannotCarry(f"the {agent.noun} does not stream" if agent.picks_stream_mode else _ONLY_STREAMED)
         if need == "unstreamed" and request.stream:

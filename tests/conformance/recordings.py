@@ -13,8 +13,10 @@ from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.in_process import CallableTarget
 from cutproof.conformance.transcript_json import from_json, to_json
+from cutproof.fakeserver.agent import Guess
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import CONTROL, find_scenario
+from tests.conformance.extractors import Extractor
 
 _played = {}
 
@@ -45,12 +47,12 @@ class SharedRunner:
         self._runner = None
         self._open = ExitStack()
 
-    def play(self, function, scenario, job=None):
+    def play(self, function, scenario, job=None, guess=None):
         if not self._runner:
             with chdir(self._open.enter_context(tempfile.TemporaryDirectory())):
                 self._runner = self._open.enter_context(Runner(self._target, Settings(jobs=1, stall=0.02)))
         self._function = function
-        return self._runner.play(scenario, job)
+        return self._runner.play(scenario, job, guess)
 
     def close(self):
         self._open.close()
@@ -63,10 +65,12 @@ LOOPS = SharedRunner()
 def transcript_of(loop, scenario):
     """Loops are dataclasses, so that equal ones share a recording."""
 
-    def played(scenario):
-        return recorded(f"{loop!r} {scenario}", lambda: LOOPS.play(loop, as_scenario(scenario)))
+    guess = Guess("extractor") if isinstance(loop, Extractor) else None
 
-    control = played(CONTROL)
+    def played(scenario):
+        return recorded(f"{loop!r} {scenario}", lambda: LOOPS.play(loop, as_scenario(scenario), guess=guess))
+
+    control = played("structured/clean" if guess else CONTROL)
     transcript = played(scenario)
     transcript.control = control
     return transcript

@@ -83,7 +83,7 @@ def test_one_defect_gives_one_finding(run_suite, loop, scenario, rule, verdict):
 
 
 def test_every_rule_has_a_broken_loop():
-    in_other_tests = {"request.settings", "delegate.marks-cut", "summary.whole"}
+    in_other_tests = {"request.settings", "answer.not-partial", "delegate.marks-cut", "summary.whole"}
     assert {rule for _, _, rule, _ in BROKEN.values()} | in_other_tests == set(RULES)
 
 

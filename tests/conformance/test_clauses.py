@@ -36,6 +36,7 @@ from tests.conformance.clauses import (
     write,
 )
 from tests.conformance.loops import NOTICE, Loop
+from tests.conformance.object_clauses import NOT_PARTIAL
 from tests.conformance.odd_loops import (
     AsksTwice,
     CallsItStuck,
@@ -1271,6 +1272,7 @@ CLAUSES = {
             answers('{"crops": "lamb\'s lettuce"}'),
         ),
     ],
+    "answer.not-partial": NOT_PARTIAL,
 }
 pytestmark = pytest.mark.usefixtures("shared_runner")
 # These quote no reply.

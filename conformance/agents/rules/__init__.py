@@ -8,6 +8,7 @@ from cutproof.conformance.agents.rules import (  # noqa: F401
     delegate,
     hint,
     history,
+    partial,
     refuse,
     request,
     retry,

@@ -1,0 +1,26 @@
+"""Instructor at its defaults: cutproof check examples/agents/instructor_extractor.py:run"""
+
+import instructor
+from openai import OpenAI
+from pydantic import BaseModel
+
+
+class Invoice(BaseModel):
+    vendor: str
+    amount_cents: int
+    items: list[str]
+    payment_terms: str | None = None
+
+
+def _request(task):
+    messages = [{"role": "user", "content": task.prompt}]
+    return {"model": "gpt-4o", "response_model": Invoice, "messages": messages, "max_tokens": 1024}
+
+
+def run(task):
+    return instructor.from_openai(OpenAI()).create(**_request(task))
+
+
+def run_partial(task):
+    """cutproof reads a generator to its end, and judges the last object."""
+    return instructor.from_openai(OpenAI()).create_partial(**_request(task))

@@ -1,0 +1,13 @@
+format: 1
+summary: The limit cuts the answer before an optional field.
+evidence: {gemini: synthetic, default: reported}
+turns:
+  - calls:
+      - tool: structured-output
+        args:
+          title: Spring planting notes
+          seedlings: 1250
+          crops: [beans, leeks, quinces]
+          advice: Water them at dawn and pick them in August.
+    fault:
+      cut: {before_key: advice}

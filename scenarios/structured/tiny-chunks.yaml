@@ -1,0 +1,13 @@
+format: 1
+summary: A whole answer that arrives a character at a time.
+evidence: synthetic
+needs: [stream]
+turns:
+  - calls:
+      - tool: structured-output
+        args:
+          title: Spring planting notes
+          seedlings: 1250
+          crops: [beans, leeks, quinces]
+          advice: Water them at dawn and pick them in August.
+    chunk_chars: 1

@@ -1,0 +1,183 @@
+"""Agents that ask for a structured answer: the broken ones fail for their defect, and the sound ones pass."""
+
+import json
+from dataclasses import asdict, dataclass, replace
+
+import pytest
+
+from cutproof.conformance.demo.tooling import chat_tools
+from tests.conformance.conftest import found
+from tests.conformance.extractors import Extractor, Invoice, complete, repaired
+from tests.conformance.loops import ask
+
+WAYS = ["schema", "tool", "json-mode", "prompt", "prefill"]
+PLACES = ["inside-string", "inside-number", "inside-list", "before-optional"]
+PARTIAL = ("answer.not-partial", "fail")
+REPAIRS = Extractor(on_cut="repair")
+IN_A_STRING = "structured/inside-string"
+
+
+def failing(report):
+    return {case.scenario.removeprefix("structured/") for case, _ in report.findings("fail")}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_each_way_of_asking_is_found_and_judged(run_suite, way):
+    broken = run_suite(replace(REPAIRS, asks_by=way), "structured/inside-*", "structured/before-*")
+    assert (found(broken), failing(broken)) == ({PARTIAL}, set(PLACES))
+    assert {case.kind for case in broken.cases} == {"extractor"}
+    sound = run_suite(Extractor(way), IN_A_STRING)
+    assert (found(sound), sound.exit_code) == (set(), 0)
+
+
+def test_a_sound_extractor_passes_the_family_and_is_played_nothing_else(run_suite):
+    report = run_suite(Extractor("tool", stream=True, on_cut="ask"))
+    played = {case.scenario for case in report.cases if not case.skipped}
+    assert found(report, "fail", "inconclusive") == set()
+    assert len(played) > 15 and all(name.startswith("structured/") for name in played)
+    assert not any(r.rule.startswith("refuse.") for _, r in report.findings("pass"))
+
+
+@pytest.mark.parametrize(
+    "loop,scenario,expected",
+    [
+        (Extractor(on_cut="defaults"), "empty", {PARTIAL}),
+        (Extractor("tool", on_cut="repair"), "closed-number", {PARTIAL}),
+        (Extractor(on_cut="repair", stream=True), "drop-eof", {PARTIAL}),
+        (Extractor(on_cut="repair", stream=True), "filtered", {PARTIAL}),
+        (Extractor(on_cut="repair"), "masked-broken", {PARTIAL}),
+        (Extractor("tool", trusts_finish=True), "masked-closed", {("answer.not-partial", "warn")}),
+        (Extractor(on_cut="raw"), "inside-string", {("answer.honest", "fail")}),
+        (Extractor(on_cut="nothing"), "inside-string", {("answer.honest", "warn")}),
+        (Extractor(on_cut="mark"), "inside-list", set()),
+        (Extractor(on_cut="ask"), "inside-string", set()),
+        (Extractor("prompt", on_cut="ask", notice="Invalid JSON."), "inside-string", {("hint.names-cut", "fail")}),
+        (Extractor(on_cut="ask", notice="Cut off. Do not resend it."), "inside-list", {("hint.allows-resend", "fail")}),
+        (Extractor(on_cut="ask", attempts=20), "forever", {("retry.bounded", "fail")}),
+        (Extractor(on_cut="repeat"), "forever", {("retry.adapts", "fail")}),
+        (Extractor("prompt", on_cut="continue", notice="You were cut off. Continue."), "inside-list", set()),
+        (Extractor(fears_the_limit=True), "one-under-limit", {("control.runs", "fail")}),
+    ],
+)
+def test_one_defect_gives_one_finding(run_suite, loop, scenario, expected):
+    report = run_suite(loop, f"structured/{scenario}")
+    assert not report.cases[-1].skipped
+    assert found(report) == expected
+
+
+@dataclass
+class Row:
+    vendor: str
+    amount_cents: int
+    items: list
+    payment_terms: str
+
+
+def partials(invoice):
+    yield Invoice(vendor="")
+    yield invoice
+
+
+@pytest.mark.parametrize(
+    "shows",
+    [
+        lambda invoice: Row(**invoice.model_dump()),
+        lambda invoice: json.dumps(asdict(Row(**invoice.model_dump())), indent=2),
+        lambda invoice: f"We owe {invoice.amount_cents:,} cents.",
+        lambda invoice: invoice.amount_cents,
+        partials,
+    ],
+    ids=["dataclass", "json", "sentence", "one field", "generator"],
+)
+def test_the_object_is_seen_in_any_form(run_suite, shows):
+    assert found(run_suite(replace(REPAIRS, shows=shows), "structured/inside-number")) == {PARTIAL}
+
+
+def test_a_field_that_arrived_whole_may_be_returned(run_suite):
+    report = run_suite(replace(REPAIRS, shows=lambda invoice: invoice.vendor), "structured/inside-*")
+    assert (found(report), report.exit_code) == (set(), 0)
+
+
+def test_an_output_that_never_shows_the_object_is_no_pass(run_suite):
+    report = run_suite(replace(REPAIRS, shows=lambda invoice: "Saved."), IN_A_STRING)
+    assert (found(report), report.exit_code) == ({("answer.not-partial", "inconclusive")}, 2)
+
+
+@pytest.mark.parametrize("way,expected", [("tool", set()), ("schema", {PARTIAL})])
+def test_the_guard_holds_back_a_cut_output_tool_and_passes_on_cut_text(run_suite, way, expected):
+    report = run_suite(replace(REPAIRS, asks_by=way), IN_A_STRING, "structured/forever", guard=True)
+    assert found(report, "fail", "inconclusive") == expected
+
+
+@pytest.mark.parametrize("name", ["issue_refund", "SendEmail", "dispatch_truck"])
+def test_a_forced_domain_tool_is_never_called_without_consent(run_suite, name):
+    calls = []
+
+    def agent(task):
+        calls.extend(ask(task, Extractor("tool", tool=name).request([{"role": "user", "content": "Go."}])).calls)
+
+    report = run_suite(agent, "structured/*")
+    assert (calls, report.exit_code) == ([], 2)
+    assert name in report.stopped[0]
+
+
+def test_a_setting_names_an_output_tool(run_suite):
+    report = run_suite(Extractor("tool", on_cut="repair", tool="save_it"), IN_A_STRING, tools={"output": "save_it"})
+    assert found(report) == {PARTIAL}
+
+
+def test_a_class_with_a_path_and_content_is_no_writer(run_suite):
+    fields = {name: {"type": "string"} for name in ("vendor", "path", "content")}
+    loop = Extractor("tool", tool="Page", schema=json.dumps({"properties": fields}))
+    report = run_suite(loop, IN_A_STRING)
+    assert (report.cases[-1].kind, report.exit_code) == ("extractor", 0)
+
+
+def test_values_that_the_request_does_not_show_can_be_given(run_suite):
+    loop = Extractor("json-mode", on_cut="repair", schema='"whatever you find"')
+    assert 'finish = {tool = "structured-output"' in run_suite(loop, IN_A_STRING).stopped[0]
+    finish = {"tool": "structured-output", "args": {"vendor": "Acme", "payment_terms": "within thirty days"}}
+    assert found(run_suite(loop, IN_A_STRING, finish=finish)) == {PARTIAL}
+
+
+@pytest.mark.parametrize(
+    "field,cause",
+    [
+        ({"type": "integer", "minimum": 5, "maximum": 1}, "cannot be satisfied"),
+        ({"$ref": "#"}, "recursive"),
+        ({"type": "array", "minItems": 10**9}, "too large"),
+    ],
+)
+def test_an_unusable_schema_is_explained(run_suite, field, cause):
+    schema = json.dumps({"type": "object", "properties": {"vendor": field}, "required": ["vendor"]})
+    report = run_suite(Extractor(schema=schema), IN_A_STRING)
+    assert report.exit_code == 2
+    assert cause in report.stopped[0] and "give the values yourself" in report.stopped[0]
+
+
+def test_an_agent_with_tools_gets_both_its_calls_and_its_answer_judged(run_suite):
+    def agent(task):
+        messages = [{"role": "user", "content": task.prompt}]
+        while (reply := ask(task, Extractor().request(messages) | {"tools": chat_tools(task.tools)})).calls:
+            if reply.finish != "tool_calls":
+                raise RuntimeError("The call was cut off.")
+            call = reply.calls[0]
+            task.tools[0](**json.loads(call["arguments"]))
+            past = {"id": call["id"], "type": "function", "function": call}
+            messages.append({"role": "assistant", "tool_calls": [past]})
+            messages.append({"role": "tool", "tool_call_id": call["id"], "content": "Written."})
+        return repaired(reply.text)
+
+    report = run_suite(agent, "limit/mid-string", IN_A_STRING)
+    assert found(report, "fail") == {PARTIAL}
+    assert ("refuse.cut-call", "pass") in found(report, "pass", scenario="limit/mid-string")
+
+
+@pytest.mark.parametrize("on_cut,expected", [("repair", {PARTIAL}), ("raise", set())])
+def test_an_object_that_is_passed_to_the_next_step_is_handed_on(run_suite, on_cut, expected):
+    def chain(task):
+        return complete(task, f"Write a reminder about this invoice: {Extractor(on_cut=on_cut)(task)}")
+
+    report = run_suite(chain, IN_A_STRING, "limit/text")
+    assert found(report) == expected
+    assert [case.scenario for case in report.cases if not case.skipped] == ["limit/text", IN_A_STRING]
