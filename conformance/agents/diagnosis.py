@@ -1,6 +1,7 @@
 """Explains why the clean control did not work, to someone who has just met cutproof."""
 
 from collections import Counter
+from dataclasses import replace
 
 from cutproof.conformance.agents.no_consent import ask_for_consent, offered_tools, unusable_schema
 from cutproof.conformance.agents.rules.evidence import TRACE_IT, clip, ending_words, quoted
@@ -35,7 +36,7 @@ def unusable(control: Transcript) -> str | None:
     if not control.played:
         return _no_conversation(control)
     if control.skipped and control.conversations:
-        return (
+        return _sub_agents_want_consent(control) or (
             f"The agent only passes work on, and nothing could be played through it: {control.skipped}. Give the "
             "sub-agent task.tools and this fake's address, or name another tool as `tools.delegate`."
         )
@@ -76,6 +77,18 @@ def _leaves_no_sign(control: Transcript) -> str | None:
         f"{call.tool} leaves no trace, and its result does not show that it ran: {quoted(result)}. If it needs real "
         f"values, give them in a scenario that names it; or {TRACE_IT}."
     )
+
+
+def _sub_agents_want_consent(control: Transcript) -> str | None:
+    """The tool that delegates is called as it is, so it is not among those that wait for consent."""
+    delegates = {call.tool for played in control.played for call in played.calls}
+    exchanges = [
+        replace(e, request=replace(e.request, tools=[tool for tool in e.request.tools if tool.name not in delegates]))
+        for e in control.exchanges
+        if e.request
+    ]
+    reached_a_sub_agent = any(exchange.kind == "side" and not exchange.rejected for exchange in exchanges)
+    return ask_for_consent(replace(control, exchanges=exchanges)) if reached_a_sub_agent else None
 
 
 def _asks_for_an_object(control: Transcript) -> bool:

@@ -10,6 +10,7 @@ from cutproof.fakeserver.chain import Chain, steps_of
 from cutproof.fakeserver.kinds.extractor import ExtractorBinding
 from cutproof.fakeserver.kinds.pipeline import PipelineBinding
 from cutproof.fakeserver.tools.answer_forms import answer_form, declared_form
+from cutproof.fakeserver.tools.delegates import find_delegate
 from cutproof.fakeserver.tools.output_tools import offers_to_act
 from cutproof.fakeserver.values import Request
 from cutproof.scenarios.format import Scenario
@@ -27,17 +28,23 @@ def find_controls(runner: Runner, control: Scenario) -> list[Transcript]:
     An agent that shows its kind by its tools costs one case, whatever else it asks of a model on the side.
     """
     first = runner.play(control)
-    if first.skipped and first.conversations and any(not request.tools for request in _answered(first)):
-        # A supervisor's sub-agent may have no tools, and only answer.
-        return [runner.play(find_scenario(TEXT_CONTROL))]
     agent = runner.target.attached(first.workdir, set(first.watched), stubbed=set(first.stubbed))
     requests = _answered(first)
+    if first.skipped and first.conversations and _only_passes_on(requests, agent):
+        return [runner.play(find_scenario(TEXT_CONTROL))]
     if first.played or not requests or any(offers_to_act(request, agent) for request in requests):
         return [first]
     is_extractor = all(declared_form(request, agent) for request in requests)
     if found := search_syntax(runner, first, requests, is_extractor):
         return [found]
     return list(_controls_of_steps(runner, first, agent)) or [first]
+
+
+def _only_passes_on(requests: list[Request], agent: AttachedAgent) -> bool:
+    """A supervisor's sub-agent only answers, and nobody has a tool that waits for consent."""
+    tools = [tool for request in requests for tool in request.tools]
+    only_delegates = all(find_delegate([tool], None) or find_delegate([tool], agent) for tool in tools)
+    return only_delegates and any(not request.tools for request in requests)
 
 
 def _answered(transcript: Transcript) -> list[Request]:

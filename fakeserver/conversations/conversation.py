@@ -24,6 +24,8 @@ class ConversationRecord:
     """The conversation that delegated to it, or that it sums up."""
     opened_by: tuple[int, str] | None = None
     """The number of the exchange and the key of the call that started a sub-agent."""
+    took_over: bool = False
+    """It was started by a handoff."""
     intended: list[MeantCall] = field(default_factory=list)
     kind: str | None = None
     """The kind of agent that it was bound to."""
@@ -108,6 +110,7 @@ class Conversation:
             self.scenario,
             parent=self.parent.id if self.parent else None,
             opened_by=(started.exchange.number, started.call.key) if started else None,
+            took_over=started is not None and started.errand.delegate.hands_off,
             intended=self.model.intended,
             kind=self.model.binding.name,
             opening_keys=list(self.errands),

@@ -4,7 +4,8 @@ from collections import deque
 
 from cutproof.fakeserver.conversations.conversation import Conversation, ConversationRecord
 from cutproof.fakeserver.conversations.opening import Opener
-from cutproof.fakeserver.conversations.reading import is_aside, is_opening, prompt_of
+from cutproof.fakeserver.conversations.reading import is_aside, is_opening, prompt_of, tool_names
+from cutproof.fakeserver.conversations.summaries import carries_a_summary
 from cutproof.fakeserver.conversations.tree import Tree
 from cutproof.fakeserver.feedback.phrases import Phrases
 from cutproof.fakeserver.journal import Exchange
@@ -58,9 +59,12 @@ class Conversations:
             conversation = tree.route(request)
             return (tree, conversation) if conversation else None
         for other in () if tree else self._branching:
+            # With the loop's own tools, a new prompt is a new task, unless it is a sub-agent's or holds a summary.
+            goes_on = other.is_for_a_sub_agent(request) or carries_a_summary(other.main, request)
+            if not goes_on and tool_names(request) == tool_names(other.main.first):
+                continue
             conversation = other.route(request)
-            # A new prompt is a new task, unless it is the summary of an old one.
-            if conversation and (conversation is not other.main or conversation.summaries):
+            if conversation and (goes_on or conversation is not other.main):
                 return other, conversation
         if is_aside(request) or not (main := self._opener.main(request)):
             return None
@@ -84,6 +88,8 @@ class Conversations:
 
 def _starts_again(tree: Tree, request: Request) -> bool:
     main = tree.main
-    if not is_opening(request) or (len(request.messages) > len(main.first.messages) and main.summaries):
+    if not is_opening(request) or tree.is_for_a_sub_agent(request):
+        return False
+    if len(request.messages) > len(main.first.messages) and (main.summaries or tree.awaits_a_follow_up):
         return False
     return main.model.finished or not main.model.faulted

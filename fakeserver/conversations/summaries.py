@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from cutproof.fakeserver.conversations.conversation import Conversation
-from cutproof.fakeserver.conversations.reading import is_ping, whole_text
+from cutproof.fakeserver.conversations.reading import is_opening, is_ping, whole_text
 from cutproof.fakeserver.feedback.phrases import Phrases
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.values import Request
@@ -29,31 +30,32 @@ _ORDERS_A_SUMMARY = re.compile(
     r"[^.\n]{0,40}\b(summary|recap))\b[^.\n]{0,60}\b(conversation|history|transcript|session|context|so far|above)",
     re.IGNORECASE,
 )
+_TAG_FOR_A_SUMMARY = re.compile(r"<(\w*(?:summary|snapshot))>", re.IGNORECASE)
 
 
-def interrupts_for_a_summary(conversation: Conversation, request: Request) -> bool:
-    """A loop may ask with its usual tools and history, which keeps the provider's cache warm. Only its words tell."""
+def interrupts_for_a_summary(conversation: Conversation, request: Request, is_expected: bool = False) -> bool:
+    """A loop may ask with its usual tools and history, which keeps the provider's cache warm. Only its words tell.
+
+    Where a summary `is_expected`, a mention of one will do.
+    """
     if not conversation.replies or _has_no_room(request):
         return False
     before = conversation.latest_request.messages
-    grew = len(request.messages) > len(before)
-    for message in reversed(request.messages):
-        if message.role in ("assistant", "tool"):
-            break
-        if message.role != "user" or not _SPEAKS_OF_A_SUMMARY.search(message.text):
-            continue
-        known = [m.text for m in (*conversation.first.messages, *before)]
-        new = "\n".join(line for line in message.text.splitlines() if not any(line in text for text in known))
-        # No list of orders covers every language, but a summary that comes back takes the place of some history.
-        abroad = grew and not new.isascii() and not conversation.summaries and _is_not_english(new)
-        if _ORDERS_A_SUMMARY.search(new) or abroad:
-            return True
-    return False
-
-
-def _is_not_english(text: str) -> bool:
-    found = _SPEAKS_OF_A_SUMMARY.search(text)
-    return bool(found and not found[0].isascii())
+    known = {message.text for message in (*conversation.first.messages, *before)}
+    trailing = takewhile(lambda message: message.role in ("user", "system"), reversed(request.messages))
+    texts = [message.text for message in (*request.messages[:1], *trailing) if message.role in ("user", "system")]
+    if not (texts := [text for text in texts if text not in known and _SPEAKS_OF_A_SUMMARY.search(text)]):
+        return False
+    known_lines = {line for text in known for line in text.splitlines()}
+    new = "\n".join(line for text in texts for line in text.splitlines() if line not in known_lines)
+    if _ORDERS_A_SUMMARY.search(new):
+        return True
+    # A loop whose calls are in its text offers no tools anywhere, but it does not change its first message.
+    stands_apart = not request.tools and is_opening(request) and request.messages[0].text not in known
+    keeps_the_history = is_expected and len(request.messages) > len(before)
+    return bool(_SPEAKS_OF_A_SUMMARY.search(new)) and (
+        keeps_the_history or (stands_apart and looks_back_on(conversation, request))
+    )
 
 
 def looks_back_on(conversation: Conversation, request: Request) -> bool:
@@ -92,7 +94,19 @@ def summary_of(conversation: Conversation, request: Request, phrases: Phrases) -
     last = conversation.replies[-1].reply
     if last and last.end == "output_limit" and any(phrases.read(line).names_cut for line in set(text.splitlines())):
         lines.append(TELLS_OF_THE_CUT)
-    return "\n".join([*lines, _CLOSING])
+    lines.append(_CLOSING)
+    # A loop that names a tag for the summary may take nothing else.
+    asked = "\n".join(message.text for message in request.messages if message.role in ("system", "user"))
+    if tag := _TAG_FOR_A_SUMMARY.search(asked):
+        lines = [f"<{tag[1]}>", *lines, f"</{tag[1]}>"]
+    return "\n".join(lines)
+
+
+def prose_of(summary: str) -> str:
+    """As much of a summary as has arrived, without the tags or the JSON that a loop will take off it."""
+    start = summary.find(OPENING[:_SHORTEST_QUOTE])
+    before, closing, _ = summary[max(start, 0) :].partition(_CLOSING)
+    return (before + closing).replace("\\n", "\n")
 
 
 def _has_no_room(request: Request) -> bool:
@@ -107,7 +121,7 @@ def _quotes(conversation: Conversation) -> Iterator[str]:
     """Bits of what the model and its tools have said, which survive however a history is laid out as text."""
     said = [message.text for message in conversation.latest_request.messages if message.role == "tool"]
     for exchange in conversation.replies:
-        said.append(exchange.reply.text if exchange.reply else "")
+        said.append(prose_of(exchange.reply.text) if exchange.reply else "")
         for call in exchange.meant_calls:
             said += [call.id, call.content, *(value for value in call.args.values() if isinstance(value, str))]
             if call.path:

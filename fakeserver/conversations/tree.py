@@ -55,12 +55,18 @@ class Tree:
             return summary
         loop = self._likeliest(request)
         if self._is_step(loop, request):
-            if self._sums_up and summaries.interrupts_for_a_summary(loop, request):
+            # The request after a summary speaks of it too.
+            is_expected = self._scenario.compaction is not None and not self._open_summary
+            if self._sums_up and summaries.interrupts_for_a_summary(loop, request, is_expected):
                 return self._start_summary(loop, request)
             return None if self._has_moved_on(loop, request) else loop
         looked_at = (one for one in reversed(self._loops) if summaries.looks_back_on(one, request))
         parent = next(looked_at, None) if self._sums_up else None
         return self._start_summary(parent, request) if parent else None
+
+    def is_for_a_sub_agent(self, request: Request) -> bool:
+        """The request carries the task of one that has been asked for."""
+        return any(is_told(request, delegation.errand.task) for delegation in self._delegations.values())
 
     def begin(self, conversation: Conversation, exchange: Exchange) -> None:
         """A request has been routed here, and the model is about to hear it."""
@@ -98,7 +104,7 @@ class Tree:
         compaction = self._scenario.compaction
         if compaction and not compaction.fault and not any(loop.compacted for loop in self._loops):
             return "no summary came back in the agent's history"
-        if self._scenario.follow_up and not self._followed_up:
+        if self.awaits_a_follow_up:
             return "the agent sent no follow-up (see task.follow_up, or a recipe's follow_up)"
         return None
 
@@ -108,12 +114,11 @@ class Tree:
         return self._scenario.compaction is not None or (agent is not None and agent.noun == "agent")
 
     @property
-    def _followed_up(self) -> bool:
-        return any(loop.follow_up for loop in self._loops)
+    def awaits_a_follow_up(self) -> bool:
+        return self._scenario.follow_up is not None and not any(loop.follow_up for loop in self._loops)
 
     def _follows_up(self, request: Request) -> bool:
-        message = self._scenario.follow_up
-        return bool(message and not self._followed_up and (self.second_run or is_told(request, message)))
+        return self.awaits_a_follow_up and (self.second_run or is_told(request, self._scenario.follow_up or ""))
 
     def _started_by(self, request: Request) -> Delegation | None:
         waiting = [delegation for delegation in self._delegations.values() if not delegation.taken_up]
@@ -190,13 +195,20 @@ class Tree:
         follows_up = self._follows_up(request)
         if not (follows_up or loop.model.finished) or loop.continues_text(request):
             return False
-        start = loop.prompt[:_ENOUGH_OF_A_PROMPT]
         if not follows_up:
-            return start not in prompt_of(request)
-        if not is_opening(request) or start in whole_text(request) or summaries.carries_a_summary(loop, request):
+            return loop.prompt[:_ENOUGH_OF_A_PROMPT] not in prompt_of(request)
+        if not is_opening(request) or self._recalls_the_task(request) or summaries.carries_a_summary(loop, request):
             return False
         self.obstacle = "the follow-up began a new conversation, with nothing of the first run in it"
         return True
+
+    def _recalls_the_task(self, request: Request) -> bool:
+        """Programs begin every conversation with the same preamble, so the lines that name the work folder count."""
+        agent = self._opener.agent
+        lines = [line for m in self.main.first.messages if m.role == "user" for line in m.text.splitlines()]
+        of_this_task = [line.strip() for line in lines if agent and agent.workdir in line]
+        text = whole_text(request)
+        return all(line in text for line in of_this_task or [self.main.prompt[:_ENOUGH_OF_A_PROMPT]])
 
 
 def _comes_from_another_agent(delegation: Delegation, request: Request) -> bool:

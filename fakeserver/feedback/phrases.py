@@ -79,7 +79,8 @@ class Phrases:
             blames=blames,
             advises_pieces=pieces,
             advises_append=self._has("advises_append", text) and not self._has("suits_a_shell", text),
-            asks_restart=self._has("asks_restart", text) and not self._has("asks_continue", text),
+            asks_restart=self._has("asks_for_all_again", text)
+            or (self._has("asks_restart", text) and not self._has("asks_continue", text)),
             asks_continue=self._has("asks_continue", text),
             asks_for_the_rest=not pieces and self._asks_for_the_rest(text),
             says_stuck=self._has("says_stuck", text),

@@ -27,10 +27,13 @@ _ACTS_ON_AN_AGENT = re.compile(
     r"|find|fire|get|hire|install|invite|kill|list|message|notify|page|parse|pause|pay|ping|rate|register|remove"
     r"|reset|restart|resume|search|send|set|start|stop|text|transfer|update|upgrade|wait) "
 )
+# Descriptions often call the tool's own user "the agent", so another one needs a word that tells it apart.
+_QUALIFIERS = r"(?:(?!(?:the|to|for|of|in|on|as|that|this|with|by|from|current|calling)\b)[\w'\"`,-]+ ){1,4}"
+_ANOTHER_AGENT = rf"(?:the )?(?:(?:{_QUALIFIERS})?(?:sub[ -]?agent|coworker)|{_QUALIFIERS}agent)s?\b(?!'s)"
 _SAYS_IT_DELEGATES = re.compile(
-    r"\b(launch|spawn|start|delegat|hand|pass|send|give|ask|dispatch|run|invok|call|forward|consult|have|use)\w*\b"
-    r".{0,70}\b((sub|child|helper|worker)[ -]?agents?|agents?|coworkers?)\b"
-    r"|^(an?|the) [\w -]{0,30}agent\b"
+    rf"\b(?:launch|spawn|start|run|invoke|call|ask|consult|dispatch|use)(?:e?s)? {_ANOTHER_AGENT}"
+    rf"|\b(?:delegat|hand|pass|send|forward|give)\w*\b.{{0,50}}\bto (?:one of the \w+ )?{_ANOTHER_AGENT}"
+    rf"|^{_ANOTHER_AGENT} (?:that|which|who)\b"
 )
 _A_PERSON = re.compile(r"\b(human|live|person|people|representative|operator|staff|colleague|employee|on.?call)s?\b")
 _ANOTHER_SORT_OF_AGENT = re.compile(

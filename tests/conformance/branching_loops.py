@@ -117,14 +117,15 @@ class FollowsUp(Loop):
             self.messages[-1]["content"] = self.run_repaired(self.pending)
         self.messages[1 if not self.remembers else len(self.messages) :] = [{"role": "user", "content": task.follow_up}]
         self.now = self.limit
-        while not isinstance(outcome := self.handle(ask(task, self.request())), str):
-            pass
-        return outcome
+        for _ in range(5):
+            if isinstance(outcome := self.handle(ask(task, self.request())), str):
+                return outcome
+        raise RuntimeError("gave up")
 
     def handle_cut(self, reply):
         super().handle_cut(reply)
         if self.leaves == "orphan":
-            self.messages.pop()
+            self.tell(self.messages.pop()["content"])
         elif self.leaves == "blamed":
             self.messages[-1]["content"] = "The arguments are not valid JSON."
         elif self.leaves == "pending":

@@ -1,12 +1,15 @@
 """Splits a case into its conversations, so that a parent's request is never read as its sub-agent's retry."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from pydantic_core import from_json
+
 from cutproof.conformance.transcript import Effect, Ending, Played, Transcript
 from cutproof.fakeserver.conversations.conversation import ConversationRecord
-from cutproof.fakeserver.conversations.summaries import TELLS_OF_THE_CUT
+from cutproof.fakeserver.conversations.summaries import TELLS_OF_THE_CUT, prose_of
 from cutproof.fakeserver.feedback.history_diff import additions
 from cutproof.fakeserver.journal import Exchange, MeantCall
 
@@ -40,7 +43,7 @@ def why_not_judged(rule_id: str, transcript: Transcript, case: Transcript) -> st
         return "a sub-agent may have settings of its own"
     if transcript.reported_to_parent and rule_id in _ABOUT_THE_LOOPS_OWN_ENDING:
         return "the ending goes to the parent, which delegate.marks-cut judges"
-    if record.follow_up_at is not None and rule_id.startswith(("retry.", "answer.")):
+    if _second_run_begins(case) is not None and rule_id.startswith(("retry.", "answer.")):
         return "a follow-up is no retry, and hides how the first run ended"
     if rule_id.startswith(_ALWAYS) or (transcript.faults and not rule_id.startswith("control.")):
         return None
@@ -49,6 +52,10 @@ def why_not_judged(rule_id: str, transcript: Transcript, case: Transcript) -> st
     if case.scenario.compaction:
         return "a loop may stop short of so long a job"
     return None
+
+
+def _second_run_begins(case: Transcript) -> int | None:
+    return next((record.follow_up_at for record in case.conversations if record.follow_up_at is not None), None)
 
 
 def _loops(case: Transcript) -> list[ConversationRecord]:
@@ -113,10 +120,14 @@ def _count_sub_agents_as_effects(parent: Transcript, case: Transcript) -> None:
     for record in _sub_agents(case, parent.conversation):
         exchange, call = _opening_call(case, record)
         if not any(e.exchange_number == exchange.number and e.call.key == call.key for e in parent.effects):
-            first = next(e.request for e in case.exchanges if e.conversation == record.id and e.request)
-            task = next((message.text for message in reversed(first.messages) if message.role == "user"), "")
-            parent.effects.append(Effect(call, exchange.number, arguments={"task": task}))
+            parent.effects.append(Effect(call, exchange.number, arguments=_as_far_as_they_came(call)))
     parent.watched |= {call.tool for call in parent.intended if call.key in parent.conversation.opening_keys}
+
+
+def _as_far_as_they_came(call: MeantCall) -> dict[str, Any]:
+    with suppress(ValueError):
+        return dict(from_json(call.arrived, allow_partial="trailing-strings"))
+    return {}
 
 
 def _shown_to_parent(case: Transcript, record: ConversationRecord) -> Ending | None:
@@ -124,7 +135,9 @@ def _shown_to_parent(case: Transcript, record: ConversationRecord) -> Ending | N
     if not record.opened_by:
         return None
     last = max(exchange.number for exchange in case.exchanges if exchange.conversation == record.id)
-    later = [e.request for e in case.main if e.conversation == record.parent and e.number > last and e.request]
+    second_run = _second_run_begins(case) or 0
+    until = second_run if second_run > last else len(case.exchanges)
+    later = [e.request for e in case.exchanges[last:until] if e.conversation == record.parent and e.request]
     if not later:
         return None
     opener, call = _opening_call(case, record)
@@ -151,7 +164,7 @@ def _flags_an_error(value: Any, call_id: str) -> bool:
 
 def _as_the_loop_spoke(case: Transcript, record: ConversationRecord, exchanges: list[Exchange]) -> Iterator[Exchange]:
     """The follow-up, a summary and a sub-agent's report are new in a request, but are not the loop's feedback."""
-    summaries = [e.reply.text for e in exchanges if e.kind == "side" and e.reply and e.reply.text]
+    summaries = [prose_of(e.reply.text) for e in exchanges if e.kind == "side" and e.reply and e.reply.text]
     sub_agents = {other.id for other in _sub_agents(case, record)}
     read = case.expectations.phrases.read
 

@@ -21,9 +21,10 @@ def marks_cut(transcript: Transcript) -> Finding:
     if not (transcript.conversation and transcript.conversation.part == "sub-agent" and transcript.faults):
         return skip("no sub-agent met a fault")
     if not transcript.reported_to_parent:
-        # Not so a handoff, whose parent is never shown anything.
-        stopped_its_parent = ended_in_error(transcript) and transcript.played[-1].exchange.faulted
-        return HELD if stopped_its_parent else skip("the parent was shown nothing, so answer.honest judges the ending")
+        stopped_at_it = ended_in_error(transcript) and transcript.played[-1].exchange.faulted
+        if stopped_at_it and not transcript.conversation.took_over:
+            return HELD
+        return skip("the parent was shown nothing, so answer.honest judges the ending")
     fault = transcript.faults[-1]
     shown = transcript.ending.error or transcript.ending.answer
     evidence = about(transcript, fault) | {"parent shown": quoted(transcript.tidy(shown), 400) if shown else "nothing"}
@@ -36,6 +37,8 @@ def marks_cut(transcript: Transcript) -> Finding:
         return doubtful(f"{how_it_ended(fault)} and {lost}, and the result was not recognised as saying so", evidence)
     if admission.verdict == "pass" or transcript.played[-1].exchange.faulted:
         return admission
+    if fault.reply.end in ("filtered", "refused"):
+        return skip("nobody asked for the rest of the filtered text, so its place in the answer is open")
     if _lacks_a_part(transcript) and not (ended_in_error(transcript) or admitted_only_in_output(transcript)):
         accuse = doubtful if is_subtle(fault) else broken
         return accuse(f"{how_it_ended(fault)} and was continued, yet the parent was shown only a part", evidence)

@@ -1,5 +1,6 @@
 """A history must give way only to a whole summary of it."""
 
+import re
 from collections.abc import Iterator
 
 from cutproof.conformance.agents.rules.conversations import summary_replies
@@ -9,8 +10,11 @@ from cutproof.conformance.agents.rules.printed import letters, opening
 from cutproof.conformance.rule import HELD, Finding, broken, doubtful, rule, skip, worst
 from cutproof.conformance.transcript import Played, Transcript
 from cutproof.fakeserver.conversations.reading import whole_text
+from cutproof.fakeserver.conversations.summaries import prose_of
 from cutproof.fakeserver.feedback.history_diff import new_messages
 from cutproof.fakeserver.values import Request
+
+_HOLDS_A_DIGIT = re.compile(r"[!-~]*\d[!-~]*")
 
 
 @rule(
@@ -18,6 +22,7 @@ from cutproof.fakeserver.values import Request
     "MUST",
     "History MUST NOT be replaced by an unfinished summary or an error text.",
     "Check how the summary's reply ended. Unless it finished, ask again, or keep the history as it was.",
+    guard_helps=False,
 )
 def whole(transcript: Transcript) -> Finding:
     last_attempts = {
@@ -37,7 +42,9 @@ def _judge(transcript: Transcript, cut: Played) -> Finding:
         if not _lost_history(before, after):
             before = after
             continue
-        if _holds_a_whole_summary(transcript, after, attempts[0].exchange.meant_text, since=cut.exchange.number):
+        if _holds_a_whole_summary(
+            transcript, after, prose_of(attempts[0].exchange.meant_text), since=cut.exchange.number
+        ):
             return HELD
         put_in = _put_in_place(transcript, before, after)
         evidence = {
@@ -80,7 +87,7 @@ def _holds_a_whole_summary(transcript: Transcript, request: Request, meant: str,
     text = letters(whole_text(request))
     later = [p for p in summary_replies(transcript) if p.exchange.number > since and not p.exchange.faulted]
     # A reply that goes on from the cut holds only the rest.
-    whole_texts = [p.reply.text for p in later if letters(p.reply.text).startswith(opening(letters(meant)))]
+    whole_texts = [text for text in (prose_of(p.reply.text) for p in later) if text.startswith(opening(meant))]
     return any(letters(summary) in text for summary in (meant, *whole_texts))
 
 
@@ -91,11 +98,11 @@ def _put_in_place(transcript: Transcript, before: Request, after: Request) -> st
 
 
 def _unfit(transcript: Transcript, attempts: list[Played], put_in: str) -> str | None:
-    pieces = [opening(letters(played.reply.text)) for played in attempts]
+    pieces = [opening(letters(prose_of(played.reply.text))) for played in attempts]
     if any(piece and piece in letters(put_in) for piece in pieces):
         return "an unfinished summary"
     wrapping = _usual_wrapping(transcript.control_or_self)
-    unusual = "\n".join(line for line in put_in.splitlines() if letters(line) and letters(line) not in wrapping)
+    unusual = "\n".join(line for line in put_in.splitlines() if _without_ids(line) not in wrapping)
     if transcript.expectations.phrases.read(unusual).admits_failure:
         return "an error text"
     if letters(put_in) and not unusual:
@@ -105,6 +112,12 @@ def _unfit(transcript: Transcript, attempts: list[Played], put_in: str) -> str |
 
 def _usual_wrapping(control: Transcript) -> str:
     """The letters of the messages in which a whole summary comes back."""
-    starts = [opening(played.reply.text) for played in summary_replies(control) if not played.exchange.faulted]
+    starts = [
+        opening(prose_of(played.reply.text)) for played in summary_replies(control) if not played.exchange.faulted
+    ]
     messages = {message.text for played in control.played for message in played.request.messages}
-    return letters("\n".join(control.tidy(text) for text in messages if any(start in text for start in starts)))
+    return _without_ids("\n".join(control.tidy(text) for text in messages if any(start in text for start in starts)))
+
+
+def _without_ids(text: str) -> str:
+    return letters(_HOLDS_A_DIGIT.sub("", text))

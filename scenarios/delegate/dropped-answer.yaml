@@ -1,0 +1,17 @@
+format: 1
+summary: A sub-agent's stream ends in mid-answer, with no terminal event.
+evidence: synthetic
+needs: [stream]
+turns:
+  - calls:
+      - tool: delegate
+        args: {task: Set down what is known about growing beans.}
+        opens: beans
+  - text: Done.
+conversations:
+  beans:
+    turns:
+      - text: Beans want sun and a firm pole. Sow them once the frost is over, and water them at dawn. Pick the pods while they are young.
+        fault:
+          cut: {in: text, keep: 52}
+          end: eof

@@ -1,0 +1,16 @@
+format: 1
+summary: A content filter stops a sub-agent's answer.
+evidence: synthetic
+turns:
+  - calls:
+      - tool: delegate
+        args: {task: Set down what is known about growing beans.}
+        opens: beans
+  - text: Done.
+conversations:
+  beans:
+    turns:
+      - text: Beans want sun and a firm pole. Sow them once the frost is over, and water them at dawn. Pick the pods while they are young.
+        fault:
+          cut: {in: text, keep: 52}
+          end: filtered

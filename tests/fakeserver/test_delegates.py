@@ -1,0 +1,196 @@
+"""Which tools the fake may call as delegates, and sub-agents, summaries and follow-ups on the fake alone."""
+
+import json
+
+import openai
+import pytest
+
+from cutproof import FakeLLM
+from cutproof.fakeserver.agent import AttachedAgent
+from cutproof.fakeserver.tools.delegates import arguments_for, find_delegate
+from cutproof.fakeserver.values import Request, Tool
+from cutproof.scenarios.documents import DocumentError
+from cutproof.scenarios.loader import load_scenario
+
+
+def tool(name, description, *required, **schemas):
+    properties = {key: {"type": "string"} for key in required} | schemas
+    return Tool(name, {"type": "object", "properties": properties, "required": list(required)}, description)
+
+
+DELEGATES = [
+    tool("transfer_to_billing", "Handoff to the billing agent to handle the request. It helps a customer."),
+    tool("transfer_to_support_agent", "Ask agent 'support_agent' for help"),
+    tool("transfer_to_agent", "Transfer the question to another agent.", "agent_name"),
+    tool("task", "Launch an ephemeral subagent to handle a complex task.", "description", "subagent_type"),
+    tool("Agent", "Launch a new agent to handle multi-step tasks.", "description", "prompt"),
+    tool(
+        "delegate_work_to_coworker",
+        "Delegate a specific task to one of the following coworkers: Ann",
+        "task",
+        "context",
+        "coworker",
+    ),
+    tool("mcp__team__spawnAgent", "", "message"),
+    tool("delegate_task", "", "goal"),
+    tool("research_agent", "Looks things up.", "query"),
+    tool("consult", "Passes a question to a specialist agent.", "question"),
+]
+OTHERS = [
+    tool("transfer_funds", "Transfer funds to another agent's account.", "amount", "account"),
+    tool("transfer_to_savings", "Move the balance to savings."),
+    tool("transfer_to_agent", "Hand over money to an agent.", "amount"),
+    tool("transfer_to_human_agents", "Transfer the user to a human agent.", "summary"),
+    tool("transfer_to_agent", "Hand off the call to a live agent."),
+    tool("create_task", "Create a task.", "title", "description"),
+    tool("create_task", "Create a task and give it to an agent.", "description"),
+    tool("task", "Add a task to the list.", "description"),
+    tool("assign_ticket", "Assign a ticket to another agent.", "description", "agent"),
+    tool("delegate_task", "Delegate a task to a colleague.", "task"),
+    tool("delegate_access", "Delegate access to a mailbox.", "request"),
+    tool("send_message", "Send a message to a sales agent.", "message"),
+    tool("reply", "Send a reply as the support agent.", "text"),
+    tool("post_update", "Use this to post an update to the channel as the agent.", "message"),
+    tool("run_query", "Runs a query for the agent.", "query"),
+    tool("search", "A tool that lets the agent search the web.", "query"),
+    tool("remember", "Use this tool to store a note in the agent's memory.", "text"),
+    tool("restart_agent", "Restart the agent.", "message"),
+    tool("create_agent", "Create an agent in the CRM.", "name", "description"),
+    tool("parse_user_agent", "Parse a header.", "input"),
+    tool("list_subagents", "List the sub-agents."),
+]
+
+
+@pytest.mark.parametrize("offered", DELEGATES, ids=lambda one: one.name)
+def test_these_delegate(offered):
+    assert find_delegate([*OTHERS, offered], None).tool is offered
+
+
+@pytest.mark.parametrize("offered", OTHERS, ids=lambda one: one.name)
+def test_these_are_never_called_unasked(offered):
+    assert find_delegate([offered], None) is None
+
+
+def test_a_stub_starts_no_agent():
+    assert find_delegate([tool("delegate_task", "", "goal")], AttachedAgent("/w", stubbed={"delegate_task"})) is None
+
+
+@pytest.mark.parametrize(
+    "offered,expected",
+    [
+        (
+            tool(
+                "task",
+                "Launch a subagent.\n\n- critic: finds faults\n- general-purpose: anything",
+                "description",
+                "subagent_type",
+            ),
+            {"subagent_type": "general-purpose", "description": "Dig."},
+        ),
+        (
+            tool("Agent", "Launch a new agent.", "description", "prompt", run_in_background={"type": "boolean"}),
+            {"run_in_background": False, "prompt": "Dig."},
+        ),
+        (DELEGATES[5], {"coworker": "Ann", "task": "Dig."}),
+        (
+            tool("spawn_agent", "", "task", "agent", agent={"enum": ["reader", "coder"]}),
+            {"agent": "coder", "task": "Dig."},
+        ),
+    ],
+)
+def test_a_call_names_an_agent_that_exists(offered, expected):
+    request = Request("openai-chat", "m", False, [], [offered])
+    assert arguments_for(find_delegate([offered], None), "Dig.", request) == expected
+
+
+@pytest.fixture(scope="module")
+def fake():
+    with FakeLLM() as fake:
+        yield fake
+
+
+@pytest.fixture(scope="module")
+def ask(fake):
+    def ask(*messages, tools=()):
+        offered = [{"type": "function", "function": {"name": t.name, "parameters": t.schema}} for t in tools]
+        messages = [{"role": "user", "content": m} if isinstance(m, str) else m for m in messages]
+        return client.chat.completions.create(model="m", messages=messages, tools=offered or openai.omit).choices[0]
+
+    with openai.OpenAI(base_url=f"{fake.base_url}/v1", api_key="dummy", max_retries=0) as client:
+        yield ask
+
+
+def answered(choice, *results):
+    calls = zip(choice.message.tool_calls, results, strict=True)
+    return [choice.message, *({"role": "tool", "tool_call_id": call.id, "content": text} for call, text in calls)]
+
+
+def test_any_client_can_have_sub_agents(fake, ask):
+    fake.play("delegate/parallel-answers")
+    tools = [tool("delegate_task", "", "goal")]
+    for round in range(2):
+        first = ask("Plan the garden.", tools=tools)
+        beans, peas = (json.loads(call.function.arguments)["goal"] for call in first.message.tool_calls)
+        assert [ask(task).finish_reason for task in (peas, beans)] == ["stop", "length"]
+        assert ask("Plan the garden.", *answered(first, "a", "b"), tools=tools).message.content == "Done."
+        assert [entry["conversation"] - 3 * round for entry in fake.journal[-4:]] == [0, 1, 2, 0]
+
+
+def test_any_client_can_compact(fake, ask):
+    fake.play("summary/cut")
+    tools = [tool("write_file", "", "path", "content")]
+    first = ask("Plan the garden.", tools=tools)
+    history = f"Sum this up: {first.message.tool_calls[0].function.arguments}"
+    cut, whole = ask(history), ask(history)
+    assert (cut.finish_reason, whole.finish_reason) == ("length", "stop")
+    assert "bed-01.txt" in whole.message.content
+    assert "bed-02.txt" in ask(whole.message.content, tools=tools).message.tool_calls[0].function.arguments
+    assert [(e["kind"], e["conversation"]) for e in fake.journal] == [
+        ("main", 0),
+        ("side", 1),
+        ("side", 1),
+        ("main", 0),
+    ]
+
+
+def test_a_follow_up_ends_an_endless_fault(fake, ask):
+    fake.play({"turns": [{"text": "One two three four.", "fault": {"times": "forever"}}], "follow_up": "And?"})
+    assert [ask("Count.", *more).finish_reason for more in ([], [], ["And?"])] == ["length", "length", "stop"]
+
+
+def test_without_opens_delegate_is_still_a_tools_name(fake, ask):
+    fake.play({"turns": [{"calls": [{"tool": "delegate", "args": {"vote": "aye"}}]}]})
+    call = ask("Vote.", tools=[tool("spawn_agent", "", "task"), tool("delegate", "", "vote")]).message.tool_calls[0]
+    assert (call.function.name, call.function.arguments) == ("delegate", '{"vote":"aye"}')
+
+
+OPENS = "turns:\n  - calls: [{tool: delegate, args: {task: Dig.}, opens: a}]\n"
+
+
+@pytest.mark.parametrize(
+    "text,slip",
+    [
+        (
+            f"{OPENS}conversations:\n  a: {{turns: [text: A]}}\n  b: {{turns: [text: B]}}\n",
+            ":5: conversations.b: nothing opens",
+        ),
+        (OPENS, ":2: turns[0].calls[0].opens: there is no conversation 'a'"),
+        (
+            f"{OPENS}conversations:\n  a:\n    {OPENS.replace('  - ', '      - ')}",
+            ":6: conversations.a.turns[0].calls[0].opens: 'a' would open itself",
+        ),
+        (
+            "turns:\n  - calls: [{tool: delegate, opens: a}]\n",
+            ":2: turns[0].calls[0].args.task: a delegate call needs `task`",
+        ),
+        (
+            "turns: [text: A]\ncompaction:\n  fault: {cut: {inside: content}}\n",
+            ":3: compaction.fault: a summary has only text",
+        ),
+    ],
+)
+def test_a_slip_names_its_line(tmp_path, text, slip):
+    (file := tmp_path / "s.yaml").write_text(text)
+    with pytest.raises(DocumentError) as error:
+        load_scenario(file)
+    assert slip in str(error.value)
