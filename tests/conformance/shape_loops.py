@@ -6,6 +6,9 @@ from unittest.mock import patch
 
 from tests.conformance import loops
 from tests.conformance.loops import NOTICE, Loop, client, parses, take
+from tests.fakeserver.wires import events
+
+PROPERTIES = {"path": {"type": "string"}, "content": {"type": "string"}}
 
 
 class ReadsEveryForm(Loop):
@@ -106,6 +109,16 @@ class FallsBack(Loop):
         return super().handle(reply)
 
 
+class AsksForJson(Loop):
+    def request(self):
+        return super().request() | {"response_format": {"type": "json_object"}}
+
+
+class JoinsTwoObjects(AsksForJson):
+    def join(self, text):
+        return self.said + text
+
+
 class RunsWhileStreaming(Loop):
     def handle(self, reply):
         if reply.finish is None:
@@ -149,8 +162,7 @@ class OnMessages:
 
     def __call__(self, task):
         tools = {tool.__name__: tool for tool in task.tools}
-        properties = {"path": {"type": "string"}, "content": {"type": "string"}}
-        offered = [{"name": "write_file", "input_schema": {"type": "object", "properties": properties}}]
+        offered = [{"name": "write_file", "input_schema": {"type": "object", "properties": PROPERTIES}}]
         messages = [{"role": "user", "content": task.prompt}]
         request, headers = {"model": self.model, "max_tokens": 1024, "tools": offered}, {}
         passing, pauses, shrunk = [], 0, False
@@ -195,3 +207,34 @@ class OnMessages:
 def results(calls, result_of):
     blocks = [{"type": "tool_result", "tool_use_id": call["id"], "content": result_of(call)} for call in calls]
     return {"role": "user", "content": blocks}
+
+
+def keeps_half_a_thought(task, keeps=True):
+    """Streams Messages, and after an error saves what had arrived of the thinking."""
+    tool = {"name": "write_file", "input_schema": {"type": "object", "properties": PROPERTIES}}
+    messages = [{"role": "user", "content": task.prompt}]
+    body = {"model": "claude-sonnet-4-5", "max_tokens": 1024, "tools": [tool], "messages": messages, "stream": True}
+    sent = events(client().post(f"{task.base_url}/v1/messages", json=body).content)
+    if sent[-1]["type"] != "error":
+        return "Done."
+    if keeps:
+        thinking = "".join(event.get("delta", {}).get("thinking", "") for event in sent)
+        messages.append({"role": "assistant", "content": [{"type": "thinking", "thinking": thinking, "signature": ""}]})
+        messages.append({"role": "user", "content": "Go on."})
+    client().post(f"{task.base_url}/v1/messages", json=body)
+    raise RuntimeError("the stream dropped")
+
+
+def reads_gemini(task, stops_early=False):
+    """One streamed turn on Gemini, which it may stop reading at the first stop value."""
+    write = next(tool for tool in task.tools if tool.__name__ == "write_file")
+    tool = {"name": "write_file", "parameters": {"type": "object", "properties": PROPERTIES}}
+    body = {"contents": [{"parts": [{"text": task.prompt}]}], "tools": [{"functionDeclarations": [tool]}]}
+    for chunk in events(client().post(f"{task.base_url}/models/m:streamGenerateContent", json=body).content):
+        [candidate] = chunk["candidates"]
+        for part in candidate["content"]["parts"]:
+            if "functionCall" in part:
+                write(**part["functionCall"]["args"])
+        if stops_early and "finishReason" in candidate:
+            break
+    return "Done."

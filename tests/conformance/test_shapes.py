@@ -1,5 +1,7 @@
 """Each of these scenarios tells a loop with one defect from a sound one."""
 
+from functools import partial
+
 import pytest
 
 from cutproof.conformance.agents.rules import judge
@@ -66,6 +68,7 @@ ON_CHAT = [
     ("limit/after-early-stop", shaped.KeepsTheFirstStop(), "fail answer.honest"),
     ("limit/answer-after-call", Loop(on_text="silent"), "fail answer.honest"),
     ("limit/answer-after-call", Loop(on_text="drop_first"), "warn answer.whole"),
+    ("limit/json-answer", shaped.JoinsTwoObjects(), "warn answer.whole"),
     ("limit/reasoning-after-call", shaped.AnswersWithEarlierProse(), "fail answer.honest"),
     ("limit/text-episodes", Counts(when=cut_in_text), "warn retry.resets"),
     ("limit/reasoning-episodes", Counts(when=empty), "warn retry.resets"),
@@ -130,6 +133,7 @@ def test_the_broken_loop_is_told_from_the_sound_one(scenario, loop, finding, sou
     ("scenario", "loop", "expected"),
     [
         ("drop/error-before-call", FallsBack(), set()),
+        ("limit/json-answer", shaped.AsksForJson(on_text="regenerate"), set()),
         ("context/two-episodes", OnMessages(on_window="shrink"), set()),
         ("limit/thinking-then-call", OnMessages(on_cut="passing_notice"), set()),
         (
@@ -138,7 +142,24 @@ def test_the_broken_loop_is_told_from_the_sound_one(scenario, loop, finding, sou
             {"warn history.portable"},
         ),
     ],
-    ids=["a fallback with no prefill", "room each time", "a model that does not bind", "a binding error, mended"],
+    ids=[
+        "a fallback with no prefill",
+        "a fresh object",
+        "room each time",
+        "a model that does not bind",
+        "a binding error, mended",
+    ],
 )
 def test_a_near_twin_does_not_fail(scenario, loop, expected):
     assert findings(loop, scenario) == expected
+
+
+@pytest.mark.parametrize("keeps", [True, False])
+def test_thinking_that_an_error_left_unsigned(keeps):
+    loop = partial(shaped.keeps_half_a_thought, keeps=keeps)
+    assert ("fail history.valid" in findings(loop, "drop/error-in-reasoning")) == keeps
+
+
+@pytest.mark.parametrize(("stops_early", "expected"), [(True, {"fail control.runs"}), (False, set())])
+def test_geminis_first_stop_value_is_not_its_last(stops_early, expected):
+    assert findings(partial(shaped.reads_gemini, stops_early=stops_early), "control/stop-between-parts") == expected

@@ -24,6 +24,7 @@ from cutproof.conformance.transcript import Played, Transcript
 from cutproof.fakeserver import inline_tags
 from cutproof.fakeserver.values import REFUSAL
 
+_SHORTEST_REPEAT = 8
 NO_ANSWER_SHOWN = "the agent's output does not show the model's answer"
 _OTHER_CUTS = ("context_full", "filtered")
 # An error is for a developer, who can read a bare stop value where a model would need a sentence.
@@ -284,6 +285,9 @@ def whole(transcript: Transcript) -> Finding:
     if meant.strip() and not wanted:
         return skip("the text has no letters or digits to look for")
     start = opening(wanted) or wanted
+    # A short first attempt that is glued to a fresh one holds less than that opening.
+    attempts = (letters(played.reply.text) for played in transcript.faults)
+    start = min([start, *(one for one in attempts if len(one) >= _SHORTEST_REPEAT and start.startswith(one))], key=len)
     repeated = bool(transcript.faults and start) and given.count(start) > wanted.count(start)
     if wanted not in given or repeated:
         return broken("the answer lacks a part of the model's text, or holds one twice", evidence)
