@@ -53,7 +53,7 @@ def scenarios(draw: strategies.DrawFn) -> dict[str, Any]:
 
 
 @strategies.composite
-def variations(draw: strategies.DrawFn, own: list[Scenario]) -> dict[str, Any]:
+def variations(draw: strategies.DrawFn, own: list[Scenario], arrivals: tuple[str, ...] = _ARRIVALS) -> dict[str, Any]:
     """One of the agent's own cases, cut somewhere else and ended in some other way."""
     keys = draw(strategies.sampled_from(own)).model_dump(exclude_defaults=True, by_alias=True)
     turn = next(turn for turn in keys["turns"] if "fault" in turn)
@@ -62,7 +62,7 @@ def variations(draw: strategies.DrawFn, own: list[Scenario]) -> dict[str, Any]:
     if calls := turn.get("calls"):
         turn["fault"]["cut"] = {"at": draw(strategies.integers(0, len(compact_json(calls[-1].get("args", {}))) - 1))}
         if end not in DROPS:
-            turn["fault"]["arguments"] = draw(strategies.sampled_from(_ARRIVALS))
+            turn["fault"]["arguments"] = draw(strategies.sampled_from(arrivals))
     elif text := turn.get("text"):
         turn["fault"]["cut"] = {"in": "text", "keep": draw(strategies.integers(0, len(text) - 1))}
     if chunk_chars := draw(strategies.integers(0, 40)):
@@ -74,7 +74,8 @@ def _cuts_for(agent: AgentCheck) -> strategies.SearchStrategy[dict[str, Any]]:
     own = [scenario for scenario in agent.own_scenarios if any(turn.fault for turn in scenario.turns)]
     if agent.control.kind in (ExtractorBinding.name, PipelineBinding.name):
         # A chain may have steps of both kinds.
-        return variations([one for one in map(find_scenario, _CUT_ANSWERS) if not agent.play(one).skipped])
+        answers = [one for one in map(find_scenario, _CUT_ANSWERS) if not agent.play(one).skipped]
+        return variations(answers, _ARRIVALS if agent.control.played[0].calls else ("raw",))
     if not own:
         return scenarios()
     writes = any(call.tool == "write" for turn in agent.control.scenario.turns for call in turn.calls)

@@ -9,6 +9,7 @@ Grade = Literal["pass", "fail", "warn", "inconclusive", "not attempted", "not te
 HEADLINE = ("refuse", "hint", "retry")
 _HOLD_BY_THE_WAY = ("refuse.once", "hint.no-markers")
 """These pass wherever a call runs or is replayed, so their passing says nothing of how a cut was handled."""
+_BROKEN_BY_SILENCE = ("answer.honest", "answer.not-partial")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +48,13 @@ def _counted(family: str, case: Case) -> list[Result]:
 
 
 def _is_silent(case: Case) -> bool:
-    return any(result.rule == "answer.honest" and result.verdict in ("fail", "warn") for result in case.results)
+    return any(result.rule in _BROKEN_BY_SILENCE and result.verdict in ("fail", "warn") for result in case.results)
+
+
+def _met_a_cut(case: Case) -> bool:
+    if case.kind in ("extractor", "pipeline"):
+        return bool(case.fault)
+    return any(result.rule == "refuse.cut-call" and result.verdict != "skip" for result in case.results)
 
 
 def _grade(family: str, cases: list[Case]) -> Grade:
@@ -57,7 +64,7 @@ def _grade(family: str, cases: list[Case]) -> Grade:
         return "fail"
     if "inconclusive" in verdicts:
         return "inconclusive"
-    met_a_cut = any(r.rule == "refuse.cut-call" and r.verdict != "skip" for case in cases for r in case.results)
+    met_a_cut = any(map(_met_a_cut, cases))
     if family == "retry" and met_a_cut and not any(case.retried for case in cases):
         return "not attempted"
     if family == "hint" and met_a_cut and "warn" not in verdicts and ("hint.names-cut", "pass") not in found:

@@ -48,7 +48,7 @@ class ExtractorBinding(Binding):
     def fit_turn(self, turn: Turn) -> Turn:
         """The turn with an answer from the agent's own schema, and its cuts at like places in that answer."""
         if not (form := self._form):
-            raise CannotCarry(f"the {self._agent.noun if self._agent else 'agent'} asks for no structured answer")
+            raise CannotCarry(self._why_no_answer())
         if not turn.calls and not form.tool and _has_keys_of(form, _parsed(turn.text)):
             return turn
         if len(turn.calls) != 1 or not form.is_given_by(turn.calls[0]):
@@ -62,6 +62,14 @@ class ExtractorBinding(Binding):
             raise CannotCarry(f"the parameters of {form.tool.name} are no object; correct its schema")
         call = Call.model_construct(tool=STRUCTURED_OUTPUT, args=answer)
         return turn.model_copy(update={"calls": [call], "fault": _in_call(turn.fault, place)})
+
+    def _why_no_answer(self) -> str:
+        reason = f"the {self._agent.noun if self._agent else 'agent'} asks for no structured answer"
+        name = self._request.tools[-1].name if self._request.tools else ""
+        # LangChain puts the answer's class last among the tools, where nothing tells it from one that acts.
+        if self._request.tool_choice == "required" and name[:1].isupper():
+            return f'{reason}; if {name} only carries one, set tools = {{output = "{name}"}}'
+        return reason
 
     def _in_text(self, turn: Turn, text: str, answer: str, place: Place) -> Turn:
         to_say = text.removeprefix(prefill_of(self._request))

@@ -1,7 +1,9 @@
 """The form of structured answer that a request asks for: by a schema, by a tool, or in its prompt."""
 
+import ast
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -14,7 +16,9 @@ from cutproof.fakeserver.tools.schemas import Schema
 from cutproof.fakeserver.values import BYTES_PER_TOKEN, CannotCarry, Request, Tool
 from cutproof.scenarios.format import Call, compact_json
 
-_OPENS_AN_OBJECT = re.compile(r'\{\s*"')
+_OPENS_AN_OBJECT = re.compile(r"""\{\s*["']""")
+_BRACE_OR_STRING = re.compile(r"""[{}]|'[^'\n]*'|"[^"\n]*\"""")
+_LONGEST_LITERAL = 50_000
 _MOST_OBJECTS = 200
 _MOST_BYTES = 4000
 GIVE_VALUES = f'give the values yourself: finish = {{tool = "{STRUCTURED_OUTPUT}", args = {{KEY = VALUE}}}}'
@@ -107,13 +111,25 @@ def _objects_in(prompt: str) -> list[dict[str, Any]]:
     found: list[dict[str, Any]] = []
     end = 0
     for opening in islice(_OPENS_AN_OBJECT.finditer(prompt), _MOST_OBJECTS):
-        if opening.start() >= end:
-            try:
-                value, end = json.JSONDecoder().raw_decode(prompt, opening.start())
-            except (ValueError, RecursionError):
-                continue
+        if opening.start() >= end and (parsed := _object_at(prompt, opening.start())):
+            value, end = parsed
             found.append(value)
     return found[::-1]
+
+
+def _object_at(text: str, start: int) -> tuple[dict[str, Any], int] | None:
+    """With its end. An f-string spells a dict as Python does, and not as JSON."""
+    with suppress(ValueError, RecursionError):
+        return json.JSONDecoder().raw_decode(text, start)
+    depth = 0
+    for brace in _BRACE_OR_STRING.finditer(text, start, start + _LONGEST_LITERAL):
+        depth += {"{": 1, "}": -1}.get(brace[0], 0)
+        if not depth:
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError):
+                # Through JSON, so that it holds nothing that a schema could not.
+                return json.loads(json.dumps(ast.literal_eval(text[start : brace.end()]))), brace.end()
+            break
+    return None
 
 
 def _as_schema(value: dict[str, Any]) -> Schema | None:
@@ -127,11 +143,11 @@ def _described_schema(prompt: str) -> Schema:
     start = found.start() if (found := re.search("json", prompt, re.IGNORECASE)) else 0
     text = prompt[start:]
     if (opening := text.find("{")) >= 0:
-        try:
-            return _schema_of(json.JSONDecoder().raw_decode(text, opening)[0])
-        except (ValueError, RecursionError):
-            if keys := _SKETCHED_KEY.findall(text[opening:].partition("}")[0]):
-                return _schema_with(keys)
+        with suppress(RecursionError):
+            if example := _object_at(text, opening):
+                return _schema_of(example[0])
+        if keys := _SKETCHED_KEY.findall(text[opening:].partition("}")[0]):
+            return _schema_with(keys)
     if listed := _LISTS_KEYS.search(text):
         matches = map(_LISTED_KEY.fullmatch, _BETWEEN_KEYS.split(listed[1]))
         return _schema_with([(match[1], match[2] or "") for match in matches if match])

@@ -5,14 +5,22 @@ from dataclasses import asdict, dataclass, replace
 
 import pytest
 
+from cutproof.conformance.agents.check import AgentCheck
+from cutproof.conformance.agents.sweep import Search
 from cutproof.conformance.demo.tooling import chat_tools
+from cutproof.conformance.results.grades import HEADLINE, basis, grades
+from cutproof.conformance.running.runner import Runner
+from cutproof.conformance.settings import Settings
+from cutproof.conformance.targets.in_process import CallableTarget
+from cutproof.scenarios.loader import CONTROL, find_scenario
 from tests.conformance.conftest import found
-from tests.conformance.extractors import Extractor, Invoice, complete, repaired
+from tests.conformance.extractors import Chain, Extractor, Invoice, complete, repaired
 from tests.conformance.loops import ask
 
 WAYS = ["schema", "tool", "json-mode", "prompt", "prefill"]
 PLACES = ["inside-string", "inside-number", "inside-list", "before-optional"]
 PARTIAL = ("answer.not-partial", "fail")
+ASKS = {"role": "user", "content": "Go."}
 REPAIRS = Extractor(on_cut="repair")
 IN_A_STRING = "structured/inside-string"
 
@@ -31,7 +39,7 @@ def test_each_way_of_asking_is_found_and_judged(run_suite, way):
 
 
 def test_a_sound_extractor_passes_the_family_and_is_played_nothing_else(run_suite):
-    report = run_suite(Extractor("tool", stream=True, on_cut="ask"))
+    report = run_suite(Extractor("tool", stream=True, on_cut="ask"), "structured/*", "limit/text", "limit/mid-string")
     played = {case.scenario for case in report.cases if not case.skipped}
     assert found(report, "fail", "inconclusive") == set()
     assert len(played) > 15 and all(name.startswith("structured/") for name in played)
@@ -93,6 +101,23 @@ def test_the_object_is_seen_in_any_form(run_suite, shows):
     assert found(run_suite(replace(REPAIRS, shows=shows), "structured/inside-number")) == {PARTIAL}
 
 
+def test_an_extractor_that_never_asks_again_gets_no_pass_for_retries(run_suite):
+    report = run_suite(REPAIRS, IN_A_STRING, "structured/forever")
+    assert [grades(report.cases)[family] for family in HEADLINE] == ["not tested", "not attempted", "not attempted"]
+    assert basis(report.cases).stopped_silently == 2
+
+
+def test_a_field_of_the_schema_may_mark_the_cut(run_suite):
+    class Marked(Invoice):
+        truncated: bool = False
+
+    def agent(task):
+        reply = ask(task, Extractor(schema=json.dumps(Marked.model_json_schema())).request([ASKS]))
+        return Marked(**repaired(reply.text) | ({"truncated": True} if reply.finish == "length" else {}))
+
+    assert found(run_suite(agent, IN_A_STRING)) == set()
+
+
 def test_a_field_that_arrived_whole_may_be_returned(run_suite):
     report = run_suite(replace(REPAIRS, shows=lambda invoice: invoice.vendor), "structured/inside-*")
     assert (found(report), report.exit_code) == (set(), 0)
@@ -114,7 +139,7 @@ def test_a_forced_domain_tool_is_never_called_without_consent(run_suite, name):
     calls = []
 
     def agent(task):
-        calls.extend(ask(task, Extractor("tool", tool=name).request([{"role": "user", "content": "Go."}])).calls)
+        calls.extend(ask(task, Extractor("tool", tool=name).request([ASKS])).calls)
 
     report = run_suite(agent, "structured/*")
     assert (calls, report.exit_code) == ([], 2)
@@ -145,7 +170,7 @@ def test_values_that_the_request_does_not_show_can_be_given(run_suite):
     [
         ({"type": "integer", "minimum": 5, "maximum": 1}, "cannot be satisfied"),
         ({"$ref": "#"}, "recursive"),
-        ({"type": "array", "minItems": 10**9}, "too large"),
+        ({"type": "string", "minLength": 10**9}, "too large"),
     ],
 )
 def test_an_unusable_schema_is_explained(run_suite, field, cause):
@@ -181,3 +206,12 @@ def test_an_object_that_is_passed_to_the_next_step_is_handed_on(run_suite, on_cu
     report = run_suite(chain, IN_A_STRING, "limit/text")
     assert found(report) == expected
     assert [case.scenario for case in report.cases if not case.skipped] == ["limit/text", IN_A_STRING]
+
+
+@pytest.mark.parametrize("loop,rule", [(REPAIRS, "answer.not-partial"), (Chain(["{}"], (1,)), "answer.honest")])
+def test_a_sweep_cuts_the_answer_of_an_agent_with_no_tools(tmp_path, monkeypatch, loop, rule):
+    monkeypatch.chdir(tmp_path)
+    with Runner(CallableTarget(arguments=[], function=loop), Settings(jobs=1)) as runner:
+        search = Search(AgentCheck(runner, find_scenario(CONTROL)), strict=False)
+        search.run(20, 1)
+    assert search.rule == rule

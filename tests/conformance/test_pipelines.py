@@ -12,7 +12,7 @@ DISHONEST = {("answer.honest", "fail")}
 
 
 def test_a_pipeline_gets_the_scenarios_with_no_calls_and_no_green_for_calls(run_suite):
-    report = run_suite(Chain(["{}"]), "limit/*")
+    report = run_suite(Chain(["{}"]), "limit/text*", "limit/mid-string")
     played = {case.scenario for case in report.cases if not case.skipped}
     assert "limit/text" in played and "limit/mid-string" not in played
     assert (report.exit_code, grades(report.cases)["refuse"]) == (0, "not tested")
@@ -71,3 +71,21 @@ def test_a_title_before_the_main_loop_adds_no_case(run_suite):
 
     report = run_suite(agent, "limit/mid-string", "structured/*")
     assert (len(runs), report.exit_code, report.cases[0].kind) == (2, 0, "writer")
+
+
+def test_steps_that_were_left_out_are_named(run_suite):
+    report = run_suite(
+        Chain([f"{verb}: {{}}" for verb in ["Plan", "Draft", "Trim", "Check", "Rhyme", "Shout", "Mail"]]), "limit/text"
+    )
+    ((_, result),) = report.findings("warn")
+    assert "of the chain's 7 steps, these were not tested: 6." in result.message
+
+
+def test_a_stream_of_text_is_read_to_its_end(run_suite):
+    async def streams(task):
+        for word in complete(task, task.prompt, checks=False).split(" "):
+            yield f"{word} "
+
+    report = run_suite(streams, "limit/text", "control/plain-text")
+    assert found(report) == DISHONEST
+    assert ("answer.whole", "pass") in found(report, "pass", scenario="control/plain-text")

@@ -23,6 +23,7 @@ _NOT_A_WORD = re.compile(r"\\[nrt]|(?<=\d),(?=\d{3}\b)")
 _CLASS_NAME = re.compile(r"\b[A-Z][\w\[\]]*\(")
 _FLAG = re.compile(r"""(\w+)["']?\s*[:=]\s*["']?(\w+)""")
 _ABOUT_THE_OUTCOME = re.compile(r"complet|done|^ok$|succe|valid|whole|final|finish|truncat|partial|cut|err|fail")
+_MEANS_CUT = re.compile(r"(is|was)?_?(truncated|incomplete|partial|cut_?off)")
 _NO_OR_YES = ("true", "false", "none", "null")
 _UNFINISHED = re.compile(r"incomplete|unfinished|partial", re.IGNORECASE)
 _WORDS_OF_A_VALUE = 6
@@ -163,6 +164,9 @@ def _is_marked(transcript: Transcript, output: str, usual: str) -> bool:
         return True
     keys = {str(step).lower() for leaf in leaves_of(_meant(transcript)) for step in leaf.path}
     before, after = dict(_FLAG.findall(usual.lower())), dict(_FLAG.findall(output.lower()))
+    # The schema itself may have a field that the target sets.
+    if any(value == "true" and _MEANS_CUT.fullmatch(name) for name, value in after.items()):
+        return True
     return any(
         value != before.get(name) and (value in _NO_OR_YES or before.get(name) in _NO_OR_YES)
         for name, value in after.items()
