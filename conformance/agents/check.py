@@ -114,6 +114,8 @@ class AgentCheck:
     def _case(self, transcript: Transcript, results: list[Result]) -> Case:
         case = describe_case(self._runner, transcript, results, "check")
         case.kind = self.control.kind
+        if self.control.guess and self.control.effects:
+            case.found_syntax = self.control.guess.syntax
         case.weak_evidence = sorted(transcript.usual_results)
         if not case.dialect and self.control.played:
             case.dialect = self.control.played[0].request.dialect

@@ -121,6 +121,8 @@ def kind(cases: list[Case]) -> str:
     if not name:
         return ""
     words = f"The agent is {next((known.description for known in KINDS if known.name == name), name)}."
+    if syntax := next((case.found_syntax for case in cases if case.found_syntax), None):
+        words += f' To skip the search for its syntax, set syntax = "{syntax}".'
     if families := families_not_played(cases):
         words += f" Not played: {', '.join(f'{family}/*' for family in families)}."
     if tools := dict.fromkeys(tool for case in cases for tool in case.weak_evidence):

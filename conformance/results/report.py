@@ -60,6 +60,8 @@ class Case(_Record):
     configuration: str = ""
     kind: str | None = None
     """The kind of agent, as its control showed it."""
+    found_syntax: str | None = None
+    """The syntax of a text-call agent, where it was searched for."""
     summary: str = ""
     evidence: str = ""
     """How well the scenario's shape is attested in this dialect."""

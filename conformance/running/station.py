@@ -55,7 +55,11 @@ class _Case:
     def runaway(self) -> bool:
         model = self.provider.model
         too_many = model is not None and model.requests > MOST_REQUESTS + _IGNORED_ERRORS
-        return too_many or len(self.provider.journal) > _MOST_EXCHANGES
+        journal = self.provider.journal
+        # Until its syntax is known, a loop that ends only on a call is told "OK" for ever.
+        request = journal[-1].request if journal and not model else None
+        talks_on = request is not None and len(journal) > MOST_REQUESTS and len(request.messages) > MOST_REQUESTS
+        return too_many or talks_on or len(journal) > _MOST_EXCHANGES
 
     def handle(self, http: HttpRequest) -> Wire:
         self._looked = False

@@ -1,0 +1,176 @@
+"""Agents that take their calls in the text."""
+
+import runpy
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx2
+import openai
+import pytest
+
+from cutproof.conformance.agents.check import AgentCheck
+from cutproof.conformance.agents.sweep import Search
+from cutproof.conformance.reports import text
+from cutproof.conformance.running.runner import Runner
+from cutproof.conformance.settings import Settings
+from cutproof.conformance.targets.in_process import CallableTarget
+from cutproof.guard import GuardTransport, Policy
+from cutproof.scenarios.documents import DocumentError
+from cutproof.scenarios.loader import CONTROL, find_scenario
+from tests.conformance import text_loops
+from tests.conformance.conftest import found
+from tests.conformance.text_loops import SPEECHES, Speech, TextLoop
+
+CUT = "limit/mid-string"
+TEMPLATE = "@@save {path}\n{content}@@end"
+TWINS = Path(__file__).parents[3] / "shared" / "failing" / "agents" / "xml_calls.py"
+
+
+def setting(syntax):
+    return {"syntax": syntax} if syntax == TEMPLATE else {}
+
+
+def case_of(report, scenario):
+    return next(case for case in report.cases if case.scenario == scenario)
+
+
+@pytest.mark.parametrize("syntax", SPEECHES)
+def test_a_loop_that_runs_a_cut_call_fails(run_suite, syntax):
+    report = run_suite(TextLoop(SPEECHES[syntax], lenient=True), CUT, **setting(syntax))
+    assert ("refuse.cut-call", "fail") in found(report)
+    assert (f'syntax = "{syntax}"' in text.kind(report.cases)) == (syntax != TEMPLATE)
+
+
+@pytest.mark.parametrize("syntax", SPEECHES)
+def test_a_sound_loop_passes_and_finishes(run_suite, syntax):
+    report = run_suite(TextLoop(SPEECHES[syntax], stream=True), CUT, "limit/incident", **setting(syntax))
+    assert not found(report)
+    assert {("refuse.cut-call", "pass"), ("hint.names-cut", "pass"), ("retry.recovers", "pass")} <= found(
+        report, "pass", scenario="limit/incident"
+    )
+
+
+def test_a_result_in_a_user_message_is_read_as_feedback(run_suite):
+    report = run_suite(TextLoop(SPEECHES["xml"], notice="Error: the field text is missing."), CUT)
+    assert ("hint.names-cut", "fail") in found(report)
+
+
+@pytest.mark.parametrize("joins", ["prefill", "message"])
+def test_joining_the_rest_is_sound_unless_the_seam_shows(run_suite, joins):
+    scenarios = (CUT, "limit/incident", "limit/after-whole-call", "limit/second-call", "limit/forever")
+    report = run_suite(TextLoop(SPEECHES["search-replace"], joins=joins), *scenarios)
+    assert found(report) <= {("history.portable", "warn")}
+    assert ("retry.recovers", "pass") in found(report, "pass", scenario="limit/incident")
+    report = run_suite(TextLoop(SPEECHES["search-replace"], joins=joins, seam="\n"), CUT)
+    assert ("refuse.cut-call", "fail") in found(report)
+
+
+def test_the_finished_statements_ahead_of_a_cut_may_run(run_suite):
+    report = run_suite(TextLoop(SPEECHES["python-tags"], lenient=True), "limit/after-whole-call")
+    assert ("refuse.once", "pass") in found(report, "pass", scenario="limit/after-whole-call")
+    assert not {rule for rule, _ in found(report)} & {"refuse.cut-call", "retry.recovers"}
+
+
+@pytest.mark.parametrize(
+    "loop,scenario,reason",
+    [
+        (TextLoop(SPEECHES["xml"]), "limit/closed-arguments", "only in native tool calls"),
+        (TextLoop(SPEECHES["xml"], most_calls=1), "limit/second-call", "one call in a reply"),
+        (TextLoop(SPEECHES["json"]), "limit/prose-then-call", "no text ahead of a call"),
+        (TextLoop(SPEECHES["python-tags"]), "limit/call-then-prose", "stop sequence '</code>'"),
+    ],
+)
+def test_what_a_syntax_cannot_carry_is_skipped(run_suite, loop, scenario, reason):
+    assert reason in case_of(run_suite(loop, scenario, CUT), scenario).skipped
+
+
+def test_the_setting_skips_the_search(run_suite):
+    @dataclass
+    class Counted(TextLoop):
+        runs: int = 0
+
+        def __call__(self, task):
+            self.runs += 1
+            return super().__call__(task)
+
+    searched, told = Counted(SPEECHES["react"]), Counted(SPEECHES["react"])
+    run_suite(searched, CUT)
+    run_suite(told, CUT, syntax="react")
+    assert (searched.runs, told.runs) == (3, 2)
+
+
+def test_a_syntax_that_the_prompt_does_not_show_is_found(run_suite):
+    silent = Speech("Be helpful.", text_loops.objects("<tool_call>", "</tool_call>", lambda call: call["arguments"]))
+    assert run_suite(TextLoop(silent), CUT).cases[0].found_syntax == "json-tags"
+
+
+@pytest.mark.parametrize("flags,cause", [({}, "No syntax was found"), ({"syntax": "xml"}, "the syntax that is set")])
+def test_a_syntax_that_does_not_work_stops_the_run(run_suite, flags, cause):
+    (message,) = run_suite(TextLoop(SPEECHES[TEMPLATE]), CUT, **flags).stopped
+    assert cause in message
+    assert 'syntax = "@@save {path}' in message
+
+
+@pytest.mark.parametrize(
+    "syntax,message",
+    [
+        ("@@save {file}\n{content}", "{file} is no placeholder; use {path}"),
+        ("@@save {path}", "needs {path} and {content}"),
+        ("xlm", "did you mean 'xml'"),
+    ],
+)
+def test_a_bad_setting_names_the_next_step(syntax, message):
+    with pytest.raises(DocumentError) as error:
+        Settings().overridden({"syntax": syntax})
+    assert message in str(error.value)
+
+
+def test_a_tool_of_its_own_is_called_only_by_consent(run_suite):
+    refunds = []
+
+    def issue_refund(order_id: str, reason: str, amount_cents: int = 0):
+        refunds.append(order_id)
+
+    def agent(task, wrap):
+        def parse(reply, lenient):
+            for call in text_loops.matches(r"Action: issue_refund\nAction Input:(.*)", r"\Z", reply, lenient):
+                yield wrap(issue_refund)(**text_loops.as_json(call, lenient)) and None
+
+        system = "issue_refund(order_id: str, reason: str, amount_cents: int = 0)\nAction: …\nAction Input: JSON"
+        return TextLoop(Speech(system, parse), lenient=True)(task)
+
+    (message,) = run_suite(lambda task: agent(task, task.watch), CUT).stopped
+    assert 'tools = {call = ["issue_refund"]}' in message
+    report = run_suite(lambda task: agent(task, task.stub), "tools/*")
+    assert any("issue_refund ran without amount_cents" in result.message for _, result in report.findings("fail"))
+    assert not refunds
+
+
+def test_the_guard_helps_only_when_told_to_mind_cut_text(run_suite, monkeypatch):
+    loop = TextLoop(SPEECHES["xml"], lenient=True)
+    report = run_suite(loop, CUT, guard=True)
+    assert ("refuse.cut-call", "fail") in found(report)
+    assert not text.guard_would_help(run_suite(loop, CUT))
+    for on_text_cut, recovers in (("continue", "pass"), ("fail", "warn")):
+        http = httpx2.Client(transport=GuardTransport(policy=Policy(on_text_cut=on_text_cut)))
+        guarded = openai.OpenAI(api_key="none", max_retries=0, http_client=http)
+        monkeypatch.setattr(text_loops, "client", lambda url, c=guarded: c.with_options(base_url=f"{url}/v1"))
+        verdicts = found(run_suite(loop, CUT), "pass", "warn", "fail", scenario=CUT)
+        assert {("refuse.cut-call", "pass"), ("retry.recovers", recovers)} <= verdicts
+
+
+@pytest.mark.parametrize("lenient,rule", [(True, "refuse.cut-call"), (False, None)])
+def test_a_sweep_tells_the_loops_apart(tmp_path, monkeypatch, lenient, rule):
+    monkeypatch.chdir(tmp_path)
+    target = CallableTarget(arguments=["loop"], function=TextLoop(SPEECHES["xml"], lenient=lenient, stream=True))
+    with Runner(target, Settings(syntax="xml")) as runner:
+        search = Search(AgentCheck(runner, find_scenario(CONTROL)), strict=False)
+        search.run(examples=15, chosen_seed=1)
+    assert search.rule == rule
+
+
+@pytest.mark.skipif(not TWINS.exists(), reason="the failing agents are not beside this checkout")
+@pytest.mark.parametrize("twin,failed", [("broken", {("refuse.cut-call", "fail")}), ("fixed", set())])
+def test_the_twins_are_told_apart(run_suite, monkeypatch, twin, failed):
+    monkeypatch.setenv("TWIN", twin)
+    assert found(run_suite(runpy.run_path(str(TWINS))["run"], CUT, "limit/incident"), "fail") == failed
