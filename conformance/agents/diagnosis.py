@@ -6,6 +6,7 @@ from dataclasses import replace
 from cutproof.conformance.agents.no_consent import ask_for_consent, offered_tools, unusable_schema
 from cutproof.conformance.agents.rules.evidence import TRACE_IT, clip, ending_words, quoted
 from cutproof.conformance.agents.rules.facts import observable
+from cutproof.conformance.agents.syntax_search import no_syntax
 from cutproof.conformance.results.report import Result
 from cutproof.conformance.transcript import Transcript
 from cutproof.fakeserver.feedback.history_diff import additions
@@ -40,6 +41,8 @@ def unusable(control: Transcript) -> str | None:
             f"The agent only passes work on, and nothing could be played through it: {control.skipped}. Give the "
             "sub-agent task.tools and this fake's address, or name another tool as `tools.delegate`."
         )
+    if not_found := no_syntax(control):
+        return not_found
     if control.faults:
         limit = control.played[0].request.limit
         what, least = "one small call", 256

@@ -2,7 +2,6 @@
 
 import runpy
 from dataclasses import dataclass
-from pathlib import Path
 
 import httpx2
 import openai
@@ -20,10 +19,11 @@ from cutproof.scenarios.loader import CONTROL, find_scenario
 from tests.conformance import text_loops
 from tests.conformance.conftest import found
 from tests.conformance.text_loops import SPEECHES, Speech, TextLoop
+from tests.conftest import RECORDINGS
 
 CUT = "limit/mid-string"
 TEMPLATE = "@@save {path}\n{content}@@end"
-TWINS = Path(__file__).parents[3] / "shared" / "failing" / "agents" / "xml_calls.py"
+TWINS = RECORDINGS.with_name("failing") / "agents" / "xml_calls.py"
 
 
 def setting(syntax):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cutproof.fakeserver.textcalls.reading.loose_json import ShownObject
+from cutproof.fakeserver.tools import roles
 from cutproof.fakeserver.values import Tool
 
 _NAME = r"[A-Za-z_][\w.-]{0,63}"
@@ -46,13 +47,28 @@ def described_tools(text: str, objects: list[ShownObject]) -> Iterator[Tool]:
         if (schema := _as_schema(shown.value)) and (name := _entry_name(text[after : shown.start])):
             yield Tool(name, schema)
             after = shown.end
-    signatures = sorted(_SIGNATURE.finditer(text), key=lambda found: not text.endswith("def ", 0, found.start()))
-    yield from filter(None, (_from_signature(found[1], found[2]) for found in signatures))
+    yield from _with_signatures(text)
     for listed in _PARAMETER_LIST.finditer(text):
         lines = dict(_LISTED.findall(re.split(r"(?m)^(?:Usage|Example|#|--)", listed[1])[0]))
         if lines and (name := _entry_name(text[after if after < listed.start() else 0 : listed.start()])):
             yield tool_like(name, {key: line.lstrip(":( ") for key, line in lines.items()})
             after = listed.end(0) - len(listed[1])
+
+
+def _with_signatures(text: str) -> Iterator[Tool]:
+    defined = []
+    mentioned = []
+    for found in _SIGNATURE.finditer(text):
+        if found[1] != "print" and (tool := _from_signature(found[1], found[2])):
+            is_defined = text.endswith("def ", 0, found.start())
+            is_assigned = text.endswith("= ", 0, found.start())
+            if is_defined:
+                defined.append(tool)
+            else:
+                mentioned.append((tool, is_assigned))
+    yield from defined
+    # Beside definitions, example programs call tools that the agent does not have.
+    yield from (tool for tool, is_assigned in mentioned if not (defined and is_assigned) or roles.file_writer(tool))
 
 
 def tools_in_sentences(text: str) -> Iterator[Tool]:
@@ -103,8 +119,15 @@ def _as_schema(value: dict[str, Any]) -> dict[str, Any] | None:
         return value
     if value and all(isinstance(item, dict) and {"type", "anyOf", "title"} & item.keys() for item in value.values()):
         required = [key for key, item in value.items() if "default" not in item]
-        return {"type": "object", "properties": value, "required": required}
+        properties = {key: _with_json_type(key, item) for key, item in value.items()}
+        return {"type": "object", "properties": properties, "required": required}
     return None
+
+
+def _with_json_type(key: str, schema: dict[str, Any]) -> dict[str, Any]:
+    """Some frameworks print Python's names for the types."""
+    kind = schema.get("type")
+    return schema | _schema_like(key, kind) if isinstance(kind, str) and kind not in (*_TYPES, "string") else schema
 
 
 def _entry_name(before: str) -> str | None:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from cutproof.fakeserver.tools import roles
+
 _TAG = re.compile(r"<(?P<closes>/?)(?P<name>[A-Za-z_$][\w:.$-]*)(?P<rest>[ =][^<>\n]*)?>")
 _ATTRIBUTE = re.compile(r"""([\w:-]+)=(?:"([^"]*)"|'([^']*)')""")
 _DEEPEST = 8
@@ -50,8 +52,8 @@ class Tags:
     parameter: tuple[str, str] = ("<{key}>", "</{key}>")
     wrapper: tuple[str, str] = ("", "")
     between: str = "\n"
-    in_attributes: bool = False
-    """Every parameter but the body is an attribute of the opening tag."""
+    path_attribute: str = ""
+    """Where the path is an attribute and the content is the body: the opening tag from its name to the path."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,9 +131,7 @@ def _call(element: _Element) -> XmlExample | None:
         return None
     between = "\n" if "\n" in element.text else ""
     if not element.children:
-        if not element.attributes or element.label:
-            return None
-        return XmlExample(element.name, element.attributes | {"content": ""}, Tags(between=between, in_attributes=True))
+        return _with_attributes(element, between)
     tool = element.label or element.name
     opening = element.opening("{tool}")
     closing = element.closing("{tool}")
@@ -151,3 +151,16 @@ def _call(element: _Element) -> XmlExample | None:
         return None
     tags = Tags((opening, closing), (parameters[0].opening("{key}"), parameters[0].closing("{key}")), between=between)
     return XmlExample(tool, {p.label or p.name: p.text for p in parameters}, tags)
+
+
+def _with_attributes(element: _Element, between: str) -> XmlExample | None:
+    """`<write path="a.txt">…</write>`, or `<file name="a.txt">…</file>`."""
+    attributes = element.attributes
+    path = next((key for key in attributes if roles.PATH.fullmatch(roles.plain(key))), None)
+    if not path and "name" in attributes and re.search("file|write|save", element.name, re.I):
+        path = "name"
+    if not path:
+        return None
+    fixed = "".join(f' {key}="{value}"' for key, value in attributes.items() if key != path)
+    tags = Tags(between=between, path_attribute=f'{fixed} {path}="')
+    return XmlExample(element.name, {"path": "", "content": ""}, tags)

@@ -42,10 +42,9 @@ class Xml(Syntax):
     def write_call(self, markup: Markup, tool: str, args: dict[str, Any]) -> None:
         tags = self._tags_of(tool)
         opening, closing = (part.replace("{tool}", tool) for part in tags.call)
-        if tags.in_attributes:
+        if tags.path_attribute and "path" in args:
             markup.add_name(f"<{tool}")
-            for key in (key for key in args if key != "content"):
-                markup.add_value(key, args[key], f' {key}="', '"')
+            markup.add_value("path", args["path"], tags.path_attribute, '"')
             markup.add_value("content", args.get("content", ""), ">")
             markup.add_end(closing)
             return
