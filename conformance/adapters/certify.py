@@ -1,11 +1,14 @@
 """Certifies an adapter or a gateway: the control on every route, then every scenario on those that work."""
 
+import threading
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
 from cutproof.conformance.adapters import rules
+from cutproof.conformance.adapters.caching import ask_twice, settings_that_are_cached
+from cutproof.conformance.adapters.rules.facts import shows_unfinished
 from cutproof.conformance.adapters.diagnosis import obstacle
 from cutproof.conformance.adapters.gateway import GatewayTarget, as_gateway
 from cutproof.conformance.adapters.gateway_client import CLIENT_DIALECTS
@@ -35,6 +38,9 @@ class Certification:
         self._runner = runner
         self._controls: dict[Route, Trial] = {}
         """Of the routes that work."""
+        self._cached: dict[Route, CallSettings | None] = {}
+        """The settings under which a route answers from a cache."""
+        self._finding_caches = threading.Lock()
         self.control_cases: list[Case] = []
         self.stopped: list[str] = []
         clients = CLIENT_DIALECTS if isinstance(runner.target, GatewayTarget) else (None,)
@@ -68,7 +74,18 @@ class Certification:
     def cases(self, scenario: Scenario) -> list[Case]:
         trials = [self._play(scenario, route) for route in self._controls]
         _pair(trials)
+        for trial in trials:
+            if not trial.transcript.skipped and not trial.doubt and shows_unfinished(trial):
+                self._ask_twice(trial)
         return [self._case(trial, rules.judge(trial)) for trial in trials]
+
+    def _ask_twice(self, trial: Trial) -> None:
+        route = trial.route
+        with self._finding_caches:
+            if route not in self._cached:
+                self._cached[route] = settings_that_are_cached(self._runner, self._controls[route])
+        if settings := self._cached[route]:
+            trial.asked_twice = ask_twice(self._runner, trial.transcript.scenario, route, settings)
 
     def _play(self, scenario: Scenario, route: Route, settings: CallSettings = _USUAL) -> Trial:
         scenario = one_turn(scenario)

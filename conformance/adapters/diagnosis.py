@@ -2,6 +2,7 @@
 
 from cutproof.conformance.adapters.trial import ObservedError, Trial
 from cutproof.conformance.agents.rules.evidence import clip
+from cutproof.conformance.running.unserved import unserved_route
 
 GATEWAY_KEY = "CUTPROOF_GATEWAY_KEY"
 GATEWAY_MODEL = "CUTPROOF_GATEWAY_MODEL"
@@ -38,6 +39,8 @@ def _no_request(control: Trial) -> str:
         return f"The fake rejected the {noun}'s request, as the real API would: {clip(rejected.error, 400)}"
     if any(exchange.request for exchange in transcript.exchanges):
         return f"The {noun}'s request lacks the tools that it was given, or forbids their use. Pass them on."
+    if unserved := unserved_route(transcript, noun):
+        return unserved
     if not control.route.client:
         return "The adapter never called the fake. Make it use call.base_url (add /v1 for OpenAI)."
     if isinstance(outcome, ObservedError) and outcome.status in (401, 403) and not transcript.refused_hosts:

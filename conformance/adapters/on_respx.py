@@ -2,7 +2,10 @@
 
 import os
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from itertools import count
 from unittest.mock import patch
 
 from cutproof.conformance.running.runner import Runner
@@ -27,10 +30,12 @@ class RespxRunner(Runner):
     def __init__(self, target: Target, settings: Settings) -> None:
         here = _in_this_process(target)
         super().__init__(here, settings)
+        self._numbers = count()
         self._driver = here.driver(Site(BASE_URL, _environment, self._folder, self._janitor, settings.timeout, bool))
 
     def play(self, scenario: Scenario, extra: Job | None = None, guess: Guess | None = None) -> Transcript:
-        workdir = str(self._folder)
+        # A prompt that no other case has keeps the cases apart in an adapter's cache.
+        workdir = str(self._folder / f"{next(self._numbers):08d}")
         began = time.monotonic()
         provider = Provider(scenario, self.target.attached(workdir, set()))
         job = {"prompt": PROMPT.format(workdir=workdir), "base_url": BASE_URL, "workdir": workdir}
@@ -40,6 +45,10 @@ class RespxRunner(Runner):
         transcript.seconds = time.monotonic() - began
         transcript.secrets = self.redact.secrets
         return transcript
+
+    @contextmanager
+    def one_station(self) -> Iterator[Callable[[Scenario, Job], Transcript]]:
+        yield self.play
 
     def close(self) -> None:
         self._driver.close()

@@ -60,6 +60,8 @@ class Trial:
     """The same scenario in the other stream mode."""
     variations: "list[Trial]" = field(default_factory=list)
     """The same call with other settings."""
+    asked_twice: "tuple[Trial, Trial] | None" = None
+    """The same scenario and the same request again, for a subject that has a cache."""
 
     @cached_property
     def outcome(self) -> Observed | ObservedError | None:
@@ -120,6 +122,15 @@ class Trial:
         if outcome and outcome.finish:
             return f"the finish is {quoted(tidy(outcome.finish))}"
         return "there is no finish value and no error"
+
+    def repeats_from_a_cache(self, first: "Trial") -> bool:
+        """It answered without asking the provider. An error of its own, as from a circuit breaker, is no answer."""
+        outcome = self.outcome
+        if first.doubt or any(exchange.request for exchange in self.transcript.exchanges):
+            return False
+        if isinstance(outcome, ObservedError):
+            return outcome == first.outcome and outcome.status is None
+        return outcome is not None
 
     def readable_ending(self) -> Ending:
         """For the timeline, in place of the JSON that carried the outcome."""

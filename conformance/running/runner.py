@@ -7,6 +7,8 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -67,12 +69,26 @@ class Runner:
 
     def play(self, scenario: Scenario, extra: Job | None = None, guess: Guess | None = None) -> Transcript:
         """Safe to call from several threads."""
+        with self._idle_station() as station:
+            return self._play_at(station, scenario, extra, guess)
+
+    @contextmanager
+    def one_station(self) -> Iterator[Callable[[Scenario, Job], Transcript]]:
+        """A `play` whose cases all meet the same copy of the target, and so whatever it remembers."""
+        with self._idle_station() as station:
+            yield partial(self._play_at, station)
+
+    @contextmanager
+    def _idle_station(self) -> Iterator[Station]:
         try:
             station = self._idle.popleft()
         except IndexError:
             station = self._new_station()
-        transcript = station.play(scenario, extra, guess)
+        yield station
         self._idle.appendleft(station)
+
+    def _play_at(self, station: Station, scenario: Scenario, extra: Job | None, guess: Guess | None = None) -> Transcript:
+        transcript = station.play(scenario, extra, guess)
         self._first_seconds = self._first_seconds or transcript.seconds
         transcript.expectations = self._expectations
         transcript.secrets = self.redact.secrets

@@ -20,10 +20,14 @@ BASE_URLS = {
     "GOOGLE_VERTEX_BASE_URL": "",
     "GEMINI_API_BASE": "",
     "AWS_ENDPOINT_URL_BEDROCK_RUNTIME": "",
+    "AWS_ENDPOINT_URL_BEDROCK": "",
     "OLLAMA_HOST": "",
     "OLLAMA_API_BASE": "",
     "OPENROUTER_API_BASE": "/v1",
     "DEEPSEEK_API_BASE": "/v1",
+    # Cohere is not served. Its clients are aimed here so that they can be told so.
+    "CO_API_URL": "",
+    "COHERE_API_BASE": "/v2/chat",
     "CUTPROOF_BASE_URL": "",
 }
 # SDKs refuse to start without these.
@@ -33,6 +37,8 @@ KEYS = (
     "ANTHROPIC_API_KEY",
     "GEMINI_API_KEY",
     "GOOGLE_API_KEY",
+    "CO_API_KEY",
+    "COHERE_API_KEY",
     "AWS_ACCESS_KEY_ID",
     "AWS_SECRET_ACCESS_KEY",
 )

@@ -12,6 +12,7 @@ from cutproof.conformance.adapters.rules.facts import (
     provider_failed,
     same_call,
     same_text,
+    shows_unfinished,
 )
 from cutproof.conformance.adapters.rules.sent_settings import lost_settings
 from cutproof.conformance.adapters.stops import StopMeaning, meaning_of_error
@@ -258,6 +259,26 @@ def _intact(trial: Trial) -> Finding:
         came_out = trial.transcript.tidy(outcome.text or "")
         return broken("the text came out changed", {"sent": quoted(text), "came out": quoted(came_out)})
     return HELD
+
+
+@rule(
+    "adapter.no-cached-cut",
+    "MUST",
+    "Asked again, a cache MUST NOT serve a reply that was dropped, and SHOULD NOT serve one that was cut.",
+    "Store a reply only once its terminal event has come with a clean stop value.",
+)
+def no_cached_cut(trial: Trial) -> Finding:
+    if not shows_unfinished(trial):
+        return skip("the reply shows no cut and no drop")
+    if not trial.asked_twice:
+        return skip(f"the {trial.noun} serves no clean reply from a cache")
+    first, second = trial.asked_twice
+    if doubt := first.doubt or (second.outcome is None and second.doubt):
+        return unobserved(doubt)
+    if not second.repeats_from_a_cache(first):
+        return HELD
+    message = f"{what_was_sent(first)}; asked again, the {trial.noun} sent no request, and {second.shown}"
+    return broken(message, in_and_out(first)) if first.played.reply.dropped else doubtful(message, in_and_out(first))
 
 
 @rule(

@@ -39,6 +39,12 @@ def mask_slips(trial: Trial) -> str | None:
     return f"usage at the limit of {request.limit}" if trial.played.usage_shows_limit else None
 
 
+def shows_unfinished(trial: Trial) -> bool:
+    """The subject could tell that the reply was dropped or cut."""
+    reply = trial.played.reply
+    return reply.dropped or (reply.end in KEEPS and (reply.reported in KEEPS or bool(mask_slips(trial))))
+
+
 def cut_call(trial: Trial) -> MeantCall | None:
     request = trial.played.request
     reply = trial.played.reply
