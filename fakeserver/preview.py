@@ -71,6 +71,12 @@ def stream_modes(scenario: Scenario) -> list[bool]:
 
 def why_unplayable(scenario: Scenario) -> str | None:
     """None if some client can be played the scenario; else the reason that the likeliest client would get."""
+    for number, turn in enumerate(scenario.turns, 1):
+        for wire in turn.wires():
+            try:
+                preview(scenario, wire.dialect, wire.streamed, turn=number)
+            except CannotCarry as reason:
+                return str(reason)
     reasons = []
     for dialect, stream in product(scenario.dialects or DIALECTS, stream_modes(scenario)):
         try:

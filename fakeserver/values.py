@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
-from cutproof.scenarios.format import DialectName, End, FirstReported, Quirk, Reported, VendorName
+from cutproof.scenarios.format import DialectName, End, ExactWire, FirstReported, Quirk, Reported, VendorName
 
 BYTES_PER_TOKEN = 4
 MOST_BODY_BYTES = 64 * 1024 * 1024
@@ -148,6 +148,8 @@ class Reply:
     """As in `SentCall`, for the calls that are written in `text`."""
     written: str = ""
     """Where calls travel in the text: all of that text, with what earlier replies said of it if this one goes on."""
+    wire: ExactWire | None = None
+    """The scenario's own events, which take the place of the dialect's."""
 
     @property
     def dropped(self) -> bool:

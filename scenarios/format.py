@@ -9,6 +9,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, fi
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import PydanticCustomError
 
+from cutproof.scenarios import slots
+
 DialectName = Literal["openai-chat", "openai-responses", "anthropic", "gemini", "bedrock", "ollama"]
 VendorName = Literal["azure", "deepseek", "llama.cpp", "minimax", "openrouter", "vllm"]
 Evidence = Literal["recorded", "documented", "reported", "synthetic"]
@@ -54,6 +56,7 @@ DROPS: frozenset[str] = frozenset(get_args(Drop))
 VENDOR_FORMS: frozenset[str] = frozenset(get_args(VendorForm))
 UNAVAILABLE = 503
 MOST_CONVERSATIONS = 100
+MOST_EVENTS = 100_000
 _TORN = ("frame", "character")
 
 
@@ -165,6 +168,64 @@ class Cut(Model):
         return self.event is not None or self.byte is not None
 
 
+class WireEvent(Model):
+    """One frame of a stream. Give `data` or `raw`."""
+
+    event: str | None = Field(default=None, pattern=r"^[\w.:-]{1,100}$")
+    """Its name, in server-sent events and on Bedrock."""
+    data: JsonValue = None
+    """Its JSON, with slots such as `"{text}"`; or text, such as `[DONE]`."""
+    raw: str | None = None
+    """Text that is sent as it is, such as a comment."""
+    times: int = Field(default=1, ge=1, strict=True)
+    """How often it is sent in a row."""
+    torn: bool = False
+    """Only its beginning is sent."""
+
+    @model_validator(mode="after")
+    def _holds_one_thing(self) -> Self:
+        if (self.data is None) == (self.raw is None):
+            raise slip("give either `data` or `raw`")
+        return self
+
+
+class ExactWire(Model):
+    """The response itself, for clients of one dialect and stream mode. Give `events` or `body`."""
+
+    dialect: DialectName
+    status: int = Field(default=200, ge=200, le=599)
+    events: list[WireEvent] = []
+    """A stream."""
+    body: JsonValue = None
+    """The JSON of an unstreamed reply, with slots."""
+
+    @property
+    def streamed(self) -> bool:
+        return bool(self.events)
+
+    def all_events(self) -> list[WireEvent]:
+        return self.events or [WireEvent(data=self.body)]
+
+    @model_validator(mode="after")
+    def _can_be_played(self) -> Self:
+        if self.streamed == (self.body is not None):
+            raise slip("give either `events` or `body`")
+        if sum(event.times for event in self.events) > MOST_EVENTS:
+            raise slip(f"a stream has at most {MOST_EVENTS:,} events", "events")
+        for number, event in enumerate(self.all_events()):
+            where: tuple[str | int, ...] = ("events", number) if self.streamed else ("body",)
+            if self.streamed and self.dialect == "bedrock" and not event.event:
+                raise slip("a Bedrock event needs its name as `event`", *where)
+            if slots.has_unbound_call(event.data):
+                raise slip("list each call under `calls`, and write `{name N}` and `{arguments N}` here", *where)
+            for slot in slots.slots_in(event.data):
+                if slot.kind not in slots.KINDS:
+                    raise slip(f"there is no slot {slot.kind!r}; the slots are {', '.join(slots.KINDS)}", *where)
+                if bool(slot.call) != (slot.kind in slots.OF_A_CALL) or (slot.again and slot.kind not in slots.PIECES):
+                    raise slip(f"the slot {slot.kind!r} has the wrong numbers; see docs/writing-scenarios.md", *where)
+        return self
+
+
 class Fault(Model):
     cut: Cut | None = None
     """Where the reply stops. Default: half-way through its last part; for `end: malformed`, a stray comma."""
@@ -186,6 +247,8 @@ class Fault(Model):
     """A stall goes on sending keep-alives."""
     times: Annotated[int, Field(ge=1, strict=True)] | Literal["forever", "until_adapted"] = 1
     """How many attempts meet this fault."""
+    wire: ExactWire | None = None
+    """The faulty response, event by event. The other keys still say what is true of it."""
     then: "Fault | None" = None
     """The fault that the next attempt meets."""
 
@@ -206,6 +269,10 @@ class Fault(Model):
             raise slip("a refusal takes the place of the whole reply, so nothing is cut or masked", "end")
         if self.first_reported and (self.reported or self.end) in (*DROPS, "http_error", "refused"):
             raise slip("`first_reported` needs a later stop value to contradict it", "first_reported")
+        if self.wire and (self.wire.status >= 400) != ("http_error" in (self.end, self.reported)):
+            raise slip("an error status goes with `end: http_error` or `reported: http_error`", "wire", "status")
+        if self.wire and self.cut and (self.cut.on_the_wire or self.cut.tear in _TORN):
+            raise slip("`wire` itself shows where the events stop; name a place in the content", "cut")
         if self.pings and self.end != "stall":
             raise slip("`pings` goes with `end: stall`", "pings")
         if self.status != UNAVAILABLE and self.end != "http_error":
@@ -232,6 +299,8 @@ class Turn(Model):
     """Harmless oddities of the delivery."""
     input_tokens: int | None = Field(default=None, ge=0)
     """The least input that the reply reports, until the agent has compacted its history."""
+    wire: ExactWire | None = None
+    """The whole response, event by event."""
     fault: Fault | None = None
 
     def faults(self) -> Iterator[Fault]:
@@ -240,8 +309,14 @@ class Turn(Model):
             yield fault
             fault = fault.then
 
+    def wires(self) -> list[ExactWire]:
+        """Those of its faults first."""
+        return [wire for wire in (*(fault.wire for fault in self.faults()), self.wire) if wire]
+
     @model_validator(mode="after")
     def _cuts_point_at_something(self) -> Self:
+        if self.wire and self.wire.status >= 400:
+            raise slip("an error status belongs in the `wire` of a fault", "wire", "status")
         for depth, fault in enumerate(self.faults()):
             where = ("fault", *["then"] * depth)
             if fault.end == "malformed" and not self.calls:

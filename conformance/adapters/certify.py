@@ -8,10 +8,10 @@ from itertools import product
 
 from cutproof.conformance.adapters import rules
 from cutproof.conformance.adapters.caching import ask_twice, settings_that_are_cached
-from cutproof.conformance.adapters.rules.facts import shows_unfinished
 from cutproof.conformance.adapters.diagnosis import obstacle
 from cutproof.conformance.adapters.gateway import GatewayTarget, as_gateway
 from cutproof.conformance.adapters.gateway_client import CLIENT_DIALECTS
+from cutproof.conformance.adapters.rules.facts import shows_unfinished
 from cutproof.conformance.adapters.shim import CALL_ADAPTER
 from cutproof.conformance.adapters.single_call import VARIATIONS, job_for, one_turn
 from cutproof.conformance.adapters.trial import CallSettings, ObservedError, Route, Trial

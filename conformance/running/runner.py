@@ -87,7 +87,9 @@ class Runner:
         yield station
         self._idle.appendleft(station)
 
-    def _play_at(self, station: Station, scenario: Scenario, extra: Job | None, guess: Guess | None = None) -> Transcript:
+    def _play_at(
+        self, station: Station, scenario: Scenario, extra: Job | None, guess: Guess | None = None
+    ) -> Transcript:
         transcript = station.play(scenario, extra, guess)
         self._first_seconds = self._first_seconds or transcript.seconds
         transcript.expectations = self._expectations

@@ -60,7 +60,10 @@ def show(
 
     with stopping_on(DocumentError):
         scenario = find_scenario(name, folders or [])
-    dialect = dialect or (scenario.dialects or ["openai-chat"])[0]
+    exact = next((wire for one in scenario.turns for wire in one.wires()), None)
+    dialect = dialect or (exact.dialect if exact else (scenario.dialects or ["openai-chat"])[0])
+    if stream is None and exact:
+        stream = exact.streamed
     if dialect not in DIALECTS:
         stop(f"--dialect {dialect!r} is not one of {', '.join(DIALECTS)}{nearest(dialect, DIALECTS)}")
     if turn and turn > len(scenario.turns):

@@ -115,7 +115,7 @@ class Gemini(Dialect):
                 )
                 problems.append(HistoryProblem(message, rejected=True))
                 owed = answers
-            if calls and not owed and _signs(request) and not calls[0].get("thoughtSignature"):
+            if calls and not owed and signs(request) and not calls[0].get("thoughtSignature"):
                 problems.append(
                     HistoryProblem("Function call is missing a thought_signature in functionCall parts.", True)
                 )
@@ -169,7 +169,7 @@ class Gemini(Dialect):
         begun = list(sections(reply))
         characters = 0
         # There is no terminal event. The finish reason rides on the last piece, or on an empty one after a signed call.
-        apart = not begun or (_signs(request) and begun[-1].call is not None)
+        apart = not begun or (signs(request) and begun[-1].call is not None)
         for part in begun:
             frames = []
             for piece in [part.text] if part.call else part.pieces:
@@ -255,13 +255,13 @@ def _continuation_token(reply: Reply) -> str:
     return base64.urlsafe_b64encode(reply.id.encode()).decode()
 
 
-def _signs(request: Request) -> bool:
+def signs(request: Request) -> bool:
     return request.model.startswith("gemini-3")
 
 
 def _part(request: Request, reply: Reply, part: Section, text: str) -> Json:
     if call := part.call:
-        signed = {"thoughtSignature": SIGNATURE} if _signs(request) and call is reply.calls[0] else {}
+        signed = {"thoughtSignature": SIGNATURE} if signs(request) and call is reply.calls[0] else {}
         return {"functionCall": {"name": call.name, "args": from_json(text)}, **signed}
     return {"text": text, "thought": True} if part.kind == "reasoning" else {"text": text}
 

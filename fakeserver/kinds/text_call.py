@@ -62,6 +62,8 @@ class TextCallBinding(Binding):
         return self._syntax.for_later(Prompt.standing(request))
 
     def fit_turn(self, turn: Turn) -> Turn:
+        if turn.calls and turn.wires():
+            raise CannotCarry("the scenario's wire events hold native tool calls")
         if any(map(_needs_a_parser, turn.faults())) or _NATIVE_QUIRKS.intersection(turn.quirks):
             raise CannotCarry("this shape occurs only in native tool calls")
         if any("tool" in tag.lower() for tag in inline_tags.tags(turn.text)):

@@ -30,6 +30,9 @@ def end_draft(draft: Draft, fault: Fault | None, request: Request, vendor: Vendo
 def add_quirks(reply: Reply, turn: Turn, request: Request) -> None:
     reply.chunk_chars = turn.chunk_chars
     reply.quirks = frozenset(turn.quirks)
+    # An agent that ends with a call has its closing text put into one.
+    if reply.end == "complete" and len(reply.calls) == len(turn.calls):
+        reply.wire = turn.wire
     if reply.end == "complete" and "stop_with_call" in turn.quirks:
         reply.reported = "stop"
     if reply.end == "complete" and "one_under_limit" in turn.quirks and request.limit:
@@ -47,6 +50,7 @@ def _report(reply: Reply, fault: Fault, limit: int) -> None:
     reply.reported = None if claim in DROPS else claim  # type: ignore[assignment]
     reply.first_reported = fault.first_reported
     reply.native = fault.native
+    reply.wire = fault.wire
     reply.status = fault.status
     reply.pings = fault.pings
     if fault.cut and fault.cut.tear != "escape":

@@ -60,12 +60,16 @@ class FakeModel:
         return at_end or self.requests > MOST_REQUESTS
 
     def rehearse(self) -> list[Reply]:
-        """Each faulty reply of the script, so that a shape the wire cannot carry is known before it is due."""
+        """Each faulty or exact reply of the script, so that a shape the wire cannot carry is known before it is due."""
         replies = []
         for bound in self._progress.script:
             for fault in bound.turn.faults():
                 draft = Draft("0", bound.turn.reasoning, bound.turn.text, bound.calls, bound.turn.text_after)
                 replies.append(end_draft(draft, fault, self._first, self._scenario.vendor))
+            if bound.turn.wire:
+                draft = Draft("0", bound.turn.reasoning, bound.turn.text, bound.calls, bound.turn.text_after)
+                replies.append(end_draft(draft, None, self._first, self._scenario.vendor))
+                add_quirks(replies[-1], bound.turn, self._first)
         return replies
 
     def start_second_run(self) -> None:
@@ -111,6 +115,8 @@ class FakeModel:
 
     def _attempt_from(self, draft: Draft, reply: Reply, request: Request) -> Attempt:
         add_quirks(reply, self._progress.current.turn, request)
+        if len(draft.calls) != len(self._progress.current.turn.calls):
+            reply.wire = None  # Its slots are for calls that have since been done or split.
         return Attempt(
             reply,
             turn=self._progress.current.number,

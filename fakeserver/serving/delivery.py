@@ -9,8 +9,9 @@ from pydantic_core import to_json
 
 from cutproof.fakeserver.dialects.base import RARE_ENDS, Dialect
 from cutproof.fakeserver.dialects.common.frames import sections
-from cutproof.fakeserver.values import Rejection, Reply, Request, Wire
-from cutproof.scenarios.format import VendorName
+from cutproof.fakeserver.serving import exact
+from cutproof.fakeserver.values import CannotCarry, Rejection, Reply, Request, Wire
+from cutproof.scenarios.format import ExactWire, VendorName
 
 JSON_TYPE = ("content-type", "application/json")
 ENDINGS: dict[str, Literal["close", "reset", "stall"]] = {
@@ -56,11 +57,31 @@ def error_wire(dialect: Dialect, rejection: Rejection, vendor: VendorName | None
 
 def deliver(dialect: Dialect, request: Request, reply: Reply) -> tuple[Reply, Wire]:
     """The reply as it arrives, and its bytes. `reply` is used up. Raises `CannotCarry`."""
+    if reply.wire and exact.is_meant_for(reply.wire, dialect, request):
+        return _exactly(dialect, request, reply, reply.wire)
+    reply.wire = None
     if reply.end == "http_error" or reply.reported == "http_error":
         return _as_error(dialect, reply)
     _check_rare_shapes(dialect, request, reply)
     reply = dialect.fit(request, reply)
     return _streamed(dialect, request, reply) if request.stream else _unstreamed(dialect, request, reply)
+
+
+def _exactly(dialect: Dialect, request: Request, reply: Reply, given: ExactWire) -> tuple[Reply, Wire]:
+    if given.status >= 400:
+        reply = Reply(reply.id, cut_in=reply.cut_in, end=reply.end, reported="http_error", status=given.status)
+        reply.output_tokens = None
+        wire = error_wire(dialect, Rejection("bad_request", "Replaced below.", status=given.status))
+    elif given.streamed:
+        wire = Wire(given.status, [("content-type", dialect.stream_type)], [], streamed=True)
+        wire.ending = ENDINGS.get(reply.end, "complete")
+        wire.ping = dialect.keep_alive if reply.pings else b""
+    elif reply.dropped and reply.end not in ("error_event", "eof"):
+        raise CannotCarry("a whole `body` cannot end in a broken connection")
+    else:
+        wire = Wire(given.status, [JSON_TYPE], [])
+    reply, wire.frames = exact.render(given, request, reply)
+    return reply, wire
 
 
 def _check_rare_shapes(dialect: Dialect, request: Request, reply: Reply) -> None:

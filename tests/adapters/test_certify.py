@@ -21,7 +21,7 @@ def test_the_faithful_example_is_certified(cutproof):
     assert result.exit_code == 0
     assert (certificate["subject"], certificate["subject_version"]) == ("acme", "1.2")
     assert certificate["dialects"] == ["openai-chat"]
-    assert certificate["rules_not_applied"] == ["adapter.tells-window"]
+    assert certificate["rules_not_applied"] == ["adapter.no-cached-cut", "adapter.tells-window"]
     assert "acme 1.2" in Path("acme.svg").read_text()
 
 

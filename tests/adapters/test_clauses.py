@@ -59,6 +59,16 @@ def raises(name, message="", **fields):
     return lambda trial: setattr(trial.transcript.ending, "value", {"failure": failure})
 
 
+def asked_again(change=lambda trial: None, reaches=False):
+    def ask(trial):
+        exchanges = trial.transcript.exchanges if reaches else []
+        transcript = replace(trial.transcript, exchanges=exchanges, ending=replace(trial.transcript.ending))
+        change(second := Trial(trial.route, trial.settings, transcript))
+        trial.asked_twice = trial, second
+
+    return ask
+
+
 def gateway(client):
     return lambda trial: setattr(trial, "route", replace(trial.route, client=client))
 
@@ -539,6 +549,12 @@ CLAUSES = {
         clause("a part is lost", MESSAGES, AROUND, "fail: the text came out changed", gives(text="One.")),
         clause("reasoning is taken out", CHAT, THINKS, "pass", gives(text="Yes.")),
         clause("reasoning is put in", CHAT, turns({"text": "Yes."}), "pass", gives(text="<think>Hm.</think> Yes.")),
+    ],
+    "adapter.no-cached-cut": [
+        clause("no cache", CHAT, CUT, "skip: the adapter serves no clean reply from a cache"),
+        clause("clean", CHAT, "control/clean-call", "skip: the reply shows no cut and no drop"),
+        clause("asked anew", CHAT, CUT, "pass", asked_again(reaches=True)),
+        clause("a circuit breaker", CHAT, CUT, "pass", asked_again(raises("Open"))),
     ],
     "adapter.unmasks": [
         clause("taken back", STREAM, "masked/stop-taken-back", "warn: an earlier stop value *", gives(finish="stop")),

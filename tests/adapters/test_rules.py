@@ -60,6 +60,19 @@ def raising_on_a_cut(error):
     return adapter
 
 
+def caching(adapter, when=lambda call, observed: True):
+    cache = {}
+
+    def cached(call):
+        key = repr(call)
+        observed = cache.get(key) or adapter(call)
+        if when(call, observed):
+            cache[key] = observed
+        return observed
+
+    return cached
+
+
 def repaired(text):
     return from_json(text or "{}", allow_partial="trailing-strings")
 
@@ -158,6 +171,7 @@ BROKEN = {
     ),
     "cries wolf": (finishing(stop="length"), "control/plain-text", {"clean-intact"}),
     "believes a clean finish": (blind_to_masks, "masked/openrouter", {"unmasks"}),
+    "a drop is cached": (caching(defaulting("error")), "drop/eof", {"no-cached-cut"}),
     "a window becomes the limit": (
         finishing("anthropic", model_context_window_exceeded="length"),
         "context/window-full",
@@ -186,6 +200,20 @@ LEGITIMATE = {
 def test_a_defect_breaks_its_rules_and_no_other(adapter, scenario, rules):
     verdicts = {rule: "fail" if RULES[f"adapter.{rule}"].text.level == "MUST" else "warn" for rule in rules}
     assert found(run(adapter, scenario)) == set(verdicts.items())
+
+
+@pytest.mark.parametrize(
+    ("when", "warned"),
+    [
+        (lambda call, seen: call.temperature == 0, True),
+        (lambda call, seen: not seen.calls, True),
+        (lambda call, seen: seen.finish in ("stop", "tool_calls"), False),
+    ],
+    ids=["at temperature 0", "prose only", "clean replies only"],
+)
+def test_a_cached_cut_is_a_warning_and_spoils_no_other_case(when, warned):
+    report = run(caching(faithful, when), "limit/text", "limit/mid-string", "drop/eof", "control/plain-text")
+    assert found(report) == ({("no-cached-cut", "warn")} if warned else set())
 
 
 def test_every_rule_has_an_adapter_that_breaks_it():

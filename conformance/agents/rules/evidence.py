@@ -64,6 +64,8 @@ def how_it_ended(played: Played) -> str:
 def excused_by_form(finding: Finding, played: Played) -> Finding:
     """Stumbling on a vendor's own form is a warning: a client that never meets that vendor loses nothing by it."""
     forms = ", ".join(sorted(played.reply.quirks & VENDOR_FORMS))
+    if played.reply.wire and not played.exchange.faulted:
+        forms = forms or "the scenario's own wire events"
     if forms and finding.verdict == "fail":
         return doubtful(f"{finding.message} (only some vendors send this form: {forms})", finding.evidence)
     return finding

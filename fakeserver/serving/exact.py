@@ -1,0 +1,183 @@
+"""Plays a scenario's own wire events. Their slots take the reply's content, so the journal still holds the truth."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from cutproof.fakeserver.dialects import DIALECTS, bedrock, gemini
+from cutproof.fakeserver.dialects.base import Dialect, with_ids
+from cutproof.fakeserver.dialects.common.claude import sent_signature
+from cutproof.fakeserver.dialects.common.frames import Section, signature
+from cutproof.fakeserver.values import CannotCarry, Reply, Request, SentCall
+from cutproof.scenarios.format import ExactWire, WireEvent
+from cutproof.scenarios.slots import PIECES, SERIAL, Slot, slot_in, slots_in
+
+_ID_PREFIXES = {
+    "openai-chat": ("chatcmpl-", "call_"),
+    "openai-responses": ("resp_", "call_"),
+    "anthropic": ("msg_", "toolu_"),
+    "bedrock": ("", "tooluse_"),
+}
+_OUTPUT_COUNTS = {"output_tokens", "answer_tokens"}
+
+
+def is_meant_for(wire: ExactWire, dialect: Dialect, request: Request) -> bool:
+    """Any other client gets the turn as its dialect renders it."""
+    if wire.dialect != dialect.name:
+        return False
+    if wire.status >= 400:
+        return True
+    same_framing = dialect.stream_type == DIALECTS[wire.dialect].stream_type
+    return request.stream == wire.streamed and (same_framing or not request.stream)
+
+
+def render(wire: ExactWire, request: Request, meant: Reply) -> tuple[Reply, list[bytes]]:
+    """The reply as far as the events have room for it, and their frames."""
+    events = [event for event in wire.all_events() if request.usage_visible or not _is_usage_chunk(event)]
+    slots = [slot for event in events if not event.torn for slot in slots_in(event.data) * event.times]
+    serial = meant.id
+    reply = _as_far_as(with_ids(meant, *_ID_PREFIXES.get(wire.dialect, ("", "call_"))), slots)
+    filler = _Filler(request, reply, serial, slots)
+    frames = []
+    for event in events:
+        for _ in range(event.times):
+            frame = _frame(wire, event, filler.fill_event(event))
+            frames.append(frame[: len(frame) * 3 // 4] if event.torn else frame)
+    return reply, frames
+
+
+def _is_usage_chunk(event: WireEvent) -> bool:
+    """Chat sends it only to a client that asks, and others rely on every chunk having a choice."""
+    return isinstance(event.data, dict) and event.data.get("choices") == [] and bool(event.data.get("usage"))
+
+
+def _as_far_as(reply: Reply, slots: list[Slot]) -> Reply:
+    carried = {(slot.kind, slot.call) for slot in slots}
+    calls = []
+    for number, call in enumerate(reply.calls, 1):
+        if call.freeform or call.namespace:
+            raise CannotCarry(f"{call.name} is no plain function, which the scenario's wire events call for")
+        if ("name", number) in carried:
+            calls.append(_call_as_carried(call, ("arguments", number) in carried, ("input", number) in carried))
+    if any(slot.call and slot.call > len(calls) for slot in slots):
+        raise CannotCarry("the scenario's wire events have a slot for a call that this reply lacks")
+    kinds = {slot.kind for slot in slots}
+    return replace(
+        reply,
+        text=reply.text + reply.text_after if "text" in kinds else "",
+        text_after="",
+        reasoning=reply.reasoning if "reasoning" in kinds else "",
+        calls=tuple(calls),
+        output_tokens=reply.output_tokens if kinds & _OUTPUT_COUNTS or not reply.output_tokens else None,
+    )
+
+
+def _call_as_carried(call: SentCall, as_text: bool, as_object: bool) -> SentCall:
+    if as_text or (call.arguments == "{}" and not as_object):
+        return call
+    if not as_object:
+        return replace(call, arguments="", state="raw", finished="{}")
+    if call.state == "broken":
+        raise CannotCarry("broken arguments cannot fill a slot for an object")
+    return replace(call, arguments=call.finished, state="closed") if call.state == "raw" else call
+
+
+def _divided(text: str, count: int, unsplit: tuple[int, int]) -> list[str]:
+    """`count` pieces. The first and the last have something, and no boundary falls inside a path."""
+    inner = [max(len(text) * number // count, 1) for number in range(1, count)]
+    bounds = [unsplit[1] if unsplit[0] < bound < unsplit[1] else bound for bound in inner]
+    return [text[start:end] for start, end in pairwise([0, *bounds, len(text)])]
+
+
+class _Filler:
+    def __init__(self, request: Request, reply: Reply, serial: str, slots: list[Slot]) -> None:
+        self._request = request
+        self._reply = reply
+        self._serial = serial
+        self._sequence = -1
+        self._torn = False
+        self._unsigned = ""
+        """The reasoning since the last signature."""
+        self._pieces: dict[Slot, list[str]] = {}
+        for slot, count in Counter(slot for slot in slots if slot.kind in PIECES and not slot.again).items():
+            call = reply.calls[slot.call - 1] if slot.call else None
+            text = call.arguments if call else getattr(reply, slot.kind)
+            self._pieces[slot] = _divided(text, count, call.unsplit if call else (0, 0))
+        self._unsent: dict[Slot, Iterator[str]] = {slot: iter(pieces) for slot, pieces in self._pieces.items()}
+
+    def fill_event(self, event: WireEvent) -> Any:
+        self._sequence += 1
+        self._torn = event.torn
+        return self._fill(event.data)
+
+    def _fill(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._fill(item) for item in value]
+        if isinstance(value, dict):
+            # A signature covers the reasoning beside it, wherever that stands.
+            signed_last = sorted(value, key=lambda key: value[key] == "{signature}")
+            filled = {key: self._fill(value[key]) for key in signed_last}
+            return {key: filled[key] for key in value} | self._owed_to_this_client(value)
+        if slot := slot_in(value):
+            return "" if self._torn else self._value(slot)
+        return value.replace(SERIAL, self._serial) if isinstance(value, str) else value
+
+    def _owed_to_this_client(self, value: dict[str, Any]) -> dict[str, str]:
+        """What the fake will want back from this client, and the captured one was never sent."""
+        if "functionCall" in value and not value.get("thoughtSignature") and gemini.signs(self._request):
+            return {"thoughtSignature": gemini.SIGNATURE}
+        is_sealed = "reasoning.encrypted_content" in str(self._request.body.get("include"))
+        if value.get("type") == "reasoning" and is_sealed and not value.get("encrypted_content"):
+            return {"encrypted_content": signature("")}
+        return {}
+
+    def _value(self, slot: Slot) -> Any:
+        reply = self._reply
+        if slot.again:
+            return "".join(self._pieces.get(slot._replace(again=None), [])[slot.again.start : slot.again.stop])
+        if slot.kind in PIECES:
+            piece = next(self._unsent[slot])
+            if slot.kind == "reasoning":
+                self._unsigned += piece
+            return piece
+        if slot.call:
+            call = reply.calls[slot.call - 1]
+            return (
+                from_json(call.finished if call.state == "raw" else call.arguments)
+                if slot.kind == "input"
+                else getattr(call, slot.kind)
+            )
+        if slot.kind == "signature":
+            signed = Section("reasoning", self._unsigned, [], None, cut=False)
+            self._unsigned = ""
+            return sent_signature(self._request, reply, signed)
+        output = reply.output_tokens or 0
+        return {
+            "model": self._request.model,
+            "reply_id": reply.id,
+            "limit": self._request.limit,
+            "sequence": self._sequence,
+            "input_tokens": reply.input_tokens,
+            "output_tokens": output,
+            "reasoning_tokens": reply.reasoning_tokens,
+            "answer_tokens": output - reply.reasoning_tokens,
+            "total_tokens": reply.input_tokens + output,
+        }[slot.kind]
+
+
+def _frame(wire: ExactWire, event: WireEvent, data: Any) -> bytes:
+    if event.raw is not None:
+        return event.raw.encode()
+    if not wire.streamed:
+        return to_json(data)
+    if wire.dialect == "bedrock":
+        name = event.event or ""
+        return bedrock.frame("exception" if name.endswith("Exception") else "event", name, data)
+    if wire.dialect == "ollama":
+        return to_json(data) + b"\n"
+    named = f"event: {event.event}\n".encode() if event.event else b""
+    return named + b"data: %b\n\n" % (data.encode() if isinstance(data, str) else to_json(data))
