@@ -32,13 +32,36 @@ os._exit(0)
 WRITE = {"name": "write_file", "parameters": {"properties": {key: {"type": "string"} for key in ("path", "content")}}}
 
 
+REFUND = {
+    "properties": {"order_id": {"type": "string"}, "reason": {"type": "string"}, "amount_cents": {"type": "integer"}},
+    "required": ["order_id", "reason"],
+}
+MANY_TOOLS = [
+    {"name": f"refund_{number}", "description": "Refund an order.", "parameters": REFUND} for number in range(50)
+]
+
+
 def trivial_agent(task):
+    return trivial_loop(task, [WRITE], {"write_file": task.tools[0]})
+
+
+def trivial_agent_with_50_tools(task):
+    def refund(order_id, reason, amount_cents=None): ...
+
+    stubs = {}
+    for tool in MANY_TOOLS:
+        refund.__name__ = tool["name"]
+        stubs[tool["name"]] = task.stub(refund)
+    return trivial_loop(task, MANY_TOOLS, stubs)
+
+
+def trivial_loop(task, tools, functions):
     connection = http.client.HTTPConnection(task.base_url.removeprefix("http://"))
     messages = [{"role": "user", "content": task.prompt}]
     request = {
         "model": "m",
         "messages": messages,
-        "tools": [{"type": "function", "function": WRITE}],
+        "tools": [{"type": "function", "function": tool} for tool in tools],
         "max_tokens": 1024,
     }
     while True:
@@ -50,7 +73,7 @@ def trivial_agent(task):
         if not message.get("tool_calls"):
             return message["content"]
         for call in message["tool_calls"]:
-            result = task.tools[0](**json.loads(call["function"]["arguments"]))
+            result = functions[call["function"]["name"]](**json.loads(call["function"]["arguments"]))
             messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
 
 
@@ -116,7 +139,12 @@ def measure() -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         warm = seconds(CUTPROOF, "check", f"{LANGCHAIN}:run_streamed", runs=3)
         cold = seconds(CUTPROOF, "check", "--", sys.executable, "-c", AS_A_COMMAND, str(LANGCHAIN))
+        with_a_writer = seconds(CUTPROOF, "check", f"{__file__}:trivial_agent", runs=5)
+        with_50_tools = seconds(CUTPROOF, "check", f"{__file__}:trivial_agent_with_50_tools", runs=5)
         return {
+            "trivial_with_a_writer_s": with_a_writer,
+            "trivial_with_50_tools_s": with_50_tools,
+            "trivial_50_tools_over_writer": with_50_tools / with_a_writer,
             "langchain_function_s": warm,
             "langchain_process_a_case_s": cold,
             "langchain_speedup": cold / warm,

@@ -139,7 +139,8 @@ class CaseFixture:
         if isinstance(self.scenario, Scenario):
             return [agent.case(self.scenario)]
         marked = self.scenario.marked
-        check_filters([*marked, *settings.scenario], settings.scenarios, [one.id for one in agent.own_scenarios])
+        # The session's own filter may be meant for another test's agent.
+        check_filters(marked, settings.scenarios, [one.id for one in agent.own_scenarios])
         filters = ([self.scenario.id], marked, settings.scenario)
         return [agent.case(one) for one in agent.own_scenarios if all(matches(one.id, globs) for globs in filters)]
 

@@ -14,6 +14,7 @@ from cutproof.conformance.agents.check import AgentCheck
 from cutproof.conformance.results.report import Case, Verdict
 from cutproof.fakeserver.kinds.extractor import ExtractorBinding
 from cutproof.fakeserver.kinds.pipeline import PipelineBinding
+from cutproof.fakeserver.tools.bound_call import spans_of
 from cutproof.scenarios.documents import dump_yaml
 from cutproof.scenarios.format import DROPS, Scenario, compact_json
 from cutproof.scenarios.loader import find_scenario
@@ -60,7 +61,7 @@ def variations(draw: strategies.DrawFn, own: list[Scenario], arrivals: tuple[str
     end = draw(strategies.just("output_limit") | strategies.sampled_from(ENDS))
     turn["fault"] = {"end": end}
     if calls := turn.get("calls"):
-        turn["fault"]["cut"] = {"at": draw(strategies.integers(0, len(compact_json(calls[-1].get("args", {}))) - 1))}
+        turn["fault"]["cut"] = {"at": draw(strategies.sampled_from(_places_in(calls[-1].get("args", {}))))}
         if end not in DROPS:
             turn["fault"]["arguments"] = draw(strategies.sampled_from(arrivals))
     elif text := turn.get("text"):
@@ -68,6 +69,12 @@ def variations(draw: strategies.DrawFn, own: list[Scenario], arrivals: tuple[str
     if chunk_chars := draw(strategies.integers(0, 40)):
         turn["chunk_chars"] = chunk_chars
     return {key: value for key, value in keys.items() if key not in ("summary", "evidence")}
+
+
+def _places_in(args: dict[str, Any]) -> list[int]:
+    """Never inside a path: half of one would lead a tool that really runs out of the work folder."""
+    paths = [span for span in spans_of(args).values() if span.value.startswith("{workdir}")]
+    return [at for at in range(len(compact_json(args))) if not any(span.start <= at <= span.end for span in paths)]
 
 
 def _cuts_for(agent: AgentCheck) -> strategies.SearchStrategy[dict[str, Any]]:

@@ -14,6 +14,7 @@ from cutproof.fakeserver.tools.arguments import (
     longest_free_text,
     parameters_of,
     room_for_text,
+    usual_parameters,
     value_at,
     with_last,
 )
@@ -122,7 +123,7 @@ class DomainBinding(WriterBinding):
         if tool.freeform:
             return _Carrier(tool, Parameter(("input",), "", {}, is_optional=False), takes_text=True)
         written = self._written.get(tool.name, {})
-        parameters = parameters_of(tool, arguments_for(tool))
+        parameters = usual_parameters(tool)
         named = next((one for one in parameters if one.name == chosen and isinstance(one.value, str)), None)
         # The user's own lists and objects may be of another shape than ours.
         reachable = [one for one in parameters if len(one.steps) == 1 or one.steps[0] not in written]

@@ -1,13 +1,16 @@
 """A whole set of arguments for one of the agent's own tools, and the places in it where a cut can fall."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from cutproof.fakeserver.tools import examples, schemas
 from cutproof.fakeserver.tools.examples import texts
 from cutproof.fakeserver.tools.schemas import Schema
 from cutproof.fakeserver.values import Tool
+from cutproof.scenarios.format import compact_json
 
 Steps = tuple[str | int, ...]
 Arguments = dict[str, Any]
@@ -33,17 +36,35 @@ class Parameter:
 
 def arguments_for(tool: Tool, written: Arguments | None = None, variant: int = 0) -> Arguments:
     """Raises `UnusableSchema`. Values that the user has `written` stand, since a real tool may know their ids."""
-    context = f"{tool.name} {tool.description[:200]}"
+    return _made(tool.name, tool.description[:200], compact_json(tool.schema), variant).args | (written or {})
+
+
+def usual_parameters(tool: Tool) -> list[Parameter]:
+    """Those of `arguments_for(tool)`. The list is shared, and must not be changed."""
+    return _made(tool.name, tool.description[:200], compact_json(tool.schema), 0).parameters
+
+
+@dataclass(frozen=True, slots=True)
+class _Made:
+    args: Arguments
+    parameters: list[Parameter]
+
+
+# Every case binds afresh, and making calls for fifty tools costs more than playing one.
+@lru_cache(maxsize=1024)
+def _made(name: str, description: str, schema: str, variant: int) -> _Made:
+    tool = Tool(name, json.loads(schema))
+    whole = {"type": "object"} | tool.schema
     try:
-        made = examples.plausible({"type": "object"} | tool.schema, variant=variant, room=_ROOM, context=context)
+        made = examples.plausible(whole, variant=variant, room=_ROOM, context=f"{name} {description}")
     except examples.UnusableSchema as cause:
-        raise examples.UnusableSchema(f"no call of {tool.name} can be made: {cause}") from None
+        raise examples.UnusableSchema(f"no call of {name} can be made: {cause}") from None
     made = made if isinstance(made, dict) else {}
     for parameter in parameters_of(tool, made):
         # A tool that really runs must not write among the user's own files.
         if len(parameter.steps) == 1 and texts.is_path(parameter.value) and _is_unbounded(parameter.schema):
             made[parameter.name] = f"{{workdir}}/{parameter.value}"
-    return made | (written or {})
+    return _Made(made, parameters_of(tool, made))
 
 
 def parameters_of(tool: Tool, args: Arguments) -> list[Parameter]:

@@ -29,8 +29,9 @@ _FILES = _any_of("file disk filesystem folder directory")
 _ON_THIS_MACHINE = _any_of("local disk filesystem workspace")
 _JUST_SAVES = _any_of("write save store put persist text content note document output tool to a the it")
 _SHELLS = _any_of("shell bash sh zsh terminal powershell pty")
-_SHELL_TALK = _any_of(
-    "cli line directory folder workspace project stdout output exit system local sandbox process machine unix linux"
+_SHELL_TALK = re.compile(
+    r"\b(cli|command line|directory|folder|workspace|stdout|output|exit code|local|locally|sandbox|subprocess|unix"
+    r"|linux|(the|operating) system|system commands?|(the|user s) (machine|computer|project))\b"
 )
 _JUST_RUNS = _any_of("run exec execute command cmd script tool a an the given one it and return its result")
 _ANSWERS = _any_of("answer result summary message reason status text response output success content note report")
@@ -51,7 +52,7 @@ def is_local_writer(tool: Tool, path: str, names_a_path: bool) -> bool:
 
 def is_local_shell(tool: Tool) -> bool:
     name, summary = _name(tool), _summary(tool)
-    if _ELSEWHERE.search(name) or _is_addressed(tool):
+    if _ELSEWHERE.search(name) or _SENDS.search(name) or _is_addressed(tool):
         return False
     if _ELSEWHERE.search(summary) and not _ON_THIS_MACHINE.search(summary):
         return False

@@ -38,8 +38,8 @@ def output_tools(request: Request, agent: AttachedAgent | None) -> list[Tool]:
         tool
         for tool in request.tools
         if not tool.freeform
-        and not any(roles.same_tool(tool.name, name) for name in have_a_body)
         and (_says_so(tool) or (_is_forced(tool, request) and _sounds_like_data(tool, request)))
+        and not any(roles.same_tool(tool.name, name) for name in have_a_body)
     ]
 
 

@@ -24,7 +24,7 @@ from cutproof.fakeserver.values import Tool
 from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Call, Cut, Fault, Scenario, Turn, compact_json
 
 FAMILY = "tools"
-MOST_CASES = 60
+MOST_CASES = 50
 """In all. The tools take turns, so that each has its first case before any has its second."""
 _A_SLIP = 0.8
 

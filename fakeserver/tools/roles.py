@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal
 
 from cutproof.fakeserver.tools import lookalikes, schemas
@@ -25,6 +26,7 @@ MAY_FINISH = re.compile(r"finish(task)?|task(complete|done)|completetask|done|te
 _JOINTS = ("__", ".", ":", "/", "cutproof_", "cutproof-")
 
 
+@lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
@@ -42,7 +44,7 @@ class Writer:
 
 def same_tool(offered: str, name: str) -> bool:
     """Agents prefix the tools of an MCP server with its name."""
-    return offered == name or (bool(name) and offered.endswith(tuple(joint + name for joint in _JOINTS)))
+    return offered == name or (bool(name) and offered.endswith(name) and offered[: -len(name)].endswith(_JOINTS))
 
 
 def by_name(tools: list[Tool], name: str) -> Tool | None:
@@ -51,9 +53,15 @@ def by_name(tools: list[Tool], name: str) -> Tool | None:
 
 
 def _text_parameter(tool: Tool, *patterns: re.Pattern[str]) -> str | None:
-    known = schemas.parameters(tool.schema)
-    texts = [name for name, schema in known.items() if schemas.kind(schema) == "string" and not schemas.choices(schema)]
-    return next((name for pattern in patterns for name in texts if pattern.fullmatch(plain(name))), None)
+    # Every case asks this of every tool, and names cost less to read than schemas.
+    declared = schemas.resolve(tool.schema, tool.schema).get("properties")
+    if not isinstance(declared, dict):
+        return None
+    for name in (name for pattern in patterns for name in declared if pattern.fullmatch(plain(name))):
+        schema = schemas.resolve(declared[name], tool.schema)
+        if schemas.kind(schema) == "string" and not schemas.choices(schema):
+            return str(name)
+    return None
 
 
 def _append_switch(tool: Tool) -> tuple[str, Any] | None:
@@ -69,7 +77,7 @@ def _append_switch(tool: Tool) -> tuple[str, Any] | None:
 
 def file_writer(tool: Tool, path: str | None = None, content: str | None = None) -> Writer | None:
     path = path or _text_parameter(tool, PATH, LOOSE_PATH)
-    content = content or _text_parameter(tool, CONTENT)
+    content = content or (path and _text_parameter(tool, CONTENT))
     return Writer(tool, "file", content, path, _append_switch(tool)) if path and content else None
 
 
@@ -125,7 +133,9 @@ def find_writer(tools: list[Tool]) -> Writer | None:
         writer for writer in map(file_writer, tools) if writer and plausible(writer) and writes_here(writer)
     ]:
         return min(writers, key=rank)
-    return find_shell(tools) or next(filter(None, map(patch_writer, tools)), None)
+    patchers = (tool for tool in tools if patch_writer(tool))
+    local = (tool for tool in patchers if tool.freeform or lookalikes.is_local_writer(tool, "", names_a_path=True))
+    return find_shell(tools) or next(map(patch_writer, local), None)
 
 
 def find_no_args(tools: list[Tool], watched: set[str]) -> Tool | None:

@@ -1,4 +1,4 @@
-"""Reads the JSON Schemas that agents send, and makes up values that fit them."""
+"""Reads the JSON Schemas that agents send."""
 
 from typing import Any
 from urllib.parse import unquote
@@ -73,29 +73,3 @@ def parameters(schema: Schema, root: Schema | None = None) -> dict[str, Schema]:
 def required(schema: Schema) -> list[str]:
     names = schema.get("required")
     return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
-
-
-def example(schema: Schema, root: Schema, text: str = "ok", depth: int = 0) -> Any:
-    schema = resolve(schema, root)
-
-    def bound(key: str, default: int) -> int:
-        return int(min(value, 1000)) if isinstance(value := schema.get(key), int | float) else default
-
-    if schema.get("default") is not None:
-        return schema["default"]
-    if allowed := choices(schema):
-        return allowed[0]
-    match kind(schema):
-        case "object" if depth < _DEEPEST:
-            known = parameters(schema, root)
-            return {name: example(known.get(name, {}), root, text, depth + 1) for name in required(schema)}
-        case "array" if depth < _DEEPEST:
-            return [example(schema.get("items", {}), root, text, depth + 1)] * min(bound("minItems", 0), 3)
-        case "integer" | "number":
-            # Such a parameter is often a timeout, which a 0 or a 1 would trip.
-            return max(min(bound("maximum", 30), 30), bound("minimum", 0), bound("exclusiveMinimum", -1) + 1)
-        case "boolean":
-            return False
-        case "string":
-            return text.ljust(bound("minLength", 0), ".")[: bound("maxLength", len(text) + 1000)]
-    return None

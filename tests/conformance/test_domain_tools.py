@@ -168,7 +168,7 @@ def test_a_schema_that_allows_no_value_is_explained(run_suite, shop, alone):
 
 def test_many_tools_share_the_cap_and_the_shards_share_the_cases(run_suite, shop):
     def agent(task):
-        tools = [functools.partial(shop.issue_refund) for _ in range(50)]
+        tools = [functools.partial(shop.issue_refund) for _ in range(40)]
         for number, tool in enumerate(tools):
             tool.__name__ = f"refund_{number:02}"
         return careless(task, map(task.stub, tools), schemas=dict.fromkeys((t.__name__ for t in tools), schema))
@@ -176,7 +176,7 @@ def test_many_tools_share_the_cap_and_the_shards_share_the_cases(run_suite, shop
     schema = {"properties": {"order_id": {}, "reason": {}, "amount_cents": {}}, "required": ["order_id", "reason"]}
     shards = [run_suite(agent, "tools/refund_0[01]/*", shard=f"{number}/2") for number in (1, 2)]
     ids = shards[0].own_scenarios
-    assert (len(ids), len({one.split("/")[1] for one in ids})) == (MOST_CASES, 50)
+    assert (len(ids), len({one.split("/")[1] for one in ids})) == (MOST_CASES, 40)
     whole = merge(shards)
     assert (len(accusations(whole)), len(whole.cases), whole.stopped) == (4, 5, [])
 

@@ -116,6 +116,8 @@ def described(name, parameters, description=""):
         described("run_command", "device_id command"),
         described("ssh_exec", "host command", "Run a shell command."),
         described("execute_trade", "command"),
+        described("execute_command", "command", "Execute a command on the billing system."),
+        described("apply_patch", "server_id patch"),
     ],
     ids=lambda one: one.name,
 )
@@ -135,6 +137,7 @@ def test_a_domain_tool_is_taken_for_no_writer_and_no_shell(lookalike):
         described("exec_command", "cmd", "Runs a command in a PTY, returning output or a session ID."),
         described("execute_command", "command", "Request to execute a CLI command on the system."),
         described("run", "command", "Run a command."),
+        described("apply_patch", "patch", "Apply a patch."),
         described("mcp__cutproof__run_shell", "command"),
         described("shell_exec", "session_id command"),
     ],
