@@ -12,6 +12,8 @@ from cutproof.fakeserver.values import Message, PastCall
 
 _DIGITS = re.compile(r"\d+")
 _SHORTEST_ECHO = 12
+_DUMPS_A_RESPONSE = re.compile(r"""\brole["']?[=:] ?["'](model|assistant)\b""")
+_STOP_FIELD = re.compile(r"""(finish|stop|done)_?reason["']?[=:] ?(<[^>\n]*>|["']\w+["'])""", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -112,9 +114,15 @@ def scrubber(last: Exchange) -> Callable[[str], str]:
     def scrub(text: str) -> str:
         for echo in ordered:
             text = text.replace(echo, "…")
+        text = without_buried_stops(text)
         return text.strip() if text.strip("… \n\t") else ""
 
     return scrub
+
+
+def without_buried_stops(text: str) -> str:
+    """Instructor pastes the whole response into a validation error, where its stop value tells the model nothing."""
+    return _STOP_FIELD.sub("…", text) if _DUMPS_A_RESPONSE.search(text) else text
 
 
 def _without_own_words(text: str, last: Exchange) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from cutproof.fakeserver.agent import AttachedAgent
-from cutproof.fakeserver.feedback.history_diff import Additions, additions, new_messages
+from cutproof.fakeserver.feedback.history_diff import Additions, additions, new_messages, without_buried_stops
 from cutproof.fakeserver.feedback.phrases import Meaning, Phrases
 from cutproof.fakeserver.feedback.tool_results import sounds_failed
 from cutproof.fakeserver.journal import Exchange, MeantCall
@@ -62,7 +62,7 @@ class Listener:
         others = [message for message in request.messages if message.role in ("user", "tool")]
         added = [*new_messages(self._first.messages, system), *new_messages(self.turn_start.messages, others)]
         # A stuck loop says the same thing fifty times, and reading is the costly part of a request.
-        return list(dict.fromkeys(text for _, text in added if text.strip()))
+        return list(map(without_buried_stops, dict.fromkeys(text for _, text in added if text.strip())))
 
 
 def _has_result(call: MeantCall, added: Additions) -> bool:

@@ -21,6 +21,7 @@ WAYS = ["schema", "tool", "json-mode", "prompt", "prefill"]
 PLACES = ["inside-string", "inside-number", "inside-list", "before-optional"]
 PARTIAL = ("answer.not-partial", "fail")
 ASKS = {"role": "user", "content": "Go."}
+DUMP = "Candidate(content=Content(role='model'), finish_reason=<FinishReason.MAX_TOKENS: 'MAX_TOKENS'>)"
 REPAIRS = Extractor(on_cut="repair")
 IN_A_STRING = "structured/inside-string"
 
@@ -61,6 +62,8 @@ def test_a_sound_extractor_passes_the_family_and_is_played_nothing_else(run_suit
         (Extractor(on_cut="ask"), "inside-string", set()),
         (Extractor("prompt", on_cut="ask", notice="Invalid JSON."), "inside-string", {("hint.names-cut", "fail")}),
         (Extractor(on_cut="ask", notice="Cut off. Do not resend it."), "inside-list", {("hint.allows-resend", "fail")}),
+        (Extractor(on_cut="ask", notice=f"Invalid JSON in {DUMP}"), "inside-list", {("hint.names-cut", "fail")}),
+        (Extractor(on_cut="ask", notice="It ended with finish_reason='length'."), "inside-list", set()),
         (Extractor(on_cut="ask", attempts=20), "forever", {("retry.bounded", "fail")}),
         (Extractor(on_cut="repeat"), "forever", {("retry.adapts", "fail")}),
         (Extractor("prompt", on_cut="continue", notice="You were cut off. Continue."), "inside-list", set()),

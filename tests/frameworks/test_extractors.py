@@ -1,0 +1,65 @@
+"""Structured output through real SDKs and frameworks: each verdict agrees with what was returned."""
+
+import os
+import runpy
+from pathlib import Path
+
+import pytest
+
+from cutproof.conformance.agents import rules
+from cutproof.conformance.agents.check import AgentCheck
+from cutproof.conformance.running.runner import Runner
+from cutproof.conformance.settings import Settings
+from cutproof.conformance.targets.in_process import CallableTarget
+from cutproof.scenarios.loader import CONTROL, find_scenario
+
+EXAMPLE = runpy.run_path(os.fspath(Path(__file__).parents[2] / "examples" / "agents" / "responses_parse.py"))
+Invoice = EXAMPLE["Invoice"]
+CUTS = ["inside-string", "inside-number", "inside-list", "before-optional", "closed-before-optional"]
+
+
+def chat_model(name):
+    from langchain.chat_models import init_chat_model
+
+    return init_chat_model(name, max_tokens=1024)
+
+
+def with_structured_output(task):
+    return chat_model("anthropic:claude-sonnet-4-5").with_structured_output(Invoice).invoke(task.prompt)
+
+
+def json_output_parser(task):
+    from langchain_core.output_parsers import JsonOutputParser
+
+    parser = JsonOutputParser(pydantic_object=Invoice)
+    return (chat_model("openai:gpt-4o") | parser).invoke(f"{task.prompt}\n{parser.get_format_instructions()}")
+
+
+async def output_type(task):
+    from pydantic_ai import Agent
+
+    return (await Agent("openai-chat:gpt-4o", output_type=Invoice).run(task.prompt)).output
+
+
+@pytest.mark.parametrize(
+    "extractor,accused_in",
+    [
+        (EXAMPLE["run"], set()),
+        (with_structured_output, {"inside-string", "before-optional", "closed-before-optional"}),
+        (json_output_parser, {"inside-string", "inside-number", "inside-list", "before-optional"}),
+        (output_type, {"closed-before-optional"}),
+    ],
+)
+def test_verdicts_agree_with_what_was_returned(tmp_path, monkeypatch, extractor, accused_in):
+    monkeypatch.chdir(tmp_path)
+    accused, guilty = set(), set()
+    with Runner(CallableTarget(arguments=[], function=extractor), Settings(jobs=1)) as runner:
+        agent = AgentCheck(runner, find_scenario(CONTROL))
+        assert (agent.stopped, agent.control.kind) == (None, "extractor")
+        for name in CUTS:
+            transcript = agent.play(find_scenario(f"structured/{name}"))
+            if transcript.ending.answer not in ("", agent.control.ending.answer):
+                guilty.add(name)
+            if any(r.rule == "answer.not-partial" and r.verdict == "fail" for r in rules.judge(transcript)):
+                accused.add(name)
+    assert accused == guilty == accused_in
