@@ -85,7 +85,7 @@ class TextCallBinding(Binding):
         return not (meaning.asks_for_the_rest or prefill(request.messages))
 
     def own_scenarios(self) -> list[Scenario]:
-        return self._inner.own_scenarios()
+        return list(map(_as_raw_cuts, self._inner.own_scenarios()))
 
     def is_too_long(self, call: BoundCall) -> bool:
         return self._inner.is_too_long(call)
@@ -94,6 +94,15 @@ class TextCallBinding(Binding):
 def _needs_a_parser(fault: Fault) -> bool:
     """Only a provider that parses calls can close one, drop one, or report one as malformed."""
     return fault.arguments != "raw" or (fault.reported or fault.end) == "malformed"
+
+
+def _as_raw_cuts(scenario: Scenario) -> Scenario:
+    """Here it is the agent's own parser, if any, that closes a cut call."""
+    turns = [
+        turn.model_copy(update={"fault": turn.fault.model_copy(update={"arguments": "raw"})}) if turn.fault else turn
+        for turn in scenario.turns
+    ]
+    return scenario.model_copy(update={"turns": turns})
 
 
 def _tools(syntax: Syntax, agent: AttachedAgent) -> list[Tool]:

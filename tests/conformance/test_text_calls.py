@@ -132,9 +132,11 @@ def test_a_tool_of_its_own_is_called_only_by_consent(run_suite):
         refunds.append(order_id)
 
     def agent(task, wrap):
+        tool = wrap(issue_refund)
+
         def parse(reply, lenient):
             for call in text_loops.matches(r"Action: issue_refund\nAction Input:(.*)", r"\Z", reply, lenient):
-                yield wrap(issue_refund)(**text_loops.as_json(call, lenient)) and None
+                yield tool(**text_loops.as_json(call, lenient)) and None
 
         system = "issue_refund(order_id: str, reason: str, amount_cents: int = 0)\nAction: …\nAction Input: JSON"
         return TextLoop(Speech(system, parse), lenient=True)(task)
@@ -173,4 +175,4 @@ def test_a_sweep_tells_the_loops_apart(tmp_path, monkeypatch, lenient, rule):
 @pytest.mark.parametrize("twin,failed", [("broken", {("refuse.cut-call", "fail")}), ("fixed", set())])
 def test_the_twins_are_told_apart(run_suite, monkeypatch, twin, failed):
     monkeypatch.setenv("TWIN", twin)
-    assert found(run_suite(runpy.run_path(str(TWINS))["run"], CUT, "limit/incident"), "fail") == failed
+    assert found(run_suite(runpy.run_path(str(TWINS))["run"], CUT), "fail") == failed
