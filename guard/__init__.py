@@ -1,5 +1,9 @@
 """The fix: refuse a cut call, say why, and ask again."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from cutproof.guard.clients.installation import install
 from cutproof.guard.deciding.causes import Cause
 from cutproof.guard.deciding.decision import Decision, GaveUp, decide
 from cutproof.guard.deciding.limits import Limits
@@ -15,7 +19,9 @@ from cutproof.guard.policy import Policy
 from cutproof.guard.reading.incoming import read_reply
 from cutproof.guard.reply import Call, Reply, Stop
 from cutproof.guard.telemetry import GuardEvent, report
-from cutproof.guard.transport import AsyncGuardTransport, GuardTransport
+
+if TYPE_CHECKING:
+    from cutproof.guard.transport import AsyncGuardTransport, GuardTransport
 
 __all__ = [
     "AsyncGuardTransport",
@@ -36,6 +42,7 @@ __all__ = [
     "ThinkFilter",
     "Tool",
     "decide",
+    "install",
     "join_text",
     "read_reply",
     "report",
@@ -44,3 +51,10 @@ __all__ = [
     "with_notice",
     "write_file",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    # The transports are built on httpx2, which a program that only calls `install` may not use.
+    if name not in ("AsyncGuardTransport", "GuardTransport"):
+        raise AttributeError(f"module 'cutproof.guard' has no attribute {name!r}")
+    return getattr(import_module("cutproof.guard.transport"), name)

@@ -10,7 +10,7 @@ from starlette.responses import Response
 from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
 
-from cutproof.guard.clients.httpx2_driver import client_request
+from cutproof.guard.clients.httpx_driver import client_request
 from cutproof.guard.clients.reconnecting import ReconnectingDriver, UpstreamConnections
 from cutproof.guard.clients.runners import AsyncDriver, AsyncRunner
 from cutproof.guard.deciding.limits import Limits

@@ -1,16 +1,22 @@
-"""The guard as an httpx2 transport, for the `http_client=` of an official SDK."""
+"""The guard as a transport of httpx2 or httpx, for the `http_client=` of an SDK."""
+
+from threading import Lock
+from typing import Any
 
 import httpx2
 
-from cutproof.guard.clients.httpx2_driver import AsyncHttpx2Driver, Httpx2Driver, client_request
-from cutproof.guard.clients.httpx2_pools import Pools
+from cutproof.guard.clients.httpx_driver import library_of
+from cutproof.guard.clients.httpx_guard import Guarding, send, send_async
+from cutproof.guard.clients.signing import SIGNERS
 from cutproof.guard.deciding.limits import Limits
 from cutproof.guard.policy import Policy
 from cutproof.guard.wire.gate import Gate
 
+MOST_IDLE_CONNECTIONS = 100
 
-class GuardTransport(httpx2.BaseTransport):
-    """Guards the model requests of a client. `transport` is the one that does the sending, if not httpx2's own."""
+
+class GuardTransport(Guarding, httpx2.BaseTransport):
+    """Guards the model requests of a client. `transport` does the sending, in place of the client's usual one."""
 
     def __init__(
         self,
@@ -21,23 +27,19 @@ class GuardTransport(httpx2.BaseTransport):
     ) -> None:
         self._gate = Gate(policy, limits)
         self._given = transport
-        self._pools: Pools[httpx2.BaseTransport] = Pools(httpx2.HTTPTransport)
+        self._usual = _UsualTransports("Client")
+        SIGNERS.apply()
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-        transport = self._given or self._pools.get(request.url)
-        if self._gate.may_guard(request.method, request.url.path):
-            guarded = self._gate.admit(client_request(request, request.read()))
-            if guarded:
-                return Httpx2Driver(request, transport).respond(guarded)
-        return transport.handle_request(request)
+        return send(self._gate, request, self._given or self._usual.get(request))
 
     def close(self) -> None:
-        for transport in [self._given] if self._given else self._pools.drain():
-            transport.close()
+        for each in [self._given] if self._given else self._usual.drain():
+            each.close()
 
 
-class AsyncGuardTransport(httpx2.AsyncBaseTransport):
-    """`GuardTransport` for an `httpx2.AsyncClient`."""
+class AsyncGuardTransport(Guarding, httpx2.AsyncBaseTransport):
+    """`GuardTransport` for an `AsyncClient`."""
 
     def __init__(
         self,
@@ -48,16 +50,37 @@ class AsyncGuardTransport(httpx2.AsyncBaseTransport):
     ) -> None:
         self._gate = Gate(policy, limits)
         self._given = transport
-        self._pools: Pools[httpx2.AsyncBaseTransport] = Pools(httpx2.AsyncHTTPTransport)
+        self._usual = _UsualTransports("AsyncClient")
+        SIGNERS.apply()
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        transport = self._given or self._pools.get(request.url)
-        if self._gate.may_guard(request.method, request.url.path):
-            guarded = self._gate.admit(client_request(request, await request.aread()))
-            if guarded:
-                return await AsyncHttpx2Driver(request, transport).respond(guarded)
-        return await transport.handle_async_request(request)
+        return await send_async(self._gate, request, self._given or self._usual.get(request))
 
     async def aclose(self) -> None:
-        for transport in [self._given] if self._given else self._pools.drain():
-            await transport.aclose()
+        for each in [self._given] if self._given else self._usual.drain():
+            await each.aclose()
+
+
+class _UsualTransports:
+    """A client that is given a transport stops reading the proxy variables, so a plain one picks the way instead.
+
+    It is made at the first request, which shows whether it has to be of httpx2 or of httpx.
+    """
+
+    def __init__(self, client_class: str) -> None:
+        self._client_class = client_class
+        self._clients: dict[object, Any] = {}
+        self._lock = Lock()
+
+    def get(self, request: httpx2.Request) -> Any:
+        httpx = library_of(request).module
+        with self._lock:
+            if httpx not in self._clients:
+                limits = httpx.Limits(max_connections=None, max_keepalive_connections=MOST_IDLE_CONNECTIONS)
+                self._clients[httpx] = getattr(httpx, self._client_class)(limits=limits)
+            return self._clients[httpx]._transport_for_url(request.url)
+
+    def drain(self) -> list[Any]:
+        with self._lock:
+            clients, self._clients = self._clients, {}
+        return list(clients.values())

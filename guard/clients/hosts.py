@@ -12,7 +12,8 @@ def is_loopback(host: str) -> bool:
 
 
 def environment_proxy(scheme: str, host: str) -> str | None:
-    if is_loopback(host) or proxy_bypass(host):
+    """For the upstream of the guard's proxy. A fake or a local model on plain HTTP is out of any proxy's reach."""
+    if (scheme == "http" and is_loopback(host)) or proxy_bypass(host):
         return None
     proxies = getproxies()
     proxy = proxies.get(scheme) or proxies.get("all")

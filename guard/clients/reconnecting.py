@@ -4,8 +4,8 @@ from time import monotonic
 
 import httpx2
 
-from cutproof.guard.clients.httpx2_driver import AsyncHttpx2Driver
 from cutproof.guard.clients.httpx2_pools import KEEP_ALIVE_SECONDS, Pools
+from cutproof.guard.clients.httpx_driver import AsyncHttpxDriver, library_of
 from cutproof.guard.clients.runners import AsyncOpened
 from cutproof.guard.wire.seam import Send
 
@@ -41,9 +41,8 @@ class UpstreamConnections:
 class ReconnectingDriver:
     """An upstream may close an idle connection just as it is reused. The request then goes once more, on a new one."""
 
-    errors = AsyncHttpx2Driver.errors
-
     def __init__(self, request: httpx2.Request, connections: UpstreamConnections, *, repeatable: bool) -> None:
+        self.errors = library_of(request).errors
         self._request = request
         self._connections = connections
         self._repeatable = repeatable
@@ -52,11 +51,11 @@ class ReconnectingDriver:
         connections = self._connections
         may_be_stale = connections.may_be_stale
         try:
-            opened = await AsyncHttpx2Driver(self._request, connections.kept()).send(command)
+            opened = await AsyncHttpxDriver(self._request, connections.kept()).send(command)
         except _CLOSED_UNDER_THE_REQUEST:
             if not (may_be_stale and self._repeatable):
                 raise
-            return await AsyncHttpx2Driver(self._request, connections.fresh()).send(command)
+            return await AsyncHttpxDriver(self._request, connections.fresh()).send(command)
 
         async def close() -> None:
             await opened.close()

@@ -9,7 +9,7 @@ import httpx2
 import pytest
 
 from cutproof.guard import Policy
-from cutproof.guard.clients.httpx2_driver import AsyncHttpx2Driver, Httpx2Driver
+from cutproof.guard.clients.httpx_driver import AsyncHttpxDriver, HttpxDriver
 from cutproof.guard.clients.runners import AsyncOpened, AsyncRunner, ClientErrors, Opened, Runner
 from cutproof.guard.wire.gate import Gate
 from cutproof.guard.wire.seam import CLOSE, READ, ClientRequest, Failed, Head, Send, Wait
@@ -130,7 +130,7 @@ def test_closing_under_an_async_reader_stops_the_retries():
 
 
 @pytest.mark.parametrize("decode", [True, False])
-def test_the_httpx2_drivers_decode_only_if_asked(decode):
+def test_the_httpx_drivers_decode_only_if_asked(decode):
     packed = gzip.compress(CLEAN)
     transport = httpx2.MockTransport(
         lambda request: httpx2.Response(200, headers={"content-encoding": "gzip"}, stream=httpx2.ByteStream(packed))
@@ -139,8 +139,8 @@ def test_the_httpx2_drivers_decode_only_if_asked(decode):
     command = Send(headers=[], body=b"", read_timeout=None, decode=decode)
 
     async def awaited():
-        opened = await AsyncHttpx2Driver(request, transport).send(command)
+        opened = await AsyncHttpxDriver(request, transport).send(command)
         return b"".join([chunk async for chunk in opened.chunks])
 
-    blocked = b"".join(Httpx2Driver(request, transport).send(command).chunks)
+    blocked = b"".join(HttpxDriver(request, transport).send(command).chunks)
     assert blocked == asyncio.run(awaited()) == (CLEAN if decode else packed)

@@ -1,0 +1,87 @@
+"""What every guard inside the client's process does around the wire: guard a request once, and sign its attempts."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+from cutproof.guard.clients.runners import AsyncDriver, AsyncOpened, Driver, Opened
+from cutproof.guard.clients.signing import Signer, signer_of
+from cutproof.guard.wire.gate import Gate
+from cutproof.guard.wire.guarded import GuardedRequest
+from cutproof.guard.wire.seam import ClientRequest, Headers, Send
+
+# One client may send through another, as LiteLLM's httpx does through aiohttp. The inner one knows an attempt by its
+# context, or, on a thread that has lost the context, by the very object that is its body.
+_attempts_under_way: dict[int, Gate] = {}
+"""By the `id` of the body."""
+_attempt_of_context: ContextVar[bytes | None] = ContextVar("cutproof_attempt", default=None)
+
+
+def admit(gate: Gate, url: str, headers: Headers, body: bytes) -> "Admitted | None":
+    """None means that the request has to go on as it is."""
+    outer = _attempts_under_way.get(id(_attempt_of_context.get())) or _attempts_under_way.get(id(body))
+    # A guard that only observes must not switch off one that enforces.
+    if outer and (gate.policy.observe or not outer.policy.observe):
+        return None
+    parts = urlsplit(url)
+    signer = signer_of(headers)
+    request = ClientRequest(
+        origin=f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}",
+        target=f"{parts.path}?{parts.query}" if parts.query else parts.path,
+        headers=headers,
+        body=body,
+        signature_binds=signer is None,
+    )
+    guarded = gate.admit(request)
+    return Admitted(guarded, gate, signer, body) if guarded else None
+
+
+class Admitted:
+    def __init__(self, guarded: GuardedRequest, gate: Gate, signer: Signer | None, body: bytes) -> None:
+        self.guarded = guarded
+        self.ends_in_process = False
+        """An application in this process serves the request. Any model call that it makes is one of its own."""
+        self._gate = gate
+        self._signer = signer
+        self._signed_body: bytes | None = body
+
+    @contextmanager
+    def attempt(self, command: Send) -> Iterator[Send]:
+        if self._signer and command.body != self._signed_body:
+            command = self._signer.sign(command)
+        self._signed_body = None  # A signature gets stale, so the client's own serves the first attempt at most.
+        if self.ends_in_process:
+            yield command
+            return
+        body = bytes(memoryview(command.body))  # A copy, since other requests may share the client's object.
+        _attempts_under_way[id(body)] = self._gate
+        token = _attempt_of_context.set(body)
+        try:
+            yield replace(command, body=body)
+        finally:
+            del _attempts_under_way[id(body)]
+            _attempt_of_context.reset(token)
+
+
+class AdmittedDriver:
+    def __init__(self, admitted: Admitted, driver: Driver) -> None:
+        self.errors = driver.errors
+        self._admitted = admitted
+        self._driver = driver
+
+    def send(self, command: Send) -> Opened:
+        with self._admitted.attempt(command) as attempt:
+            return self._driver.send(attempt)
+
+
+class AsyncAdmittedDriver:
+    def __init__(self, admitted: Admitted, driver: AsyncDriver) -> None:
+        self.errors = driver.errors
+        self._admitted = admitted
+        self._driver = driver
+
+    async def send(self, command: Send) -> AsyncOpened:
+        with self._admitted.attempt(command) as attempt:
+            return await self._driver.send(attempt)

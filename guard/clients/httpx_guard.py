@@ -1,0 +1,143 @@
+"""Guards one request of httpx2 or httpx, for the transports and for `install`."""
+
+from collections.abc import AsyncIterator, Callable, Iterator
+from itertools import chain
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from cutproof.guard.clients.admission import Admitted, AdmittedDriver, AsyncAdmittedDriver, admit
+from cutproof.guard.clients.httpx_driver import AsyncHttpxDriver, HttpxDriver, library_of
+from cutproof.guard.clients.messages import Upload
+from cutproof.guard.clients.patches import Method, Patch
+from cutproof.guard.clients.runners import AsyncRunner, Runner
+from cutproof.guard.wire.gate import Gate
+
+if TYPE_CHECKING:
+    from httpx2 import AsyncBaseTransport, BaseTransport, Request, Response
+
+
+class Guarding:
+    """The base of the guard's transports. `install` leaves a client that has one to that transport's policy."""
+
+
+def send(gate: Gate, request: "Request", transport: "BaseTransport") -> "Response":
+    if gate.may_guard(request.method, request.url.path) and (
+        admitted := _admit(gate, request, _body(request), transport)
+    ):
+        driver = HttpxDriver(request, transport)
+        runner = Runner(admitted.guarded, AdmittedDriver(admitted, driver))
+        return driver.response(runner.start(), driver.library.stream(runner, runner))
+    return transport.handle_request(request)
+
+
+async def send_async(gate: Gate, request: "Request", transport: "AsyncBaseTransport") -> "Response":
+    may_guard = gate.may_guard(request.method, request.url.path)
+    if may_guard and (admitted := _admit(gate, request, await _async_body(request), transport)):
+        driver = AsyncHttpxDriver(request, transport)
+        runner = AsyncRunner(admitted.guarded, AsyncAdmittedDriver(admitted, driver))
+        return driver.response(await runner.start(), driver.library.async_stream(runner, runner))
+    return await transport.handle_async_request(request)
+
+
+def _admit(gate: Gate, request: "Request", body: bytes | None, transport: object) -> Admitted | None:
+    admitted = None if body is None else admit(gate, str(request.url), request.headers.raw, body)
+    if admitted:
+        admitted.ends_in_process = hasattr(transport, "app")  # As the transports for ASGI and WSGI have.
+    return admitted
+
+
+def _body(request: "Request") -> bytes | None:
+    """What is taken from a streamed upload is put back in front of its rest."""
+    library = library_of(request)
+    stream: Any = request.stream
+    if isinstance(stream, library.module.ByteStream):
+        return b"".join(stream)
+    upload = Upload(request.headers.get("content-type"))
+    if upload.may_be_for_a_model:
+        rest: Iterator[bytes] = iter(stream)
+        while upload.may_be_for_a_model and (chunk := next(rest, None)) is not None:
+            upload.add(chunk)
+        request.stream = library.stream(_Again(upload.chunks, rest, stream), stream)
+    return upload.body()
+
+
+async def _async_body(request: "Request") -> bytes | None:
+    library = library_of(request)
+    stream: Any = request.stream
+    if isinstance(stream, library.module.ByteStream):
+        return b"".join(stream)
+    upload = Upload(request.headers.get("content-type"))
+    if upload.may_be_for_a_model:
+        rest: AsyncIterator[bytes] = aiter(stream)
+        while upload.may_be_for_a_model and (chunk := await anext(rest, None)) is not None:
+            upload.add(chunk)
+        request.stream = library.async_stream(_Again(upload.chunks, rest, stream), stream)
+    return upload.body()
+
+
+class _Again:
+    """An upload from its start. A second reading, as for a redirect, is up to the original stream."""
+
+    def __init__(self, taken: list[bytes], rest: Any, original: Any) -> None:
+        self._readings = iter([(taken, rest)])
+        self._original = original
+
+    def __iter__(self) -> Iterator[bytes]:
+        return chain(*next(self._readings, ([], self._original)))
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        taken, rest = next(self._readings, ([], self._original))
+        for chunk in taken:
+            yield chunk
+        async for chunk in rest:
+            yield chunk
+
+
+def patches(httpx: ModuleType, installed_gate: Callable[[], Gate | None]) -> list[Patch]:
+    """The guard goes just above whichever transport a client picks.
+
+    OpenTelemetry, respx and VCR patch the transports or their choice, so they see each attempt, and we share no
+    method with them.
+    """
+
+    def wrap(send_single_request: Method) -> Method:
+        # For the async client this returns the coroutine, which saves every other request a frame.
+        def guard_single_request(client: Any, request: "Request") -> Any:
+            gate = installed_gate()
+            if gate and request.method == "POST" and gate.may_guard("POST", request.url.path):
+                client = _GuardedClient(client, gate)
+            return send_single_request(client, request)
+
+        return guard_single_request
+
+    clients = httpx.Client, httpx.AsyncClient
+    if not all(hasattr(client, "_transport_for_url") for client in clients):
+        raise AttributeError("its clients have no _transport_for_url")
+    return [Patch(client, "_send_single_request", 2, wrap) for client in clients]
+
+
+class _GuardedClient:
+    """A client as it looks to its own method for one request. The client itself is shared, and stays as it is."""
+
+    def __init__(self, client: Any, gate: Gate) -> None:
+        self._guarded_client = client
+        self._guarding_gate = gate
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._guarded_client, name)
+
+    def _transport_for_url(self, url: object) -> object:
+        transport = self._guarded_client._transport_for_url(url)
+        return transport if isinstance(transport, Guarding) else _GuardedTransport(self._guarding_gate, transport)
+
+
+class _GuardedTransport(Guarding):
+    def __init__(self, gate: Gate, transport: Any) -> None:
+        self._gate = gate
+        self._transport = transport
+
+    def handle_request(self, request: "Request") -> "Response":
+        return send(self._gate, request, self._transport)
+
+    async def handle_async_request(self, request: "Request") -> "Response":
+        return await send_async(self._gate, request, self._transport)

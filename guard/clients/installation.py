@@ -1,0 +1,81 @@
+"""`install`: the guard in every HTTP client of the process."""
+
+from collections.abc import Callable
+from importlib import import_module
+from threading import RLock
+from types import ModuleType
+from typing import Self
+
+from cutproof.guard.clients.patches import Patch, Patches
+from cutproof.guard.clients.signing import SIGNERS
+from cutproof.guard.policy import Policy
+from cutproof.guard.wire.gate import Gate
+
+_gates: list[tuple[Policy, Gate]] = []
+"""One for each policy that is installed. The last applies."""
+_lock = RLock()
+
+
+def install(policy: Policy | None = None) -> "Installation":
+    """Guard every model request that this process makes through httpx2, httpx, aiohttp, requests or botocore.
+
+    Calling it again, with no policy or the same one, changes nothing. Another policy applies until it is uninstalled.
+    """
+    with _lock:
+        if _gates and policy in (None, _gates[-1][0]):
+            return Installation(_gates[-1], is_repeat=True)
+        gate = Gate(policy, None)
+        entry = policy or Policy(), gate
+        _gates.append(entry)
+        if len(_gates) == 1:
+            SIGNERS.apply()
+            _CLIENTS.apply()
+        return Installation(entry, is_repeat=False)
+
+
+class Installation:
+    """What `install` returns. Leaving it as a `with` block undoes what that call did, and no more."""
+
+    def __init__(self, entry: tuple[Policy, Gate], *, is_repeat: bool) -> None:
+        self._entry = entry
+        self._is_repeat = is_repeat
+
+    def uninstall(self) -> None:
+        """Requests that are under way stay guarded to their end."""
+        with _lock:
+            if self._entry not in _gates:
+                return
+            _gates.remove(self._entry)
+            if not _gates:
+                _CLIENTS.remove()
+                SIGNERS.remove()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if not self._is_repeat:
+            self.uninstall()
+
+
+def _installed_gate() -> Gate | None:
+    try:
+        return _gates[-1][1]
+    except IndexError:
+        return None
+
+
+def _patches_in(driver: str) -> Callable[[ModuleType], list[Patch]]:
+    """A driver imports its client, so it is loaded only after the program has done so."""
+    return lambda client: import_module(f"cutproof.guard.clients.{driver}").patches(client, _installed_gate)
+
+
+_CLIENTS = Patches(
+    {
+        "httpx2": _patches_in("httpx_guard"),
+        "httpx": _patches_in("httpx_guard"),
+        "aiohttp": _patches_in("aiohttp_driver"),
+        "requests": _patches_in("requests_driver"),
+        "botocore.endpoint": _patches_in("botocore_driver"),
+    }
+)

@@ -1,0 +1,79 @@
+"""Turns the URLs, headers and bodies that HTTP clients hold into the guard's plain values."""
+
+from collections.abc import Iterable
+from http import HTTPStatus
+from io import BytesIO
+from typing import Any
+from urllib.parse import unquote
+
+from cutproof.guard.dialects import dialect_of
+from cutproof.guard.wire.headers import without
+from cutproof.guard.wire.seam import Head, Headers
+
+MOST_UPLOAD_BYTES = 64 * 1024 * 1024
+
+
+def is_model_url(url: str) -> bool:
+    """Every request of the process may come by here, so the URL is not parsed."""
+    return dialect_of(unquote(url.partition("?")[0].partition("#")[0])) is not None
+
+
+def to_bytes(value: object, encoding: str = "utf-8") -> bytes:
+    return value if isinstance(value, bytes) else str(value).encode(encoding, "surrogateescape")
+
+
+def raw_headers(headers: Iterable[tuple[Any, Any]], encoding: str) -> Headers:
+    return [(to_bytes(name, encoding), to_bytes(value, encoding)) for name, value in headers]
+
+
+def text_headers(headers: Headers, encoding: str) -> list[tuple[str, str]]:
+    return [(name.decode(encoding), value.decode(encoding, "surrogateescape")) for name, value in headers]
+
+
+def reason_phrase(status: int) -> str:
+    try:
+        return HTTPStatus(status).phrase
+    except ValueError:
+        return ""
+
+
+def in_memory(body: object) -> bytes | None:
+    """A request's body, if it can be had without using it up."""
+    if isinstance(body, bytes | bytearray | memoryview):
+        return bytes(body)
+    if isinstance(body, BytesIO):
+        return body.getvalue()[body.tell() :]
+    return to_bytes(body) if isinstance(body, str) else None
+
+
+class Upload:
+    """The start of a streamed request body, which is read only for as long as it could be a model request."""
+
+    def __init__(self, content_type: str | bytes | None) -> None:
+        self.chunks: list[bytes] = []
+        self.may_be_for_a_model = not content_type or is_json(content_type)
+        self._size = 0
+        self._has_begun = False
+
+    def add(self, chunk: bytes) -> None:
+        self.chunks.append(chunk)
+        self._size += len(chunk)
+        if not self._has_begun and (start := bytes(chunk).lstrip()):
+            self._has_begun = True
+            self.may_be_for_a_model = start.startswith(b"{")
+        if self._size > MOST_UPLOAD_BYTES:
+            self.may_be_for_a_model = False
+
+    def body(self) -> bytes | None:
+        return b"".join(self.chunks) if self.may_be_for_a_model else None
+
+
+def is_json(content_type: str | bytes) -> bool:
+    return to_bytes(content_type).partition(b";")[0].strip().lower() == b"application/json"
+
+
+def as_decoded(head: Head) -> Head:
+    """The head for a body whose content encoding has been undone before the guard could see it."""
+    if all(name.lower() != b"content-encoding" for name, _ in head.headers):
+        return head
+    return Head(head.status, without(head.headers, frozenset((b"content-encoding", b"content-length"))))

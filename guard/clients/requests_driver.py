@@ -1,0 +1,126 @@
+"""The guard in requests."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
+from types import ModuleType
+from typing import Any
+
+import requests
+import urllib3
+from requests.adapters import HTTPAdapter
+from requests.structures import CaseInsensitiveDict
+
+from cutproof.guard.clients.admission import AdmittedDriver, admit
+from cutproof.guard.clients.messages import (
+    Upload,
+    as_decoded,
+    in_memory,
+    is_model_url,
+    raw_headers,
+    text_headers,
+    to_bytes,
+)
+from cutproof.guard.clients.patches import Method, Patch
+from cutproof.guard.clients.runners import Opened, Runner
+from cutproof.guard.clients.urllib3_bodies import HEADER_ENCODING, GuardedResponse, errors_with, opened
+from cutproof.guard.wire.gate import Gate
+from cutproof.guard.wire.seam import Head, Send
+
+_UPLOAD_BLOCK_BYTES = 16 * 1024
+
+
+def patches(module: ModuleType, installed_gate: Callable[[], Gate | None]) -> list[Patch]:
+    """The guard goes just above a session's adapter: OpenTelemetry patches `send`, and mocks patch what is below."""
+
+    def wrap(get_adapter: Method) -> Method:
+        def get_guarded_adapter(session: requests.Session, url: str) -> Any:
+            adapter = get_adapter(session, url)
+            gate = installed_gate()
+            return _GuardedAdapter(gate, adapter) if gate and is_model_url(url) else adapter
+
+        return get_guarded_adapter
+
+    return [Patch(module.Session, "get_adapter", 2, wrap)]
+
+
+class _GuardedAdapter:
+    def __init__(self, gate: Gate, adapter: Any) -> None:
+        vars(self).update(_gate=gate, _adapter=adapter)
+
+    # `get_adapter` is public, and programs use it to look at an adapter and to configure it.
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._adapter, name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        setattr(self._adapter, name, value)
+
+    def send(self, request: Any, **options: Any) -> Any:
+        if request.method != "POST":
+            return self._adapter.send(request, **options)
+        body, unread = _body(request)
+        headers = raw_headers(request.headers.items(), HEADER_ENCODING)
+        if body is None or not (admitted := admit(self._gate, request.url, headers, body)):
+            response = self._adapter.send(unread, **options)
+            response.request = request
+            return response
+        driver = _Driver(request, self._adapter, options)
+        runner = Runner(admitted.guarded, AdmittedDriver(admitted, driver))
+        raw = GuardedResponse(runner.start(), runner, driver.latest)
+        # This method keeps no state, and a custom adapter need not have it.
+        return HTTPAdapter.build_response(self._adapter, request, raw)
+
+
+def _body(request: Any) -> tuple[bytes | None, Any]:
+    """The body, if it could be a model request's, and a request that still has all of it to send."""
+    source = request.body
+    body = in_memory(source)
+    upload = Upload(request.headers.get("content-type"))
+    if body is not None or source is None or not upload.may_be_for_a_model:
+        return body, request
+    blocks = iter(partial(_block, source), b"") if hasattr(source, "read") else source
+    rest: Iterator[bytes] = (to_bytes(block) if isinstance(block, str) else block for block in blocks)
+    while upload.may_be_for_a_model and (chunk := next(rest, None)) is not None:
+        upload.add(chunk)
+    unread = request.copy()
+    unread.body = chain(upload.chunks, rest)
+    return upload.body(), unread
+
+
+def _block(file: Any) -> bytes | str:
+    return file.read(_UPLOAD_BLOCK_BYTES) or b""
+
+
+class _Driver:
+    errors = errors_with(requests.RequestException)
+
+    def __init__(self, request: Any, adapter: Any, options: dict[str, Any]) -> None:
+        self.latest: object = None
+        self._request = request
+        self._adapter = adapter
+        self._options = options
+
+    def send(self, command: Send) -> Opened:
+        attempt = self._request.copy()
+        attempt.headers = CaseInsensitiveDict(text_headers(command.headers, HEADER_ENCODING))
+        attempt.body = command.body
+        if "content-length" not in attempt.headers:
+            attempt.body = iter([command.body])  # It is sent in chunks, as the client's own would have been.
+        timeout = _no_longer(self._options.get("timeout"), command.read_timeout)
+        response = self._adapter.send(attempt, **self._options | {"stream": True, "timeout": timeout})
+        self.latest = response.raw
+        if isinstance(response.raw, urllib3.HTTPResponse) and response._content is False:
+            return opened(response.raw, decode=command.decode)
+        # A custom adapter has read the body, or has its own kind.
+        head = Head(response.status_code, raw_headers(response.headers.items(), HEADER_ENCODING))
+        if response.raw is None:
+            return Opened(as_decoded(head), iter([response.content or b""]), lambda: None)
+        chunks = iter([response.content]) if response._content else response.iter_content(None)
+        return Opened(as_decoded(head), chunks, response.close)
+
+
+def _no_longer(timeout: Any, longest_read: float | None) -> Any:
+    if not longest_read or isinstance(timeout, urllib3.Timeout):
+        return timeout
+    connect, read = timeout if isinstance(timeout, tuple) else (timeout, timeout)
+    return timeout if read and read <= longest_read else (connect, longest_read)
