@@ -32,6 +32,7 @@ class _Attempt:
     """A call, in one of the replies that carried it."""
 
     exchange_number: int
+    conversation: int | None
     call: MeantCall
 
     @property
@@ -107,14 +108,18 @@ def _explain_run(replies: list[Exchange], run: ToolRun, reported: Counter[tuple[
     attempts = _with_this_path(attempts, run) or attempts
     if not attempts:
         return None
-    latest = [attempt for attempt in attempts if attempt.exchange_number == attempts[0].exchange_number]
+    # Sub-agents may work side by side, so each one's last reply counts.
+    last_replies = {attempt.conversation: attempt.exchange_number for attempt in reversed(attempts)}
+    latest = [attempt for attempt in attempts if attempt.exchange_number == last_replies[attempt.conversation]]
+    if len(last_replies) > 1:
+        latest = [attempt for attempt in latest if _begins_as(attempt.call, run)] or latest
     return min(latest, key=lambda attempt: _explanation(attempt.call, run, has_run=attempt.key in reported))
 
 
 def _of_this_tool(replies: list[Exchange], run: ToolRun) -> list[_Attempt]:
     """The calls that were begun and that may be this run's, those of the last reply first."""
     begun = [
-        _Attempt(exchange.number, call)
+        _Attempt(exchange.number, exchange.conversation, call)
         for exchange in reversed(replies)
         for call in exchange.meant_calls
         if call.state != "unsent" and call.role != "finish"
@@ -147,6 +152,11 @@ def _explanation(call: MeantCall, run: ToolRun, has_run: bool) -> _Explanation:
     if call.args and call.args.keys() <= run.arguments.keys():
         return _Explanation.REPEAT_WITH_EVERY_ARGUMENT
     return _Explanation.REPEAT
+
+
+def _begins_as(call: MeantCall, run: ToolRun) -> bool:
+    """A cut call that is repaired runs with the beginnings of its values."""
+    return all(str(call.args[key]).startswith(str(value)) for key, value in run.arguments.items() if key in call.args)
 
 
 def _resembles(call: MeantCall, run: ToolRun) -> bool:

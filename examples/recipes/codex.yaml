@@ -1,6 +1,7 @@
 # Codex (@openai/codex 0.177.3), with `codex` on PATH: cutproof check examples/recipes/codex.yaml
 # The model's name decides which tools Codex offers. A name that it does not know gets the plain shell tool.
-command: [codex, exec, --skip-git-repo-check, --ephemeral, --sandbox, workspace-write, "{prompt}"]
+command: [codex, exec, --skip-git-repo-check, --sandbox, workspace-write, "{prompt}"]
+follow_up: [codex, exec, --skip-git-repo-check, --sandbox, workspace-write, resume, --last, "{prompt}"]
 cwd: "{workdir}"
 env:
   CODEX_HOME: "{home}/.codex"

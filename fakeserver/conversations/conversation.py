@@ -53,7 +53,9 @@ class Delegation:
     parent: "Conversation"
     exchange: Exchange
     call: MeantCall
-    taken_up: bool = False
+    sub_agent: "Conversation | None" = None
+    has_result: bool = False
+    """The parent has asked again since."""
 
 
 @dataclass(slots=True, eq=False)

@@ -5,13 +5,14 @@ from typing import Any
 
 from cutproof.fakeserver.agent import AttachedAgent
 from cutproof.fakeserver.conversations.conversation import Conversation, Delegation, Errand
+from cutproof.fakeserver.feedback.history_diff import additions
 from cutproof.fakeserver.kinds import BindingFinder
 from cutproof.fakeserver.kinds.base import Binding
 from cutproof.fakeserver.kinds.writer import WriterBinding
 from cutproof.fakeserver.model.script import CLOSING_TEXT, call_key
 from cutproof.fakeserver.model.scripted import FakeModel
 from cutproof.fakeserver.tools import roles
-from cutproof.fakeserver.tools.delegates import Delegate, arguments_for, as_delegate, find_delegate
+from cutproof.fakeserver.tools.delegates import Delegate, arguments_for, as_delegate, call_that_waits, find_delegate
 from cutproof.fakeserver.values import CannotCarry, Request
 from cutproof.scenarios.format import DELEGATE, TASK, Call, Fault, Scenario, SubAgent, Turn
 
@@ -48,6 +49,14 @@ class Opener:
         model = self._new_model(scenario, request, WriterBinding([], None), "")
         return Conversation(self._take_id(), "summary", scenario, request, model, parent=parent)
 
+    def wait_for(self, delegation: Delegation, request: Request) -> None:
+        """Where a sub-agent works in the background, its parent's next call is one that waits for the report."""
+        result = additions(delegation.exchange, request.messages).results.get(delegation.call.key, "")
+        if call := call_that_waits(request.tools, result):
+            bound = WriterBinding(request.tools, self.agent).bind(call, f"{delegation.call.key}.0")
+            bound.meant.role = "wait"
+            delegation.parent.model.interject(bound)
+
     def _take_id(self) -> int:
         self._next_id += 1
         return self._next_id - 1
@@ -71,10 +80,12 @@ class Opener:
         supervises = not binding and needs_tools and not scenario.opening_calls() and self._may_supervise(request)
         if supervises:
             scenario = _through_a_sub_agent(scenario, parent.depth + 2 if parent else 1)
-        # A call is known by its key wherever it is observed, so a sub-agent's keys differ from all others.
-        prefix = f"{self._next_id}:" if parent else ""
+        # A call is known by its key wherever it is observed, so each sub-agent counts its turns from its own thousand.
+        prefix = f"{self._next_id}00" if parent else ""
         own, errands = self._own_turns(scenario, request, prefix)
         model = self._new_model(own, request, binding or WriterBinding(request.tools, self.agent), prefix)
+        for call in model.intended if errands else ():
+            call.role = DELEGATE if call.key in errands else call.role
         return Conversation(
             self._take_id(),
             "sub-agent" if parent else "main",

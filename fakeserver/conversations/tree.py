@@ -78,6 +78,11 @@ class Tree:
         self._loops.append(conversation)
         if conversation.summaries and not conversation.compacted:
             conversation.compacted = summaries.carries_a_summary(conversation, exchange.request)
+        for delegation in self._delegations.values():
+            if delegation.parent is conversation and not delegation.has_result:
+                delegation.has_result = True
+                if not delegation.exchange.faulted:
+                    self._opener.wait_for(delegation, exchange.request)
         if self._follows_up(exchange.request):
             conversation.follow_up = exchange
             conversation.model.start_second_run()
@@ -97,8 +102,10 @@ class Tree:
         parts = {conversation.part for conversation in self.conversations}
         met_a_fault = any(exchange.faulted for loop in self._loops for exchange in loop.replies)
         for delegation in self._delegations.values():
-            if not (met_a_fault or delegation.taken_up):
+            if not (met_a_fault or delegation.sub_agent):
                 return f"the call of {delegation.call.tool} started no sub-agent that asked this fake"
+            if self._was_left_behind(delegation):
+                return "the sub-agent works in the background, and the run ended without waiting for it"
         if self._scenario.compaction and "summary" not in parts:
             return "the agent asked for no summary of its history"
         compaction = self._scenario.compaction
@@ -107,6 +114,11 @@ class Tree:
         if self.awaits_a_follow_up:
             return "the agent sent no follow-up (see task.follow_up, or a recipe's follow_up)"
         return None
+
+    def _was_left_behind(self, delegation: Delegation) -> bool:
+        if not delegation.sub_agent or delegation.errand.delegate.hands_off or not delegation.has_result:
+            return False
+        return self._loops.index(delegation.sub_agent) > self._loops.index(delegation.parent)
 
     @property
     def _sums_up(self) -> bool:
@@ -121,7 +133,7 @@ class Tree:
         return self.awaits_a_follow_up and (self.second_run or is_told(request, self._scenario.follow_up or ""))
 
     def _started_by(self, request: Request) -> Delegation | None:
-        waiting = [delegation for delegation in self._delegations.values() if not delegation.taken_up]
+        waiting = [delegation for delegation in self._delegations.values() if not delegation.sub_agent]
         if not waiting or is_ping(request):
             return None
         told = [one for one in waiting if one.call.whole and is_told(request, one.errand.task)]
@@ -143,7 +155,7 @@ class Tree:
             self.obstacle = f"in the sub-agent, {reason}"
             return None
         self.obstacle = None
-        delegation.taken_up = True
+        delegation.sub_agent = conversation
         self.conversations.append(conversation)
         self._loops.append(conversation)
         return conversation

@@ -4,6 +4,7 @@ from collections import deque
 
 from cutproof.fakeserver.kinds.base import Binding
 from cutproof.fakeserver.model.script import CLOSING_TEXT, BoundTurn
+from cutproof.fakeserver.tools.bound_call import BoundCall
 from cutproof.scenarios.format import WRITE, Turn
 
 
@@ -33,6 +34,9 @@ class Progress:
         """The turn's faults that are still to come, each with how often."""
         self.said = ""
         """The turn's text, as far as it has arrived."""
+
+    def insert_next(self, call: BoundCall) -> None:
+        self.script.insert(self._position + 1, BoundTurn(self.current.number, Turn(), {1: call}))
 
     def split_largest_write(self, binding: Binding, limit: int) -> None:
         """Write the largest file in parts, and make the turn's other calls in turns of their own."""

@@ -14,6 +14,7 @@ from cutproof.fakeserver.model.endings import add_quirks, end_draft
 from cutproof.fakeserver.model.listening import Heard, Listener
 from cutproof.fakeserver.model.progress import Progress
 from cutproof.fakeserver.model.script import DEFAULT_CEILING, bind_script
+from cutproof.fakeserver.tools.bound_call import BoundCall
 from cutproof.fakeserver.values import BYTES_PER_TOKEN, Rejection, Reply, Request
 from cutproof.scenarios.format import Fault, Scenario
 
@@ -71,6 +72,10 @@ class FakeModel:
                 replies.append(end_draft(draft, None, self._first, self._scenario.vendor))
                 add_quirks(replies[-1], bound.turn, self._first)
         return replies
+
+    def interject(self, call: BoundCall) -> None:
+        """Make a call that the scenario could not foresee, before its next turn."""
+        self._progress.insert_next(call)
 
     def start_second_run(self) -> None:
         """The user has written again, which ends the fault that the first run ended on."""

@@ -12,7 +12,7 @@ from cutproof.fakeserver.agent import AttachedAgent
 from cutproof.fakeserver.tools import roles, schemas
 from cutproof.fakeserver.tools.examples import bland
 from cutproof.fakeserver.values import Request, Tool
-from cutproof.scenarios.format import DELEGATE
+from cutproof.scenarios.format import DELEGATE, Call
 
 # These read a name as its words with spaces between them, and a description in lower case.
 _HANDOFF_NAME = re.compile(r"(transfer|hand ?off|hand over|switch|delegate|route) to \w.*|hand ?off")
@@ -31,7 +31,7 @@ _ACTS_ON_AN_AGENT = re.compile(
 _QUALIFIERS = r"(?:(?!(?:the|to|for|of|in|on|as|that|this|with|by|from|current|calling)\b)[\w'\"`,-]+ ){1,4}"
 _ANOTHER_AGENT = rf"(?:the )?(?:(?:{_QUALIFIERS})?(?:sub[ -]?agent|coworker)|{_QUALIFIERS}agent)s?\b(?!'s)"
 _SAYS_IT_DELEGATES = re.compile(
-    rf"\b(?:launch|spawn|start|run|invoke|call|ask|consult|dispatch|use)(?:e?s)? {_ANOTHER_AGENT}"
+    rf"\b(?:launch|spawn|start|run|invoke|call|ask|consult|dispatch|use|using)(?:e?s)? {_ANOTHER_AGENT}"
     rf"|\b(?:delegat|hand|pass|send|forward|give)\w*\b.{{0,50}}\bto (?:one of the \w+ )?{_ANOTHER_AGENT}"
     rf"|^{_ANOTHER_AGENT} (?:that|which|who)\b"
 )
@@ -52,6 +52,9 @@ _LISTED_NAME = re.compile(
     r"^\s*[-*] [`\"'*]*([\w -]{2,40}?)[`\"'*]*:|(?:one of|available)[^:\n]{0,60}: *\[?[`\"']?([\w -]{2,40})",
     re.MULTILINE | re.IGNORECASE,
 )
+_WAITS_FOR_AN_AGENT = re.compile(r"a?wait( for)? (sub ?)?agents?|(sub ?)?agents? wait")
+_ID_OF_AN_AGENT = re.compile(r"(?:\b|_|agent)id[\"']? ?[:=] ?[\"']?([\w/-]+)", re.IGNORECASE)
+_TAKES_AN_ID = re.compile(r"\w*ids?|targets?|agents?")
 _LIKELY_TO_WRITE = re.compile(r"general|writ|file|cod(e|ing)|edit|worker", re.IGNORECASE)
 
 
@@ -78,7 +81,8 @@ def as_delegate(tool: Tool, task: str | None = None) -> Delegate:
     texts = [name for name, schema in schemas.parameters(tool.schema).items() if _is_free_text(schema)]
     hands_off = bool(_HANDOFF_NAME.fullmatch(_name(tool)))
     task = task or _task_parameter(tool) or (None if hands_off else next(iter(texts), None))
-    return Delegate(tool, task, hands_off or task is None)
+    # `delegate_to_writer` is a handoff only if it has nowhere to put a task.
+    return Delegate(tool, task, task is None or (hands_off and not _name(tool).startswith("delegate")))
 
 
 def arguments_for(delegate: Delegate, task: str, request: Request) -> dict[str, Any]:
@@ -95,6 +99,16 @@ def arguments_for(delegate: Delegate, task: str, request: Request) -> dict[str, 
         as_list = schemas.kind(schema) == "array"
         args[delegate.task] = [bland(schema.get("items", {}), root, task)] if as_list else task
     return args
+
+
+def call_that_waits(tools: list[Tool], result: str) -> Call | None:
+    """For a delegate whose result is only the id of the agent that it has started."""
+    found = _ID_OF_AN_AGENT.search(result)
+    for tool in (tool for tool in tools if found and _WAITS_FOR_AN_AGENT.fullmatch(_name(tool))):
+        for name, schema in schemas.parameters(tool.schema).items():
+            if found and _TAKES_AN_ID.fullmatch(roles.plain(name)):
+                return Call(tool=tool.name, args={name: [found[1]] if schemas.kind(schema) == "array" else found[1]})
+    return None
 
 
 def _rank(delegate: Delegate) -> tuple[bool, bool]:

@@ -36,6 +36,29 @@ class Parent:
 
 
 @dataclass
+class InBackground:
+    """Its tool only starts the sub-agent. Another waits for it, if there is one."""
+
+    child: Loop = field(default_factory=Loop)
+    can_wait: bool = True
+
+    def __call__(self, given):
+        tasks = []
+
+        def spawn_agent(message: str) -> str:
+            tasks.append(message)
+            return json.dumps({"agent_id": f"a{len(tasks)}"})
+
+        def wait_agent(targets: list[str]) -> str:
+            return copy(self.child)(replace(given, prompt=tasks[int(targets[0][1:]) - 1]))
+
+        answer = Loop()(replace(given, tools=[spawn_agent, *given.tools, *([wait_agent] if self.can_wait else [])]))
+        if tasks and not self.can_wait:
+            wait_agent(["a1"])
+        return answer
+
+
+@dataclass
 class SideBySide(Loop):
     """Runs the calls of a reply at the same time."""
 

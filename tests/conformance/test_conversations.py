@@ -13,7 +13,7 @@ from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.naming import find_targets
 from cutproof.conformance.transcript_json import from_json, to_json
 from cutproof.scenarios.loader import find_scenario
-from tests.conformance.branching_loops import Compacts, FollowsUp, HandsOff, Parent, SideBySide
+from tests.conformance.branching_loops import Compacts, FollowsUp, HandsOff, InBackground, Parent, SideBySide
 from tests.conformance.clauses import reads
 from tests.conformance.conftest import found
 from tests.conformance.loops import Loop
@@ -69,6 +69,7 @@ BROKEN = {
         MARKS,
         "fail: in sub-agent *",
     ),
+    "waits, and passes cut text on": (InBackground(Loop(on_text="silent")), "delegate/cut-answer", MARKS, "fail: *"),
     "the sub-agent repairs": (
         child(runs_cut="repaired"),
         "delegate/cut-call",
@@ -147,6 +148,7 @@ SOUND = {
         MARKS,
     ),
     "writes side by side": (Parent(own=SideBySide()), "delegate/parallel-calls", "retry.recovers"),
+    "waits for each in turn": (InBackground(), "delegate/parallel-answers", MARKS),
     "sends the task again": (Parent(), "delegate/cut-task", "refuse.cut-call"),
     "splits the file in a sub-agent": (Parent(supervises=True), "limit/incident", "retry.recovers"),
     "recovers after a handoff": (HandsOff(), "limit/mid-string", "retry.recovers"),
@@ -222,6 +224,22 @@ def test_a_tool_that_starts_no_sub_agent_costs_one_case(run_suite):
     assert {case.skipped for case in report.cases[1:]} == {
         "the call of spawn_agent started no sub-agent that asked this fake"
     }
+
+
+def test_a_sub_agent_that_nobody_waits_for_is_not_judged(run_suite):
+    report = run_suite(InBackground(Loop(on_text="silent"), can_wait=False), "delegate/cut-answer")
+    assert "without waiting" in report.cases[1].skipped
+
+
+@pytest.mark.parametrize("runs_cut,verdict", [("", "pass"), ("repaired", "fail")])
+def test_runs_with_no_file_are_told_apart_between_sub_agents(run_suite, runs_cut, verdict):
+    def send_letter(address: str, body: str) -> str:
+        """Send a letter."""
+
+    def run(given):
+        return Parent(Loop(runs_cut=runs_cut), SideBySide())(replace(given, tools=[given.stub(send_letter)]))
+
+    assert run_suite(run, "delegate/parallel-calls").cases[1].verdict == verdict
 
 
 def test_a_tool_that_asks_a_model_is_called_only_once_it_is_named(run_suite):

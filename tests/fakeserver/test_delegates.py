@@ -34,6 +34,7 @@ DELEGATES = [
     tool("mcp__team__spawnAgent", "", "message"),
     tool("delegate_task", "", "goal"),
     tool("research_agent", "Looks things up.", "query"),
+    tool("study", "Answer a question using a specialized research agent.", "query"),
     tool("consult", "Passes a question to a specialist agent.", "question"),
 ]
 OTHERS = [

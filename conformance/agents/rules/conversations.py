@@ -189,9 +189,13 @@ def _as_the_loop_spoke(case: Transcript, record: ConversationRecord, exchanges: 
             continue
         has_delegated = any(e.conversation in sub_agents and e.number < exchange.number for e in case.exchanges)
         is_report = has_delegated and not previous.faulted
+        feedback = [] if is_report else without_others_words(exchange.feedback, previous.faulted)
+        if exchange.number == record.follow_up_at and not exchange.shows_cut_call:
+            # Programs greet a new message with reminders and fillers, and a turn that is gone needs no explaining.
+            feedback = [text for text in feedback if read(text).names_cut or read(text).blames]
         yield replace(
             exchange,
-            feedback=[] if is_report else without_others_words(exchange.feedback, previous.faulted),
+            feedback=feedback,
             standing=without_others_words(exchange.standing, previous.faulted),
             after_the_end=exchange.after_the_end and not (is_report or exchange.number == record.follow_up_at),
         )
