@@ -250,6 +250,7 @@ CLAUSES = {
         ),
     ],
     "adapter.keeps-cut-visible": [
+        clause("no finish for unknown", CHAT, "malformed/unknown-stop-valid-arguments", "pass", gives(finish=None)),
         clause("raw", CHAT, CUT, "pass", UNFLAGGED),
         clause("no call", CHAT, TEXT, "skip: no part of a cut call arrived"),
         clause("a call that never began", CHAT, "limit/call-dropped", "skip: no part of a cut call arrived"),

@@ -97,7 +97,8 @@ def keeps_cut_visible(trial: Trial) -> Finding:
     if cut.state != "raw" and masked(reply):
         return skip("the provider had closed the arguments and claimed a clean finish")
     call = counterpart(trial, outcome)
-    warned = trial.meaning not in ("clean", "none")
+    # To have no finish is a fair way to pass on a stop value that one does not know.
+    warned = trial.meaning not in ("clean", "none") or (trial.meaning == "none" and reply.reported == "unknown")
     if call is None:
         return HELD if warned else broken(f"the cut call is gone, and {trial.shown}", in_and_out(trial))
     if call.flagged:
