@@ -41,8 +41,6 @@ def sweep(
     unjudged = False
     with running():
         settings = Settings.load(flags | {"target": target})
-        if out.absolute() not in settings.scenarios:
-            settings = settings.model_copy(update={"scenarios": [*settings.scenarios, out]})
         if out.is_file():
             stop(f"{out}: --out takes a folder, and this is a file")
         for one in find_targets(settings.target):
@@ -54,7 +52,7 @@ def sweep(
                 search = Search(agent, settings.strict)
                 search.run(examples, seed)
             if search.smallest:
-                _save(search, out, seed)
+                _save(search, out, seed, is_listed=out.absolute() in settings.scenarios)
                 raise typer.Exit(1)
             tried = search.tried
             print(f"No failure in {tried.total() - tried['skip']} cuts; {tried['inconclusive']} were inconclusive.")
@@ -62,7 +60,8 @@ def sweep(
     raise typer.Exit(2 if unjudged else 0)
 
 
-def _save(search: "Search", folder: Path, seed: int) -> None:
+def _save(search: "Search", folder: Path, seed: int, is_listed: bool) -> None:
+    import shlex
     from hashlib import sha256
 
     from cutproof.conformance.agents.rules import RULES
@@ -77,7 +76,9 @@ def _save(search: "Search", folder: Path, seed: int) -> None:
     text = as_yaml(keys, f"A sweep with seed {seed} found that this cut breaks {search.rule}.")
     # Named by its content, so that it never replaces another find.
     case.scenario = f"sweep/{search.rule.replace('.', '-')}-{sha256(text.encode()).hexdigest()[:8]}"
-    case.rerun = case.rerun.replace("--scenario sweep ", f"--scenario {case.scenario} ", 1)
+    # The folder is no part of the search's own settings, where its files would be consent to call the tools they name.
+    words = ["--scenario", case.scenario, *([] if is_listed else ["--scenarios", str(folder)])]
+    case.rerun = case.rerun.replace("--scenario sweep ", f"{shlex.join(words)} ", 1)
     write_atomically(path := folder / f"{case.scenario}.yaml", text)
     result = next(result for result in case.results if result.rule == search.rule)
     terminal.show_group(

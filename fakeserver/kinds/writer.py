@@ -90,8 +90,11 @@ class WriterBinding(Binding):
         agent = self._agent
         if not agent or agent.noun != "agent" or consent.is_stock(tool):
             return True
-        is_allowed = tool in consent.callable_tools(self._tools, agent) or call.tool in agent.written_calls
-        return is_allowed and call.args.keys() <= schemas.parameters(tool.schema).keys()
+        if call.args.keys() != consent.STOCK[call.tool][0] or call.args == agent.written_calls.get(call.tool):
+            # The call is the user's own, or was made from this tool's schema.
+            return True
+        fits = call.args.keys() <= schemas.parameters(tool.schema).keys()
+        return fits and tool in consent.callable_tools(self._tools, agent)
 
     def finish(self, answer: str) -> BoundCall | None:
         if self._agent and self._agent.finish:
