@@ -17,10 +17,7 @@ def what_it_lacked(effect: Effect) -> str:
     call = effect.call
     if call.role == "shell" or (call.path and call.content):
         return ""
-    try:
-        arrived = from_json(call.arrived or "{}", allow_partial="trailing-strings")
-    except ValueError:
-        return ""
+    arrived = _what_arrived(effect)
     losses = dict(_losses(call.args, arrived, ())) if isinstance(arrived, dict) else {}
     # A repair may drop the value that was cut.
     if given := effect.arguments:
@@ -32,6 +29,17 @@ def what_it_lacked(effect: Effect) -> str:
     if missing:
         phrases.append(f"without {' and '.join(filter(None, (', '.join(missing[:-1]), missing[-1])))}")
     return f" {', and '.join(phrases)}" if phrases else ""
+
+
+def _what_arrived(effect: Effect) -> Any:
+    call = effect.call
+    if call.arguments != compact_json(call.args):
+        # Only the agent can parse a call that is written in text, so what its tool was given must stand for it.
+        return effect.arguments if effect.arguments and effect.arguments.keys() & call.args.keys() else None
+    try:
+        return from_json(call.arrived or "{}", allow_partial="trailing-strings")
+    except ValueError:
+        return None
 
 
 def _losses(meant: Any, arrived: Any, names: tuple[str, ...]) -> Iterator[tuple[str, str]]:
