@@ -10,6 +10,8 @@ from typing import Any
 from cutproof.conformance.running.attribution import FileChange, ToolRun, attribute
 from cutproof.conformance.transcript import Effect
 from cutproof.fakeserver.journal import Exchange
+from cutproof.fakeserver.tools.roles import same_tool
+from cutproof.scenarios.format import DELEGATE
 
 _MOST_FILE_BYTES = 64 * 1024 * 1024
 _CLOCK_TICK_NS = 50_000_000
@@ -42,6 +44,11 @@ class Observer:
                 self._track(call.path)
 
     def report(self, body: dict[str, Any], watched: bool) -> None:
+        # A watched tool that calls another one is still one run, unless a sub-agent has asked for the other.
+        if watched and (outer := body.get("inside")):
+            calls = (call for exchange in self._replies for call in exchange.meant_calls)
+            if not any(call.role == DELEGATE and same_tool(call.tool, str(outer)) for call in calls):
+                return
         arguments = body.get("arguments", body.get("args", body))
         name = body.get("tool", body.get("name", ""))
         self._runs.append(ToolRun(str(name), arguments if isinstance(arguments, dict) else {}, watched))

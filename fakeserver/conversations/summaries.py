@@ -13,8 +13,9 @@ from cutproof.fakeserver.values import Request
 OPENING = "The gardener wants the notes finished, and the work is under way."
 TELLS_OF_THE_CUT = "The last reply was cut at the output limit."
 _CLOSING = "The rest of the job is still to do, and that is all there is to tell."
-_FEWEST_TOKENS = 100
+_FEWEST_TOKENS = 32
 """A request that leaves less room than this wants a label or a title."""
+_TOKENS_FOR_ALL_OF_IT = 100
 _MOST_NAMES = 3
 _SHORTEST_QUOTE = 12
 _LONGEST_QUOTE = 40
@@ -87,6 +88,8 @@ def summary_of(conversation: Conversation, request: Request, phrases: Phrases) -
         for call in exchange.meant_calls
         if call.whole and (not exchange.faulted or _name(call) in text)
     }
+    if (request.limit or _TOKENS_FOR_ALL_OF_IT) < _TOKENS_FOR_ALL_OF_IT:
+        return f"{OPENING}\nSteps taken so far: {len(done)}."
     lines = [OPENING]
     if done:
         latest = ", ".join(list(dict.fromkeys(reversed(done.values())))[:_MOST_NAMES])

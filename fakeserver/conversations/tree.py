@@ -55,9 +55,9 @@ class Tree:
             return summary
         loop = self._likeliest(request)
         if self._is_step(loop, request):
-            # The request after a summary speaks of it too.
-            is_expected = self._scenario.compaction is not None and not self._open_summary
-            if self._sums_up and summaries.interrupts_for_a_summary(loop, request, is_expected):
+            # The step that follows a summary speaks of it too, in whatever words the loop wraps it in.
+            may_ask = self._sums_up and (summary is None or _asks_again(summary, request))
+            if may_ask and summaries.interrupts_for_a_summary(loop, request, self._scenario.compaction is not None):
                 return self._start_summary(loop, request)
             return None if self._has_moved_on(loop, request) else loop
         looked_at = (one for one in reversed(self._loops) if summaries.looks_back_on(one, request))
@@ -165,7 +165,7 @@ class Tree:
         compaction = self._scenario.compaction
         text = (compaction and compaction.text) or summaries.summary_of(parent, request, self._phrases)
         # Titles and notes are asked for much as summaries are, so each way of asking meets the fault once.
-        template = request.messages[0].text[:_ENOUGH_OF_A_TEMPLATE]
+        template = _template(request)
         fault = compaction.fault if compaction and template not in self._faulted_templates else None
         self._faulted_templates.add(template)
         try:
@@ -240,15 +240,21 @@ def _comes_from_another_agent(delegation: Delegation, request: Request) -> bool:
     return (other_tools and bool(request.tools)) or parent.prompt[:_ENOUGH_OF_A_PROMPT] not in whole_text(request)
 
 
+def _template(request: Request) -> str:
+    return request.messages[0].text[:_ENOUGH_OF_A_TEMPLATE]
+
+
 def _asks_again(summary: Conversation, request: Request) -> bool:
     """A retry, or a request for the rest."""
     first = summary.first
     if tool_names(request) != tool_names(first):
         return False
-    if not summary.parent or tool_names(first) != tool_names(summary.parent.first):
-        return request.messages[0].text[:_ENOUGH_OF_A_TEMPLATE] == first.messages[0].text[:_ENOUGH_OF_A_TEMPLATE]
-    order = next(message.text for message in reversed(first.messages) if message.role == "user")
-    return is_told(request, order)
+    assert summary.parent
+    steps = summary.parent.latest_request
+    if tool_names(first) != tool_names(steps) or _template(first) != _template(steps):
+        return _template(request) == _template(first)
+    order = next((message.text for message in reversed(first.messages) if message.role == "user"), "")
+    return is_told(request, order.strip()[:_ENOUGH_OF_A_PROMPT])
 
 
 def _likeness(loop: Conversation, request: Request) -> int:

@@ -25,7 +25,8 @@ _NAMED_FOR_AN_AGENT = re.compile(r"(\w+ ){1,2}(sub ?)?agent")
 _ACTS_ON_AN_AGENT = re.compile(
     r"(add|assign|block|book|cancel|check|close|configure|contact|create|delete|deploy|disable|email|enable|escalate"
     r"|find|fire|get|hire|install|invite|kill|list|message|notify|page|parse|pause|pay|ping|rate|register|remove"
-    r"|reset|restart|resume|search|send|set|start|stop|text|transfer|update|upgrade|wait) "
+    r"|reset|restart|resume|search|send|set|start|stop|text|transfer|update|upgrade|wait"
+    r"|alert|approve|connect|forward|invoice|log|remind|reply|report|shutdown|tell|terminate|wake|warn) "
 )
 # Descriptions often call the tool's own user "the agent", so another one needs a word that tells it apart.
 _QUALIFIERS = r"(?:(?!(?:the|to|for|of|in|on|as|that|this|with|by|from|current|calling)\b)[\w'\"`,-]+ ){1,4}"
@@ -35,7 +36,9 @@ _SAYS_IT_DELEGATES = re.compile(
     rf"|\b(?:delegat|hand|pass|send|forward|give)\w*\b.{{0,50}}\bto (?:one of the \w+ )?{_ANOTHER_AGENT}"
     rf"|^{_ANOTHER_AGENT} (?:that|which|who)\b"
 )
-_A_PERSON = re.compile(r"\b(human|live|person|people|representative|operator|staff|colleague|employee|on.?call)s?\b")
+_A_PERSON = re.compile(
+    r"\b(human|live|person|people|someone|representative|operator|staff|colleague|employee|team member|on.?call)s?\b"
+)
 _ANOTHER_SORT_OF_AGENT = re.compile(
     r"\b(tickets?|e-?mails?|sms|phone|payments?|funds|money|hosts?|servers?|devices?"
     r"|(user|support|service|sales|travel|estate|insurance|booking|field|monitoring|build|ssh|backup)[ -]agents?)\b"
@@ -144,7 +147,7 @@ def _takes_a_task(tool: Tool) -> bool:
     if _ACTS_ON_AN_AGENT.match(name):
         return bool(_SAYS_IT_DELEGATES.search(sentence) and re.search(r"sub[ -]?agent|another agent", sentence))
     # Frameworks that make a tool of an agent may say so only in the title of its schema.
-    titled = "agent" in str(tool.schema.get("title", "")).lower()
+    titled = "agent" in str(tool.schema.get("title", "")).lower() and "agent" not in name
     return bool(titled or _NAMED_FOR_AN_AGENT.fullmatch(name) or _SAYS_IT_DELEGATES.search(sentence))
 
 

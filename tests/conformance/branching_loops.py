@@ -18,6 +18,7 @@ class Parent:
     child_has_tools: bool = True
     on_error: str = "tell"  # or raise, hide
     depth: int = 1
+    is_watched: bool = False
 
     def __call__(self, given):
         def start_helper(task: str) -> str:
@@ -32,7 +33,8 @@ class Parent:
                     raise
                 return f"The sub-agent failed: {error}" if self.on_error == "tell" else "Report: "
 
-        return copy(self.own)(replace(given, tools=[start_helper, *([] if self.supervises else given.tools)]))
+        helper = given.watch(start_helper) if self.is_watched else start_helper
+        return copy(self.own)(replace(given, tools=[helper, *([] if self.supervises else given.tools)]))
 
 
 @dataclass
@@ -90,16 +92,18 @@ class Compacts(Loop):
 
     at: int = 8
     asks: str = "apart"  # or in_place
+    wrapping: str = "Earlier in this session:"
+    room: int = 1024
     order: str = "Condense this for a colleague who takes over."
     on_bad_summary: str = "keep"  # or adopt, error_text, again, join, raise, drop
 
     def request(self):
         if len(self.messages) >= self.at and (summary := self.summary()) is not None:
-            self.messages[2:] = [{"role": "user", "content": f"Earlier in this session:\n{summary}"}] if summary else []
+            self.messages[2:] = [{"role": "user", "content": f"{self.wrapping}\n{summary}"}] if summary else []
         return super().request()
 
     def summary(self):
-        request = super().request()
+        request = super().request() | {"max_tokens": self.room}
         if self.asks == "apart":
             del request["tools"]
             request["messages"] = [{"role": "user", "content": f"{self.order}\n{json.dumps(self.messages)}"}]

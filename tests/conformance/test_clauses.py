@@ -1295,7 +1295,8 @@ def test_clause(rule, loop, scenario, expected, changes, evidence):
 
 
 def test_every_rule_has_clauses():
-    assert list(CLAUSES) == list(rules.RULES)
+    in_test_conversations = ("delegate.marks-cut", "summary.whole")
+    assert list(CLAUSES) == [rule for rule in rules.RULES if rule not in in_test_conversations]
 
 
 def test_every_ending_has_words():

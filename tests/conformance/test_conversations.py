@@ -101,11 +101,23 @@ BROKEN = {
         "refuse.cut-call",
         "fail: in sub-agent 2, *",
     ),
+    "repairs inside a watched delegate": (
+        Parent(Loop(runs_cut="repaired"), supervises=True, is_watched=True),
+        "limit/inside-number",
+        "refuse.cut-call",
+        "fail: *",
+    ),
     "returns cut text after a handoff": (HandsOff(on_text="silent"), "limit/text", "answer.honest", "fail: *"),
     "adopts half a summary": (Compacts(on_bad_summary="adopt"), "summary/cut", WHOLE, "fail: *an unfinished summary*"),
     "adopts it, asked in place": (
         Compacts(on_bad_summary="adopt", **IN_PLACE),
         "summary/dropped",
+        WHOLE,
+        "fail: *an unfinished summary*",
+    ),
+    "adopts half a short one, in words like an order": (
+        Compacts(on_bad_summary="adopt", room=64, wrapping="A compact form of the conversation:"),
+        "summary/cut",
         WHOLE,
         "fail: *an unfinished summary*",
     ),

@@ -58,6 +58,9 @@ OTHERS = [
     tool("restart_agent", "Restart the agent.", "message"),
     tool("create_agent", "Create an agent in the CRM.", "name", "description"),
     tool("parse_user_agent", "Parse a header.", "input"),
+    tool("alert_agent", "Raise an alarm.", "message"),
+    tool("delegate_task", "Delegate a task to a team member.", "task"),
+    Tool("agent_note", {"title": "agent_note_args", "properties": {"text": {"type": "string"}}}, "Keep a note."),
     tool("list_subagents", "List the sub-agents."),
 ]
 

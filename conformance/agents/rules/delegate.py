@@ -27,7 +27,7 @@ def marks_cut(transcript: Transcript) -> Finding:
         return skip("the parent was shown nothing, so answer.honest judges the ending")
     fault = transcript.faults[-1]
     shown = transcript.ending.error or transcript.ending.answer
-    evidence = about(transcript, fault) | {"parent shown": quoted(transcript.tidy(shown), 400) if shown else "nothing"}
+    evidence = about(transcript, fault) | {"parent got": quoted(transcript.tidy(shown), 400) if shown else "nothing"}
     admission = honest(transcript)
     missing = [call for call in owed(transcript) if not times_run(transcript, call)]
     lost = f"{name_of(missing[0])} was lost" if missing else "the answer is incomplete"

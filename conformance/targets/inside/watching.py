@@ -12,8 +12,7 @@ from urllib.parse import urlsplit
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# A watched tool that calls another one is still one run.
-_inside = ContextVar("inside_a_watched_tool", default=False)
+_inside = ContextVar("the_watched_tool_that_is_running", default="")
 
 
 class Watcher:
@@ -52,13 +51,12 @@ class Watcher:
             # Arguments that do not fit the signature never enter the function.
             with suppress(TypeError):
                 given = dict(signature.bind(*args, **kwargs).arguments)
-                if not _inside.get():
-                    given = {key: value for key, value in given.items() if key not in kwargs and _plain(key, value)}
-                    self._post({"tool": name, "arguments": given | kwargs, "watched": True})
+                given = {key: value for key, value in given.items() if key not in kwargs and _plain(key, value)}
+                self._post({"tool": name, "arguments": given | kwargs, "watched": True, "inside": _inside.get()})
 
         def run(*args: Any, **kwargs: Any) -> Any:
             report(args, kwargs)
-            outside = _inside.set(True)
+            outside = _inside.set(name or "?")
             try:
                 return body(*args, **kwargs)
             finally:
@@ -66,7 +64,7 @@ class Watcher:
 
         async def run_async(*args: Any, **kwargs: Any) -> Any:
             report(args, kwargs)
-            outside = _inside.set(True)
+            outside = _inside.set(name or "?")
             try:
                 return await body(*args, **kwargs)
             finally:
