@@ -1,9 +1,14 @@
 """What the guard does about a reply that did not arrive whole."""
 
+import json
 import math
+import tomllib
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
+from difflib import get_close_matches
 from inspect import iscoroutinefunction
+from os import PathLike
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from cutproof.guard.telemetry import GuardEvent
@@ -75,6 +80,51 @@ class Policy:
             changes["hints"] = {**self.hints, **changes["hints"]}
         return replace(self, **changes)
 
+    @classmethod
+    def load(cls, file: str | PathLike[str] | None = None) -> Self:
+        """The policy in a TOML file's `[tool.cutproof.policy]`. Raises `ValueError` if that cannot be used.
+
+        With no `file` it is the nearest pyproject.toml's, or else the default.
+        """
+        nearest = (folder / "pyproject.toml" for folder in (Path.cwd(), *Path.cwd().parents))
+        if not (path := Path(file) if file else next(filter(Path.is_file, nearest), None)):
+            return cls()
+        try:
+            document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            table = document.get("tool", {}).get("cutproof", {}).get("policy")
+        except (OSError, ValueError, AttributeError) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise ValueError(f"{path}: it cannot be read as UTF-8 TOML: {reason}") from None
+        if table is None and not file:
+            return cls()
+        if not isinstance(table, dict):
+            raise ValueError(f"{path}: it needs a [tool.cutproof.policy] table")
+        try:
+            return cls(**fields_in(table))
+        except PolicyError as error:
+            raise ValueError(f"{path}: tool.cutproof.policy.{error}") from None
+
+    def describe(self) -> str:
+        """The fields that differ from the default, as they would stand in TOML."""
+        differing = [name for name in _IN_A_FILE if getattr(self, name) != getattr(DEFAULT_POLICY, name)]
+        return ", ".join(f"{name} = {_as_toml(getattr(self, name))}" for name in differing) or "the default"
+
+
+def fields_in(table: Mapping[str, Any]) -> dict[str, Any]:
+    """A file's keys as the names of fields. Raises `PolicyError` for one that is none."""
+    for key in table:
+        if (name := key.replace("-", "_")) not in _IN_A_FILE:
+            guesses = get_close_matches(name, _IN_A_FILE, 1)
+            advice = f"did you mean {guesses[0]}?" if guesses else f"choose from {', '.join(_IN_A_FILE)}"
+            raise PolicyError(key, f"is no key of a policy; {advice}")
+    return {key.replace("-", "_"): value for key, value in table.items()}
+
+
+def _as_toml(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return json.dumps(value, separators=(", ", " = "))
+
 
 def _number(value: Any) -> bool:
     return type(value) in (int, float) and math.isfinite(value)
@@ -117,5 +167,7 @@ _RULES: dict[str, _Rule] = {
         "a plain function",
     ),
 }
+
+_IN_A_FILE = [name for name in _RULES if name != "on_event"]
 
 DEFAULT_POLICY = Policy()

@@ -1,90 +1,169 @@
-"""`cutproof guard`: the guard as a proxy."""
+"""`cutproof guard`: the guard as a proxy, long-lived or for one run of a program."""
 
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
 from cutproof.cli.errors import stop, stopping_on
 
 if TYPE_CHECKING:
-    from cutproof.guard import Limits
-    from cutproof.guard.proxy import GuardProxy
+    import socket
+
+    from cutproof.guard import Limits, Policy
+    from cutproof.guard.proxy.tally import Tally
 
 commands = typer.Typer()
 
 _LOG_LEVELS = ("debug", "warning", "error")
+_LOG_FORMATS = ("text", "json")
+_DEFAULT_PORT = 8787
+_DEFAULT_DRAIN_SECONDS = 10
 
 
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text)
+def _option(metavar: str, text: str, **bounds: Any) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False, **bounds)
 
 
-@commands.command()
+def _switch(text: str) -> Any:
+    return typer.Option(help=text, show_default=False)
+
+
+# Everything from the program's name on is the program's, with or without `--`.
+@commands.command(context_settings={"allow_interspersed_args": False})
 def guard(
-    upstream: Annotated[str, _option("URL", "The provider, such as https://api.openai.com.")],
-    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 picks a free port.")] = 8787,
-    host: Annotated[str, _option("ADDRESS", "The address to listen on.")] = "127.0.0.1",
-    on_cut: Annotated[str, _option("continue|fail|off", "What to do about a cut call.")] = "continue",
+    command: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[-- COMMAND...]", help="A program to run behind the guard.", show_default=False),
+    ] = None,
+    upstream: Annotated[str | None, _option("URL", "The provider, such as https://api.openai.com.")] = None,
+    port: Annotated[int | None, _option("N", "0 picks a free port. Default: 8787.", min=0, max=65535)] = None,
+    host: Annotated[str | None, _option("ADDRESS", "The address to listen on. Default: 127.0.0.1.")] = None,
+    workers: Annotated[int | None, _option("N", "Processes that serve. Default: 1.", min=1, max=256)] = None,
+    drain_seconds: Annotated[
+        float | None, _option("SECONDS", "How long requests may go on after a signal. Default: 10.", min=0)
+    ] = None,
+    config: Annotated[
+        Path | None, _option("FILE", "TOML with [tool.cutproof.policy]. Default: the nearest pyproject.toml.")
+    ] = None,
+    observe: Annotated[bool | None, _switch("Change nothing, and report what the guard would have done.")] = None,
+    on_cut: Annotated[
+        str | None, _option("continue|fail|off", "What to do about a cut call. Default: continue.")
+    ] = None,
     on_text_cut: Annotated[
         str | None, _option("pass|continue|fail", "By default, text is continued if the request has tools.")
     ] = None,
     on_filter: Annotated[
-        str, _option("fail|pass", "What to do when a filter cuts a reply that may call tools.")
-    ] = "fail",
+        str | None, _option("fail|pass", "For a filtered reply that may call tools. Default: fail.")
+    ] = None,
     accept_stops: Annotated[
         list[str] | None, _option("VALUE", "An unknown stop value that means a finished reply. Repeatable.")
     ] = None,
-    max_retries: Annotated[int, _option("N", "Failed replies in a row to ask for again, 0 to 10.")] = 2,
+    max_retries: Annotated[
+        int | None, _option("N", "Failed replies in a row to ask for again, 0 to 10. Default: 2.")
+    ] = None,
     boost: Annotated[float | None, _option("FACTOR", "Raise the output limit after each cut.")] = None,
     max_limit: Annotated[int | None, _option("TOKENS", "Never boost the limit past this.")] = None,
     catalogue: Annotated[Path | None, _option("FILE", "Models' limits, as JSON in LiteLLM's form.")] = None,
     hint: Annotated[list[str] | None, _option("TOOL=TEXT", "Advice for a cut call to a tool. Repeatable.")] = None,
-    usage_shows_cut: Annotated[bool, typer.Option(help="Count usage at the limit as a cut.")] = True,
-    buffer: Annotated[bool, typer.Option("--buffer", help="Hold text too until the reply is judged.")] = False,
-    observe: Annotated[bool, typer.Option("--observe", help="Change nothing, and only report.")] = False,
-    backoff: Annotated[float, _option("SECONDS", "The wait before the first retry of a dropped reply.")] = 0.2,
-    stall_seconds: Annotated[float, _option("SECONDS", "Drop a reply that makes no progress for this long.")] = 600,
-    give_up_seconds: Annotated[float, _option("SECONDS", "Refuse resends for this long after giving up.")] = 30,
-    keep_alive_seconds: Annotated[float, _option("SECONDS", "Send a keep-alive after this much silence.")] = 10,
-    log_level: Annotated[str, _option("debug|warning|error", "With debug, clean replies are logged too.")] = "warning",
+    usage_shows_cut: Annotated[bool | None, _switch("Count usage at the limit as a cut. On by default.")] = None,
+    buffer: Annotated[bool | None, _switch("Hold text too until the reply is judged.")] = None,
+    backoff: Annotated[
+        float | None, _option("SECONDS", "The wait before the first retry of a dropped reply. Default: 0.2.")
+    ] = None,
+    stall_seconds: Annotated[
+        float | None, _option("SECONDS", "Drop a reply that makes no progress for this long. Default: 600.")
+    ] = None,
+    give_up_seconds: Annotated[
+        float | None, _option("SECONDS", "Refuse resends for this long after giving up. Default: 30.")
+    ] = None,
+    keep_alive_seconds: Annotated[
+        float | None, _option("SECONDS", "Send a keep-alive after this much silence. Default: 10.")
+    ] = None,
+    log_level: Annotated[
+        str | None, _option("debug|warning|error", "With debug, clean replies are logged too. Default: warning.")
+    ] = None,
+    log_format: Annotated[str | None, _option("text|json", "With json, one object a line. Default: text.")] = None,
+    log_file: Annotated[Path | None, _option("FILE", "Add the log to a file, in place of standard error.")] = None,
 ) -> None:
-    """Run the guard as a proxy in front of a provider."""
-    import logging
-
-    from cutproof.guard.policy import Policy, PolicyError
-    from cutproof.guard.proxy import create_app
-
-    if not host:
+    """Run the guard as a proxy in front of a provider, or run a program behind it."""
+    policy = _policy(
+        config,
+        observe=observe,
+        on_cut=on_cut,
+        on_text_cut=on_text_cut,
+        on_filter=on_filter,
+        accept_stops=accept_stops or None,
+        max_retries=max_retries,
+        boost=boost,
+        max_limit=max_limit,
+        hints=_hints(hint or []),
+        usage_shows_cut=usage_shows_cut,
+        buffer=buffer,
+        backoff=backoff,
+        stall_seconds=stall_seconds,
+        give_up_seconds=give_up_seconds,
+        keep_alive_seconds=keep_alive_seconds,
+    )
+    limits = _limits(catalogue)
+    _choose("--log-level", log_level, _LOG_LEVELS)
+    _choose("--log-format", log_format, _LOG_FORMATS)
+    # A line of ours would spoil the screen of a program that draws one.
+    if not (command and sys.stderr.isatty()) or log_level or log_format or log_file:
+        _start_logging(log_level or "warning", log_file, as_json=log_format == "json")
+    summary = _Summary(policy, as_json=log_format == "json" and not log_file)
+    if command:
+        if any(value is not None for value in (port, host, workers, drain_seconds)):
+            stop("--port, --host, --workers and --drain-seconds are for a long-lived proxy, and not for a command")
+        _run(command, upstream, policy, limits, summary)
+    if upstream is None:
+        stop("give --upstream URL for a long-lived proxy, or -- COMMAND to run a program behind the guard")
+    if host == "":
         stop("--host is empty; give an address, such as 127.0.0.1")
-    if log_level not in _LOG_LEVELS:
-        stop(f"--log-level must be one of {', '.join(_LOG_LEVELS)}, not {log_level!r}")
+    address = (host or "127.0.0.1", _DEFAULT_PORT if port is None else port)
+    drain = _DEFAULT_DRAIN_SECONDS if drain_seconds is None else drain_seconds
+    summary.show(_serve(upstream, address, policy, limits, workers=workers or 1, drain_seconds=drain))
+
+
+class _Summary:
+    def __init__(self, policy: "Policy", *, as_json: bool) -> None:
+        self._policy = policy
+        self._as_json = as_json
+
+    def show(self, tally: "Tally") -> None:
+        from cutproof.guard.proxy.logs import json_line
+        from cutproof.guard.proxy.summary import summary_facts, summary_text
+
+        if self._as_json:
+            _say(json_line("info", "summary", summary_facts(tally, self._policy)))
+        else:
+            _say(summary_text(tally, self._policy))
+
+
+def _say(text: str) -> None:
+    """Standard output may be a program's. A terminal that has gone must not change its exit code."""
+    from contextlib import suppress
+
+    with suppress(OSError):
+        if sys.stderr:
+            print(text, file=sys.stderr, flush=True)
+
+
+def _policy(config: Path | None, **flags: Any) -> "Policy":
+    from cutproof.guard.policy import Policy, PolicyError
+
+    with stopping_on(ValueError):
+        policy = Policy.load(config)
     try:
-        policy = Policy().override(
-            on_cut=on_cut,
-            on_text_cut=on_text_cut,
-            on_filter=on_filter,
-            accept_stops=accept_stops or (),
-            max_retries=max_retries,
-            boost=boost,
-            max_limit=max_limit,
-            hints=_hints(hint or []),
-            usage_shows_cut=usage_shows_cut,
-            buffer=buffer,
-            observe=observe,
-            backoff=backoff,
-            stall_seconds=stall_seconds,
-            give_up_seconds=give_up_seconds,
-            keep_alive_seconds=keep_alive_seconds,
-        )
+        return policy.override(**{name: value for name, value in flags.items() if value is not None})
     except PolicyError as error:
         stop(f"--{error.field.replace('_', '-')} {error.complaint}")
-    with stopping_on(ValueError):
-        app = create_app(upstream, policy, limits=_limits(catalogue))
-    # Only the guard's own logger is turned up: those of HTTP libraries write out URLs, and Gemini's hold a key.
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("cutproof.guard").setLevel(log_level.upper())
-    _serve(app, upstream, host, port)
+
+
+def _choose(flag: str, value: str | None, choices: tuple[str, ...]) -> None:
+    if value not in (None, *choices):
+        stop(f"{flag} must be one of {', '.join(choices)}, not {value!r}")
 
 
 def _hints(pairs: list[str]) -> dict[str, str]:
@@ -105,37 +184,105 @@ def _limits(catalogue: Path | None) -> "Limits":
         stop(f"cannot use the catalogue {catalogue}: {getattr(error, 'strerror', None) or error}")
 
 
-def _serve(app: "GuardProxy", upstream: str, host: str, port: int) -> None:
-    from contextlib import suppress
-    from urllib.parse import urlsplit
+def _start_logging(level: str, file: Path | None, *, as_json: bool) -> None:
+    import logging
 
-    import uvicorn
+    from cutproof.guard.proxy.logs import start_logging
 
+    try:
+        handler = logging.FileHandler(file, encoding="utf-8") if file else logging.StreamHandler()
+    except OSError as error:
+        stop(f"cannot write the log {file}: {error.strerror}")
+    start_logging(handler, level, as_json=as_json)
+
+
+def _listen(host: str, port: int) -> "socket.socket":
     from cutproof.fakeserver.serving.server import listening_socket
-    from cutproof.guard.clients.hosts import is_loopback
 
-    target = urlsplit(upstream)
-    if target.port == port and is_loopback(target.hostname or ""):
-        stop(f"the upstream is this proxy itself; give --port another value than {port}")
     try:
         listener = listening_socket(host, port)
         listener.listen(1024)
     except (OSError, TypeError, UnicodeError) as error:
         stop(f"cannot listen on {host} port {port}: {getattr(error, 'strerror', None) or error}")
-    address = f"[{host}]" if ":" in host else host
-    print(f"Guarding {upstream} on http://{address}:{listener.getsockname()[1]}", flush=True)
-    config = uvicorn.Config(
-        app,
-        ws="none",
-        log_config=None,
-        log_level="error",
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        date_header=False,
-        # Longer than clients keep an idle connection, so that it is never closed under a new request.
-        timeout_keep_alive=120,
-        timeout_graceful_shutdown=10,
-    )
-    with suppress(KeyboardInterrupt):
-        uvicorn.Server(config).run([listener])
+    return listener
+
+
+def _serve(
+    upstream: str, address: tuple[str, int], policy: "Policy", limits: "Limits", *, workers: int, drain_seconds: float
+) -> "Tally":
+    import os
+    from urllib.parse import urlsplit
+
+    from cutproof.conformance.reports.escaping import visible
+    from cutproof.guard.clients.hosts import is_loopback
+    from cutproof.guard.proxy.app import counted_app
+    from cutproof.guard.proxy.serving import serve
+    from cutproof.guard.proxy.tally import Tally
+
+    if workers > 1 and not hasattr(os, "fork"):
+        stop("--workers needs a system that can fork; run one proxy for each port instead")
+    tally = Tally(workers)
+    with stopping_on(ValueError):
+        app = counted_app(upstream, policy, limits, tally)
+    host, port = address
+    target = urlsplit(upstream)
+    if target.port == port and is_loopback(target.hostname or ""):
+        stop(f"the upstream is this proxy itself; give --port another value than {port}")
+    listener = _listen(host, port)
+    url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+
+    def announce() -> None:
+        print(f"{'Observing' if policy.observe else 'Guarding'} {upstream} on {url}")
+        print(f"Policy: {visible(policy.describe())}", flush=True)
+
+    serve({listener: app}, tally, workers=workers, drain_seconds=drain_seconds, ready=announce)
+    return tally
+
+
+def _run(command: list[str], upstream: str | None, policy: "Policy", limits: "Limits", summary: _Summary) -> NoReturn:
+    import os
+    from functools import cache
+    from urllib.parse import urlsplit
+
+    from cutproof.conformance.reports.escaping import visible
+    from cutproof.guard.proxy.app import counted_app, parse_upstream
+    from cutproof.guard.proxy.base_urls import through_the_guard
+    from cutproof.guard.proxy.codex import with_codex_rerouted
+    from cutproof.guard.proxy.program import exit_like, run_program
+    from cutproof.guard.proxy.serving import DrainingServer
+    from cutproof.guard.proxy.tally import Tally
+
+    tally = Tally()
+    proxies = {}
+
+    @cache
+    def address_for(origin: str) -> str:
+        app = counted_app(origin, policy, limits, tally)
+        listener = _listen("127.0.0.1", 0)
+        proxies[listener] = app
+        return f"127.0.0.1:{listener.getsockname()[1]}"
+
+    def reroute(url: str) -> str:
+        # Each origin gets a port, so that a URL keeps its path, its query and its credentials.
+        parts = urlsplit(url.strip())
+        user, at, host = parts.netloc.rpartition("@")
+        return parts._replace(scheme="http", netloc=user + at + address_for(f"{parts.scheme}://{host}")).geturl()
+
+    def warn(message: str) -> None:
+        _say(f"cutproof guard: {message}")
+
+    if upstream is not None:
+        with stopping_on(ValueError):
+            parse_upstream(upstream)
+    environment = through_the_guard(os.environ, reroute, warn, upstream)
+    command = with_codex_rerouted(command, os.environ, reroute, warn, upstream)
+    try:
+        code = run_program(command, environment, DrainingServer(proxies, drain_seconds=0))
+    except (OSError, ValueError) as error:
+        # A shell's codes: not found, and found but not runnable.
+        missing = isinstance(error, FileNotFoundError | ValueError)
+        reason = "command not found" if missing else getattr(error, "strerror", error)
+        _say(f"error: cannot run {visible(command[0])}: {reason}")
+        raise typer.Exit(127 if missing else 126) from None
+    summary.show(tally)
+    exit_like(code)

@@ -9,7 +9,7 @@ from cutproof.guard.dialects.facts import CannotJudge, NotForAModel
 from cutproof.guard.policy import Policy
 from cutproof.guard.reading.jsontext import WRONG_SHAPE
 from cutproof.guard.recent import Recent
-from cutproof.guard.telemetry import log
+from cutproof.guard.telemetry import GuardEvent, log
 from cutproof.guard.wire.give_ups import GiveUps
 from cutproof.guard.wire.guarded import GuardedRequest
 from cutproof.guard.wire.observed import ObservedRequest, describe_fault
@@ -24,8 +24,14 @@ class Gate:
     """Each client request has its own count of retries, unless it repeats one on which they were all spent."""
 
     def __init__(
-        self, policy: Policy | None, limits: Limits | None, on_unjudged: Callable[[], object] | None = None
+        self,
+        policy: Policy | None,
+        limits: Limits | None,
+        *,
+        on_event: Callable[[GuardEvent], object] | None = None,
+        on_unjudged: Callable[[], object] | None = None,
     ) -> None:
+        """The two callbacks are the owner's, and leave `Policy.on_event` to the user."""
         if not (policy is None or isinstance(policy, Policy)):
             raise TypeError(f"policy must be a Policy, not {type(policy).__name__}")
         if not (limits is None or isinstance(limits, Limits)):
@@ -40,6 +46,7 @@ class Gate:
             real_ids=Recent(MOST_SPLICED_IDS),
             usage_refused=Recent(MOST_MODELS),
             give_ups=GiveUps(0 if policy.observe else policy.give_up_seconds),
+            on_event=on_event,
             on_unjudged=on_unjudged,
         )
 

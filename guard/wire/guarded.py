@@ -158,6 +158,8 @@ class GuardedRequest:
 
     def _report(self, event: GuardEvent) -> None:
         event = replace(event, request_id=self._id, attempt=self._response.attempts, observed=self._policy.observe)
+        if self._shared.on_event:
+            self._shared.on_event(event)
         report(event, self._policy.on_event, self._span)
 
     def _report_abandoned(self) -> None:

@@ -13,7 +13,7 @@ from cutproof.guard.dialects.splice import Splice, without_carried_ids
 from cutproof.guard.policy import Policy
 from cutproof.guard.reading.jsontext import Json, dumps, loads
 from cutproof.guard.recent import Recent
-from cutproof.guard.telemetry import log
+from cutproof.guard.telemetry import GuardEvent, log
 from cutproof.guard.wire.give_ups import Conversation, GiveUps
 from cutproof.guard.wire.headers import without
 from cutproof.guard.wire.seam import ClientRequest, Headers, Send
@@ -33,6 +33,7 @@ class Shared:
     usage_refused: Recent[bool]
     """Models whose server rejects a request for usage."""
     give_ups: GiveUps
+    on_event: Callable[[GuardEvent], object] | None
     on_unjudged: Callable[[], object] | None
 
     def note_unjudged(self, dialect: Dialect, reason: str) -> None:

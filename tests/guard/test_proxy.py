@@ -19,8 +19,8 @@ from typer.testing import CliRunner
 from cutproof.cli import app as cli
 from cutproof.fakeserver.serving.fake_llm import Playback
 from cutproof.fakeserver.serving.server import create_app as create_fake
-from cutproof.guard import proxy as proxy_module
 from cutproof.guard.clients.runners import AsyncRunner
+from cutproof.guard.proxy import app as proxy_module
 from cutproof.guard.proxy import create_app
 from cutproof.guard.wire.attempt import Attempt
 from cutproof.guard.wire.guarded import GuardedRequest

@@ -1,58 +1,76 @@
 """The guard as a proxy: an ASGI app that talks to one upstream and to nothing else."""
 
+import os
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
-from functools import lru_cache
+from dataclasses import replace
+from functools import lru_cache, partial
 
 import httpx2
 from starlette.requests import ClientDisconnect, HTTPConnection, Request
-from starlette.responses import Response
-from starlette.routing import Router
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
 from cutproof.guard.clients.httpx_driver import client_request
 from cutproof.guard.clients.reconnecting import ReconnectingDriver, UpstreamConnections
-from cutproof.guard.clients.runners import AsyncDriver, AsyncRunner
+from cutproof.guard.clients.runners import AsyncDriver, AsyncOpened, AsyncRunner
 from cutproof.guard.deciding.limits import Limits
 from cutproof.guard.dialects import DIALECTS, dialect_of
-from cutproof.guard.downstream import Downstream
 from cutproof.guard.policy import Policy
+from cutproof.guard.proxy.downstream import Downstream
+from cutproof.guard.proxy.signing import SECRET_VARIABLE, Signer, is_signed
+from cutproof.guard.proxy.tally import Tally
 from cutproof.guard.telemetry import log
+from cutproof.guard.wire import seam
 from cutproof.guard.wire.gate import Gate
 from cutproof.guard.wire.guarded import GuardedRequest
 from cutproof.guard.wire.headers import HOP_BY_HOP, error_answer, without
 from cutproof.guard.wire.seam import Head
 
-__all__ = ["GuardProxy", "create_app"]
-
 MOST_REQUEST_BYTES = 64 * 1024 * 1024
 CONNECT_SECONDS = 10.0
 
 _NOT_FORWARDED = HOP_BY_HOP | {b"host", b"expect"}
+_OWN_PATHS = "/_cutproof/"
+# An object, after a byte-order mark or after a great deal of space.
+_STARTS_OF_JSON = (b"{", b"\xef", b"")
 _FALLBACK_DIALECT = DIALECTS["openai-chat"]
 
 
 def create_app(upstream: str, policy: Policy | None = None, *, limits: Limits | None = None) -> "GuardProxy":
     """Each request's path is added to `upstream`. Raises `ValueError` if that is no plain HTTP or HTTPS URL."""
-    return GuardProxy(_parse_upstream(upstream), Gate(policy, limits))
+    return counted_app(upstream, policy, limits, Tally())
+
+
+def counted_app(upstream: str, policy: Policy | None, limits: Limits | None, tally: Tally) -> "GuardProxy":
+    """A proxy that adds to a tally which others may share."""
+    gate = Gate(policy, limits, on_event=tally.add_event, on_unjudged=partial(tally.add, "unjudged"))
+    return GuardProxy(parse_upstream(upstream), gate, tally)
 
 
 class GuardProxy:
     """Runs on asyncio, with or without lifespan events."""
 
-    def __init__(self, upstream: httpx2.URL, gate: Gate) -> None:
+    def __init__(self, upstream: httpx2.URL, gate: Gate, tally: Tally | None = None) -> None:
         self._upstream = upstream
         self._gate = gate
+        self._tally = tally or Tally()
+        self._warned_of_signature = False
         self._connections = UpstreamConnections(upstream)
         # Parsing a URL costs as much as judging a short reply, and clients use few paths.
         self._url_for = lru_cache(64)(lambda path: upstream.copy_with(raw_path=_join_paths(upstream.raw_path, path)))
-        stall = gate.policy.stall_seconds
-        self._timeout = httpx2.Timeout(stall, connect=min(CONNECT_SECONDS, stall)).as_dict()
+        # A guarded attempt sets its own read timeout. Any other request waits for as long as its client does.
+        self._timeout = httpx2.Timeout(None, connect=min(CONNECT_SECONDS, gate.policy.stall_seconds)).as_dict()
+        own = [Route(f"{_OWN_PATHS}health", self._health), Route(f"{_OWN_PATHS}metrics", self._metrics)]
         # Whatever no route of the proxy's own takes is the upstream's, with any method and any path.
-        self._router = Router(default=self._forward, redirect_slashes=False, lifespan=self._lifespan)
+        self._router = Router(own, default=self._forward, redirect_slashes=False, lifespan=self._lifespan)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self._router(scope, receive, send)
+        if scope["type"] == "http" and not scope["path"].startswith(_OWN_PATHS):
+            await self._forward(scope, receive, send)
+        else:
+            await self._router(scope, receive, send)
 
     async def aclose(self) -> None:
         await self._connections.aclose()
@@ -78,34 +96,80 @@ class GuardProxy:
             with suppress(OSError):  # The client has left.
                 await error.response(scope["path"])(scope, receive, send)
 
+    async def _health(self, request: Request) -> Response:
+        return JSONResponse({"status": "ok", "observing": self._gate.policy.observe})
+
+    async def _metrics(self, request: Request) -> Response:
+        try:
+            from cutproof.guard.proxy.metrics import CONTENT_TYPE, exposition
+        except ImportError:
+            return PlainTextResponse("Metrics need prometheus_client: pip install 'cutproof[metrics]'\n", 501)
+        return Response(exposition(self._tally, observing=self._gate.policy.observe), media_type=CONTENT_TYPE)
+
     async def _serve(self, scope: Scope, client: Downstream) -> None:
         try:
-            request = self._request(scope, client)
-            guarded = None
-            if self._gate.may_guard(scope["method"], scope["path"]):
-                body = await _read(client.body())
-                request.stream = httpx2.ByteStream(body)
-                # A signature covers the host, which has changed: an upstream that takes the request does not check it.
-                guarded = self._gate.admit(client_request(request, body, signature_binds=False))
-            if guarded:
-                driver = ReconnectingDriver(request, self._connections, repeatable=guarded.repeatable)
-                await self._guard(guarded, driver, client)
-            else:
-                await _pass_through(request, self._connections.kept(), client)
-                self._connections.note_idle()
+            await self._relay(scope, client)
         except (httpx2.InvalidURL, UnicodeDecodeError):
             raise _ProxyError(400, "The request's path is not valid.", "invalid_path") from None
         except httpx2.RequestError as failure:
             # The failure's own text may quote the request, and with it a key.
             message = f"The upstream at {self._upstream.netloc.decode()} failed ({type(failure).__name__})."
             log.error("%s", message)
+            self._tally.add("upstream_failures")
             # Once a body has begun, returning makes the server break the connection as the upstream did.
             if not client.started:
                 status = 504 if isinstance(failure, httpx2.TimeoutException) else 502
                 raise _ProxyError(status, message, "upstream_failed") from None
 
-    def _request(self, scope: Scope, client: Downstream) -> httpx2.Request:
-        path: bytes = scope.get("raw_path") or scope["path"].encode()
+    async def _relay(self, scope: Scope, client: Downstream) -> None:
+        upload = _Upload(client)
+        request = self._request(scope, upload)
+        signer = await self._signer(scope, upload) if is_signed(scope["headers"]) else None
+        guarded = None
+        if self._gate.may_guard(scope["method"], scope["path"]) and (body := await self._model_body(request, upload)):
+            # Unless it is signed again, a signature covers the wrong host: an upstream that takes it checks none.
+            guarded = self._gate.admit(client_request(request, body, signature_binds=False))
+        self._tally.add("requests", "model" if guarded else "other")
+        if guarded:
+            driver: AsyncDriver = ReconnectingDriver(request, self._connections, repeatable=guarded.repeatable)
+            await self._guard(guarded, _SigningDriver(driver, signer, request.url) if signer else driver, client)
+            return
+        if signer:
+            headers = signer.sign(request.method, request.url, request.headers.raw, await upload.whole() or b"")
+            request.headers = httpx2.Headers(headers)
+        await _pass_through(request, self._connections.kept(), client)
+        self._connections.note_idle()
+
+    async def _model_body(self, request: httpx2.Request, upload: "_Upload") -> bytes | None:
+        """None for an upload that has to flow on as it comes."""
+        if "content-encoding" not in request.headers and not await upload.may_be_json():
+            return None
+        if (body := await upload.whole()) is not None:
+            return body
+        if self._gate.policy.observe:
+            log.warning("a request passes through unguarded: it is larger than %d MiB", MOST_REQUEST_BYTES >> 20)
+            self._tally.add("unjudged")
+            return None
+        async for _ in upload:
+            pass  # A client that is still sending cannot read a refusal.
+        raise _ProxyError(413, f"The request is larger than {MOST_REQUEST_BYTES >> 20} MiB.", "request_too_large")
+
+    async def _signer(self, scope: Scope, upload: "_Upload") -> Signer | None:
+        signer = None
+        if os.environ.get(SECRET_VARIABLE) and (body := await upload.whole()) is not None:
+            target = _raw_path(scope) + b"?" + scope["query_string"]
+            signer = Signer.verified(scope["method"], target, scope["headers"], body)
+        if not (signer or self._warned_of_signature):
+            self._warned_of_signature = True
+            log.warning(
+                "a SigV4 signature covers the proxy's address, so AWS will reject it; give the proxy the client's %s, "
+                "or use a Bedrock API key or cutproof.guard.install()",
+                SECRET_VARIABLE,
+            )
+        return signer
+
+    def _request(self, scope: Scope, upload: "_Upload") -> httpx2.Request:
+        path = _raw_path(scope)
         if not path.startswith(b"/"):
             raise httpx2.InvalidURL("the path is not absolute")
         url = self._url_for(path)
@@ -115,7 +179,7 @@ class GuardProxy:
         if any(name == b"transfer-encoding" for name, _ in scope["headers"]):
             headers.append((b"transfer-encoding", b"chunked"))
         extensions = {"timeout": self._timeout}
-        return httpx2.Request(scope["method"], url, headers=headers, stream=_Upload(client), extensions=extensions)
+        return httpx2.Request(scope["method"], url, headers=headers, stream=upload, extensions=extensions)
 
     async def _guard(self, guarded: GuardedRequest, driver: AsyncDriver, client: Downstream) -> None:
         response = guarded.response
@@ -146,30 +210,58 @@ class _ProxyError(Exception):
 
 
 class _Upload(httpx2.AsyncByteStream):
-    def __init__(self, client: Downstream) -> None:
-        self._client = client
+    """The client's body, read once. What has been looked at is kept until it is passed on."""
 
-    def __aiter__(self) -> AsyncIterator[bytes]:
-        return self._client.body()
+    def __init__(self, client: Downstream) -> None:
+        self._rest = client.body()
+        self._kept = bytearray()
+
+    async def may_be_json(self) -> bool:
+        while not (start := self._kept[:1024].lstrip()[:1]) and len(self._kept) < 1024 and await self._read_more():
+            pass
+        return bool(self._kept) and start in _STARTS_OF_JSON
+
+    async def whole(self) -> bytes | None:
+        """None if it is too large to keep."""
+        while len(self._kept) <= MOST_REQUEST_BYTES:
+            if not await self._read_more():
+                return bytes(self._kept)
+        return None
+
+    async def _read_more(self) -> bool:
+        chunk = await anext(self._rest, None)
+        self._kept += chunk or b""
+        return chunk is not None
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        if self._kept:
+            yield bytes(self._kept)
+            self._kept.clear()
+        async for chunk in self._rest:
+            yield chunk
+
+
+class _SigningDriver:
+    def __init__(self, driver: AsyncDriver, signer: Signer, url: httpx2.URL) -> None:
+        self.errors = driver.errors
+        self._driver = driver
+        self._signer = signer
+        self._url = url
+
+    async def send(self, command: seam.Send) -> AsyncOpened:
+        headers = self._signer.sign("POST", self._url, command.headers, command.body)
+        return await self._driver.send(replace(command, headers=headers))
+
+
+def _raw_path(scope: Scope) -> bytes:
+    path: bytes = scope.get("raw_path") or scope["path"].encode()
+    return path
 
 
 def _wants_websocket(connection: HTTPConnection) -> bool:
     # A server with no WebSocket support presents the upgrade as a plain request.
     upgrades = [value.lower() for value in connection.headers.getlist("upgrade")]
     return connection.scope["type"] == "websocket" or "websocket" in upgrades
-
-
-async def _read(body: AsyncIterator[bytes]) -> bytes:
-    chunks = []
-    size = 0
-    # A client that is still sending cannot read a refusal, so the excess is taken in and thrown away.
-    async for chunk in body:
-        size += len(chunk)
-        if size <= MOST_REQUEST_BYTES:
-            chunks.append(chunk)
-    if size > MOST_REQUEST_BYTES:
-        raise _ProxyError(413, f"The request is larger than {MOST_REQUEST_BYTES >> 20} MiB.", "request_too_large")
-    return b"".join(chunks)
 
 
 async def _pass_through(request: httpx2.Request, transport: httpx2.AsyncBaseTransport, client: Downstream) -> None:
@@ -189,7 +281,7 @@ def _join_paths(prefix: bytes, path: bytes) -> bytes:
     return next((prefix[:start] for start in starts if path.startswith(prefix[start:] + b"/")), prefix) + path
 
 
-def _parse_upstream(upstream: str) -> httpx2.URL:
+def parse_upstream(upstream: str) -> httpx2.URL:
     try:
         url = httpx2.URL(upstream)
     except (httpx2.InvalidURL, TypeError):

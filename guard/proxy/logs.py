@@ -1,0 +1,40 @@
+"""The log of `cutproof guard`, as text or as one JSON object a line."""
+
+import json
+import logging
+from datetime import UTC, datetime
+
+from cutproof.guard.telemetry import log
+
+
+def start_logging(handler: logging.Handler, level: str, *, as_json: bool) -> None:
+    handler.setFormatter(_Json() if as_json else _Text())
+    # A server has to report a reply that it broke off; the guard has already said why.
+    handler.addFilter(lambda record: "returned without completing response" not in str(record.msg))
+    logging.basicConfig(handlers=[handler])
+    # Only the guard's own logger is turned up: those of HTTP libraries write out URLs, and Gemini's hold a key.
+    log.setLevel(level.upper())
+
+
+def json_line(level: str, message: str, facts: dict[str, object]) -> str:
+    time = datetime.now(UTC).isoformat(timespec="milliseconds")
+    return json.dumps({"time": time, "level": level, "message": message, **facts})
+
+
+def _message(record: logging.LogRecord) -> str:
+    """Of an exception only the type, since its text may quote a request."""
+    message = record.getMessage().strip()
+    kind = record.exc_info[0] if record.exc_info else None
+    return f"{message} ({kind.__name__})" if kind else message
+
+
+class _Text(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return f"{self.formatTime(record)} {record.levelname} {_message(record)}"
+
+
+class _Json(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        facts = getattr(record, "cutproof", {})
+        message = "reply" if facts else _message(record)
+        return json_line(record.levelname.lower(), message, {"pid": record.process, **facts})
