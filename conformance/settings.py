@@ -34,6 +34,8 @@ class Settings(Model):
     baseline: Path | None = None
     strict: bool = False
     guard: bool = False
+    policy: dict[str, Any] = {}
+    """The fields of the guard's `Policy`."""
     allow_network: bool = False
     jobs: int | None = Field(default=None, ge=1, le=256)
     shard: tuple[int, int] | None = None
@@ -80,6 +82,28 @@ class Settings(Model):
         for name in phrases.keys() - built_in_phrases().keys():
             raise slip(f"no such class of phrases{nearest(name, built_in_phrases())}", name)
         return phrases
+
+    @field_validator("policy")
+    @classmethod
+    def _sound_policy(cls, table: dict[str, Any]) -> dict[str, Any]:
+        # Most runs have no guard, and need not import it.
+        from cutproof.guard.policy import Policy, PolicyError, fields_in
+
+        try:
+            fields = fields_in(table)
+            Policy(**fields)
+        except PolicyError as error:
+            raise slip(error.complaint, error.field) from None
+        return fields
+
+    @property
+    def policy_in_words(self) -> str | None:
+        """None for a run without the guard."""
+        if not self.guard:
+            return None
+        from cutproof.guard.policy import Policy
+
+        return Policy(**self.policy).describe()
 
     @property
     def expectations(self) -> Expectations:

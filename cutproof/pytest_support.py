@@ -131,7 +131,10 @@ class CaseFixture:
             pytest.skip(f"no case of {self.scenario.id} is made for this agent")
         rules = {rule.id: rule.text for rule in RULES.values()}
         stopped = [one.stopped for one in agents if one.stopped]
-        self._conclude(Report(cases=cases, rules=rules, guard=settings.guard, stopped=stopped), settings)
+        report = Report(
+            cases=cases, rules=rules, guard=settings.guard, policy=settings.policy_in_words, stopped=stopped
+        )
+        self._conclude(report, settings)
 
     def _cases(self, agent: AgentCheck, settings: Settings) -> list[Case]:
         if agent.stopped or self.scenario.id == CONTROL:

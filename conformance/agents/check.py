@@ -177,6 +177,7 @@ def new_report(settings: Settings, selection: Selection) -> Report:
         rules={rule.id: rule.text for rule in rules.RULES.values()},
         strict=settings.strict,
         guard=settings.guard,
+        policy=settings.policy_in_words,
         filtered=bool(settings.scenario),
         shard=settings.shard,
         scenarios_digest=selection.digest,

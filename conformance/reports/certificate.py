@@ -93,6 +93,7 @@ def _content(report: Report, settings: Settings) -> dict[str, Any]:
         "scenarios_digest": report.scenarios_digest,
         "issued": datetime.now(UTC).date().isoformat(),
         "guard": report.guard,
+        **({"policy": report.policy} if report.policy else {}),
         "strict": report.strict,
         "dialects": sorted({case.dialect for case in judged if case.dialect}),
         "covered": [

@@ -25,6 +25,8 @@ def render(report: Report) -> str:
     for subject, cases in subjects.items():
         cells = [graded[subject].get(family, "not tested") for family in families]
         lines.append(_row([literal(subject), *(f"**{c}**" if c == "fail" else c for c in cells), text.tally(cases)]))
+    if report.policy:
+        lines += ["", f"Guard policy: {literal(report.policy)}"]
     for why in report.stopped:
         lines += ["", "<br>".join(map(literal, why.splitlines()))]
     lines += [f"\nStale baseline entry: {literal(entry)}" for entry in report.stale]

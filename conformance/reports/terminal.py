@@ -60,6 +60,8 @@ def show(console: Console, report: Report) -> None:
     for subject, cases in subjects.items():
         if not _stopped(report, cases):
             show_summary(console, subject, cases)
+    if report.policy:
+        console.print(Text(f"Guard policy: {one_line(report.policy)}"))
     for entry in report.stale:
         console.print(Text.assemble(("STALE ", STYLES["fail"]), f"baseline entry {one_line(entry)}"))
     if report.stale:

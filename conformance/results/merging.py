@@ -38,6 +38,7 @@ def merge(reports: list[Report]) -> Report:
         rules={rule: text for report in reports for rule, text in report.rules.items()},
         strict=any(report.strict for report in reports),
         guard=all(report.guard for report in reports),
+        policy="; or ".join(dict.fromkeys(report.policy for report in reports if report.policy)) or None,
         filtered=any(report.filtered for report in reports),
         scenarios_digest=digests.pop() if len(digests) == 1 else "",
         stopped=list(dict.fromkeys([*(why for report in reports for why in report.stopped), *gaps])),

@@ -109,6 +109,8 @@ class Report(_Record):
     rules: dict[str, RuleText] = {}
     strict: bool = False
     guard: bool = False
+    policy: str | None = None
+    """How the guard's policy differed from the default. None without the guard, and in a file that 0.1.0 wrote."""
     filtered: bool = False
     shard: tuple[int, int] | None = None
     scenarios_digest: str = ""

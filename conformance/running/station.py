@@ -133,9 +133,10 @@ class Station:
         self._effect_url = self._base_url + EFFECT_PATH
         self._guard = None
         if settings.guard:
+            from cutproof.guard.policy import Policy
             from cutproof.guard.proxy import create_app as create_guard
 
-            self._guard = create_guard(self._base_url)
+            self._guard = create_guard(self._base_url, Policy(**settings.policy))
             self._base_url = server.listen(self._guard)
         proxy = None if settings.allow_network else server.accept(lambda: _Refusal(self._note_refusal))
         environment = partial(target_environment, self._base_url, self._effect_url, proxy)

@@ -48,6 +48,8 @@ def sweep(
                 agent = AgentCheck(runner, find_scenario(CONTROL))
                 if agent.stopped:
                     stop(agent.stopped)
+                if policy := settings.policy_in_words:
+                    print(f"Guard policy: {policy}")
                 print(f"Searching with --seed {seed}", flush=True)
                 search = Search(agent, settings.strict)
                 search.run(examples, seed)

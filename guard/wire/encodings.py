@@ -61,7 +61,7 @@ def _first_installed(*modules: str) -> Any:
             return import_module(module)
         except ImportError:
             continue
-    raise CannotJudge(f"its compression needs {modules[0]}; run pip install 'cutproof[proxy]'")
+    raise CannotJudge(f"its compression needs {modules[0]}; run pip install 'cutproof[observe]'")
 
 
 _DECODERS = {b"gzip": _zlib, b"x-gzip": _zlib, b"deflate": _zlib, b"br": _brotli, b"zstd": _zstd}

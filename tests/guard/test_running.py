@@ -1,0 +1,309 @@
+"""The proxy in production: its own routes, its bill, its workers, and the networks that it has to cross."""
+
+import asyncio
+import json
+import os
+import re
+import signal
+import socket
+import ssl
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+
+import httpx2
+import pytest
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from prometheus_client.parser import text_string_to_metric_families
+from starlette.requests import Request
+from starlette.responses import Response
+
+from cutproof.fakeserver.serving.server import create_app as create_fake
+from cutproof.guard import Policy, read_reply
+from cutproof.guard.proxy import app as proxy_module
+from tests.guard.support import ARGS, CUT_CALL, PROSE, QUICK, WRITE, Script, read, rendered, sample, scenario
+
+CHAT = "openai-chat"
+ATTEMPTS = "x-cutproof-attempts"
+OBSERVE = Policy(observe=True)
+
+
+@pytest.fixture(scope="module")
+def client():
+    with httpx2.Client(verify=False, trust_env=False, timeout=30) as client:
+        yield client
+
+
+def ask(client, url, dialect=CHAT, stream=True, **options):
+    path, body = sample(dialect, stream, prompt="private prompt")
+    return client.post(url + path, json=body, **options)
+
+
+def metrics(client, url):
+    families = text_string_to_metric_families(client.get(f"{url}/_cutproof/metrics").text)
+    samples = (one for family in families for one in family.samples)
+    return {(one.name.removeprefix("cutproof_guard_"), *one.labels.values()): one.value for one in samples}
+
+
+def test_the_events_add_up_to_what_the_provider_counted(client, proxy, fake, dialect, stream):
+    events = []
+    url = proxy(fake.base_url, QUICK.override(on_event=events.append))
+    fake.play(scenario(calls=[WRITE], fault={**CUT_CALL, "times": 2}))
+    response = ask(client, url, dialect, stream)
+    ask(client, url, dialect, stream)
+    counted = [exchange.reply for exchange in fake._provider.journal]
+    assert [(e.input_tokens, e.output_tokens) for e in events] == [(r.input_tokens, r.output_tokens) for r in counted]
+    assert [event.attempt for event in events] == [1, 2, 3] * 2
+    assert events[0].request_id == events[1].request_id == events[2].request_id != events[3].request_id
+    seen = read(dialect, response, stream)
+    assert (response.headers[ATTEMPTS], seen.input_tokens) == ("3", counted[2].input_tokens)
+    assert counted[2].input_tokens > counted[0].input_tokens
+    assert metrics(client, url)["tokens_total", "input"] == sum(reply.input_tokens for reply in counted)
+
+
+@pytest.mark.parametrize(
+    ("name", "usage", "written"),
+    [
+        (CHAT, {"prompt_tokens": 100, "prompt_tokens_details": {"cached_tokens": 60, "cache_write_tokens": 30}}, 30),
+        ("openai-responses", {"input_tokens": 100, "input_tokens_details": {"cached_tokens": 60}}, None),
+        ("anthropic", {"input_tokens": 10, "cache_read_input_tokens": 60, "cache_creation_input_tokens": 30}, 30),
+        ("bedrock", {"inputTokens": 10, "cacheReadInputTokens": 60, "cacheWriteInputTokens": 30}, 30),
+        ("gemini", {"promptTokenCount": 100, "cachedContentTokenCount": 60}, None),
+    ],
+)
+def test_input_tokens_include_the_cached_ones(name, usage, written):
+    events = []
+    body = json.loads(rendered(name, False, text=PROSE)) | {"usageMetadata" if name == "gemini" else "usage": usage}
+    Script(json.dumps(body).encode()).ask(name, False, Policy(on_event=events.append))
+    assert [(e.input_tokens, e.cache_read_tokens, e.cache_write_tokens) for e in events] == [(100, 60, written)]
+
+
+def test_a_head_that_left_with_the_first_attempt_claims_no_count():
+    cut = rendered(CHAT, True, text=PROSE, calls=[WRITE], fault=CUT_CALL)
+    assert ATTEMPTS not in Script(cut, rendered(CHAT, True, calls=[WRITE])).ask(CHAT).headers
+    assert Script(rendered(CHAT, False, text=PROSE)).ask(CHAT, False).headers[ATTEMPTS] == "1"
+
+
+def test_giving_up_counts_its_attempts_and_names_boost(dialect, stream):
+    response = Script(rendered(dialect, stream, calls=[WRITE], fault=CUT_CALL)).ask(dialect, stream)
+    assert (response.status_code, response.headers[ATTEMPTS], "boost" in response.text) == (400, "3", True)
+
+
+def test_health_and_metrics_are_the_proxys_own_and_say_nothing_of_a_request(client, proxy, fake, monkeypatch):
+    fake.play(scenario(calls=[WRITE], fault=CUT_CALL))
+    url = proxy(fake.base_url, OBSERVE)
+    assert client.get(f"{url}/_cutproof/health").json() == {"status": "ok", "observing": True}
+    before = metrics(client, url)
+    assert fake.journal == []
+    ask(client, url, params={"key": "dummy-secret"})
+    after = metrics(client, url)
+    assert after.keys() == before.keys()
+    assert (after["replies_total", "retried", "output_limit"], after["calls_total", "withheld"]) == (1, 1)
+    monkeypatch.setitem(sys.modules, "cutproof.guard.proxy.metrics", None)
+    missing = client.get(f"{url}/_cutproof/metrics")
+    assert (missing.status_code, "cutproof[metrics]" in missing.text) == (501, True)
+
+
+def test_the_proxy_observes_without_a_trace(client, proxy, server, monkeypatch):
+    cut = rendered(CHAT, True, calls=[WRITE], fault=CUT_CALL)
+    seen = []
+
+    async def upstream(scope, receive, send):
+        seen.append(
+            (
+                [pair for pair in scope["headers"] if pair[0] not in (b"host", b"connection")],
+                await Request(scope, receive).body(),
+            )
+        )
+        await Response(cut, headers={"etag": "x"})(scope, receive, send)
+
+    direct = server.listen(upstream)
+    answers = [ask(client, direct), ask(client, proxy(direct, OBSERVE))]
+    monkeypatch.setattr(proxy_module, "MOST_REQUEST_BYTES", 100)
+    answers.append(ask(client, proxy(direct, OBSERVE)))
+    assert seen == [seen[0]] * 3
+    assert [(answer.headers.raw, answer.content) for answer in answers] == [(answers[0].headers.raw, cut)] * 3
+
+
+@pytest.mark.parametrize("path", ["/v1/files", "/v3/example.org/messages"])
+def test_an_upload_flows_on_as_it_comes_and_is_sent_once(client, proxy, server, path):
+    arrived = threading.Event()
+    bodies = []
+
+    async def upstream(scope, receive, send):
+        bodies.append(b"")
+        async for chunk in Request(scope, receive).stream():
+            bodies[-1] += chunk
+            arrived.set()
+        await Response("{", 200)(scope, receive, send)
+
+    def upload():
+        yield b"--first"
+        assert arrived.wait(20)
+        yield b"--second"
+
+    response = client.post(proxy(server.listen(upstream)) + path, content=upload())
+    assert (response.text, bodies, ATTEMPTS in response.headers) == ("{", [b"--first--second"], False)
+
+
+def signed(method, url, body, secret, headers=None):
+    request = AWSRequest(method, url, headers or {"content-type": "application/json"}, body)
+    SigV4Auth(Credentials("AKIDEXAMPLE", secret, "token"), "bedrock", "us-east-1").add_auth(request)
+    return dict(request.headers)
+
+
+@pytest.fixture
+def checking(server, fake):
+    """The fake, behind botocore's own idea of the signature for `dummy-secret`."""
+    app = create_fake(fake)
+
+    async def upstream(scope, receive, send):
+        received = Request(scope, receive)
+        body = await received.body()
+        names, signature = re.search(r"SignedHeaders=(.*), Signature=(.*)", received.headers["authorization"]).groups()
+        url = f"http://{received.headers['host']}{scope['raw_path'].decode()}?{scope['query_string'].decode()}"
+        request = AWSRequest(scope["method"], url, {name: received.headers[name] for name in names.split(";")}, body)
+        request.context["timestamp"] = received.headers["x-amz-date"]
+        auth = SigV4Auth(Credentials("AKIDEXAMPLE", "dummy-secret"), "bedrock", "us-east-1")
+        if auth.signature(auth.string_to_sign(request, auth.canonical_request(request)), request) != signature:
+            return await Response("{}", 403)(scope, receive, send)
+        messages = [{"type": "http.request", "body": body}]
+
+        async def again():
+            return messages.pop() if messages else await receive()
+
+        return await app(scope, again, send)
+
+    return server.listen(upstream)
+
+
+@pytest.mark.parametrize(
+    ("clients", "proxys", "status"),
+    [("dummy-secret", "dummy-secret", 200), ("a-guess", "dummy-secret", 403), ("dummy-secret", "", 403)],
+)
+def test_a_signature_is_renewed_only_for_a_caller_that_has_the_secret(
+    client, proxy, fake, checking, monkeypatch, caplog, clients, proxys, status
+):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", proxys)
+    fake.play(scenario(calls=[WRITE], fault=CUT_CALL))
+    url = proxy(checking)
+    body = json.dumps(sample("bedrock", False)[1]).encode()
+    converse = f"{url}/model/amazon.nova-pro-v1%3A0/converse"
+    response = client.post(converse, content=body, headers=signed("POST", converse, body, clients))
+    other = f"{url}/v1/models?b=1&a=x%20y"
+    assert (response.status_code, client.get(other, headers=signed("GET", other, b"", clients)).status_code) == (
+        status,
+    ) * 2
+    assert caplog.text.count("SigV4") == (status == 403)
+    if status == 200:
+        assert [call.parse() for call in read("bedrock", response, False).calls] == [ARGS]
+        assert fake.journal[1]["feedback"]
+
+
+@contextmanager
+def command(*flags, **variables):
+    words = [sys.executable, "-m", "cutproof", "guard", "--port", "0", *flags]
+    environment = {name: value for name, value in os.environ.items() if "proxy" not in name.lower()} | variables
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(words, env=environment, text=True, start_new_session=True, **pipes) as process:
+        try:
+            yield process, process.stdout.readline().split()[-1]
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="workers are forked")
+def test_workers_share_their_counts_and_drain(client, server):
+    clean = rendered(CHAT, True, text=PROSE, calls=[WRITE])
+    cut = rendered(CHAT, True, calls=[WRITE], fault=CUT_CALL)
+    waiting = threading.Semaphore(0)
+    signalled = threading.Event()
+
+    async def upstream(scope, receive, send):
+        request = Request(scope, receive)
+        body = await request.body()
+        if pace := request.headers.get("x-pace"):
+            waiting.release()
+            while not signalled.is_set() or (pace == "never" and not await request.is_disconnected()):
+                await asyncio.sleep(0.02)
+            await asyncio.sleep(0.3)
+        await Response(clean if pace or b"cut off" in body else cut)(scope, receive, send)
+
+    flags = ["--upstream", server.listen(upstream), "--workers", "2", "--drain-seconds", "1.5", "--log-format", "json"]
+    with command(*flags) as (process, url), ThreadPoolExecutor(4) as pool:
+        with httpx2.Client(verify=False, trust_env=False, headers={"connection": "close"}, timeout=30) as brief:
+            list(pool.map(lambda _: ask(brief, url), range(20)))
+            assert [metrics(brief, url)["recoveries_total",] for _ in range(4)] == [20] * 4
+        slow, endless = (pool.submit(ask, client, url, headers={"x-pace": pace}) for pace in ("slow", "never"))
+        assert waiting.acquire(timeout=20) and waiting.acquire(timeout=20)
+        os.killpg(process.pid, signal.SIGINT)
+        signalled.set()
+        assert [call.parse() for call in read(CHAT, slow.result()).calls] == [ARGS]
+        assert isinstance(endless.exception(), httpx2.TransportError)
+        log = process.communicate(timeout=20)[1]
+    *lines, summary = map(json.loads, log.splitlines())
+    assert [line["message"] for line in lines] == ["reply"] * 20 + [
+        "the drain is over, and cuts off 1 unfinished request(s)"
+    ]
+    assert (process.returncode, summary["requests_model"], summary["calls_withheld"]) == (0, 22, 20)
+    assert "private" not in log
+
+
+def certificate(folder, host):
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, host)])
+    now = datetime.now(UTC)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
+    builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName(host)]), critical=False)
+    pem = serialization.Encoding.PEM
+    secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    (folder / "server.pem").write_bytes(builder.sign(key, hashes.SHA256()).public_bytes(pem) + secret)
+    return folder / "server.pem"
+
+
+async def pipe(reader, writer):
+    with suppress(OSError):
+        while data := await reader.read(65536):
+            writer.write(data)
+    writer.close()
+
+
+@pytest.mark.parametrize("host", ["localhost", "provider.test"], ids=["tls", "tls-through-a-proxy"])
+def test_a_tls_upstream(client, server, fake, tmp_path, host):
+    fake.play(scenario(calls=[WRITE], fault=CUT_CALL))
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(pem := certificate(tmp_path, host))
+    tunnels = []
+
+    async def join(reader, writer, port):
+        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
+        await asyncio.gather(pipe(reader, far_writer), pipe(far_reader, writer))
+
+    async def tunnel(reader, writer):
+        tunnels.append((await reader.readuntil(b"\r\n\r\n")).split()[1].decode())
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        await join(reader, writer, port)
+
+    async def listen(handle, **options):
+        return await asyncio.start_server(handle, "127.0.0.1", 0, family=socket.AF_INET, **options)
+
+    secure = server.run(listen(lambda *ends: join(*ends, httpx2.URL(fake.base_url).port), ssl=tls))
+    middle = server.run(listen(tunnel))
+    port, middle_port = (each.sockets[0].getsockname()[1] for each in (secure, middle))
+    variables = {"SSL_CERT_FILE": str(pem), "HTTPS_PROXY": f"http://127.0.0.1:{middle_port}", "NO_PROXY": "localhost"}
+    with command("--upstream", f"https://{host}:{port}", **variables) as (process, url):
+        response = ask(client, url)
+        process.terminate()
+        log = process.communicate(timeout=20)[1]
+    assert [call.parse() for call in read_reply(CHAT, response.content, streamed=True).calls] == [ARGS]
+    assert set(tunnels) == (set() if host == "localhost" else {f"{host}:{port}"})
+    assert (process.returncode, "1  requests recovered" in log, "Traceback" in log) == (0, True, False)
