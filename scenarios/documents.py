@@ -9,6 +9,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.composer import Composer
 from ruamel.yaml.constructor import ConstructorError, SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
@@ -200,11 +201,28 @@ def _line(node: Node | None, where: Location) -> int:
     return int(line) + 1
 
 
-def dump_yaml(keys: dict[str, Any], *, width: int) -> str:
-    """Indented as the built-in scenarios are."""
+def dump_yaml(keys: dict[str, Any], *, width: int, one_line_under: str = "") -> str:
+    """Indented as the built-in scenarios are. Each item of a list under the key `one_line_under` gets one line."""
+    if one_line_under:
+        keys = _with_one_line_items(keys, one_line_under)
     yaml = YAML()
     yaml.width = width
     yaml.indent(sequence=4, offset=2)
     out = io.StringIO()
     yaml.dump(keys, out)
     return out.getvalue()
+
+
+def _with_one_line_items(value: Any, under: str, key: str = "") -> Any:
+    """A copy, so that no value that occurs twice is written as an alias."""
+    if isinstance(value, dict):
+        return {inner: _with_one_line_items(item, under, inner) for inner, item in value.items()}
+    if not isinstance(value, list):
+        return value
+    items = [_with_one_line_items(item, under) for item in value]
+    if key == under:
+        items = [CommentedMap(item) if isinstance(item, dict) else item for item in items]
+        for item in items:
+            if isinstance(item, CommentedMap):
+                item.fa.set_flow_style()
+    return items

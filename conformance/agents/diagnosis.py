@@ -8,6 +8,7 @@ from cutproof.conformance.agents.rules.evidence import TRACE_IT, clip, ending_wo
 from cutproof.conformance.agents.rules.facts import observable
 from cutproof.conformance.agents.syntax_search import no_syntax
 from cutproof.conformance.results.report import Result
+from cutproof.conformance.running.unserved import unserved_route
 from cutproof.conformance.transcript import Transcript
 from cutproof.fakeserver.feedback.history_diff import additions
 from cutproof.fakeserver.kinds.pipeline import PipelineBinding
@@ -106,6 +107,8 @@ def _no_conversation(control: Transcript) -> str:
         return f"The agent has no tool to bind: {control.skipped}."
     if any(exchange.request for exchange in control.exchanges):
         return ask_for_consent(control) or "The agent has no tool to bind. Offer it task.tools or `cutproof mcp`."
+    if unserved := unserved_route(control, "agent"):
+        return unserved
     if control.refused_hosts:
         return f"The agent never called the fake; it tried to reach {', '.join(control.refused_hosts)} instead. {AIM}"
     if ending.how == "timeout":

@@ -3,13 +3,10 @@
 import re
 from typing import Any
 
-from cutproof.conformance.capture.reading import CapturedReply, CaptureError
+from cutproof.conformance.capture.reading import CapturedReply
 from cutproof.conformance.capture.shape import Place, Shape, is_whole
 from cutproof.fakeserver import inline_tags
-from cutproof.fakeserver.preview import preview
-from cutproof.fakeserver.values import CannotCarry
-from cutproof.scenarios.documents import dump_yaml
-from cutproof.scenarios.format import DROPS, NO_ARGS, WRITE, Scenario
+from cutproof.scenarios.format import DROPS, NO_ARGS, WRITE
 
 Keys = dict[str, Any]
 
@@ -18,6 +15,7 @@ _PROSE = "The ferry leaves at noon and calls at both islands"
 _REST = " before it turns for home."
 _THOUGHT = "I should check the timetable once more before I answer."
 _MOST_CALLS = 12
+_MOST_EXACT_CALLS = 30
 _MOST_TAGS = 8
 _INSIDE = {"inside": "content", "keep": 16}
 _IN_A_CALL: dict[Place | None, Keys] = {
@@ -31,10 +29,15 @@ _IN_A_CALL: dict[Place | None, Keys] = {
 }
 
 
-def imitate(capture: CapturedReply, shape: Shape) -> str:
-    """The scenario as YAML."""
+def neutral_keys(capture: CapturedReply, shape: Shape, wire: Keys | None = None) -> Keys:
+    """The scenario, which says what is true of the reply in any dialect. `wire` adds the capture's own events."""
     mode = "streamed" if capture.streamed else "unstreamed"
-    turn = _turn(capture, shape)
+    turn = _turn(capture, shape, _MOST_EXACT_CALLS if wire else _MOST_CALLS)
+    if wire:
+        holder = turn.get("fault", turn)
+        holder["wire"] = wire
+        if holder.get("cut", {}).get("tear") == "frame":
+            del holder["cut"]["tear"]
     delivery = "stream" if capture.streamed else "unstreamed"
     keys: Keys = {
         "format": 1,
@@ -44,31 +47,33 @@ def imitate(capture: CapturedReply, shape: Shape) -> str:
         "needs": [delivery] if shape.end in DROPS else [],
         "turns": [turn, {"text": "Done."}] if "calls" in turn else [turn],
     }
-    keys = _filled(keys)
-    try:
-        preview(Scenario(**keys), capture.dialect, capture.streamed)
-    except CannotCarry as reason:
-        raise CaptureError(f"the reply {shape}, and no scenario can replay that: {reason}") from None
-    return dump_yaml(keys, width=200)
+    return _filled(keys)
 
 
-def _turn(capture: CapturedReply, shape: Shape) -> Keys:
+def _turn(capture: CapturedReply, shape: Shape, most_calls: int) -> Keys:
     reply = capture.reply
     place = shape.place
-    count = min(len(reply.calls), _MOST_CALLS)
+    count = min(len(reply.calls), most_calls)
     lost_a_call = place in ("after a whole call", "in a call that was left out")
     needs_a_call = place in _IN_A_CALL or shape.end in ("malformed", "http_error")
     calls = [_write(number) for number in range(1, max(count + lost_a_call, needs_a_call) + 1)]
     if shape.end == "complete":
         bare = [not call.freeform and not call.parse() for call in reply.calls]
         calls = [{"tool": NO_ARGS} if is_bare else call for call, is_bare in zip(calls, bare, strict=False)]
+    else:
+        for number, call in enumerate(reply.calls[: count - 1]):
+            if not call.arguments.strip():
+                calls[number] = {"tool": NO_ARGS}
     text = arrived = _text_like(reply.text)
+    if shape.end == "refused":
+        text = _PROSE
     if place in ("in text", "in reasoning", "before any content"):
         text += _rest_of(arrived)
     fault = None if shape.end == "complete" else _fault(capture, shape, count, len(arrived))
     reasoning = _THOUGHT if reply.reasoning or place == "in reasoning" else ""
     quirks = {
         "stop_with_call": capture.dialect == "openai-chat" and reply.calls and reply.raw_stop == "stop",
+        "no_stop_value": capture.dialect == "openai-chat" and not reply.raw_stop,
         "one_under_limit": capture.limit and reply.output_tokens == capture.limit - 1,
     }
     kept = [quirk for quirk, seen in quirks.items() if seen and not fault]
@@ -85,12 +90,15 @@ def _fault(capture: CapturedReply, shape: Shape, calls: int, characters: int) ->
         "in reasoning": {"cut": {"in": "reasoning"}},
         "after a whole call": {"cut": {"after_call": calls}},
         "in a call that is no JSON": {"cut": _INSIDE | {"call": broken}} if broken < calls else {},
-        None: {"status": reply.status},
+        None: {"status": reply.status} if reply.status >= 400 else {},
     }
     fault: Keys = places[shape.place] | {"end": shape.end, "reported": shape.reported, "native": shape.native}
-    if capture.torn and capture.streamed and shape.end == "eof" and shape.place in ("in text", "inside a call's value"):
+    fault["first_reported"] = shape.first_reported
+    if "cut" in fault:
+        fault["cut"] = dict(fault["cut"])
+    if capture.torn and capture.streamed and shape.end in DROPS and shape.place in ("in text", "inside a call's value"):
         fault["cut"] = fault["cut"] | {"tear": "frame"}
-    if shape.end not in DROPS and reply.status < 400:
+    if shape.end not in (*DROPS, "refused") and reply.status < 400:
         fault["usage"] = _usage(capture, shape)
     return _filled(fault)
 

@@ -1,31 +1,99 @@
-"""Turns a file that holds a captured reply into a scenario."""
+"""Turns a file that holds captured replies into scenarios."""
 
+import re
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from cutproof.conformance.capture.imitation import imitate
-from cutproof.conformance.capture.reading import CaptureError, read_capture
-from cutproof.conformance.capture.shape import classify
+from cutproof.conformance.capture.faithful import imitate
+from cutproof.conformance.capture.forms.finding import responses_in
+from cutproof.conformance.capture.forms.saved import MOST_BYTES, CaptureError, Saved, decompressed
+from cutproof.conformance.capture.reading import CapturedReply, NoReply, read_capture
+from cutproof.conformance.capture.shape import Shape, classify
+from cutproof.fakeserver.dialects import find_dialect
 
-MOST_BYTES = 64 * 1024 * 1024
+_MOST_NOTED = 10
 
 
-def import_file(path: Path, limit: int | None = None, status: int | None = None) -> tuple[str, list[str]]:
-    """The scenario as YAML, and what the user should know about it."""
+@dataclass(slots=True)
+class Imported:
+    scenarios: dict[int, str] = field(default_factory=dict)
+    """As YAML, by the number of the exchange in the file, from 1."""
+    notes: list[str] = field(default_factory=list)
+    """What the user should know about them."""
+
+
+def import_file(path: Path, limit: int | None = None, status: int | None = None, exact: bool = False) -> Imported:
     try:
         with path.open("rb") as file:
             content = file.read(MOST_BYTES + 1)
         if len(content) > MOST_BYTES:
             raise CaptureError("it is larger than 64 MiB")
-        capture = read_capture(content, limit=limit, status=status)
-        shape = classify(capture)
-        scenario = imitate(capture, shape)
+        responses = [
+            replace(saved, limit=limit or saved.limit, status=saved.status or status) for saved in responses_in(content)
+        ]
+        if len(responses) > 1:
+            return _faulty_ones(responses, exact)
+        scenario, notes = _import(_read(responses[0]), exact)
+        return Imported({1: scenario}, notes)
     except (OSError, CaptureError) as error:
         raise CaptureError(f"{path}: {getattr(error, 'strerror', error)}") from None
+
+
+def _faulty_ones(responses: list[Saved], exact: bool) -> Imported:
+    imported = Imported()
+    unread = []
+    whole = []
+    for number, saved in enumerate(responses, 1):
+        is_model_route = find_dialect(_path_of(saved)) is not None
+        # Another route's error is no fault of a model.
+        if saved.url and not is_model_route and (saved.status or 0) >= 300:
+            continue
+        try:
+            capture = _read(saved)
+            if classify(capture).end == "complete":
+                whole.append(capture)
+                continue
+            scenario, notes = _import(capture, exact)
+        except CaptureError as error:
+            if is_model_route or not isinstance(error, NoReply):
+                unread.append(f"Exchange {number} is left out: {error}.")
+            continue
+        twin = next((earlier for earlier, text in imported.scenarios.items() if text == scenario), None)
+        if twin:
+            notes = [f"It has the shape of exchange {twin}."]
+        else:
+            imported.scenarios[number] = scenario
+        imported.notes.append(f"Exchange {number}: {' '.join(notes)}")
+    tally = f"Of {len(responses)} exchanges, {len(whole)} hold whole replies, and {len(unread)} could not be read."
+    if not imported.scenarios:
+        raise CaptureError(" ".join([f"it holds no faulty model reply. {tally}", *unread[:_MOST_NOTED]]))
+    imported.notes += [*unread[:_MOST_NOTED], tally]
+    return imported
+
+
+def _path_of(saved: Saved) -> str:
+    return re.sub(r"%3[Aa]", ":", saved.url.partition("?")[0])
+
+
+def _read(saved: Saved) -> CapturedReply:
+    served = find_dialect(_path_of(saved))
+    body = decompressed(saved.body, saved.encoding)
+    capture = read_capture(body, limit=saved.limit, status=saved.status, dialect=served.name if served else None)
+    return replace(capture, ending=saved.ending)
+
+
+def _import(capture: CapturedReply, exact: bool) -> tuple[str, list[str]]:
+    shape = classify(capture)
+    imitation = imitate(capture, shape, exact)
     notes = [f"The reply ({capture.dialect}, {'streamed' if capture.streamed else 'not streamed'}) {shape}."]
+    return imitation.yaml, [*notes, *filter(None, (_doubt(capture, shape), imitation.note))]
+
+
+def _doubt(capture: CapturedReply, shape: Shape) -> str | None:
     if shape.guessed:
-        notes.append("That is a guess: usage under the request's --limit would make it a malformed call instead.")
-    elif shape.end == "complete" and not capture.limit and capture.reply.output_tokens:
-        notes.append(f"If the request's limit was {capture.reply.output_tokens}, it hides a cut: give --limit.")
-    elif shape.end == "http_error":
-        notes.append(f"It replays with status {capture.reply.status} (--status sets another), but not its wording.")
-    return scenario, notes
+        return "That is a guess: usage under the request's --limit would make it a malformed call instead."
+    if shape.end == "complete" and not capture.limit and capture.reply.output_tokens:
+        return f"If the request's limit was {capture.reply.output_tokens}, it hides a cut: give --limit."
+    if shape.end == "http_error":
+        return f"It replays with status {capture.reply.status} (--status sets another), but not its wording."
+    return None

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from cutproof.conformance.agents.rules.evidence import clip
 from cutproof.conformance.capture.endpoint import BudgetSpent, Endpoint
-from cutproof.conformance.capture.imitation import imitate
+from cutproof.conformance.capture.faithful import imitate
 from cutproof.conformance.capture.reading import CapturedReply, CaptureError, read_capture
 from cutproof.conformance.capture.shape import Shape, classify
 from cutproof.fakeserver.dialects import DIALECTS
@@ -199,5 +199,5 @@ def _signal(shape: Shape) -> Signal:
 
 def _imitation(capture: CapturedReply, shape: Shape) -> str | None:
     with suppress(CaptureError):
-        return imitate(capture, shape)
+        return imitate(capture, shape).yaml
     return None

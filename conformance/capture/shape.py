@@ -9,8 +9,10 @@ from cutproof.conformance.capture.reading import CapturedReply
 from cutproof.guard import Call, Stop
 from cutproof.guard.deciding.usage import UsageLevel, usage_level
 from cutproof.guard.reading import stops
+from cutproof.guard.reading.framing import DONE
 from cutproof.guard.reading.jsontext import is_unfinished
-from cutproof.scenarios.format import End, Reported
+from cutproof.scenarios.format import End, FirstReported, Reported
+from cutproof.scenarios.slots import members
 
 Place = Literal[
     "before any content",
@@ -31,6 +33,7 @@ _STATED: dict[Stop | None, End] = {
     Stop.WINDOW_FULL: "context_full",
     Stop.FILTERED: "filtered",
     Stop.MALFORMED: "malformed",
+    Stop.PAUSED: "paused",
     Stop.ERROR: "error_event",
     Stop.LIMIT_REJECTED: "error_event",
 }
@@ -45,6 +48,7 @@ class Shape:
     reported: Reported | None = None
     """The provider's claim, where it is not the truth."""
     native: bool = False
+    first_reported: FirstReported | None = None
     guessed: bool = False
     """Only the request's limit, which is not known, could tell this cut from a model's slip."""
 
@@ -73,14 +77,38 @@ def classify(capture: CapturedReply) -> Shape:
     if not reply.terminal and not (reply.error and reply.stop in (Stop.OUTPUT_LIMIT, Stop.FILTERED)):
         if not capture.streamed and capture.torn:
             return Shape("short_body", "inside a call's value")
-        return Shape("error_event" if reply.error else "eof", place)
+        if reply.error:
+            return Shape("error_event", place)
+        return Shape(capture.ending or ("done_only" if _has_closing_marker(capture) else "eof"), place)
+    if capture.streamed and not reply.raw_stop and not reply.output_tokens and _has_closing_marker(capture):
+        return Shape("done_only", place)
+    if reply.refusal and not reply.calls and not reply.text:
+        return Shape("refused")
     claim = stops.classify(reply.raw_stop)
     if claim not in stops.CLEAN or (reply.stop not in stops.CLEAN and not reply.native_stop):
         end = _STATED.get(reply.stop, "unknown")
         if end == "output_limit" and place == "before any content":
             place = "in reasoning"  # Nothing else can use up a limit unseen.
-        return Shape(end, "in a call that is no JSON" if end == "malformed" else place)
+        shape = Shape(end, "in a call that is no JSON" if end == "malformed" else place)
+        last = _last_stop(capture)
+        if (end == "output_limit" or end == "filtered") and last in (Stop.END, Stop.TOOL_CALLS):
+            # Most clients keep the last value, so to them the cut is masked.
+            return replace(shape, first_reported=end, reported="stop" if last is Stop.END else "tool_calls")
+        return shape
     return _under_a_clean_finish(capture, place, claim)
+
+
+def _has_closing_marker(capture: CapturedReply) -> bool:
+    last = next((event.data for event in reversed(capture.events) if event.data is not None), {})
+    return last is DONE or last.get("type") == "message_stop" or last.get("done") is True
+
+
+def _last_stop(capture: CapturedReply) -> Stop | None:
+    events = [event.data for event in capture.events]
+    keys = ("stop_reason",) if capture.dialect == "anthropic" else ("finish_reason", "finishReason")
+    values = [stops.spelling_of(value) for key, value in members(events) if key in keys]
+    said = list(filter(None, values))
+    return stops.classify(said[-1]) if capture.streamed and len(said) > 1 else None
 
 
 def _under_a_clean_finish(capture: CapturedReply, place: Place, claim: Stop | None) -> Shape:

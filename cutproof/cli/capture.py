@@ -17,9 +17,13 @@ commands = typer.Typer()
 
 @commands.command("import")
 def import_(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A response body: JSON, or a stream.")],
+    file: Annotated[
+        Path,
+        typer.Argument(metavar="FILE", help="A response body, a HAR file, a cassette, curl's output or an SDK's dump."),
+    ],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write it here. Default: standard output.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="A file or a folder. Default: standard output."),
     ] = None,
     limit: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="The request's output limit, to recognise a masked cut.")
@@ -27,6 +31,7 @@ def import_(
     status: Annotated[
         int | None, typer.Option(min=400, max=599, metavar="N", help="The HTTP status, if the body is an error.")
     ] = None,
+    exact: Annotated[bool, typer.Option("--exact", help="Keep the wire events even if they add nothing.")] = False,
 ) -> None:
     """Turn a captured reply into a scenario of the same shape, with none of its content."""
     from cutproof.conformance.capture.importing import import_file
@@ -36,16 +41,27 @@ def import_(
     from cutproof.scenarios.documents import DocumentError
 
     with stopping_on(CaptureError, DocumentError):
-        scenario, notes = import_file(file, limit, status)
-        if output:
-            output = output / f"{file.stem}.yaml" if output.is_dir() else output
-            if output.is_file() and output.samefile(file):
-                stop(f"{output}: the scenario would replace the capture; give --output another file")
-            write_atomically(output, scenario)
-            notes.append(f"Wrote {one_line(str(output))}.")
+        imported = import_file(file, limit, status, exact)
+        notes = imported.notes
+        if output is None:
+            print("---\n".join(imported.scenarios.values()), end="")
+            if len(imported.scenarios) > 1:
+                notes.append("Give --output DIR to save each scenario as a file that can be played.")
         else:
-            print(scenario, end="")
+            paths = _paths(file, output, list(imported.scenarios))
+            if any(path.is_file() and path.samefile(file) for path in paths):
+                stop(f"{output}: the scenario would replace the capture; give --output another file")
+            for path, scenario in zip(paths, imported.scenarios.values(), strict=True):
+                write_atomically(path, scenario)
+                notes.append(f"Wrote {one_line(str(path))}.")
     print("\n".join(notes), file=sys.stderr)
+
+
+def _paths(file: Path, output: Path, exchanges: list[int]) -> list[Path]:
+    """Several scenarios are told apart by the numbers of their exchanges."""
+    is_folder = output.is_dir() or (len(exchanges) > 1 and not output.suffix and not output.exists())
+    path = output / f"{file.stem}.yaml" if is_folder else output
+    return [path.with_stem(f"{path.stem}-{number}") for number in exchanges] if len(exchanges) > 1 else [path]
 
 
 @commands.command()

@@ -32,5 +32,7 @@ def test_a_damaged_reply_gives_a_scenario_or_a_message(tmp_path_factory, dialect
     file = tmp_path_factory.getbasetemp() / "damaged"
     file.write_bytes(data.draw(damaged(dialect)))
     with suppress(CaptureError):
-        file.write_text(import_file(file, data.draw(st.sampled_from([None, 1, 1024])), None)[0], encoding="utf-8")
+        file.write_text(
+            import_file(file, data.draw(st.sampled_from([None, 1, 1024])), None).scenarios[1], encoding="utf-8"
+        )
         assert load_scenario(file).turns

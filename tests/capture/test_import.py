@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from cutproof.conformance.capture.imitation import imitate
+from cutproof.conformance.capture.faithful import imitate
+from cutproof.conformance.capture.forms.finding import responses_in
 from cutproof.conformance.capture.reading import read_capture
 from cutproof.conformance.capture.shape import classify
 from cutproof.fakeserver.dialects import DIALECTS
@@ -97,7 +98,7 @@ def test_every_built_in_shape_survives_a_round_trip(dialect):
             if status >= 400 or len(content) < 200 or content.count(b"\n") < 2 * stream:
                 continue
             original = read_capture(content, limit=LIMIT)
-            again = Scenario(**YAML(typ="safe").load(imitate(original, classify(original))))
+            again = Scenario(**YAML(typ="safe").load(imitate(original, classify(original)).yaml))
             assert (original.dialect, outline(replayed(again, original))) == (dialect, outline(original)), scenario.id
             tried += 1
     assert tried > 20
@@ -122,7 +123,7 @@ def chunks(stream):
 )
 def test_the_way_it_was_saved_does_not_matter(saved):
     content, _ = captured(find_scenario("limit/second-call"), "openai-chat", True)
-    assert outline(read_capture(saved(content.decode()))) == outline(read_capture(content))
+    assert outline(read_capture(responses_in(saved(content.decode()))[0].body)) == outline(read_capture(content))
 
 
 @pytest.mark.parametrize(("limit", "end"), [(None, "output_limit"), (LIMIT, "output_limit"), (4096, "malformed")])

@@ -1,0 +1,82 @@
+"""Compares the layout of two replies, leaving out what no client acts on."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+from cutproof.conformance.capture.exact.scrubbing import INDEX_KEYS, WORD_KEYS
+from cutproof.scenarios.slots import PIECES, slot_in
+
+# Billing, timing, and echoes of the request.
+_BOOKKEEPING = {
+    *("id", "model", "modelVersion", "responseId", "created", "created_at", "createTime", "completed_at", "role"),
+    *("system_fingerprint", "service_tier", "serviceTier", "obfuscation", "p", "provider", "timings", "metrics"),
+    *("billing", "tool_usage", "x_groq", "time_info", "latency_checkpoint", "avgLogprobs", "inference_geo", "caller"),
+    *("prompt_filter_results", "content_filter_results", "content_filters", "safetyRatings", "sequence_number"),
+    *("thoughtSignature", "encrypted_content", "reasoning_details", "finishMessage", "param", "request_id"),
+    *("total_duration", "load_duration", "prompt_eval_duration", "eval_duration", "prompt_eval_count", "object"),
+}
+_USAGE = ("usage", "usageMetadata")
+_OF_A_RESPONSE = ("status", "output", "error", "incomplete_details", "usage")
+_MOST_NAMED = 4
+
+
+def lost(captured: dict[str, Any], rendered: dict[str, Any]) -> str | None:
+    """What the first template has and the second lacks, in a few words."""
+    wanted = _marks(captured)
+    got = _marks(rendered)
+    if missing := [mark for mark in dict.fromkeys(wanted) if mark not in got]:
+        return ", ".join(missing[:_MOST_NAMED]) + (" and more" if len(missing) > _MOST_NAMED else "")
+    if absent := [mark for mark in dict.fromkeys(got) if mark not in wanted and _is_landmark(mark)]:
+        return "the absence of " + ", ".join(absent[:_MOST_NAMED])
+    return None if _order(wanted) == _order(got) else "the order of its parts"
+
+
+def _is_landmark(mark: str) -> bool:
+    return "=" in mark or mark.startswith(("{", "["))
+
+
+def _order(marks: list[str]) -> list[str]:
+    """Of content and stop values. How many pieces there are makes no difference."""
+    steps = [mark for mark in marks if mark.startswith(("{", "[DONE")) or "reason=" in mark.lower()]
+    return [step for step, _ in groupby(steps)]
+
+
+def _marks(wire: dict[str, Any]) -> list[str]:
+    marks = [f"status={wire.get('status', 200)}"]
+    for event in wire.get("events") or [{"data": wire.get("body")}]:
+        data = event.get("data")
+        if event.get("torn"):
+            marks.append("[a torn frame]")
+        elif isinstance(data, str):
+            marks.append(data)
+        elif data is not None and data.get("type") not in ("ping", "keepalive"):
+            if wire["dialect"] == "bedrock" and "event" in event:
+                marks.append(f"event={event['event']}")
+            # The order of an object's keys means nothing.
+            inside = list(_marks_in(data, ""))
+            marks += sorted(inside, key=lambda mark: not mark.startswith("{")) * min(event.get("times", 1), 2)
+    return marks
+
+
+def _marks_in(value: Any, key: str) -> Iterator[str]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _marks_in(item, key)
+    elif isinstance(value, dict):
+        is_response = key == "response" or value.get("object") == "response"
+        for inner in sorted(value, key=lambda name: (not name.startswith(("reasoning", "thinking")), name)):
+            if inner in _USAGE:
+                yield from (
+                    ["[usage]"] if "output_tokens}" in str(value[inner]) or "answer_" in str(value[inner]) else []
+                )
+            elif inner not in _BOOKKEEPING and (inner in _OF_A_RESPONSE or not is_response):
+                yield from _marks_in(value[inner], inner)
+    elif slot := slot_in(value):
+        if slot.kind in (*PIECES, "input") and not slot.again:
+            yield value
+        yield key
+    elif value and (key in WORD_KEYS or key == "code" or key in INDEX_KEYS):
+        yield f"{key}={value}"
+    elif value:
+        yield key

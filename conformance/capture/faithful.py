@@ -1,0 +1,83 @@
+"""Chooses the plainest scenario that loses nothing of a capture's shape."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from cutproof.conformance.capture.exact.features import lost
+from cutproof.conformance.capture.exact.template import template
+from cutproof.conformance.capture.imitation import Keys, neutral_keys
+from cutproof.conformance.capture.reading import CapturedReply, CaptureError, read_capture
+from cutproof.conformance.capture.shape import Shape, classify
+from cutproof.fakeserver.preview import LIMIT, preview
+from cutproof.fakeserver.values import CannotCarry
+from cutproof.scenarios.documents import MOST_BYTES, MOST_VALUES, dump_yaml
+from cutproof.scenarios.format import Scenario
+from cutproof.scenarios.slots import has_unbound_call, members
+
+
+@dataclass(frozen=True, slots=True)
+class Imitation:
+    yaml: str
+    note: str = ""
+    """Why it has wire events, or what it lacks."""
+
+
+def imitate(capture: CapturedReply, shape: Shape, always_exact: bool = False) -> Imitation:
+    neutral = neutral_keys(capture, shape)
+    events = template(capture) if capture.events and (capture.streamed or not capture.torn) else None
+    try:
+        rendered = _replayed(neutral, capture)
+    except CannotCarry as reason:
+        unplayable: str | None = str(reason)
+        loss: str | None = "its whole shape"
+    else:
+        unplayable = None
+        loss = lost(events, template(rendered)) if events and rendered and rendered.events else None
+    if events and (loss or always_exact):
+        if exact := _exact(capture, shape, events):
+            why = f"The neutral form would lose {loss}, so the" if loss else "The"
+            return Imitation(
+                exact, f"{why} scenario holds the reply's own events, for clients of this dialect and mode."
+            )
+        if not unplayable:
+            note = f"Its events cannot be replayed, so the scenario lacks {loss or 'them'} and is marked synthetic."
+            return Imitation(dump_yaml(neutral | {"evidence": "synthetic"}, width=200), note)
+    if unplayable:
+        raise CaptureError(f"the reply {shape}, and no scenario can replay that: {unplayable}")
+    return Imitation(dump_yaml(neutral, width=200))
+
+
+def _exact(capture: CapturedReply, shape: Shape, events: Keys) -> str | None:
+    """None unless the events, once played, read as the capture does."""
+    keys = neutral_keys(capture, shape, events)
+    # Each value has a key, which the loader counts too.
+    if has_unbound_call(events) or 2 * sum(1 for _ in members(keys)) > MOST_VALUES:
+        return None
+    with suppress(CannotCarry, ValidationError):
+        replayed = _replayed(keys, capture)
+        if replayed and _outline(replayed, classify(replayed)) == _outline(capture, shape):
+            text = dump_yaml(keys, width=100_000, one_line_under="events")
+            return text if len(text) <= MOST_BYTES else None
+    return None
+
+
+def _replayed(keys: Keys, original: CapturedReply) -> CapturedReply | None:
+    """None if too little of it arrives to be read."""
+    _, wire = preview(Scenario(**keys), original.dialect, original.streamed)
+    try:
+        limit = LIMIT if original.limit else None
+        return read_capture(b"".join(wire.frames), limit=limit, status=wire.status, dialect=original.dialect)
+    except CaptureError:
+        return None
+
+
+def _outline(capture: CapturedReply, shape: Shape) -> tuple[Any, ...]:
+    reply = capture.reply
+    # Calls are all of one tool, so a name that has been sent in pieces shows as another.
+    names = {call.name for call in reply.calls} if capture.reply.model == "model" else set()
+    garbled = any(name.count("write_file") > 1 for name in names)
+    stop = None if shape.end == "http_error" else reply.stop
+    return stop, reply.terminal, len(reply.calls), shape.reported, shape.native, bool(reply.text), garbled

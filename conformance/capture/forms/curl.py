@@ -1,0 +1,73 @@
+"""Reads what `curl -i` and `curl -v` print, with standard error mixed in."""
+
+import re
+
+from cutproof.conformance.capture.forms.saved import CaptureError, Saved, limit_in
+from cutproof.scenarios.format import Drop
+
+_HEAD = re.compile(rb"^HTTP/[\d.]+ (\d{3})[^\n]*\n(?:[^\r\n]+\r*\n)*\r*\n", re.MULTILINE)
+_VERBOSE_STATUS = re.compile(rb"^< HTTP/[\d.]+ (\d{3})", re.MULTILINE)
+_REQUEST_LINE = re.compile(rb"^> [A-Z]+ (\S+) HTTP/", re.MULTILINE)
+_METER = re.compile(
+    rb"^ +% Total +% Received.*\n.*Dload +Upload.*\n"
+    rb"|\r *\d{1,3} +[\d.]+[kMGTP]? +\d{1,3}(?: +(?:[\d.]+[kMGTP]?|[-\d]{1,2}:[-\d]{2}:[-\d]{2})){5,9}\n?",
+    re.MULTILINE,
+)
+# These land wherever the body happens to be, since the two streams are buffered apart.
+_REMARK = re.compile(
+    rb"[{}] \[\d+ bytes data\]\r?\n"
+    rb"|\* (?:Connection #\d+ to host \S+ left intact|[Cc]losing connection(?: #?\d+)?|shutting down connection #\d+"
+    rb"|transfer closed with [\w ]+|Recv failure: [\w ]+|Operation timed out after [\w ]+|end of response with [\w ]+"
+    rb"|Leftovers after chunking[\w :]+|TLSv[\d.]+ \((?:IN|OUT)\), [\w ,()]+:)(?:\r?\n|\Z)"
+    rb"|curl: \(\d+\) [^\n]*\n?"
+)
+_OWN_LINE = re.compile(rb"^(?:[*<>](?: [^\n]*)?|Note: [^\n]*)\r*(?:\n|\Z)", re.MULTILINE)
+_FAILURE = re.compile(rb"curl: \((\d+)\) ")
+_ENDINGS: dict[bytes, Drop] = {b"18": "close", b"28": "stall", b"56": "reset", b"92": "reset"}
+_COMMAND = re.compile(rb"\A\s*(?:[$%] )?curl (?:[^\n]*\\\r?\n)*[^\n]*\n")
+_TYPED_BODY = re.compile(rb"'(\{.*\})'", re.DOTALL)
+
+
+def read_curl(content: bytes) -> list[Saved] | None:
+    """None if the content is not curl's."""
+    command = _COMMAND.match(content)
+    typed = command and _TYPED_BODY.search(command[0])
+    limit = limit_in(typed[1]) if typed else None
+    content = content[command.end() :] if command else content
+    if _VERBOSE_STATUS.search(content):
+        starts = [found.start() for found in _REQUEST_LINE.finditer(content)] or [0]
+        parts = [content[start:end] for start, end in zip(starts, [*starts[1:], len(content)], strict=True)]
+        return [_verbose(part, limit) for part in parts]
+    if _REQUEST_LINE.search(content) or content.startswith((b"*   Trying", b"* Host ")):
+        raise CaptureError("it is the output of `curl -v`, but no response came")
+    ending = _ending(content)
+    plain = _REMARK.sub(b"", _METER.sub(b"", content)).lstrip(b"\r\n")
+    if not _HEAD.match(plain):
+        return [Saved(plain, limit=limit, ending=ending)] if command or ending else None
+    _, *pairs = _HEAD.split(plain)
+    responses = [(int(status), body) for status, body in zip(pairs[::2], pairs[1::2], strict=True)]
+    # A proxy's greeting, a 100 and a redirect have heads of their own.
+    responses = [(status, body) for status, body in responses[:-1] if body.strip()] + responses[-1:]
+    return [Saved(body, status, limit=limit, ending=ending) for status, body in responses]
+
+
+def _verbose(part: bytes, limit: int | None) -> Saved:
+    statuses = _VERBOSE_STATUS.findall(part)
+    target = _REQUEST_LINE.match(part)
+    body = _OWN_LINE.sub(b"", _REMARK.sub(b"", _METER.sub(b"", part)))
+    if b"\0\0" not in body:
+        # With -i as well, the head is there a second time.
+        body = _HEAD.sub(b"", body.lstrip(b"\r\n"))
+    status = int(statuses[-1]) if statuses else None
+    if not body.strip() and (status or 0) < 400 and b"bytes data]" in part:
+        raise CaptureError("it is the standard error of `curl -v`, without the body; save both with `> FILE 2>&1`")
+    return Saved(
+        body.lstrip(b"\r\n"), status, target[1].decode(errors="replace") if target else "", limit, _ending(part)
+    )
+
+
+def _ending(content: bytes) -> Drop | None:
+    failure = _FAILURE.search(content, max(len(content) - 8192, 0))
+    if failure:
+        return _ENDINGS.get(failure[1])
+    return "close" if b"* transfer closed with" in content else "reset" if b"* Recv failure" in content else None
