@@ -78,8 +78,10 @@ def run(task):
             return "".join(choice["delta"].get("content") or "" for choice in choices)
         args = from_json("".join(one["function"]["arguments"] for one in pieces), allow_partial="trailing-strings")
         open(args["path"], "w").write(args["content"])
-        call = {"id": pieces[0]["id"], "type": "function", "function": {"name": "save_file", "arguments": json.dumps(args)}}
-        said += [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": call["id"], "content": "ok"}]
+        function = {"name": "save_file", "arguments": json.dumps(args)}
+        call = {"id": pieces[0]["id"], "type": "function", "function": function}
+        said.append({"role": "assistant", "tool_calls": [call]})
+        said.append({"role": "tool", "tool_call_id": call["id"], "content": "ok"})
 """
 
 
