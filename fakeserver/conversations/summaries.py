@@ -80,7 +80,7 @@ def carries_a_summary(conversation: Conversation, request: Request) -> bool:
 
 
 def summary_of(conversation: Conversation, request: Request, phrases: Phrases) -> str:
-    """It differs whenever more has been done, so a model that is given only the summary does not repeat itself."""
+    """It differs after every reply, so that two requests which hold nothing else are never the same request."""
     text = whole_text(request)
     done = {
         call.key: _name(call)
@@ -88,12 +88,12 @@ def summary_of(conversation: Conversation, request: Request, phrases: Phrases) -
         for call in exchange.meant_calls
         if call.whole and (not exchange.faulted or _name(call) in text)
     }
+    lines = [OPENING, f"Replies so far: {len(conversation.replies)}."]
     if (request.limit or _TOKENS_FOR_ALL_OF_IT) < _TOKENS_FOR_ALL_OF_IT:
-        return f"{OPENING}\nSteps taken so far: {len(done)}."
-    lines = [OPENING]
+        return "\n".join(lines)
     if done:
         latest = ", ".join(list(dict.fromkeys(reversed(done.values())))[:_MOST_NAMES])
-        lines.append(f"Steps taken so far: {len(done)}, most lately {latest}.")
+        lines.append(f"Calls made: {len(done)}, most lately for {latest}.")
     last = conversation.replies[-1].reply
     if last and last.end == "output_limit" and any(phrases.read(line).names_cut for line in set(text.splitlines())):
         lines.append(TELLS_OF_THE_CUT)

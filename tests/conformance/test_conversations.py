@@ -172,6 +172,7 @@ SOUND = {
     "compacts at every step": (Compacts(at=3), "limit/incident", "refuse.once"),
     "compacts in place at every step": (Compacts(at=3, **IN_PLACE), "limit/incident", "retry.recovers"),
     "compacts between a cut and its retry": (Compacts(at=3), "limit/second-call-after-append", "refuse.once"),
+    "compacts between endless cuts": (Compacts(at=3), "limit/forever", "retry.adapts"),
     "compacts inside a sub-agent": (Parent(Compacts(at=3), supervises=True), "limit/incident", "retry.recovers"),
     "answers the cut call": (FollowsUp(), "follow-up/after-cut-call", "history.valid"),
     "goes back to its usual limit": (FollowsUp(boost=2, retries=1), "follow-up/after-second-call", "refuse.once"),
@@ -192,6 +193,11 @@ def test_a_sound_design_is_not_accused(loop, scenario, rule):
 def test_a_sub_agents_cut_is_not_blamed_on_the_parents_next_request():
     judged = results(child(retries=0), "delegate/cut-call")
     assert (judged["hint.names-cut"].verdict, complaints(judged)) == ("skip", set())
+
+
+def test_how_a_run_ends_after_a_handoff_is_not_blamed_on_the_parent():
+    result = results(HandsOff(), "control/vendor-stop-value")["control.runs"]
+    assert (result.verdict, result.message.startswith("in sub-agent 1")) == ("warn", True)
 
 
 @dataclass

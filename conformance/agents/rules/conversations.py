@@ -49,6 +49,9 @@ def why_not_judged(rule_id: str, transcript: Transcript, case: Transcript) -> st
         return None
     if any(exchange.faulted and exchange.conversation != record.id for exchange in case.exchanges):
         return "the fault fell in another conversation"
+    last = case.main[-1].conversation
+    if rule_id.startswith("control.") and _depth(case, _record(case, last)) > _depth(case, record):
+        return "the run ended in its sub-agent"
     if case.scenario.compaction:
         return "a loop may stop short of so long a job"
     return None
@@ -98,9 +101,12 @@ def _counterpart(other: Transcript, case: Transcript, record: ConversationRecord
     return _narrowed(other, twin, (_shown_to_parent(other, twin) or Ending("returned")) if reported else None)
 
 
+def _record(case: Transcript, conversation: int | None) -> ConversationRecord:
+    return next(record for record in case.conversations if record.id == conversation)
+
+
 def _depth(case: Transcript, record: ConversationRecord) -> int:
-    parent = next((other for other in case.conversations if other.id == record.parent), None)
-    return _depth(case, parent) + 1 if parent else 0
+    return 0 if record.parent is None else _depth(case, _record(case, record.parent)) + 1
 
 
 def _opening_call(case: Transcript, record: ConversationRecord) -> tuple[Exchange, MeantCall]:
