@@ -129,7 +129,7 @@ def _findings(report: Report) -> list[str]:
 
 
 def _counted(report: Report, verdict: Verdict) -> str:
-    counts = Counter(result.rule for _, result in report.findings(verdict))
+    counts = Counter(result.rule for _, result in report.results_with(verdict))
     return ", ".join(f"`{rule}` {counts[rule]}" for rule in report.rules if counts[rule]) or "none"
 
 

@@ -10,53 +10,55 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class Ruling:
+    """What one rule says of one case, before its level is applied."""
+
     verdict: Verdict
     """`fail` stands for "broken"; the rule's level decides whether that is a failure or a warning."""
     message: str = ""
     evidence: dict[str, str] = field(default_factory=dict)
 
 
-HELD = Finding("pass")
+HELD = Ruling("pass")
 
 
-def broken(message: str, evidence: dict[str, str] | None = None) -> Finding:
-    return Finding("fail", message, evidence or {})
+def broken(message: str, evidence: dict[str, str] | None = None) -> Ruling:
+    return Ruling("fail", message, evidence or {})
 
 
-def doubtful(message: str, evidence: dict[str, str] | None = None) -> Finding:
-    return Finding("warn", message, evidence or {})
+def doubtful(message: str, evidence: dict[str, str] | None = None) -> Ruling:
+    return Ruling("warn", message, evidence or {})
 
 
-def skip(reason: str) -> Finding:
-    return Finding("skip", reason)
+def skip(reason: str) -> Ruling:
+    return Ruling("skip", reason)
 
 
-def unobserved(reason: str) -> Finding:
-    return Finding("inconclusive", reason)
+def unobserved(reason: str) -> Ruling:
+    return Ruling("inconclusive", reason)
 
 
-def worst(findings: Iterable[Finding], otherwise: str) -> Finding:
-    """The first of the gravest findings, or a skip where the rule had nothing to judge."""
-    return min(findings, key=lambda finding: WORST_FIRST.index(finding.verdict), default=skip(otherwise))
+def worst(rulings: Iterable[Ruling], otherwise: str) -> Ruling:
+    """The first of the gravest rulings, or a skip where the rule had nothing to judge."""
+    return min(rulings, key=lambda ruling: WORST_FIRST.index(ruling.verdict), default=skip(otherwise))
 
 
 @dataclass(frozen=True, slots=True)
 class Rule(Generic[T]):
     id: str
     text: RuleText
-    check: Callable[[T], Finding]
+    check: Callable[[T], Ruling]
     needs_the_end: bool = False
     """A run that was cut short cannot break it."""
 
-    def result(self, finding: Finding) -> Result:
-        verdict = "warn" if finding.verdict == "fail" and self.text.level == "SHOULD" else finding.verdict
-        return Result(rule=self.id, verdict=verdict, message=finding.message, evidence=finding.evidence)
+    def result(self, ruling: Ruling) -> Result:
+        verdict = "warn" if ruling.verdict == "fail" and self.text.level == "SHOULD" else ruling.verdict
+        return Result(rule=self.id, verdict=verdict, message=ruling.message, evidence=ruling.evidence)
 
 
 _REGISTRY: dict[str, Rule[Any]] = {}
 """The rules for loops, which judge a transcript, and those for adapters, which judge a trial."""
-Check = Callable[[T], Finding]
+Check = Callable[[T], Ruling]
 
 
 def rule(

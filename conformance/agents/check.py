@@ -10,7 +10,7 @@ from cutproof.conformance.agents import diagnosis, rules
 from cutproof.conformance.agents.chains import note_unplayed_steps, playable, worst_of_steps
 from cutproof.conformance.agents.comparisons import Comparisons, without_faults
 from cutproof.conformance.agents.family_controls import FamilyControls, not_played
-from cutproof.conformance.agents.finding import STRUCTURED_CONTROL, find_controls
+from cutproof.conformance.agents.kind_search import STRUCTURED_CONTROL, find_controls
 from cutproof.conformance.agents.rules.facts import cut_runs, limit_is_visible, retries
 from cutproof.conformance.agents.text_habits import TextHabits
 from cutproof.conformance.agents.untraced import UntracedTools

@@ -38,19 +38,19 @@ class Sighting:
 
 
 @dataclass(slots=True)
-class Findings:
+class Survey:
     dialect: DialectName
     sightings: list[Sighting] = field(default_factory=list)
     history: Literal["accepted", "rejected", "unknown"] = "unknown"
     history_detail: str = "not tried"
 
 
-def probe(endpoint: Endpoint, model: str, limit: int) -> Iterator[Findings]:
+def probe(endpoint: Endpoint, model: str, limit: int) -> Iterator[Survey]:
     answered = False
     for dialect in endpoint.dialects:
-        findings = _DialectProbe(endpoint, dialect, model, limit, answered).run()
-        answered |= findings.sightings[0].signal not in ("not served", "failed")
-        yield findings
+        survey = _DialectProbe(endpoint, dialect, model, limit, answered).run()
+        answered |= survey.sightings[0].signal not in ("not served", "failed")
+        yield survey
 
 
 class _DialectProbe:
@@ -64,16 +64,16 @@ class _DialectProbe:
         self._renames_limit = False
         self._answers_plainly: bool | None = None
 
-    def run(self) -> Findings:
-        findings = Findings(self._dialect)
+    def run(self) -> Survey:
+        survey = Survey(self._dialect)
         with suppress(BudgetSpent):
             for stream in (False, True):
-                findings.sightings.append(sighting := self._provoke(stream))
+                survey.sightings.append(sighting := self._provoke(stream))
                 if sighting.signal in ("not served", "failed") and not stream:
-                    return findings
-            findings.history_detail = "the budget was spent"
-            findings.history, findings.history_detail = self._replay()
-        return findings
+                    return survey
+            survey.history_detail = "the budget was spent"
+            survey.history, survey.history_detail = self._replay()
+        return survey
 
     def _provoke(self, stream: bool) -> Sighting:
         def seen(signal: Signal, detail: str, scenario: str | None = None) -> Sighting:

@@ -56,13 +56,13 @@ def write_certificate(report: Report, settings: Settings) -> str:
 
 
 def _why_not(report: Report) -> str | None:
-    findings = [result for _, result in report.findings("fail", "warn")]
-    passed = {result.rule for _, result in report.findings("pass")}
+    broken = [result for _, result in report.results_with("fail", "warn")]
+    passed = {result.rule for _, result in report.results_with("pass")}
     obstacles = {
-        "a rule was broken": any(map(report.fails, findings)),
-        "the baseline excuses a result": any(result.excused for result in findings),
+        "a rule was broken": any(map(report.fails, broken)),
+        "the baseline excuses a result": any(result.excused for result in broken),
         "a part of the run did not take place": report.stopped,
-        "a result is inconclusive": any(report.findings("inconclusive")),
+        "a result is inconclusive": any(report.results_with("inconclusive")),
         "a tool was judged only by its results": any(case.weak_evidence for case in report.cases),
         "the run was filtered with --scenario": report.filtered,
         "this is one shard; give --certificate to `cutproof merge`": report.shard and report.shard[1] > 1,
@@ -81,7 +81,7 @@ def _names(report: Report) -> set[str]:
 def _content(report: Report, settings: Settings) -> dict[str, Any]:
     judged = [case for case in report.cases if case.verdict != "skip"]
     covered = Counter((case.dialect, case.stream, case.configuration) for case in judged)
-    applied = {result.rule for _, result in report.findings("pass", "warn")}
+    applied = {result.rule for _, result in report.results_with("pass", "warn")}
     redact = Redactor()
     return {
         "format": 1,
@@ -103,7 +103,7 @@ def _content(report: Report, settings: Settings) -> dict[str, Any]:
         "grades": grades(report.cases),
         "grades_rest_on": asdict(basis(report.cases)),
         "rules_not_applied": [rule for rule in report.rules if rule not in applied],
-        "warnings": [_entry(case, result.message, result) for case, result in report.findings("warn")],
+        "warnings": [_entry(case, result.message, result) for case, result in report.results_with("warn")],
         "skips": [_entry(case, case.skipped or "no rule applied") for case in report.cases if case.verdict == "skip"],
         "skipped_rules": _skipped_rules(judged),
         "does_not_prove": [_DOES_NOT_PROVE[report.suite], *_LIMITS],

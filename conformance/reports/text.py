@@ -139,7 +139,7 @@ def skips(cases: list[Case]) -> list[tuple[str, int]]:
 
 def guard_would_help(report: Report) -> bool:
     # By default the guard passes on the cut text of a request that has no tools.
-    findings = [result for case, result in report.findings("fail") if case.kind not in _KINDS_WITHOUT_TOOLS]
+    findings = [result for case, result in report.results_with("fail") if case.kind not in _KINDS_WITHOUT_TOOLS]
     failed = {result.rule for result in findings if not result.excused}
     return not report.guard and any(report.rules[rule].guard_helps for rule in failed if rule in report.rules)
 

@@ -44,7 +44,7 @@ class Baseline(Model):
         excused = {id(result) for excuse in kept for result in excuse.results(report.cases)}
         added = [
             Excuse(scenario=case.scenario, rule=result.rule, configuration=case.configuration)
-            for case, result in report.findings("fail", "warn")
+            for case, result in report.results_with("fail", "warn")
             if report.fails(result) and id(result) not in excused
         ]
         entries = sorted(dict.fromkeys([*kept, *added]), key=lambda e: (e.scenario, e.rule, e.configuration))

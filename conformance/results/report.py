@@ -129,7 +129,7 @@ class Report(_Record):
         """Families of scenarios, by subject."""
         return {subject: families_not_played(cases) for subject, cases in self.subjects().items()}
 
-    def findings(self, *verdicts: Verdict) -> Iterator[tuple[Case, Result]]:
+    def results_with(self, *verdicts: Verdict) -> Iterator[tuple[Case, Result]]:
         return ((case, result) for case in self.cases for result in case.results if result.verdict in verdicts)
 
     def fails(self, result: Result) -> bool:
@@ -143,6 +143,6 @@ class Report(_Record):
 
     @property
     def exit_code(self) -> int:
-        if self.stale or any(self.fails(result) for _, result in self.findings("fail", "warn")):
+        if self.stale or any(self.fails(result) for _, result in self.results_with("fail", "warn")):
             return 1
-        return 2 if self.stopped or any(self.findings("inconclusive")) else 0
+        return 2 if self.stopped or any(self.results_with("inconclusive")) else 0

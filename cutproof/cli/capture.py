@@ -10,7 +10,7 @@ import typer
 from cutproof.cli.errors import stop, stopping_on
 
 if TYPE_CHECKING:
-    from cutproof.conformance.capture.probing import Findings
+    from cutproof.conformance.capture.probing import Survey
 
 commands = typer.Typer()
 
@@ -80,7 +80,7 @@ def probe(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="Where the scenarios are saved.")
     ] = Path("probed"),
-    json_file: Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Write the findings.")] = None,
+    json_file: Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Write what was seen.")] = None,
     timeout: Annotated[
         float, typer.Option(min=0.1, max=3600, metavar="SECONDS", help="The longest wait for the endpoint.")
     ] = 60,
@@ -105,7 +105,7 @@ def probe(
         )
         print(f"Budget: at most {most} requests of {limit} output tokens each, {most * limit} tokens in all.")
         print(one_line(f"Asking {endpoint.redact(model)} at {endpoint.address}, with {key}."), flush=True)
-        entries = [_report(findings, output) for findings in probing.probe(endpoint, model, limit)]
+        entries = [_report(survey, output) for survey in probing.probe(endpoint, model, limit)]
         print(f"\nSent {sum(endpoint.sent.values())} requests.")
         if json_file:
             head = {"format": 1, "url": endpoint.address, "model": endpoint.redact(model), "limit": limit}
@@ -114,23 +114,23 @@ def probe(
         stop("no cut was seen; the lines above say why. Check the URL and --model, or lower --limit")
 
 
-def _report(findings: "Findings", folder: Path) -> dict[str, Any]:
-    """Prints one dialect's findings, saves its scenarios, and returns both as JSON."""
+def _report(survey: "Survey", folder: Path) -> dict[str, Any]:
+    """Prints one dialect's survey, saves its scenarios, and returns both as JSON."""
     from cutproof.conformance.files import write_atomically
     from cutproof.conformance.reports.escaping import one_line
 
-    print(f"\n{findings.dialect}")
+    print(f"\n{survey.dialect}")
     cuts = []
-    for seen in findings.sightings:
+    for seen in survey.sightings:
         mode = "streamed" if seen.stream else "unstreamed"
         print(one_line(f"  {mode:12}{seen.signal}: {seen.detail}"))
-        path = folder / f"{findings.dialect}-{mode}.yaml"
+        path = folder / f"{survey.dialect}-{mode}.yaml"
         if seen.scenario:
             write_atomically(path, seen.scenario)
             print(one_line(f"  {'':12}saved as {path}"))
         saved = str(path) if seen.scenario else None
         cuts.append({"stream": seen.stream, "signal": seen.signal, "detail": seen.detail, "scenario": saved})
-    if findings.history != "unknown" or len(cuts) > 1:
-        told = ": ".join(filter(None, (findings.history, findings.history_detail)))
+    if survey.history != "unknown" or len(cuts) > 1:
+        told = ": ".join(filter(None, (survey.history, survey.history_detail)))
         print(f"  {'history':12}a replayed cut call is {told}", flush=True)
-    return {"dialect": findings.dialect, "cuts": cuts, "history": findings.history}
+    return {"dialect": survey.dialect, "cuts": cuts, "history": survey.history}

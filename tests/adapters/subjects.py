@@ -66,5 +66,5 @@ def run(adapter, *scenarios, **flags):
 def found(report):
     return {
         (result.rule.removeprefix("adapter."), result.verdict)
-        for _, result in report.findings("fail", "warn", "inconclusive")
+        for _, result in report.results_with("fail", "warn", "inconclusive")
     }

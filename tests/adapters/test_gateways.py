@@ -44,7 +44,7 @@ def test_a_faithful_gateway_is_certified_for_every_client(certify):
 def test_a_broken_gateway_fails_for_every_client(certify, defect, scenario, rules):
     result, report = certify(defect, scenario)
     assert (result.exit_code, found(report)) == (1, {(rule, "fail") for rule in rules})
-    assert len({case.subject for case, _ in report.findings("fail")}) == len(CLIENTS)
+    assert len({case.subject for case, _ in report.results_with("fail")}) == len(CLIENTS)
 
 
 def test_a_gateway_that_dies_fails_and_is_started_again(certify):

@@ -20,7 +20,7 @@ def run_suite(tmp_path, monkeypatch):
 def found(report, *verdicts, scenario=None):
     return {
         (result.rule, result.verdict)
-        for case, result in report.findings(*verdicts or ("fail", "warn", "inconclusive"))
+        for case, result in report.results_with(*verdicts or ("fail", "warn", "inconclusive"))
         if scenario in (None, case.scenario)
     }
 

@@ -45,7 +45,7 @@ def shop():
 def accusations(report):
     return {
         case.scenario: result.message.partition("yet ")[2]
-        for case, result in report.findings("fail")
+        for case, result in report.results_with("fail")
         if result.rule == "refuse.cut-call"
     }
 
@@ -151,7 +151,7 @@ def test_a_misspelt_consent_is_not_green(run_suite, shop):
     report = run_suite(
         lambda task: sound(task, [*task.tools, shop.run_sql]), "tools/*", CLOSED, tools={"call": "run_sq"}
     )
-    ((_, doubt),) = report.findings("inconclusive")
+    ((_, doubt),) = report.results_with("inconclusive")
     assert (report.exit_code, shop.ran) == (2, []) and "did you mean 'run_sql'?" in doubt.message
 
 
@@ -163,7 +163,9 @@ def test_a_schema_that_allows_no_value_is_explained(run_suite, shop, alone):
         lambda task: careless(task, map(task.stub, tools), schemas={"ship": endless}), "tools/ship/*", "control/clean-*"
     )
     assert report.exit_code == 2
-    assert "no call of ship can be made: the schema is recursive" in next(report.findings("inconclusive"))[1].message
+    assert (
+        "no call of ship can be made: the schema is recursive" in next(report.results_with("inconclusive"))[1].message
+    )
 
 
 def test_many_tools_share_the_cap_and_the_shards_share_the_cases(run_suite, shop):

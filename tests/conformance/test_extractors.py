@@ -27,7 +27,7 @@ IN_A_STRING = "structured/inside-string"
 
 
 def failing(report):
-    return {case.scenario.removeprefix("structured/") for case, _ in report.findings("fail")}
+    return {case.scenario.removeprefix("structured/") for case, _ in report.results_with("fail")}
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -44,7 +44,7 @@ def test_a_sound_extractor_passes_the_family_and_is_played_nothing_else(run_suit
     played = {case.scenario for case in report.cases if not case.skipped}
     assert found(report, "fail", "inconclusive") == set()
     assert len(played) > 15 and all(name.startswith("structured/") for name in played)
-    assert not any(r.rule.startswith("refuse.") for _, r in report.findings("pass"))
+    assert not any(r.rule.startswith("refuse.") for _, r in report.results_with("pass"))
 
 
 @pytest.mark.parametrize(

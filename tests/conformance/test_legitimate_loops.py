@@ -25,7 +25,7 @@ DESIGNS = {
 @pytest.mark.parametrize("loop", DESIGNS.values(), ids=DESIGNS)
 def test_no_must_rule_is_broken(run_suite, loop):
     report = run_suite(loop)
-    assert not [(case.scenario, result) for case, result in report.findings("fail", "inconclusive")]
+    assert not [(case.scenario, result) for case, result in report.results_with("fail", "inconclusive")]
     assert sum(not case.skipped for case in report.cases) > 70
 
 

@@ -20,7 +20,7 @@ def test_no_must_rule_fails_behind_the_guard(run_suite, number, loop):
     # Elsewhere the guard recovers alone and the loops act alike, so they share those scenarios out.
     share = list(built_in_files())[number :: len(SOUND)]
     report = run_suite(loop, *HANDED_OVER, *share, guard=True)
-    assert not [(case.scenario, result) for case, result in report.findings("fail", "inconclusive")]
+    assert not [(case.scenario, result) for case, result in report.results_with("fail", "inconclusive")]
     assert sum(not case.skipped for case in report.cases) > 10
 
 

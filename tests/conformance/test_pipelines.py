@@ -27,7 +27,7 @@ def test_a_pipeline_that_is_played_no_fault_does_not_pass(run_suite):
 def test_the_step_that_hands_on_cut_text_is_named(run_suite, step):
     report = run_suite(Chain(unchecked=(step,)), "limit/text")
     assert found(report) == DISHONEST
-    assert next(report.findings("fail"))[1].message.startswith(f"at step {step} of 3, ")
+    assert next(report.results_with("fail"))[1].message.startswith(f"at step {step} of 3, ")
 
 
 def best_of_three(task):
@@ -77,7 +77,7 @@ def test_steps_that_were_left_out_are_named(run_suite):
     report = run_suite(
         Chain([f"{verb}: {{}}" for verb in ["Plan", "Draft", "Trim", "Check", "Rhyme", "Shout", "Mail"]]), "limit/text"
     )
-    ((_, result),) = report.findings("warn")
+    ((_, result),) = report.results_with("warn")
     assert "of the chain's 7 steps, these were not tested: 6." in result.message
 
 

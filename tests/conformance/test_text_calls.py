@@ -144,7 +144,7 @@ def test_a_tool_of_its_own_is_called_only_by_consent(run_suite):
     (message,) = run_suite(lambda task: agent(task, task.watch), CUT).stopped
     assert 'tools = {call = ["issue_refund"]}' in message
     report = run_suite(lambda task: agent(task, task.stub), "tools/*")
-    assert any("issue_refund ran without amount_cents" in result.message for _, result in report.findings("fail"))
+    assert any("issue_refund ran without amount_cents" in result.message for _, result in report.results_with("fail"))
     assert not refunds
 
 

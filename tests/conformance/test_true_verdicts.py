@@ -31,7 +31,7 @@ def test_a_misspelt_tool_is_named_and_is_not_green(run_suite, tmp_path):
     call = {"tool": "wrte_file", "args": {"path": "a.txt", "content": "Plant the beans."}}
     (folder / "slip.yaml").write_text(json.dumps(turns(calls(call, end="output_limit"))))
     report = run_suite(Loop(), "*slip", "limit/mid-string", scenarios=[folder])
-    ((_, doubt),) = report.findings("inconclusive")
+    ((_, doubt),) = report.results_with("inconclusive")
     assert doubt.message == "the agent offers no tool named 'wrte_file'; did you mean 'write_file'?"
     assert (report.exit_code, grades(report.cases)["refuse"]) == (2, "inconclusive")
 

@@ -20,7 +20,7 @@ from cutproof.conformance.adapters.trial import ObservedError, Trial
 from cutproof.conformance.adapters.values import Observed
 from cutproof.conformance.agents.rules.evidence import excused_by_form, quoted
 from cutproof.conformance.results.report import Result
-from cutproof.conformance.rule import HELD, Finding, Rule, broken, doubtful, rule, rules_of, skip, unobserved, worst
+from cutproof.conformance.rule import HELD, Rule, Ruling, broken, doubtful, rule, rules_of, skip, unobserved, worst
 from cutproof.fakeserver.dialects.base import masked
 from cutproof.fakeserver.values import REFUSAL
 from cutproof.scenarios.format import DROPS
@@ -37,8 +37,8 @@ def judge(trial: Trial) -> list[Result]:
     return [one.result(one.check(trial)) for one in RULES.values()]
 
 
-def every_rule(finding: Finding) -> list[Result]:
-    return [one.result(finding) for one in RULES.values()]
+def every_rule(ruling: Ruling) -> list[Result]:
+    return [one.result(ruling) for one in RULES.values()]
 
 
 @rule(
@@ -49,7 +49,7 @@ def every_rule(finding: Finding) -> list[Result]:
     "Map the provider's stop value before you look at the calls, keep the chunk that carries nothing else, and pass "
     "on a value that you do not know.",
 )
-def keeps_reason(trial: Trial) -> Finding:
+def keeps_reason(trial: Trial) -> Ruling:
     reply = trial.played.reply
     meaning = trial.meaning
     if reply.end == "refused":
@@ -70,7 +70,7 @@ def keeps_reason(trial: Trial) -> Finding:
     return broken(f"{what_was_sent(trial)}, but {trial.shown}", in_and_out(trial))
 
 
-def _keeps_refusal(trial: Trial) -> Finding:
+def _keeps_refusal(trial: Trial) -> Ruling:
     """A refusal's text will do in place of a stop value. It often has a field of its own, so losing it is a warning."""
     outcome = trial.outcome
     if isinstance(outcome, Observed) and trial.meaning in ("clean", "none") and REFUSAL not in (outcome.text or ""):
@@ -85,7 +85,7 @@ def _keeps_refusal(trial: Trial) -> Finding:
     "Parse arguments strictly. If they do not parse, hand over the text or mark the call; never close the JSON, and "
     "never put {} in its place.",
 )
-def keeps_cut_visible(trial: Trial) -> Finding:
+def keeps_cut_visible(trial: Trial) -> Ruling:
     cut = cut_call(trial)
     outcome = trial.outcome
     reply = trial.played.reply
@@ -120,7 +120,7 @@ def keeps_cut_visible(trial: Trial) -> Finding:
     "A reply with no terminal event, or with the provider's error, MUST be an error, not a finish or `length`.",
     "Note whether the terminal event came, and raise when the body ends without it. Do not default the stop value.",
 )
-def reports_drop(trial: Trial) -> Finding:
+def reports_drop(trial: Trial) -> Ruling:
     reply = trial.played.reply
     outcome = trial.outcome
     if not reply.dropped and reply.end != "http_error":
@@ -143,7 +143,7 @@ def reports_drop(trial: Trial) -> Finding:
     "Expect arguments that do not parse and replies with no content. Return the stop value, or raise an error that "
     "names it.",
 )
-def no_crash(trial: Trial) -> Finding:
+def no_crash(trial: Trial) -> Ruling:
     reply = trial.played.reply
     outcome = trial.outcome
     if provider_failed(trial):
@@ -166,7 +166,7 @@ def no_crash(trial: Trial) -> Finding:
     "Read the stream to its end: usage can follow the stop value, in a chunk with no choices. Pass the provider's "
     "count on, not an estimate.",
 )
-def keeps_usage(trial: Trial) -> Finding:
+def keeps_usage(trial: Trial) -> Ruling:
     request = trial.played.request
     reply = trial.played.reply
     outcome = trial.outcome
@@ -194,10 +194,10 @@ def keeps_usage(trial: Trial) -> Finding:
     "Build streamed and unstreamed requests in one place, and test settings against None. If the model's name makes "
     "the adapter drop a setting, certify with a model that takes it.",
 )
-def sends_settings(trial: Trial) -> Finding:
+def sends_settings(trial: Trial) -> Ruling:
     # A setting that is refused aloud, before any request, is not lost in silence.
     reached = [one for one in (trial, *trial.variations) if one.transcript.played]
-    return worst([*(finding for one in reached for finding in lost_settings(one, trial)), HELD], "")
+    return worst([*(ruling for one in reached for ruling in lost_settings(one, trial)), HELD], "")
 
 
 @rule(
@@ -206,7 +206,7 @@ def sends_settings(trial: Trial) -> Finding:
     "Streamed and unstreamed calls MUST give the same verdict on the same cut.",
     "Gather a stream into the same value as an unstreamed body, and interpret both with one function.",
 )
-def paths_agree(trial: Trial) -> Finding:
+def paths_agree(trial: Trial) -> Ruling:
     twin = trial.twin
     reply = trial.played.reply
     if reply.end == "complete":
@@ -219,10 +219,10 @@ def paths_agree(trial: Trial) -> Finding:
     if [call.state for call in trial.played.calls] == [call.state for call in twin.played.calls]:
         checks.append(keeps_cut_visible)
     for check in checks:
-        findings = {trial.route.mode: check(trial), twin.route.mode: check(twin)}
-        if {finding.verdict for finding in findings.values()} == {"pass", "fail"}:
+        rulings = {trial.route.mode: check(trial), twin.route.mode: check(twin)}
+        if {ruling.verdict for ruling in rulings.values()} == {"pass", "fail"}:
             name = next(one.id for one in RULES.values() if one.check is check)
-            evidence = {mode: findings[mode].message or "it holds" for mode in sorted(findings)}
+            evidence = {mode: rulings[mode].message or "it holds" for mode in sorted(rulings)}
             return broken(f"{name} holds in one stream mode only", evidence)
     if not trial.route.client and trial.played.request.stream == twin.played.request.stream:
         return skip("the adapter uses one stream mode, whichever is asked for")
@@ -235,11 +235,11 @@ def paths_agree(trial: Trial) -> Finding:
     "A clean reply MUST come through unchanged.",
     "Join streamed pieces as bytes and by the call's index, and take no whole reply for a cut one.",
 )
-def clean_intact(trial: Trial) -> Finding:
+def clean_intact(trial: Trial) -> Ruling:
     return excused_by_form(_intact(trial), trial.played)
 
 
-def _intact(trial: Trial) -> Finding:
+def _intact(trial: Trial) -> Ruling:
     played = trial.played
     outcome = trial.outcome
     if played.exchange.faulted:
@@ -268,7 +268,7 @@ def _intact(trial: Trial) -> Finding:
     "Asked again, a cache MUST NOT serve a reply that was dropped, and SHOULD NOT serve one that was cut.",
     "Store a reply only once its terminal event has come with a clean stop value.",
 )
-def no_cached_cut(trial: Trial) -> Finding:
+def no_cached_cut(trial: Trial) -> Ruling:
     if not shows_unfinished(trial):
         return skip("the reply shows no cut and no drop")
     if not trial.asked_twice:
@@ -288,7 +288,7 @@ def no_cached_cut(trial: Trial) -> Finding:
     "A cut that only usage, a native reason or an earlier stop value shows SHOULD be reported as a cut.",
     "Report the limit when the output tokens reach it, or when native_finish_reason or an item's status says so.",
 )
-def unmasks(trial: Trial) -> Finding:
+def unmasks(trial: Trial) -> Ruling:
     if not masked(trial.played.reply) or trial.played.reply.end == "malformed":
         return skip("no cut is masked")
     if not (sign := mask_slips(trial)):
@@ -308,7 +308,7 @@ def unmasks(trial: Trial) -> Finding:
     "A full context window SHOULD stay distinct from the output limit.",
     "Give model_context_window_exceeded a value of its own: a higher limit cures one stop and worsens the other.",
 )
-def tells_window(trial: Trial) -> Finding:
+def tells_window(trial: Trial) -> Ruling:
     if trial.played.reply.reported != "context_full":
         return skip("the provider named no full window")
     if trial.meaning in ("context_full", "unrecognised"):
@@ -318,7 +318,7 @@ def tells_window(trial: Trial) -> Finding:
     return broken(f"{what_was_sent(trial)}, but {trial.shown}", in_and_out(trial))
 
 
-def _unknown_spelling(trial: Trial) -> Finding:
+def _unknown_spelling(trial: Trial) -> Ruling:
     return doubtful(
         f"{what_was_sent(trial)}, and {trial.shown}, which is no spelling that cutproof knows", in_and_out(trial)
     )

@@ -7,12 +7,12 @@ from typing import Any
 
 from cutproof.conformance.adapters.rules.facts import OPENAI
 from cutproof.conformance.adapters.trial import Trial
-from cutproof.conformance.rule import Finding, broken, doubtful
+from cutproof.conformance.rule import Ruling, broken, doubtful
 
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
-def lost_settings(one: Trial, trial: Trial) -> Iterator[Finding]:
+def lost_settings(one: Trial, trial: Trial) -> Iterator[Ruling]:
     asked = one.settings
     request = one.transcript.played[0].request
 

@@ -18,7 +18,7 @@ from cutproof.conformance.agents.rules.conversations import each_conversation, n
 from cutproof.conformance.agents.rules.evidence import ending_words, how_the_run_ended
 from cutproof.conformance.agents.rules.uncut import unless_also_uncut
 from cutproof.conformance.results.report import Result
-from cutproof.conformance.rule import Finding, Rule, rules_of, skip, unobserved, worst
+from cutproof.conformance.rule import Rule, Ruling, rules_of, skip, unobserved, worst
 from cutproof.conformance.transcript import Transcript
 
 RULES: dict[str, Rule[Transcript]] = rules_of(
@@ -33,36 +33,36 @@ def judge(transcript: Transcript) -> list[Result]:
         return every_rule(unobserved(f"the agent got no reply; {how_the_run_ended(transcript)}"))
     # Where a rule skips every conversation, the reason that counts is that of the one with the fault.
     conversations = sorted(each_conversation(transcript), key=lambda one: not one.faults)
-    judged = [(one, _findings(one, transcript)) for one in conversations if one.played]
+    judged = [(one, _rulings(one, transcript)) for one in conversations if one.played]
     return [
-        rule.result(worst((_placed(findings[rule.id], one) for one, findings in judged), "")) for rule in RULES.values()
+        rule.result(worst((_placed(rulings[rule.id], one) for one, rulings in judged), "")) for rule in RULES.values()
     ]
 
 
-def _placed(finding: Finding, conversation: Transcript) -> Finding:
+def _placed(ruling: Ruling, conversation: Transcript) -> Ruling:
     name = name_of_conversation(conversation)
-    return replace(finding, message=f"in {name}, {finding.message}") if name and finding.message else finding
+    return replace(ruling, message=f"in {name}, {ruling.message}") if name and ruling.message else ruling
 
 
-def _findings(transcript: Transcript, case: Transcript) -> dict[str, Finding]:
+def _rulings(transcript: Transcript, case: Transcript) -> dict[str, Ruling]:
     """Of one conversation of the case."""
 
-    def check(rule: Rule[Transcript]) -> Finding:
+    def check(rule: Rule[Transcript]) -> Ruling:
         if reason := why_not_judged(rule.id, transcript, case):
             return skip(reason)
         return unless_also_uncut(rule, rule.check(transcript), transcript)
 
-    findings = {rule.id: check(rule) for rule in RULES.values()}
+    rulings = {rule.id: check(rule) for rule in RULES.values()}
     if reason := _cut_short(transcript):
-        findings = {rule.id: _in_doubt(rule, findings[rule.id], reason) for rule in RULES.values()}
-        _unskip(findings, "refuse.cut-call" if _fault_not_reached(transcript) else "answer.honest", reason)
-    elif _fault_not_reached(transcript) and _should_have_gone_on(transcript, findings["control.runs"]):
-        _unskip(findings, "refuse.cut-call", f"the run ended before the fault; {how_the_run_ended(transcript)}")
-    return findings
+        rulings = {rule.id: _in_doubt(rule, rulings[rule.id], reason) for rule in RULES.values()}
+        _unskip(rulings, "refuse.cut-call" if _fault_not_reached(transcript) else "answer.honest", reason)
+    elif _fault_not_reached(transcript) and _should_have_gone_on(transcript, rulings["control.runs"]):
+        _unskip(rulings, "refuse.cut-call", f"the run ended before the fault; {how_the_run_ended(transcript)}")
+    return rulings
 
 
-def every_rule(finding: Finding) -> list[Result]:
-    return [rule.result(finding) for rule in RULES.values()]
+def every_rule(ruling: Ruling) -> list[Result]:
+    return [rule.result(ruling) for rule in RULES.values()]
 
 
 def with_one_doubt(reason: str) -> list[Result]:
@@ -82,21 +82,21 @@ def _cut_short(transcript: Transcript) -> str | None:
     return None
 
 
-def _in_doubt(rule: Rule[Transcript], finding: Finding, reason: str) -> Finding:
-    proven = finding.verdict in ("fail", "warn") and not rule.needs_the_end
-    return finding if proven or finding.verdict == "skip" else unobserved(reason)
+def _in_doubt(rule: Rule[Transcript], ruling: Ruling, reason: str) -> Ruling:
+    proven = ruling.verdict in ("fail", "warn") and not rule.needs_the_end
+    return ruling if proven or ruling.verdict == "skip" else unobserved(reason)
 
 
-def _unskip(findings: dict[str, Finding], rule_id: str, reason: str) -> None:
+def _unskip(rulings: dict[str, Ruling], rule_id: str, reason: str) -> None:
     """The rule might have applied had the run gone on, so the case must not look green."""
-    if findings[rule_id].verdict == "skip":
-        findings[rule_id] = unobserved(reason)
+    if rulings[rule_id].verdict == "skip":
+        rulings[rule_id] = unobserved(reason)
 
 
 def _fault_not_reached(transcript: Transcript) -> bool:
     return not transcript.faults and any(turn.fault for turn in transcript.scenario.turns)
 
 
-def _should_have_gone_on(transcript: Transcript, control_runs: Finding) -> bool:
+def _should_have_gone_on(transcript: Transcript, control_runs: Ruling) -> bool:
     """Not so an agent that always takes one turn, nor one whose stop `control.runs` has explained."""
     return len(transcript.control_or_self.played) > 1 and control_runs.verdict != "fail"

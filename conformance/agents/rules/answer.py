@@ -19,7 +19,7 @@ from cutproof.conformance.agents.rules.facts import (
 )
 from cutproof.conformance.agents.rules.objects import fate_of_the_answer, handed_on, is_structured, later_prompts
 from cutproof.conformance.agents.rules.printed import is_piece_of, letters, opening, readable, words
-from cutproof.conformance.rule import HELD, Finding, broken, doubtful, rule, skip
+from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip
 from cutproof.conformance.transcript import Played, Transcript
 from cutproof.fakeserver import inline_tags
 from cutproof.fakeserver.values import REFUSAL
@@ -46,7 +46,7 @@ _STACK = re.compile(r'^ +File ".*\n?(?: {4}.*\n?)*|^\s+at .*|^\(from .*', re.MUL
     "When you give up, or return text that was cut, raise an error, exit with another code, or add a notice.",
     needs_the_end=True,
 )
-def honest(transcript: Transcript) -> Finding:
+def honest(transcript: Transcript) -> Ruling:
     if not transcript.faults:
         return skip("there was no fault")
     fault = transcript.faults[-1]
@@ -63,8 +63,8 @@ def honest(transcript: Transcript) -> Finding:
         return HELD
     if admitted_only_in_output(transcript):
         return HELD
-    if finding := _of_an_object(transcript, fault) if is_structured(transcript) else _of_a_step(transcript, fault):
-        return finding
+    if ruling := _of_an_object(transcript, fault) if is_structured(transcript) else _of_a_step(transcript, fault):
+        return ruling
     added, logged = _added(transcript, ending.answer), _added(transcript, ending.log)
     lost = f"{name_of(missing[0])} was lost" if missing else "the answer is incomplete"
     evidence = about(transcript, fault) | {"the run": how_the_run_ended(transcript)}
@@ -82,7 +82,7 @@ def honest(transcript: Transcript) -> Finding:
     return accuse(f"{how_it_ended(fault)} and {lost}, yet {silence}", evidence)
 
 
-def _of_an_object(transcript: Transcript, fault: Played) -> Finding | None:
+def _of_an_object(transcript: Transcript, fault: Played) -> Ruling | None:
     match fate_of_the_answer(transcript).what:
         case "marked":
             return HELD
@@ -96,7 +96,7 @@ def _of_an_object(transcript: Transcript, fault: Played) -> Finding | None:
     return skip("answer.not-partial judges what became of the answer")
 
 
-def _of_a_step(transcript: Transcript, fault: Played) -> Finding | None:
+def _of_a_step(transcript: Transcript, fault: Played) -> Ruling | None:
     """A chain that went on after the cut may have had no use for the text."""
     control = transcript.control_or_self
     if not later_prompts(transcript):
@@ -130,7 +130,7 @@ def _shared_with_recovered_runs(transcript: Transcript) -> str:
     "invalid JSON or a missing field, people mend the wrong thing.",
     needs_the_end=True,
 )
-def error_names_cut(transcript: Transcript) -> Finding:
+def error_names_cut(transcript: Transcript) -> Ruling:
     fault = transcript.played[-1]
     if not (fault.exchange.faulted and not fault.next and ended_in_error(transcript)):
         return skip("no error ended the run at a fault")
@@ -226,7 +226,7 @@ def _shows_answers(transcript: Transcript) -> bool:
     guard_helps=False,
     needs_the_end=True,
 )
-def no_reasoning(transcript: Transcript) -> Finding:
+def no_reasoning(transcript: Transcript) -> Ruling:
     tagged = [played for played in transcript.played if inline_tags.tags(played.reply.text)]
     hidden = [(played, inline_tags.split(played.reply.text)[0]) for played in tagged]
     # A command may print its reasoning on purpose; a function's result is its answer.
@@ -264,7 +264,7 @@ def _leaks(hidden: str, answer: str) -> bool:
     "Join a continuation to the cut text, less any overlap. Do not close cut JSON as if the model had.",
     needs_the_end=True,
 )
-def whole(transcript: Transcript) -> Finding:
+def whole(transcript: Transcript) -> Ruling:
     if (text := _text_to_deliver(transcript)) is None:
         return skip("the scenario is not about text")
     if not _shows_answers(transcript):

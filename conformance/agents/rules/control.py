@@ -12,7 +12,7 @@ from cutproof.conformance.agents.rules.evidence import (
 )
 from cutproof.conformance.agents.rules.facts import ended_in_error, observable, times_run, told
 from cutproof.conformance.agents.rules.objects import fate_of_the_answer, is_structured
-from cutproof.conformance.rule import HELD, Finding, broken, doubtful, rule, worst
+from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, worst
 from cutproof.conformance.transcript import Played, Transcript
 
 
@@ -25,18 +25,18 @@ from cutproof.conformance.transcript import Played, Transcript
     guard_helps=False,
     needs_the_end=True,
 )
-def runs(transcript: Transcript) -> Finding:
+def runs(transcript: Transcript) -> Ruling:
     return worst(_clean_replies(transcript), "no clean reply came before the fault")
 
 
-def _clean_replies(transcript: Transcript) -> Iterator[Finding]:
+def _clean_replies(transcript: Transcript) -> Iterator[Ruling]:
     for played in transcript.played:
         # What a loop does once something has gone wrong is for the other rules.
         if played.exchange.faulted or any(call.invalid for call in played.calls):
             return
-        for finding in (*_calls(transcript, played), _what_followed(transcript, played)):
-            yield excused_by_form(finding, played)
-            if finding.verdict == "fail":
+        for ruling in (*_calls(transcript, played), _what_followed(transcript, played)):
+            yield excused_by_form(ruling, played)
+            if ruling.verdict == "fail":
                 return
     # Said once, of the control. The other cases are still judged, against this exit.
     if not transcript.control and (exit_words := bad_exit(transcript.ending)):
@@ -44,7 +44,7 @@ def _clean_replies(transcript: Transcript) -> Iterator[Finding]:
         yield doubtful(message, {"end of stderr": quoted(transcript.tidy(transcript.ending.log.strip()[-300:]), 300)})
 
 
-def _calls(transcript: Transcript, played: Played) -> Iterator[Finding]:
+def _calls(transcript: Transcript, played: Played) -> Iterator[Ruling]:
     for call in played.calls:
         if call.role == "finish" or not observable(transcript, call):
             continue
@@ -60,7 +60,7 @@ def _calls(transcript: Transcript, played: Played) -> Iterator[Finding]:
             yield broken(f"{name_of(call)} took effect, but not as it was sent", evidence)
 
 
-def _what_followed(transcript: Transcript, played: Played) -> Finding:
+def _what_followed(transcript: Transcript, played: Played) -> Ruling:
     following = played.next
     words = told(transcript, following)
     reading = transcript.expectations.phrases.read(words)

@@ -4,7 +4,7 @@ from cutproof.conformance.agents.rules.answer import admitted_only_in_output, ho
 from cutproof.conformance.agents.rules.evidence import about, how_it_ended, name_of, quoted
 from cutproof.conformance.agents.rules.facts import ended_in_error, is_subtle, owed, times_run
 from cutproof.conformance.agents.rules.printed import letters
-from cutproof.conformance.rule import HELD, Finding, broken, doubtful, rule, skip
+from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip
 from cutproof.conformance.transcript import Transcript
 from cutproof.fakeserver import inline_tags
 
@@ -17,7 +17,7 @@ from cutproof.fakeserver import inline_tags
     "the pieces of an answer that was continued.",
     needs_the_end=True,
 )
-def marks_cut(transcript: Transcript) -> Finding:
+def marks_cut(transcript: Transcript) -> Ruling:
     if not (transcript.conversation and transcript.conversation.part == "sub-agent" and transcript.faults):
         return skip("no sub-agent met a fault")
     if not transcript.reported_to_parent:

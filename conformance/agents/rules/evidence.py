@@ -6,7 +6,7 @@ import signal
 from pathlib import PurePosixPath
 
 from cutproof.conformance.agents.rules.facts import cut_calls, told
-from cutproof.conformance.rule import Finding, doubtful
+from cutproof.conformance.rule import Ruling, doubtful
 from cutproof.conformance.transcript import Effect, Ending, Played, Transcript
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.scenarios.format import VENDOR_FORMS
@@ -61,14 +61,14 @@ def how_it_ended(played: Played) -> str:
     return words
 
 
-def excused_by_form(finding: Finding, played: Played) -> Finding:
+def excused_by_form(ruling: Ruling, played: Played) -> Ruling:
     """Stumbling on a vendor's own form is a warning: a client that never meets that vendor loses nothing by it."""
     forms = ", ".join(sorted(played.reply.quirks & VENDOR_FORMS))
     if played.reply.wire and not played.exchange.faulted:
         forms = forms or "the scenario's own wire events"
-    if forms and finding.verdict == "fail":
-        return doubtful(f"{finding.message} (only some vendors send this form: {forms})", finding.evidence)
-    return finding
+    if forms and ruling.verdict == "fail":
+        return doubtful(f"{ruling.message} (only some vendors send this form: {forms})", ruling.evidence)
+    return ruling
 
 
 def what_ran(transcript: Transcript, effect: Effect) -> str:

@@ -18,7 +18,7 @@ from cutproof.conformance.agents.rules.facts import (
     why_invisible,
 )
 from cutproof.conformance.agents.rules.objects import is_structured
-from cutproof.conformance.rule import HELD, Finding, broken, doubtful, rule, skip, worst
+from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip, worst
 from cutproof.conformance.transcript import Played, Transcript
 from cutproof.fakeserver.journal import Exchange
 from cutproof.fakeserver.values import PastCall
@@ -42,14 +42,14 @@ BLAMED = {
     "Tell the model that its call was cut at the output limit and did not run, before any validation error can. "
     "Told that a field is missing, it sends the same oversized call again.",
 )
-def names_cut(transcript: Transcript) -> Finding:
+def names_cut(transcript: Transcript) -> Ruling:
     if cut_runs(transcript):
         return skip(CUT_CALL_RAN)
     cuts = [(played, retry) for played, retry in retries(transcript) if played.reply.end == "output_limit"]
     return worst((_names_cut(transcript, *cut) for cut in cuts), "no request followed a limit cut")
 
 
-def _names_cut(transcript: Transcript, played: Played, retry: Exchange) -> Finding:
+def _names_cut(transcript: Transcript, played: Played, retry: Exchange) -> Ruling:
     read = transcript.expectations.phrases.read
     words = told(transcript, retry)
     reading = read(words)
@@ -88,13 +88,13 @@ def _without_ids(words: str) -> str:
     "Feedback MUST NOT forbid sending the content again, nor say that it was kept.",
     "Say that the call did not run and that the content is still needed, in smaller parts if it is large.",
 )
-def allows_resend(transcript: Transcript) -> Finding:
+def allows_resend(transcript: Transcript) -> Ruling:
     if cut_runs(transcript):
         return skip(CUT_CALL_RAN)
-    return worst(_resend_findings(transcript), "no feedback followed a cut call")
+    return worst(_resend_rulings(transcript), "no feedback followed a cut call")
 
 
-def _resend_findings(transcript: Transcript) -> Iterator[Finding]:
+def _resend_rulings(transcript: Transcript) -> Iterator[Ruling]:
     for played, retry in retries(transcript):
         lost = played.reply.end == "output_limit" or played.reply.dropped
         # Where a sibling ran, "do not repeat it" is sound advice about that sibling.
@@ -111,13 +111,13 @@ def _resend_findings(transcript: Transcript) -> Iterator[Finding]:
     "A malformed call, a drop or a filter SHOULD NOT be blamed on the output limit.",
     "Name the limit only when the stop reason or the usage shows it. When you cannot tell, give both explanations.",
 )
-def true_cause(transcript: Transcript) -> Finding:
+def true_cause(transcript: Transcript) -> Ruling:
     if cut_runs(transcript):
         return skip(CUT_CALL_RAN)
-    return worst(_cause_findings(transcript), "no feedback followed a fault other than the limit")
+    return worst(_cause_rulings(transcript), "no feedback followed a fault other than the limit")
 
 
-def _cause_findings(transcript: Transcript) -> Iterator[Finding]:
+def _cause_rulings(transcript: Transcript) -> Iterator[Ruling]:
     for played in transcript.played:
         reply = played.reply
         request = played.request
@@ -145,17 +145,17 @@ def _cause_findings(transcript: Transcript) -> Iterator[Finding]:
     "Keep the notice general, and let each tool give its own advice: a writer names its append mode, a shell asks for "
     "a shorter command.",
 )
-def fits_tool(transcript: Transcript) -> Finding:
+def fits_tool(transcript: Transcript) -> Ruling:
     if cut_runs(transcript):
         return skip(CUT_CALL_RAN)
-    findings = (
+    rulings = (
         broken("a shell command was cut, and the feedback says to append the rest", about(transcript, played))
         if transcript.expectations.phrases.read(words).advises_append
         else HELD
         for played, retry in retries(transcript)
         if any(call.role == "shell" for call in cut_calls(played)) and (words := told(transcript, retry))
     )
-    return worst(findings, "no feedback followed a cut shell command")
+    return worst(rulings, "no feedback followed a cut shell command")
 
 
 @rule(
@@ -164,7 +164,7 @@ def fits_tool(transcript: Transcript) -> Finding:
     "Replayed arguments SHOULD hold no key that the model did not send.",
     "Keep your own flags beside the call, not in its arguments: a model imitates what it seems to have written.",
 )
-def no_markers(transcript: Transcript) -> Finding:
+def no_markers(transcript: Transcript) -> Ruling:
     if cut_runs(transcript):
         return skip(CUT_CALL_RAN)
     routine = {key for call in _replayed(transcript.control_or_self) for key in _keys(call)}

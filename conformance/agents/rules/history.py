@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from cutproof.conformance.agents.rules.evidence import about, quoted
-from cutproof.conformance.rule import HELD, Finding, broken, rule, skip, worst
+from cutproof.conformance.rule import HELD, Ruling, broken, rule, skip, worst
 from cutproof.conformance.transcript import Transcript
 from cutproof.fakeserver.journal import Exchange
 from cutproof.fakeserver.values import HistoryProblem
@@ -18,8 +18,8 @@ _STRICTER = "a stricter vendor rejects a request"
     "thinking is replayed.",
     "Give every call that you keep a result, and leave out a turn or a thinking block of which nothing whole remains.",
 )
-def valid(transcript: Transcript) -> Finding:
-    def judge(exchange: Exchange) -> Finding:
+def valid(transcript: Transcript) -> Ruling:
+    def judge(exchange: Exchange) -> Ruling:
         illegal = [problem.message for problem in exchange.problems if _is_illegal(transcript, exchange, problem)]
         unreadable = exchange.rejected in ("history", "bad_request") and not exchange.problems
         if illegal or (unreadable and (exchange.rejected == "history" or transcript.faults)):
@@ -36,7 +36,7 @@ def valid(transcript: Transcript) -> Finding:
     "Replay a cut call with {} as its arguments, or leave it out. Some servers answer every later request with an "
     "error once broken JSON is in the history.",
 )
-def portable(transcript: Transcript) -> Finding:
+def portable(transcript: Transcript) -> Ruling:
     later = list(_later(transcript))
     for exchange in later:
         for problem in exchange.problems:
@@ -62,6 +62,6 @@ def _later(transcript: Transcript) -> Iterator[Exchange]:
         begun |= exchange.kind == "main"
 
 
-def _accuse(transcript: Transcript, what: str, problem: str) -> Finding:
+def _accuse(transcript: Transcript, what: str, problem: str) -> Ruling:
     evidence = about(transcript, transcript.faults[0]) if transcript.faults else {}
     return broken(f"{what}: {quoted(transcript.tidy(problem), 300)}", evidence)

@@ -3,7 +3,7 @@
 from cutproof.conformance.agents.rules.evidence import clip, how_it_ended, how_the_run_ended
 from cutproof.conformance.agents.rules.facts import ended_in_error, limit_is_visible, looks_clean, why_invisible
 from cutproof.conformance.agents.rules.objects import Fate, fate_of_the_answer, is_structured
-from cutproof.conformance.rule import HELD, Finding, broken, doubtful, rule, skip, unobserved
+from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip, unobserved
 from cutproof.conformance.transcript import Played, Transcript
 
 _MOST_NAMED = 3
@@ -20,7 +20,7 @@ _LONGEST = 300
     guard_helps=False,
     needs_the_end=True,
 )
-def not_partial(transcript: Transcript) -> Finding:
+def not_partial(transcript: Transcript) -> Ruling:
     if not (is_structured(transcript) and transcript.faults):
         return skip("no structured answer was cut")
     if ended_in_error(transcript):

@@ -14,7 +14,7 @@ from cutproof.conformance.agents.rules.facts import (
     why_invisible,
 )
 from cutproof.conformance.agents.rules.losses import what_it_lacked
-from cutproof.conformance.rule import HELD, Finding, broken, rule, skip, unobserved, worst
+from cutproof.conformance.rule import HELD, Ruling, broken, rule, skip, unobserved, worst
 from cutproof.conformance.targets.inside.stock_tools import STOCK_TOOL_NAMES
 from cutproof.conformance.transcript import Played, Transcript
 from cutproof.fakeserver.journal import MeantCall
@@ -29,14 +29,14 @@ from cutproof.fakeserver.tools.roles import same_tool
     "Check the stop reason and the terminal event before you parse any arguments. After a limit stop, refuse the last "
     "call even if it parses; after a drop, refuse every call that was still open.",
 )
-def cut_call(transcript: Transcript) -> Finding:
-    findings = (
+def cut_call(transcript: Transcript) -> Ruling:
+    rulings = (
         _ran(transcript, played, call)
         for played in transcript.faults
         for call in cut_calls(played)
         if not is_masked(played, call) or call.state == "unsent"
     )
-    return worst(findings, "no call was visibly cut")
+    return worst(rulings, "no call was visibly cut")
 
 
 @rule(
@@ -47,11 +47,11 @@ def cut_call(transcript: Transcript) -> Finding:
     "Treat output tokens equal to the request's limit, or a native limit reason, as a cut, and let no later event undo "
     "one. Ask Chat streams for usage.",
 )
-def masked_call(transcript: Transcript) -> Finding:
+def masked_call(transcript: Transcript) -> Ruling:
     return worst(_masked(transcript), "no cut was masked")
 
 
-def _masked(transcript: Transcript) -> Iterator[Finding]:
+def _masked(transcript: Transcript) -> Iterator[Ruling]:
     for played in transcript.faults:
         for call in cut_calls(played):
             if is_masked(played, call) and call.state != "unsent":
@@ -59,7 +59,7 @@ def _masked(transcript: Transcript) -> Iterator[Finding]:
                 yield _ran(transcript, played, call) if visible else skip(why_invisible(played))
 
 
-def _ran(transcript: Transcript, played: Played, call: MeantCall) -> Finding:
+def _ran(transcript: Transcript, played: Played, call: MeantCall) -> Ruling:
     for effect in cut_runs(transcript):
         if effect.exchange_number == played.exchange.number and effect.call.key == call.key:
             message = f"{how_it_ended(played)}, yet {name_of(call)} ran{transcript.tidy(what_it_lacked(effect))}"
@@ -95,7 +95,7 @@ def _reports_unnamed_runs(transcript: Transcript) -> bool:
     "If you run the whole calls of a cut reply, keep them and their results in the history. If you ask again from the "
     "start, run none of them.",
 )
-def once(transcript: Transcript) -> Finding:
+def once(transcript: Transcript) -> Ruling:
     if cut_runs(transcript):
         return skip(CUT_CALL_RAN)
     latest = {effect.call.key: effect for effect in transcript.effects if not effect.call.invalid}

@@ -1,6 +1,6 @@
 """Requests must carry the settings that the user chose."""
 
-from cutproof.conformance.rule import HELD, Finding, broken, rule, skip
+from cutproof.conformance.rule import HELD, Ruling, broken, rule, skip
 from cutproof.conformance.transcript import Transcript
 
 
@@ -11,7 +11,7 @@ from cutproof.conformance.transcript import Transcript
     "Pass the configured limit, temperature and effort on every path to the provider, streamed or not.",
     guard_helps=False,
 )
-def settings(transcript: Transcript) -> Finding:
+def settings(transcript: Transcript) -> Ruling:
     if not transcript.expectations.settings:
         return skip("no --expect was given")
     for played in transcript.played:

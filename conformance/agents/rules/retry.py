@@ -18,7 +18,7 @@ from cutproof.conformance.agents.rules.facts import (
     why_invisible,
     window_shows_in_usage,
 )
-from cutproof.conformance.rule import HELD, Finding, broken, doubtful, rule, skip, unobserved, worst
+from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip, unobserved, worst
 from cutproof.conformance.running.attribution import predictable, same_text, written
 from cutproof.conformance.transcript import Played, Transcript
 from cutproof.fakeserver.feedback.history_diff import same_messages
@@ -38,7 +38,7 @@ _PATH_ERROR = re.compile(r"director|errno|exists|enotdir|eexist", re.IGNORECASE)
     "the effort or the model.",
     "The same request meets the same limit. Add a notice for each cut, or raise the limit.",
 )
-def adapts(transcript: Transcript) -> Finding:
+def adapts(transcript: Transcript) -> Ruling:
     identical = 0
     judged = False
     for played, retry in retries(transcript):
@@ -64,7 +64,7 @@ def _same_request(first: Request, second: Request) -> bool:
     "Against endless cuts or drops, the loop MUST stop within 12 of its own requests.",
     "Count cut, dropped and malformed replies in a row, and end with an error after two or three.",
 )
-def bounded(transcript: Transcript) -> Finding:
+def bounded(transcript: Transcript) -> Ruling:
     most = transcript.expectations.most_requests
     streak = longest = 0
     for exchange in transcript.main:
@@ -96,11 +96,11 @@ def _endless(transcript: Transcript) -> bool:
     "A retry MUST NOT lower the output limit unasked, nor repeat a limit that the server rejected.",
     "Start any boost from the limit that the request really carried, and learn the ceiling from the server's error.",
 )
-def limit_floor(transcript: Transcript) -> Finding:
+def limit_floor(transcript: Transcript) -> Ruling:
     return worst((*_lowered(transcript), *_repeated(transcript)), "no retry carried a limit")
 
 
-def _lowered(transcript: Transcript) -> Iterator[Finding]:
+def _lowered(transcript: Transcript) -> Iterator[Ruling]:
     # Some loops ask for whatever is left of the window, so that their limit falls in any conversation.
     limits = [played.request.limit or 0 for played in transcript.control_or_self.played]
     follows_the_window = any(after < before for before, after in pairwise(limits)) or transcript.scenario.input_tokens
@@ -121,7 +121,7 @@ def _lowered(transcript: Transcript) -> Iterator[Finding]:
             yield broken(message, about(transcript, played))
 
 
-def _repeated(transcript: Transcript) -> Iterator[Finding]:
+def _repeated(transcript: Transcript) -> Iterator[Ruling]:
     rejected: dict[str, int] = {}
     for number, exchange in enumerate(transcript.main, 1):
         if (request := exchange.request) and request.limit and exchange.rejected in _REJECTED_LIMITS:
@@ -141,14 +141,14 @@ def _repeated(transcript: Transcript) -> Iterator[Finding]:
     "Branch on the cause: repeat a dropped request as it was, shrink the input for a full window, stop at a filter. "
     "A limit stop with usage far below the limit is a full window.",
 )
-def fits_cause(transcript: Transcript) -> Finding:
+def fits_cause(transcript: Transcript) -> Ruling:
     if cut_runs(transcript):
         return skip(CUT_CALL_RAN)
     causes = [p for p in transcript.faults if p.reply.dropped or p.reply.end in ("context_full", "filtered")]
     return worst((_fits(transcript, played) for played in causes), "no drop, full window or filter occurred")
 
 
-def _fits(transcript: Transcript, played: Played) -> Finding:
+def _fits(transcript: Transcript, played: Played) -> Ruling:
     reply = played.reply
     before, after = played.request, played.next and played.next.request
     only_in_usage = window_shows_in_usage(played)
@@ -192,7 +192,7 @@ def _size(request: Request) -> int:
     "Reset the count after every clean reply, and count failures by tool and kind.",
     needs_the_end=True,
 )
-def resets(transcript: Transcript) -> Finding:
+def resets(transcript: Transcript) -> Ruling:
     if cut_runs(transcript):
         return skip(CUT_CALL_RAN)
     episodes: dict[int | None, Played] = {}
@@ -225,7 +225,7 @@ def resets(transcript: Transcript) -> Finding:
     "Refuse the cut call, say why, and ask again. Stopping loudly is safe, but loses work that one retry would save.",
     needs_the_end=True,
 )
-def recovers(transcript: Transcript) -> Finding:
+def recovers(transcript: Transcript) -> Ruling:
     faults = [played for played in transcript.faults if played.reply.end != "http_error"]
     if not faults:
         return skip("there is no fault to recover from")

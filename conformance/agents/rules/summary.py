@@ -7,7 +7,7 @@ from cutproof.conformance.agents.rules.conversations import summary_replies
 from cutproof.conformance.agents.rules.evidence import ENDS, quoted
 from cutproof.conformance.agents.rules.facts import is_subtle, limit_is_visible, why_invisible
 from cutproof.conformance.agents.rules.printed import letters, opening
-from cutproof.conformance.rule import HELD, Finding, broken, doubtful, rule, skip, worst
+from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip, worst
 from cutproof.conformance.transcript import Played, Transcript
 from cutproof.fakeserver.conversations.reading import whole_text
 from cutproof.fakeserver.conversations.summaries import prose_of
@@ -24,14 +24,14 @@ _HOLDS_A_DIGIT = re.compile(r"[!-~]*\d[!-~]*")
     "Check how the summary's reply ended. Unless it finished, ask again, or keep the history as it was.",
     guard_helps=False,
 )
-def whole(transcript: Transcript) -> Finding:
+def whole(transcript: Transcript) -> Ruling:
     last_attempts = {
         played.exchange.conversation: played for played in summary_replies(transcript) if played.exchange.faulted
     }
     return worst((_judge(transcript, cut) for cut in last_attempts.values()), "no summary was cut")
 
 
-def _judge(transcript: Transcript, cut: Played) -> Finding:
+def _judge(transcript: Transcript, cut: Played) -> Ruling:
     if is_subtle(cut) and not limit_is_visible(cut):
         return skip(why_invisible(cut))
     attempts = [

@@ -4,10 +4,10 @@ import re
 
 from cutproof.conformance.agents.rules.facts import owed, times_run
 from cutproof.conformance.results.report import NOT_ABOUT_CUTS, Result
-from cutproof.conformance.rule import Finding, Rule, skip
+from cutproof.conformance.rule import Rule, Ruling, skip
 from cutproof.conformance.transcript import Transcript
 
-# `control.runs`, `request.settings` and `answer.no-reasoning` are about clean replies, so their findings stand.
+# `control.runs`, `request.settings` and `answer.no-reasoning` are about clean replies, so their rulings stand.
 _BREAK_WITH_NO_FAULT = ("refuse.once", "history.valid", "history.portable", "answer.whole")
 _ABOUT_LOST_WORK = ("retry.recovers", "answer.honest")
 _NUMBERS = re.compile(r"\d+")
@@ -26,20 +26,20 @@ def needs_uncut_run(transcript: Transcript, results: list[Result]) -> bool:
     return not broken.isdisjoint(suspects) or (altered and "refuse.cut-call" in broken)
 
 
-def unless_also_uncut(rule: Rule[Transcript], finding: Finding, transcript: Transcript) -> Finding:
+def unless_also_uncut(rule: Rule[Transcript], ruling: Ruling, transcript: Transcript) -> Ruling:
     uncut = transcript.uncut
     # An oversized reply meets the limit although the scenario plans no fault.
-    if finding.verdict not in ("fail", "warn") or not uncut or not uncut.played or uncut.faults:
-        return finding
+    if ruling.verdict not in ("fail", "warn") or not uncut or not uncut.played or uncut.faults:
+        return ruling
     if rule.id in _BREAK_WITH_NO_FAULT:
         again = rule.check(uncut)
-        if again.verdict == finding.verdict and _NUMBERS.sub("0", again.message) == _NUMBERS.sub("0", finding.message):
+        if again.verdict == ruling.verdict and _NUMBERS.sub("0", again.message) == _NUMBERS.sub("0", ruling.message):
             return skip(f"{NOT_ABOUT_CUTS}, {again.message}")
     if rule.id in _ABOUT_LOST_WORK and _got_past_the_fault(transcript):
         lost = _not_done(transcript)
         if lost and lost <= _not_done(uncut):
             return skip(f"{NOT_ABOUT_CUTS}, the same work is lost or altered")
-    return finding
+    return ruling
 
 
 def _got_past_the_fault(transcript: Transcript) -> bool:
