@@ -6,8 +6,9 @@ from contextvars import ContextVar
 from dataclasses import replace
 from urllib.parse import urlsplit
 
+from cutproof.guard.clients.messages import to_bytes
 from cutproof.guard.clients.runners import AsyncDriver, AsyncOpened, Driver, Opened
-from cutproof.guard.clients.signing import Signer, signer_of
+from cutproof.guard.clients.signing import Signer
 from cutproof.guard.wire.gate import Gate
 from cutproof.guard.wire.guarded import GuardedRequest
 from cutproof.guard.wire.seam import ClientRequest, Headers, Send
@@ -26,31 +27,32 @@ def admit(gate: Gate, url: str, headers: Headers, body: bytes) -> "Admitted | No
     if outer and (gate.policy.observe or not outer.policy.observe):
         return None
     parts = urlsplit(url)
-    signer = signer_of(headers)
+    host = parts.netloc.rpartition("@")[2]
+    target = f"{parts.path}?{parts.query}" if parts.query else parts.path
+    # Clients leave the scheme's own port out of the Host header.
+    signed_host = host.lower().removesuffix(":443" if parts.scheme == "https" else ":80")
+    signer = Signer.verified("POST", to_bytes(target), headers, body, host=to_bytes(signed_host), in_process=True)
     request = ClientRequest(
-        origin=f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}",
-        target=f"{parts.path}?{parts.query}" if parts.query else parts.path,
-        headers=headers,
-        body=body,
-        signature_binds=signer is None,
+        origin=f"{parts.scheme}://{host}", target=target, headers=headers, body=body, signature_binds=signer is None
     )
     guarded = gate.admit(request)
-    return Admitted(guarded, gate, signer, body) if guarded else None
+    return Admitted(guarded, gate, signer, request) if guarded else None
 
 
 class Admitted:
-    def __init__(self, guarded: GuardedRequest, gate: Gate, signer: Signer | None, body: bytes) -> None:
+    def __init__(self, guarded: GuardedRequest, gate: Gate, signer: Signer | None, request: ClientRequest) -> None:
         self.guarded = guarded
         self.ends_in_process = False
         """An application in this process serves the request. Any model call that it makes is one of its own."""
         self._gate = gate
         self._signer = signer
-        self._signed_body: bytes | None = body
+        self._target = to_bytes(request.target)
+        self._signed_body: bytes | None = request.body
 
     @contextmanager
     def attempt(self, command: Send) -> Iterator[Send]:
         if self._signer and command.body != self._signed_body:
-            command = self._signer.sign(command)
+            command = replace(command, headers=self._signer.sign("POST", self._target, command.headers, command.body))
         self._signed_body = None  # A signature gets stale, so the client's own serves the first attempt at most.
         if self.ends_in_process:
             yield command

@@ -21,6 +21,11 @@ from cutproof.guard.wire.gate import Gate
 from cutproof.guard.wire.seam import Head, Send
 
 _READ_BYTES = 64 * 1024
+_INTERNALS = {
+    *("_base_url", "_build_url", "_json_serialize", "_prepare_headers", "_raise_for_status", "_read_bufsize"),
+    *("_response_class", "auto_decompress", "timeout", "_body", "_connection", "_response_eof"),
+}
+"""What the guard uses of a session and of a response."""
 
 
 def patches(module: ModuleType, installed_gate: Callable[[], Gate | None]) -> list[Patch]:
@@ -59,8 +64,10 @@ def patches(module: ModuleType, installed_gate: Callable[[], Gate | None]) -> li
         )
 
     session = module.ClientSession
-    if not hasattr(session, "_build_url") or not hasattr(session, "timeout"):
-        raise AttributeError("it is older than 3.8")
+    # A session has to be made in an event loop, so its own list of its attributes is asked.
+    has = {*dir(session), *getattr(session, "ATTRS", ()), *dir(module.ClientResponse)}
+    if missing := _INTERNALS - has:
+        raise AttributeError(f"it has no {min(missing)}")
     return [
         Patch(session, "_request", 3, wrap),
         Patch(session, "request", 3, wrap_request),

@@ -10,7 +10,7 @@ from botocore import exceptions  # type: ignore[import-untyped]
 from botocore.awsrequest import AWSResponse, HeadersDict  # type: ignore[import-untyped]
 
 from cutproof.guard.clients.admission import AdmittedDriver, admit
-from cutproof.guard.clients.messages import in_memory, is_json, is_model_url, raw_headers, text_headers
+from cutproof.guard.clients.messages import is_model_url, peek_body, raw_headers, text_headers
 from cutproof.guard.clients.patches import Method, Patch
 from cutproof.guard.clients.runners import Opened, Runner
 from cutproof.guard.clients.urllib3_bodies import HEADER_ENCODING, GuardedResponse, errors_with, opened
@@ -34,11 +34,11 @@ def patches(endpoint_module: ModuleType, installed_gate: Callable[[], Gate | Non
 
 
 def _guard(gate: Gate, request: Any, send: Callable[[Any], Any]) -> Any:
-    body = in_memory(request.body)
-    if body is None and hasattr(request.body, "read") and is_json(request.headers.get("content-type", "")):
+    body, unread = peek_body(request.body, request.headers.get("content-type"))
+    if unread is not request.body:
         # `invoke_model` takes a file. botocore rewinds it for a retry through its own request.
         request = copy(request)
-        request.body = body = in_memory(request.body.read())
+        request.body = unread
     headers = raw_headers(request.headers.items(), HEADER_ENCODING)
     if body is None or not (admitted := admit(gate, request.url, headers, body)):
         return send(request)

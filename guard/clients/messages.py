@@ -1,8 +1,10 @@
 """Turns the URLs, headers and bodies that HTTP clients hold into the guard's plain values."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import partial
 from http import HTTPStatus
 from io import BytesIO
+from itertools import chain
 from typing import Any
 from urllib.parse import unquote
 
@@ -11,6 +13,7 @@ from cutproof.guard.wire.headers import without
 from cutproof.guard.wire.seam import Head, Headers
 
 MOST_UPLOAD_BYTES = 64 * 1024 * 1024
+_UPLOAD_BLOCK_BYTES = 16 * 1024
 
 
 def is_model_url(url: str) -> bool:
@@ -66,6 +69,23 @@ class Upload:
 
     def body(self) -> bytes | None:
         return b"".join(self.chunks) if self.may_be_for_a_model else None
+
+
+def peek_body(source: Any, content_type: str | bytes | None) -> tuple[bytes | None, Any]:
+    """A blocking client's body if it could be a model request's, and a source that still has all of it to send."""
+    body = in_memory(source)
+    upload = Upload(content_type)
+    if body is not None or source is None or not upload.may_be_for_a_model:
+        return body, source
+    blocks = iter(partial(_block, source), b"") if hasattr(source, "read") else source
+    rest: Iterator[bytes] = (to_bytes(block) if isinstance(block, str) else block for block in blocks)
+    while upload.may_be_for_a_model and (chunk := next(rest, None)) is not None:
+        upload.add(chunk)
+    return upload.body(), chain(upload.chunks, rest)
+
+
+def _block(file: Any) -> bytes | str:
+    return file.read(_UPLOAD_BLOCK_BYTES) or b""
 
 
 def is_json(content_type: str | bytes) -> bool:

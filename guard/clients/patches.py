@@ -1,5 +1,6 @@
 """Wraps methods of other packages, without importing one that the program has not."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
@@ -85,7 +86,7 @@ class Patches(MetaPathFinder):
         except Exception as error:  # Whatever a version does differently, the program's import has to succeed.
             if name not in self._warned:
                 self._warned.add(name)
-                log.warning("this version of %s cannot be instrumented, and is left alone: %r", name, error)
+                _warn(f"this version of {name} cannot be instrumented, so cutproof leaves it unguarded: {error!r}")
             return
         with self._lock:
             if self._users:
@@ -99,6 +100,13 @@ class Patches(MetaPathFinder):
             wrapper = wraps(original)(patch.wrap(original))
             self._wrappers[place] = wrapper, original
             setattr(*place, wrapper)
+
+
+def _warn(message: str) -> None:
+    """The guard's log is silent in a program that has set up no logging, and this must not go unseen."""
+    above = logging.getLogger("cutproof")
+    is_heard = above.hasHandlers() or any(not isinstance(each, logging.NullHandler) for each in log.handlers)
+    (log if is_heard else above).warning("%s", message)
 
 
 class _ThenPatch(Loader):

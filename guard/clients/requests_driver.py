@@ -1,8 +1,6 @@
 """The guard in requests."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import chain
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -13,21 +11,17 @@ from requests.structures import CaseInsensitiveDict
 
 from cutproof.guard.clients.admission import AdmittedDriver, admit
 from cutproof.guard.clients.messages import (
-    Upload,
     as_decoded,
-    in_memory,
     is_model_url,
+    peek_body,
     raw_headers,
     text_headers,
-    to_bytes,
 )
 from cutproof.guard.clients.patches import Method, Patch
 from cutproof.guard.clients.runners import Opened, Runner
 from cutproof.guard.clients.urllib3_bodies import HEADER_ENCODING, GuardedResponse, errors_with, opened
 from cutproof.guard.wire.gate import Gate
 from cutproof.guard.wire.seam import Head, Send
-
-_UPLOAD_BLOCK_BYTES = 16 * 1024
 
 
 def patches(module: ModuleType, installed_gate: Callable[[], Gate | None]) -> list[Patch]:
@@ -58,37 +52,25 @@ class _GuardedAdapter:
     def send(self, request: Any, **options: Any) -> Any:
         if request.method != "POST":
             return self._adapter.send(request, **options)
-        body, unread = _body(request)
+        body, unread = peek_body(request.body, request.headers.get("content-type"))
         headers = raw_headers(request.headers.items(), HEADER_ENCODING)
         if body is None or not (admitted := admit(self._gate, request.url, headers, body)):
-            response = self._adapter.send(unread, **options)
-            response.request = request
-            return response
+            return self._pass_on(request, unread, options)
         driver = _Driver(request, self._adapter, options)
         runner = Runner(admitted.guarded, AdmittedDriver(admitted, driver))
         raw = GuardedResponse(runner.start(), runner, driver.latest)
         # This method keeps no state, and a custom adapter need not have it.
         return HTTPAdapter.build_response(self._adapter, request, raw)
 
-
-def _body(request: Any) -> tuple[bytes | None, Any]:
-    """The body, if it could be a model request's, and a request that still has all of it to send."""
-    source = request.body
-    body = in_memory(source)
-    upload = Upload(request.headers.get("content-type"))
-    if body is not None or source is None or not upload.may_be_for_a_model:
-        return body, request
-    blocks = iter(partial(_block, source), b"") if hasattr(source, "read") else source
-    rest: Iterator[bytes] = (to_bytes(block) if isinstance(block, str) else block for block in blocks)
-    while upload.may_be_for_a_model and (chunk := next(rest, None)) is not None:
-        upload.add(chunk)
-    unread = request.copy()
-    unread.body = chain(upload.chunks, rest)
-    return upload.body(), unread
-
-
-def _block(file: Any) -> bytes | str:
-    return file.read(_UPLOAD_BLOCK_BYTES) or b""
+    def _pass_on(self, request: Any, unread: object, options: dict[str, Any]) -> Any:
+        if unread is request.body:
+            return self._adapter.send(request, **options)
+        # The request keeps its own body, which requests rewinds for a redirect.
+        begun = request.copy()
+        begun.body = unread
+        response = self._adapter.send(begun, **options)
+        response.request = request
+        return response
 
 
 class _Driver:

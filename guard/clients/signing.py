@@ -1,95 +1,151 @@
-"""Signs an attempt as its client signed the request.
+"""Renews a SigV4 signature, for an attempt with another body or for a proxied request with another host.
 
-boto3, LiteLLM and the SDKs of Anthropic and OpenAI all sign with botocore. So the guard notes which signer made each
-model request's signature, and asks that one again. It never looks for credentials itself, and so cannot pick others.
+A request is signed again only with a secret that reproduces the client's own signature. So the guard cannot pick other
+credentials than the client did, and the proxy signs nothing for a caller that could not have signed it.
 """
 
+import hmac
+import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from hashlib import sha256
-from importlib import import_module
+from time import time
 from typing import Any
+from urllib.parse import quote, unquote
 
-from cutproof.guard.clients.messages import is_model_url, to_bytes
+from cutproof.guard.clients.messages import is_model_url
 from cutproof.guard.clients.patches import Method, Patch, Patches
 from cutproof.guard.recent import Recent
-from cutproof.guard.wire.headers import without
-from cutproof.guard.wire.seam import Headers, Send
+from cutproof.guard.wire.seam import Headers
 
-MOST_SIGNATURES = 1024
-"""Each is needed only from the signing of a request until its sending."""
+SECRET_VARIABLE = "AWS_SECRET_ACCESS_KEY"
+MOST_SECRETS = 1024
 
-_SIGNED_HEADERS = re.compile(r"SignedHeaders=([^, ]+)")
-_SIGNATURE = ("authorization", "x-amz-date", "date", "x-amz-security-token", "x-amz-region-set")
-_PAYLOAD_HASH = "x-amz-content-sha256"
+_ALGORITHM = b"AWS4-HMAC-SHA256"
+_AUTHORIZATION = re.compile(
+    _ALGORITHM + rb" Credential=(?P<key_id>[^/]+)/\d{8}/(?P<region_and_service>[^,]+),"
+    rb" ?SignedHeaders=(?P<names>[^,]+), ?Signature=(?P<signature>\w+)"
+)
+_DATE = b"x-amz-date"
+_DATE_FORMAT = "%Y%m%dT%H%M%SZ"
+_PAYLOAD_HASH = b"x-amz-content-sha256"
+_UNSIGNED_PAYLOAD = b"UNSIGNED-PAYLOAD"
+
+_secrets: Recent[str] = Recent(MOST_SECRETS)
+"""Those with which botocore has signed a model request in this process, by access key id."""
 
 
-@dataclass(frozen=True, slots=True, repr=False)
+def is_signed(headers: Headers) -> bool:
+    return any(name.lower() == b"authorization" and value.startswith(_ALGORITHM) for name, value in headers)
+
+
+@dataclass(frozen=True, slots=True)
 class Signer:
-    auth: Any
-    """botocore's signer, which holds the credentials, the region and the service."""
-    url: str
-    signed: dict[str, str]
-    """The headers under the client's signature."""
+    """A target is a path and a query, as they are sent. `host` counts where the headers have none."""
 
-    def sign(self, command: Send) -> Send:
-        about_the_body = {}
-        if "content-length" in self.signed:
-            about_the_body["content-length"] = str(len(command.body))
-        if self.signed.get(_PAYLOAD_HASH, "UNSIGNED-PAYLOAD") != "UNSIGNED-PAYLOAD":
-            about_the_body[_PAYLOAD_HASH] = sha256(command.body).hexdigest()
-        new_request = import_module("botocore.awsrequest").AWSRequest
-        request = new_request("POST", self.url, headers=self.signed | about_the_body, data=command.body)
-        self.auth.add_auth(request)
-        renewed = [name for name in (*_SIGNATURE, *about_the_body) if name in request.headers]
-        fresh = [(name.encode(), to_bytes(request.headers[name])) for name in renewed]
-        return replace(command, headers=[*without(command.headers, frozenset(dict(fresh))), *fresh])
+    authorization: re.Match[bytes]
+    secret: bytes = field(repr=False)
+    host: bytes
+    signed_at: datetime
+    """By the client's clock, which it may have corrected to agree with AWS's."""
+    seen_at: float
+
+    @classmethod
+    def verified(
+        cls, method: str, target: bytes, headers: Headers, body: bytes, *, host: bytes = b"", in_process: bool = False
+    ) -> "Signer | None":
+        """The secret is the environment's or, for a client `in_process`, the one that botocore signed with."""
+        if not (authorization := _AUTHORIZATION.fullmatch(_canonical_value(headers, b"authorization"))):
+            return None
+        try:
+            signed_at = datetime.strptime(_canonical_value(headers, _DATE).decode(), _DATE_FORMAT)
+        except ValueError:
+            return None
+        noted = _secrets.get(authorization["key_id"].decode("latin-1")) if in_process else None
+        for secret in filter(None, (noted, os.environ.get(SECRET_VARIABLE))):
+            signer = cls(authorization, os.fsencode(secret), host, signed_at, time())
+            if hmac.compare_digest(signer._signature(method, target, headers, body), authorization["signature"]):
+                return signer
+        return None
+
+    def sign(self, method: str, target: bytes, headers: Headers, body: bytes) -> Headers:
+        # AWS takes a signature for five minutes, and a reply that is cut can take longer.
+        now = self.signed_at + timedelta(seconds=time() - self.seen_at)
+        renewed = {_DATE: now.strftime(_DATE_FORMAT).encode(), _PAYLOAD_HASH: _payload_hash(headers, body)}
+        headers = _with_values(headers, renewed)
+        authorization = b"%b Credential=%b/%b, SignedHeaders=%b, Signature=%b" % (
+            _ALGORITHM,
+            self.authorization["key_id"],
+            self._scope(headers),
+            self.authorization["names"],
+            self._signature(method, target, headers, body),
+        )
+        return _with_values(headers, {b"authorization": authorization})
+
+    def _scope(self, headers: Headers) -> bytes:
+        return _canonical_value(headers, _DATE)[:8] + b"/" + self.authorization["region_and_service"]
+
+    def _signature(self, method: str, target: bytes, headers: Headers, body: bytes) -> bytes:
+        if not _canonical_value(headers, b"host"):
+            headers = [*headers, (b"host", self.host)]
+        path, _, query = target.partition(b"?")
+        names = self.authorization["names"]
+        canonical = [
+            method.encode(),
+            quote(re.sub(b"//+", b"/", path)).encode(),  # Encoded a second time, as for every service but S3.
+            _canonical_query(query.decode("latin-1")),
+            *(name + b":" + _canonical_value(headers, name) for name in names.split(b";")),
+            b"",
+            names,
+            _payload_hash(headers, body),
+        ]
+        scope = self._scope(headers)
+        key = b"AWS4" + self.secret
+        for part in scope.split(b"/"):
+            key = hmac.digest(key, part, "sha256")
+        digest = sha256(b"\n".join(canonical)).hexdigest().encode()
+        date = _canonical_value(headers, _DATE)
+        return hmac.digest(key, b"\n".join((_ALGORITHM, date, scope, digest)), "sha256").hex().encode()
 
 
-_signers: Recent[Signer] = Recent(MOST_SIGNATURES)
+def _with_values(headers: Headers, values: dict[bytes, bytes]) -> Headers:
+    return [(name, values.get(name.lower(), value)) for name, value in headers]
 
 
-def signer_of(headers: Headers) -> Signer | None:
-    for name, value in headers:
-        if name.lower() == b"authorization" and value.startswith(b"AWS4"):
-            return _signers.get(value.decode("latin-1"))
-    return None
+def _payload_hash(headers: Headers, body: bytes) -> bytes:
+    is_unsigned = _canonical_value(headers, _PAYLOAD_HASH) == _UNSIGNED_PAYLOAD
+    return _UNSIGNED_PAYLOAD if is_unsigned else sha256(body).hexdigest().encode()
 
 
-def _noting(add_auth: Method) -> Method:
+def _canonical_value(headers: Headers, wanted: bytes) -> bytes:
+    return b",".join(b" ".join(value.split()) for name, value in headers if name.lower() == wanted)
+
+
+def _canonical_query(query: str) -> bytes:
+    pairs = (pair.partition("=")[::2] for pair in query.split("&") if pair)
+    encoded = sorted([quote(unquote(part), safe="") for part in pair] for pair in pairs)
+    return "&".join("=".join(pair) for pair in encoded).encode()
+
+
+def _noting_the_secret(add_auth: Method) -> Method:
     def add_auth_and_note(auth: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
         result = add_auth(auth, request, *args, **kwargs)
-        # A request that cannot be noted is only ever sent as it is.
-        with suppress(AttributeError, TypeError):
-            if request.method.upper() == "POST" and is_model_url(request.url):
-                _note(auth, request)
+        # A request whose secret cannot be noted is only ever sent as it is.
+        with suppress(Exception):
+            if is_model_url(request.url):
+                _secrets.put(auth.credentials.access_key, auth.credentials.secret_key)
         return result
 
     return add_auth_and_note
 
 
-def _note(auth: Any, request: Any) -> None:
-    authorization = request.headers.get("authorization", "")
-    if found := _SIGNED_HEADERS.search(authorization):
-        names = found[1].split(";")
-        signed = {
-            name: ",".join(map(_text, request.headers.get_all(name))) for name in names if name in request.headers
-        }
-        _signers.put(authorization, Signer(auth, request.prepare().url, signed))
-
-
-def _text(value: object) -> str:
-    return value.decode() if isinstance(value, bytes) else str(value)
-
-
+# boto3, LiteLLM and the SDKs of Anthropic and OpenAI all sign with botocore, wherever their credentials come from.
 SIGNERS = Patches(
     {
-        "botocore.auth": lambda module: [Patch(module.SigV4Auth, "add_auth", 2, _noting)],
-        # boto3 signs with these where awscrt is installed.
-        "botocore.crt.auth": lambda module: [
-            Patch(module.CrtSigV4Auth, "add_auth", 2, _noting),
-            Patch(module.CrtSigV4AsymAuth, "add_auth", 2, _noting),
-        ],
+        "botocore.auth": lambda module: [Patch(module.SigV4Auth, "add_auth", 2, _noting_the_secret)],
+        # boto3 signs with this where awscrt is installed.
+        "botocore.crt.auth": lambda module: [Patch(module.CrtSigV4Auth, "add_auth", 2, _noting_the_secret)],
     }
 )

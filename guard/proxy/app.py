@@ -15,11 +15,11 @@ from starlette.types import Receive, Scope, Send
 from cutproof.guard.clients.httpx_driver import client_request
 from cutproof.guard.clients.reconnecting import ReconnectingDriver, UpstreamConnections
 from cutproof.guard.clients.runners import AsyncDriver, AsyncOpened, AsyncRunner
+from cutproof.guard.clients.signing import SECRET_VARIABLE, Signer, is_signed
 from cutproof.guard.deciding.limits import Limits
 from cutproof.guard.dialects import DIALECTS, dialect_of
 from cutproof.guard.policy import Policy
 from cutproof.guard.proxy.downstream import Downstream
-from cutproof.guard.proxy.signing import SECRET_VARIABLE, Signer, is_signed
 from cutproof.guard.proxy.tally import Tally
 from cutproof.guard.telemetry import log
 from cutproof.guard.wire import seam
@@ -135,7 +135,9 @@ class GuardProxy:
             await self._guard(guarded, _SigningDriver(driver, signer, request.url) if signer else driver, client)
             return
         if signer:
-            headers = signer.sign(request.method, request.url, request.headers.raw, await upload.whole() or b"")
+            headers = signer.sign(
+                request.method, request.url.raw_path, request.headers.raw, await upload.whole() or b""
+            )
             request.headers = httpx2.Headers(headers)
         await _pass_through(request, self._connections.kept(), client)
         self._connections.note_idle()
@@ -249,7 +251,7 @@ class _SigningDriver:
         self._url = url
 
     async def send(self, command: seam.Send) -> AsyncOpened:
-        headers = self._signer.sign("POST", self._url, command.headers, command.body)
+        headers = self._signer.sign("POST", self._url.raw_path, command.headers, command.body)
         return await self._driver.send(replace(command, headers=headers))
 
 

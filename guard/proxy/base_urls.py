@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from cutproof.guard.proxy.signing import SECRET_VARIABLE
+from cutproof.guard.clients.signing import SECRET_VARIABLE
 
 Reroute = Callable[[str], str]
 """From a URL to the one that reaches it through the guard. Raises `ValueError` if it is no HTTP or HTTPS URL."""
