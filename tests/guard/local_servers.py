@@ -15,7 +15,7 @@ from urllib.parse import quote, urlsplit
 from cutproof.fakeserver.serving.fake_llm import Playback
 from cutproof.fakeserver.values import HttpRequest
 
-SECRETS = {"IN_CODE": "secret-in-code", "IN_ENVIRONMENT": "secret-in-environment"}
+SECRETS = {"IN_CODE": "secret-in-code", "IN_ENVIRONMENT": "secret-in-environment", "UNKNOWN": "secret-unknown"}
 BREAK = object()
 
 
