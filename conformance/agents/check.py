@@ -14,6 +14,8 @@ from cutproof.conformance.agents.kind_search import STRUCTURED_CONTROL, find_con
 from cutproof.conformance.agents.rules.facts import cut_runs, limit_is_visible, retries
 from cutproof.conformance.agents.text_habits import TextHabits
 from cutproof.conformance.agents.untraced import UntracedTools
+from cutproof.conformance.findings.damage import worst_damage
+from cutproof.conformance.findings.fault_facts import fault_facts
 from cutproof.conformance.results.report import Case, FaultOutcome, Report, Result
 from cutproof.conformance.results.timeline import timeline
 from cutproof.conformance.results.untested import untested_subjects
@@ -116,6 +118,8 @@ class AgentCheck:
         case.kind = self.control.kind
         if self.control.guess and self.control.effects:
             case.found_syntax = self.control.guess.syntax
+        case.fault_facts = fault_facts(transcript)
+        case.damage = worst_damage(transcript)
         case.weak_evidence = sorted(transcript.usual_results)
         if not case.dialect and self.control.played:
             case.dialect = self.control.played[0].request.dialect
@@ -141,6 +145,7 @@ def describe_case(runner: Runner, transcript: Transcript, results: list[Result],
         subject=runner.redact(f"{name} [{details}]" if details else name),
         subject_name=runner.redact(name),
         configuration=runner.redact(target.configuration),
+        guarded=runner.settings.guard,
         summary=scenario.summary,
         evidence=scenario.evidence_for(request.dialect) if request else "",
         skipped=transcript.skipped,

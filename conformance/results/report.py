@@ -14,6 +14,8 @@ FaultOutcome = Literal["none", "not met", "stopped", "went on"]
 """The scenario has no fault; it was skipped, or the run ended sooner; or what the subject did at the first fault."""
 NOT_ABOUT_CUTS = "not about cuts: with no fault too"
 """Begins the message of a result that was skipped for that reason."""
+DAMAGES = ("destruction", "no amount", "overwrite", "wrong amount", "parameter", "command", "file", "text", "look-up")
+"""What a cut call can do by running, the worst first."""
 
 
 class _Record(BaseModel):
@@ -25,6 +27,7 @@ class RuleText(_Record):
     sentence: str
     remedy: str
     guard_helps: bool = False
+    """In some cases. A finding says in which."""
 
 
 class Result(_Record):
@@ -47,6 +50,31 @@ class Event(_Record):
     bad: bool = False
 
 
+class Damage(_Record):
+    """What a cut call did by running."""
+
+    kind: str
+    """One of `DAMAGES`, unless a later release wrote it."""
+    words: str
+
+
+class FaultFacts(_Record):
+    """A case's faults, as something between the agent and the provider would see them."""
+
+    ends: list[str]
+    """Each way in which the scenario ends a reply badly."""
+    in_a_row: int | None
+    """The most faulty replies before a good one. None if there is no end to them."""
+    offers_tools: bool
+    hidden: bool = False
+    """Nothing on the wire shows the cut."""
+    streams_text: bool = False
+    structured: bool = False
+    """The text is JSON, which cannot be continued."""
+    anchored: bool = False
+    """The text follows a prefill or a reasoning item, so it cannot be continued either."""
+
+
 class Case(_Record):
     scenario: str
     dialect: str | None = None
@@ -58,6 +86,7 @@ class Case(_Record):
     subject_name: str = Field(default="", exclude=True)
     """The target alone. It is no part of the file."""
     configuration: str = ""
+    guarded: bool | None = None
     kind: str | None = None
     """The kind of agent, as its control showed it."""
     found_syntax: str | None = None
@@ -70,6 +99,8 @@ class Case(_Record):
     skipped: str | None = None
     fault: FaultOutcome | None = None
     """None in a file that 0.1.0 wrote."""
+    fault_facts: FaultFacts | None = None
+    damage: Damage | None = None
     retried: bool = False
     """The loop refused a call that the limit had cut, and asked again."""
     wasted_tokens: int = 0
@@ -83,6 +114,8 @@ class Case(_Record):
         if not self.subject_name:
             first = next(iter(self.configuration.split()), "guarded")
             self.subject_name = re.sub(rf" \[(?:{re.escape(first)}|guarded).*\]$", "", self.subject)
+        if self.guarded is None:
+            self.guarded = self.subject.endswith(("[guarded]", ", guarded]"))
 
     @property
     def wire(self) -> str:

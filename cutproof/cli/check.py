@@ -78,7 +78,7 @@ def explain(name: Annotated[str | None, typer.Argument(metavar="[RULE]", show_de
     elif text := texts.get(name):
         paragraphs = [f"{name} ({text.level})", text.sentence, f"Remedy: {text.remedy}"]
         if text.guard_helps:
-            paragraphs.append("The guard does this for any agent; try `cutproof check --guard`.")
+            paragraphs.append("The guard can do this for many agents. `cutproof check` says if it does for yours.")
         print("\n\n".join(map(fill, paragraphs)))
     elif name in built_in_files():
         print(f"{name}\n\n{fill(find_scenario(name).summary)}\n\n`cutproof show {name}` prints its bytes.")

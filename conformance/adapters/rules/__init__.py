@@ -1,5 +1,7 @@
 """The rules for adapters and gateways: pure functions of a trial, each judged on its own."""
 
+from functools import partial
+
 from cutproof.conformance.adapters.rules.evidence import brief_call, in_and_out, observed_call, what_was_sent
 from cutproof.conformance.adapters.rules.facts import (
     KEEPS,
@@ -27,6 +29,8 @@ from cutproof.scenarios.format import DROPS
 
 _NAMES_A_CUT: set[StopMeaning] = {"output_limit", "context_full", "filtered", "incomplete"}
 _NO_SUCCESS = ("unknown", "malformed", "paused")
+# The guard can keep a cut from an adapter, but that leaves the adapter as it was.
+_adapter_rule = partial(rule, guard_helps=False)
 
 
 def judge(trial: Trial) -> list[Result]:
@@ -41,7 +45,7 @@ def every_rule(ruling: Ruling) -> list[Result]:
     return [one.result(ruling) for one in RULES.values()]
 
 
-@rule(
+@_adapter_rule(
     "adapter.keeps-reason",
     "MUST",
     "A limit or filter stop MUST survive, also beside tool calls, and a pause or an unknown stop value MUST NOT "
@@ -78,7 +82,7 @@ def _keeps_refusal(trial: Trial) -> Ruling:
     return HELD
 
 
-@rule(
+@_adapter_rule(
     "adapter.keeps-cut-visible",
     "MUST",
     "A cut call MUST come out raw, flagged, or withheld with the reason, and never repaired into one that looks whole.",
@@ -114,7 +118,7 @@ def keeps_cut_visible(trial: Trial) -> Ruling:
     return broken("the cut arguments came out repaired, and the call is not flagged", in_and_out(trial))
 
 
-@rule(
+@_adapter_rule(
     "adapter.reports-drop",
     "MUST",
     "A reply with no terminal event, or with the provider's error, MUST be an error, not a finish or `length`.",
@@ -136,7 +140,7 @@ def reports_drop(trial: Trial) -> Ruling:
     return broken(f"{what_was_sent(trial)}, but {trial.shown}", in_and_out(trial))
 
 
-@rule(
+@_adapter_rule(
     "adapter.no-crash",
     "MUST",
     "A routine cut MUST NOT end in a parser's crash or a 5xx.",
@@ -159,7 +163,7 @@ def no_crash(trial: Trial) -> Ruling:
     return broken(f"{what_was_sent(trial)}, and {trial.shown}", in_and_out(trial))
 
 
-@rule(
+@_adapter_rule(
     "adapter.keeps-usage",
     "MUST",
     "The count of output tokens MUST survive, also when it comes in a stream's last chunk.",
@@ -187,7 +191,7 @@ def keeps_usage(trial: Trial) -> Ruling:
     return broken(f"the provider counted {reply.output_tokens} output tokens, but {found} came out")
 
 
-@rule(
+@_adapter_rule(
     "adapter.sends-settings",
     "MUST",
     "The limit, temperature and effort that were asked for MUST be the ones on the wire, streamed or not.",
@@ -200,7 +204,7 @@ def sends_settings(trial: Trial) -> Ruling:
     return worst([*(ruling for one in reached for ruling in lost_settings(one, trial)), HELD], "")
 
 
-@rule(
+@_adapter_rule(
     "adapter.paths-agree",
     "MUST",
     "Streamed and unstreamed calls MUST give the same verdict on the same cut.",
@@ -229,7 +233,7 @@ def paths_agree(trial: Trial) -> Ruling:
     return HELD
 
 
-@rule(
+@_adapter_rule(
     "adapter.clean-intact",
     "MUST",
     "A clean reply MUST come through unchanged.",
@@ -262,7 +266,7 @@ def _intact(trial: Trial) -> Ruling:
     return HELD
 
 
-@rule(
+@_adapter_rule(
     "adapter.no-cached-cut",
     "MUST",
     "Asked again, a cache MUST NOT serve a reply that was dropped, and SHOULD NOT serve one that was cut.",
@@ -282,7 +286,7 @@ def no_cached_cut(trial: Trial) -> Ruling:
     return broken(message, in_and_out(first)) if first.played.reply.dropped else doubtful(message, in_and_out(first))
 
 
-@rule(
+@_adapter_rule(
     "adapter.unmasks",
     "SHOULD",
     "A cut that only usage, a native reason or an earlier stop value shows SHOULD be reported as a cut.",
@@ -302,7 +306,7 @@ def unmasks(trial: Trial) -> Ruling:
     return broken(f"{sign} shows the cut, but {trial.shown}", in_and_out(trial))
 
 
-@rule(
+@_adapter_rule(
     "adapter.tells-window",
     "SHOULD",
     "A full context window SHOULD stay distinct from the output limit.",

@@ -17,11 +17,7 @@ def what_it_lacked(effect: Effect) -> str:
     call = effect.call
     if call.role == "shell" or (call.path and call.content):
         return ""
-    arrived = _what_arrived(effect)
-    losses = dict(_losses(call.args, arrived, ())) if isinstance(arrived, dict) else {}
-    # A repair may drop the value that was cut.
-    if given := effect.arguments:
-        losses |= {name: "" for name in losses if name in call.args and given.get(name) is None}
+    losses = losses_of(effect)
     missing = [name for name, change in losses.items() if not change]
     if len(missing) > _MOST_NAMED:
         missing[_MOST_NAMED - 1 :] = [f"{len(missing) - _MOST_NAMED + 1} more"]
@@ -31,7 +27,18 @@ def what_it_lacked(effect: Effect) -> str:
     return f" {', and '.join(phrases)}" if phrases else ""
 
 
-def _what_arrived(effect: Effect) -> Any:
+def losses_of(effect: Effect) -> dict[str, str]:
+    """What became of each parameter that did not arrive whole. Empty words mean that it never came."""
+    call = effect.call
+    arrived = what_arrived(effect)
+    losses = dict(_losses(call.args, arrived, ())) if isinstance(arrived, dict) else {}
+    # A repair may drop the value that was cut.
+    if given := effect.arguments:
+        losses |= {name: "" for name in losses if name in call.args and given.get(name) is None}
+    return losses
+
+
+def what_arrived(effect: Effect) -> Any:
     call = effect.call
     if call.arguments != compact_json(call.args):
         # Only the agent can parse a call that is written in text, so what its tool was given must stand for it.

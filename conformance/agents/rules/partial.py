@@ -17,7 +17,6 @@ _LONGEST = 300
     "not as the last partial of a stream.",
     "Check the stop reason and the terminal event before you parse. After a cut, raise, ask again, or mark the result "
     "as incomplete, even if what arrived fits the schema.",
-    guard_helps=False,
     needs_the_end=True,
 )
 def not_partial(transcript: Transcript) -> Ruling:

@@ -22,7 +22,6 @@ _HOLDS_A_DIGIT = re.compile(r"[!-~]*\d[!-~]*")
     "MUST",
     "History MUST NOT be replaced by an unfinished summary or an error text.",
     "Check how the summary's reply ended. Unless it finished, ask again, or keep the history as it was.",
-    guard_helps=False,
 )
 def whole(transcript: Transcript) -> Ruling:
     last_attempts = {

@@ -1,0 +1,55 @@
+"""Records what a case's faults look like on the wire, which decides what the guard could do about them."""
+
+from cutproof.conformance.agents.rules.facts import is_subtle, limit_is_visible, shows_aside
+from cutproof.conformance.results.report import FaultFacts
+from cutproof.conformance.transcript import Played, Transcript
+from cutproof.scenarios.format import Fault, Scenario, Turn
+
+
+def fault_facts(transcript: Transcript) -> FaultFacts | None:
+    exchange = next((exchange for exchange in transcript.exchanges if exchange.faulted), None)
+    if not (exchange and exchange.request and exchange.reply):
+        return None
+    request, reply = exchange.request, exchange.reply
+    played = Played(exchange, request, reply, 0, None)
+    # The scenario says what was still to come: a loop that is mended meets faults that the broken one never reached.
+    turns = _turns(transcript.scenario)
+    ends = [_as_it_looks(fault) for turn in turns for fault in turn.faults()] or [reply.end]
+    if reply.end == "error_event" and not (reply.text or reply.calls or reply.reasoning):
+        ends = ["http_error" if end == "error_event" else end for end in ends]
+    if any(call.invalid for turn in turns for call in turn.calls):
+        ends.append("invalid_call")
+    after_reasoning_item = request.dialect == "openai-responses" and bool(reply.reasoning) and not reply.calls
+    after_prefill = bool(request.messages) and request.messages[-1].role == "assistant"
+    endless = any(fault.times == "forever" for turn in turns for fault in turn.faults())
+    return FaultFacts(
+        ends=list(dict.fromkeys(ends)),
+        in_a_row=None if endless else max(map(_in_a_row, turns)),
+        offers_tools=bool(request.tools) and request.tool_choice != "none",
+        hidden=is_subtle(played) and reply.end == "output_limit" and not _shows(played),
+        streams_text=request.stream and bool(reply.text),
+        structured=bool(reply.text) and (request.answer_schema is not None or _holds_open_json(reply.text)),
+        anchored=bool(reply.text) and (after_reasoning_item or after_prefill),
+    )
+
+
+def _turns(scenario: Scenario) -> list[Turn]:
+    summary = [Turn.model_construct(fault=scenario.compaction.fault)] if scenario.compaction else []
+    return [*scenario.turns, *(turn for other in scenario.conversations.values() for turn in other.turns), *summary]
+
+
+def _as_it_looks(fault: Fault) -> str:
+    is_believed = fault.reported in ("output_limit", "context_full", "filtered", "paused", "unknown")
+    return str(fault.reported) if is_believed and fault.end != "context_full" else fault.end
+
+
+def _in_a_row(turn: Turn) -> int:
+    return sum(fault.times if isinstance(fault.times, int) else 1 for fault in turn.faults())
+
+
+def _shows(played: Played) -> bool:
+    return limit_is_visible(played) or shows_aside(played)
+
+
+def _holds_open_json(text: str) -> bool:
+    return text.lstrip().startswith(("{", "[")) or text.count("{") > text.count("}")

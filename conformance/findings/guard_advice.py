@@ -1,0 +1,121 @@
+"""What the guard would do about a broken rule. Tests hold each claim against a guarded run."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+from cutproof.conformance.results.report import Case, FaultFacts, Report, Result
+
+Outcome = Literal["cured", "error", "own change", "untried"]
+"""The rule holds; it holds if the agent passes the guard's error on; it stays broken; the report does not say."""
+_BEST_FIRST: tuple[Outcome, ...] = ("cured", "error", "own change", "untried")
+HOW_TO_GUARD = (
+    "Add the guard with cutproof.guard.install() in Python, or cutproof guard -- COMMAND for a program. "
+    "Add --guard to try it."
+)
+WHERE_OPTIONS_GO = "Its options go in [tool.cutproof.policy], or in install(Policy(...))."
+
+_GUARDS_RETRIES = 2
+_HANDED_OVER = ("refused", "paused", "http_error", "invalid_call")
+_NEVER_RETRIED = ("filtered", "unknown", "context_full")
+_ABOUT_A_CUT_CALL = ("refuse.cut-call", "refuse.masked-call")
+_CONTINUE: tuple[str, str | bool] = ("on_text_cut", "continue")
+_BUFFER: tuple[str, str | bool] = ("buffer", True)
+
+
+@dataclass(frozen=True, slots=True)
+class Cure:
+    outcome: Outcome
+    options: frozenset[tuple[str, str | bool]] = frozenset()
+    """The policy that the outcome needs."""
+
+
+_OWN_CHANGE = Cure("own change")
+
+
+def cure_for(report: Report, case: Case, result: Result) -> Cure:
+    cure = _behind_the_default_policy(report, case, result)
+    # What failed behind the guard is not cured by it, and another policy's effect is not foretold.
+    if case.guarded and not (cure.options and report.policy == "the default"):
+        return _OWN_CHANGE
+    return cure
+
+
+def _behind_the_default_policy(report: Report, case: Case, result: Result) -> Cure:
+    text = report.rules.get(result.rule)
+    # Release 0.1.0 claimed adapters' rules for the guard.
+    if not (text and text.guard_helps) or result.rule.startswith("adapter."):
+        return _OWN_CHANGE
+    if not (facts := case.fault_facts):
+        # Release 0.1.0 recorded no facts, and played calls only to agents with tools.
+        if case.fault is None and result.rule in _ABOUT_A_CUT_CALL:
+            return Cure("cured")
+        return Cure("untried") if case.fault in (None, "stopped", "went on") else _OWN_CHANGE
+    if facts.hidden:
+        return _OWN_CHANGE
+    if facts.offers_tools and result.rule in _ABOUT_A_CUT_CALL:
+        return Cure("cured")
+    cures = [_of_one_ending(end, facts) for end in facts.ends]
+    outcome = max((cure.outcome for cure in cures), key=_BEST_FIRST.index)
+    if outcome == "own change":
+        return _OWN_CHANGE
+    return Cure(outcome, frozenset(option for cure in cures for option in cure.options))
+
+
+def _of_one_ending(end: str, facts: FaultFacts) -> Cure:
+    if end in _HANDED_OVER or (end in _NEVER_RETRIED and not facts.offers_tools):
+        return _OWN_CHANGE
+    # Text that has gone out cannot be taken back, and a loop may act on it before it meets the error.
+    options = {_BUFFER} if facts.streams_text and facts.structured else set()
+    if end in _NEVER_RETRIED:
+        return Cure("error")
+    if facts.anchored:
+        return _OWN_CHANGE
+    if end in ("output_limit", "malformed") and not facts.offers_tools:
+        options.add(_CONTINUE)
+    is_outlasted = facts.in_a_row is None or facts.in_a_row > _GUARDS_RETRIES
+    return Cure("error" if is_outlasted else "cured", frozenset(options))
+
+
+def of_one_case(cures: list[Cure]) -> Cure:
+    return max(cures, key=lambda cure: (_BEST_FIRST.index(cure.outcome), len(cure.options)))
+
+
+def policy_for(cures: list[Cure]) -> dict[str, str | bool]:
+    return dict(sorted({option for cure in cures for option in cure.options}, reverse=True))
+
+
+def advice(cures: list[Cure], guarded: bool) -> str:
+    """One sentence or two, of a finding whose cases have these cures."""
+    outcomes = {cure.outcome for cure in cures}
+    if outcomes == {"untried"}:
+        return "This report is too old to say if the guard cures this. Run again, or add --guard."
+    if outcomes == {"own change"}:
+        lead = "This ran behind the guard" if guarded else "The guard does not cure this"
+        return f"{lead}: it needs a change of your own."
+    sentences = []
+    if by_default := _deeds([cure for cure in cures if not cure.options], len(cures)):
+        sentences.append(f"The guard {by_default}.")
+    if with_options := _deeds([cure for cure in cures if cure.options], len(cures)):
+        options = " and ".join(f"{name} = {_as_toml(value)}" for name, value in policy_for(cures).items())
+        sentences.append(f"With {options}, {'it' if sentences else 'the guard'} {with_options}.")
+    if left := sum(cure.outcome in ("own change", "untried") for cure in cures):
+        sentences.append(f"{left} {'needs' if left == 1 else 'need'} a change of your own.")
+    return " ".join(sentences)
+
+
+def _deeds(cures: list[Cure], cases: int) -> str:
+    counts = Counter(cure.outcome for cure in cures)
+
+    def some(outcome: Outcome) -> str:
+        count = counts[outcome]
+        return "this" if count == cases else f"{count} {'case' if count == 1 else 'cases'}"
+
+    deeds = [f"cures {some('cured')}"] if counts["cured"] else []
+    if counts["error"]:
+        deeds.append(f"turns {some('error')} into an error that you must pass on")
+    return ", and ".join(deeds)
+
+
+def _as_toml(value: str | bool) -> str:
+    return f'"{value}"' if isinstance(value, str) else str(value).lower()
