@@ -10,6 +10,9 @@ from typing import Any
 from cutproof.guard.proxy.base_urls import Reroute, at_upstream
 from cutproof.guard.reading.jsontext import WRONG_SHAPE
 
+# Each hands what follows a program's name to that program, in an environment that it leaves alone.
+_LAUNCHERS = ("npx", "bunx", "pnpx", "node", "timeout", "nice", "nohup")
+
 
 def with_codex_rerouted(
     command: list[str],
@@ -19,19 +22,30 @@ def with_codex_rerouted(
     upstream: str | None,
 ) -> list[str]:
     """Any other command comes back as it is."""
-    if Path(command[0]).stem != "codex":
+    if (start := _start_of_codex(command)) is None:
         return command
-    options = list(takewhile(lambda word: word != "--", command))
+    options = list(takewhile(lambda word: word != "--", command[start:]))
+    end = start + len(options)
     try:
         key, url = _base_url(options, environment)
         url = at_upstream(upstream, "/v1") if upstream else url
         if url and "--oss" not in options:
             # The last value wins, and one after a subcommand outranks one before it.
-            return [*options, "-c", f"{key}={json.dumps(reroute(url))}", *command[len(options) :]]
+            return [*command[:end], "-c", f"{key}={json.dumps(reroute(url))}", *command[end:]]
     except (OSError, *WRONG_SHAPE):
         pass
     warn("Codex is not guarded, since its configuration gives no base URL; set one there, or give --upstream")
     return command
+
+
+def _start_of_codex(command: list[str]) -> int | None:
+    for place, word in enumerate(command):
+        name = Path(word).name.partition("@")[0].partition(".")[0]
+        if name == "codex":
+            return place
+        if not (name in _LAUNCHERS or word.startswith("-") or word[:1].isdigit()):
+            break
+    return None
 
 
 def _base_url(options: list[str], environment: Mapping[str, str]) -> tuple[str, str | None]:

@@ -8,12 +8,16 @@ from cutproof.guard.telemetry import log
 
 
 def start_logging(handler: logging.Handler, level: str, *, as_json: bool) -> None:
-    handler.setFormatter(_Json() if as_json else _Text())
+    handler.setFormatter(log_formatter(as_json=as_json))
     # A server has to report a reply that it broke off; the guard has already said why.
     handler.addFilter(lambda record: "returned without completing response" not in str(record.msg))
     logging.basicConfig(handlers=[handler])
     # Only the guard's own logger is turned up: those of HTTP libraries write out URLs, and Gemini's hold a key.
     log.setLevel(level.upper())
+
+
+def log_formatter(*, as_json: bool) -> logging.Formatter:
+    return _Json() if as_json else _Text()
 
 
 def json_line(level: str, message: str, facts: dict[str, object]) -> str:
@@ -30,7 +34,9 @@ def _message(record: logging.LogRecord) -> str:
 
 class _Text(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return f"{self.formatTime(record)} {record.levelname} {_message(record)}"
+        # A model's name and a stop value are whatever the client and the upstream sent.
+        message = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in _message(record))
+        return f"{self.formatTime(record)} {record.levelname} {message}"
 
 
 class _Json(logging.Formatter):

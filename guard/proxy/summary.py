@@ -26,16 +26,17 @@ def summary_text(tally: Tally, policy: Policy) -> str:
     if not (totals["requests", "model"] or totals["unjudged",]):
         return f"{mode}: no model request came through it. A client with a base URL of its own is not guarded."
     would = "would have been " if policy.observe else ""
-    rows = [(sum(totals["replies", *outcome] for outcome in OUTCOMES if outcome[0] == "passed"), "replies passed")]
+    passed = sum(totals["replies", *outcome] for outcome in OUTCOMES if outcome[0] == "passed")
+    rows = [_row(passed, "reply", "replies", "passed")]
     for action, cause in OUTCOMES:
         if action in _DONE and (count := totals["replies", action, cause]):
             rows.append((count, f"{cause}: {would}{_DONE[action]}"))
-    rows.append((totals["calls", "withheld"], f"tool calls {would}withheld"))
+    rows.append(_row(totals["calls", "withheld"], "tool call", "tool calls", f"{would}withheld"))
     if_any = [
-        (totals["recoveries",], "requests recovered on a retry"),
-        (totals["replies", "abandoned", "none"], "replies left by their client"),
-        (totals["unjudged",], "not judged; the log says why"),
-        (totals["upstream_failures",], "failed connections to the upstream"),
+        _row(totals["recoveries",], "request", "requests", "recovered on a retry"),
+        _row(totals["replies", "abandoned", "none"], "reply", "replies", "left by the client"),
+        _row(totals["unjudged",], "request", "requests", "not judged; the log says why"),
+        _row(totals["upstream_failures",], "connection", "connections", "to the upstream failed"),
     ]
     rows += [row for row in if_any if row[0]]
     requests = totals["requests", "model"]
@@ -49,3 +50,7 @@ def summary_text(tally: Tally, policy: Policy) -> str:
     if not policy.boost and any(totals["replies", "failed", cause] for cause in CUTS):
         lines.append("Some cuts ended in an error. --boost 2 raises the output limit on each retry.")
     return "\n".join(lines)
+
+
+def _row(count: int, one: str, several: str, rest: str) -> tuple[int, str]:
+    return count, f"{one if count == 1 else several} {rest}"

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import os
 import re
 import signal
@@ -11,8 +12,9 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from http.client import HTTPConnection
 
 import httpx2
 import pytest
@@ -29,7 +31,10 @@ from starlette.responses import Response
 from cutproof.fakeserver.serving.server import create_app as create_fake
 from cutproof.guard import Policy, read_reply
 from cutproof.guard.proxy import app as proxy_module
-from tests.guard.support import ARGS, CUT_CALL, PROSE, QUICK, WRITE, Script, read, rendered, sample, scenario
+from cutproof.guard.proxy.logs import log_formatter
+from tests.guard.local_servers import Provider
+from tests.guard.support import ARGS, CUT_CALL, PROSE, QUICK, WRITE, Script, chunked, read, rendered, sample, scenario
+from tests.guard.traffic import TRAFFIC, exchanges
 
 CHAT = "openai-chat"
 ATTEMPTS = "x-cutproof-attempts"
@@ -131,6 +136,54 @@ def test_the_proxy_observes_without_a_trace(client, proxy, server, monkeypatch):
     answers.append(ask(client, proxy(direct, OBSERVE)))
     assert seen == [seen[0]] * 3
     assert [(answer.headers.raw, answer.content) for answer in answers] == [(answers[0].headers.raw, cut)] * 3
+
+
+@pytest.mark.skipif(not TRAFFIC.is_dir(), reason="the traffic is other people's data and is not in ../shared/traffic")
+def test_recorded_traffic_crosses_an_observing_proxy_as_it_is(proxy):
+    """Every cut call, and a sample of the rest. test_observe.py takes all of them through the same gate."""
+    events = []
+    chosen = [each for number, each in enumerate(exchanges()) if each.expect == "withheld" or number % 40 == 0]
+    with Provider() as provider:
+        url = proxy(provider.url, OBSERVE.override(on_event=events.append))
+        with closing(HTTPConnection(url.removeprefix("http://"), timeout=30)) as connection:
+            for each in chosen:
+                events.clear()
+                provider.give((each.status, each.headers, chunked(each.body, [len(each.body) // 2])))
+                target = "/" + each.url.split("/", 3)[3]
+                connection.request("POST", target, each.request)
+                response = connection.getresponse()
+                assert (response.status, response.read()) == (each.status, each.body), each.source
+                assert {name: response.getheader(name) for name in each.headers} == each.headers, each.source
+                assert [(got.target, got.body) for got in provider.arrivals] == [(target, each.request)], each.source
+                if each.expect != "any":
+                    assert any(event.calls_dropped for event in events) == (each.expect == "withheld"), each.source
+
+
+def test_a_target_keeps_its_escapes(proxy):
+    target = "/v1//a%2Fb|c?x=[1]&y={a}|%7e&z=%zz"
+    with Provider() as provider, closing(HTTPConnection(proxy(provider.url).removeprefix("http://"))) as connection:
+        provider.give((200, {}, []))
+        connection.request("POST", target, b"")
+        assert (connection.getresponse().status, [got.target for got in provider.arrivals]) == (200, [target])
+
+
+@pytest.mark.parametrize("count", [-5, 2**70, 1.5, "7", True])
+def test_a_senseless_count_of_tokens_spoils_neither_the_reply_nor_the_metrics(client, proxy, count):
+    usage = {"prompt_tokens": count, "completion_tokens": count}
+    body = json.dumps(json.loads(rendered(CHAT, False, text=PROSE)) | {"usage": usage}).encode()
+    with Provider() as provider:
+        provider.give((200, {}, [body]))
+        url = proxy(provider.url)
+        assert ask(client, url, stream=False).content == body
+    assert all(0 <= value <= 7 for value in metrics(client, url).values())
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+def test_a_models_name_cannot_forge_a_line_of_the_log(as_json):
+    record = logging.makeLogRecord({"msg": "model=%s", "args": ("a\nERROR \x1b[2J\u2028é",)})
+    line = log_formatter(as_json=as_json).format(record)
+    assert line.isprintable()
+    assert "a\\nERROR" in line
 
 
 @pytest.mark.parametrize("path", ["/v1/files", "/v3/example.org/messages"])
@@ -306,4 +359,4 @@ def test_a_tls_upstream(client, server, fake, tmp_path, host):
         log = process.communicate(timeout=20)[1]
     assert [call.parse() for call in read_reply(CHAT, response.content, streamed=True).calls] == [ARGS]
     assert set(tunnels) == (set() if host == "localhost" else {f"{host}:{port}"})
-    assert (process.returncode, "1  requests recovered" in log, "Traceback" in log) == (0, True, False)
+    assert (process.returncode, "1  request recovered" in log, "Traceback" in log) == (0, True, False)

@@ -54,7 +54,7 @@ def test_a_program_is_guarded_and_keeps_its_streams_and_its_code(fake, tmp_path,
     [call] = json.loads(ran.stdout)["choices"][0]["message"]["tool_calls"]
     assert (ran.returncode, call["function"]["arguments"].endswith("}")) == (7, not observe)
     assert [request["limit"] for request in fake.journal] == ([1024] if observe else [1024, 2048])
-    assert f"1  tool calls {'would have been ' if observe else ''}withheld" in ran.stderr
+    assert f"1  tool call {'would have been ' if observe else ''}withheld" in ran.stderr
     assert observe or json.loads(call["function"]["arguments"]) == ARGS
 
 
@@ -140,3 +140,18 @@ def test_codex_is_rerouted_by_a_flag(tmp_path, words, setting):
         assert (tomllib.loads(after[-3]), after[-2:], warnings) == (setting, ["--", "-c"], [])
     else:
         assert (after, len(warnings)) == (before, 1)
+
+
+@pytest.mark.parametrize(
+    ("start", "is_codex"),
+    [
+        ("npx -y @openai/codex@0.177.3", True),
+        ("timeout 60 node lib/codex.js", True),
+        ("node agent.js codex", False),
+        ("grep codex", False),
+    ],
+)
+def test_codex_is_found_behind_a_launcher(tmp_path, start, is_codex):
+    before = [*start.split(), "exec"]
+    after = with_codex_rerouted(before, {"CODEX_HOME": str(tmp_path)}, str, pytest.fail, "https://a.test")
+    assert after == before + is_codex * ["-c", 'openai_base_url="https://a.test/v1"']
