@@ -61,6 +61,8 @@ class Reply:
     reasoning_tokens: int | None = None
     superseded_tokens: tuple[int, ...] = ()
     """Lower counts of output tokens that were also given as final."""
+    choices: int = 1
+    """How many choices the calls and the output tokens are the sum of."""
     input_tokens: int | None = None
     """Those read from a cache or written to one included."""
     cache_read_tokens: int | None = None

@@ -23,6 +23,7 @@ def usage_level(reply: Reply, limit: int | None) -> UsageLevel:
     # With server-run tools the limit holds for each inner call, while usage is their sum.
     if not limit or not tokens or reply.server_tools:
         return UsageLevel.UNKNOWN
+    limit *= reply.choices
     if tokens < limit:
         return UsageLevel.UNDER_LIMIT
     # Some servers hold only the answer to the limit, and add the reasoning on top.

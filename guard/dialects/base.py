@@ -8,7 +8,7 @@ from cutproof.guard.dialects.facts import RequestFacts
 from cutproof.guard.dialects.reader import Reader
 from cutproof.guard.dialects.splice import Splice
 from cutproof.guard.reading.framing import Framing
-from cutproof.guard.reading.jsontext import Json
+from cutproof.guard.reading.jsontext import Json, word
 from cutproof.guard.reply import Call
 
 Role = Literal["user", "assistant"]
@@ -19,6 +19,14 @@ UNDELIVERED_TURN = "…"
 """Stands for a reply of which nothing is kept. Providers reject a blank turn, and words would be the model's own."""
 
 
+def with_delay_in_words(error: Json, seconds: float) -> Json:
+    """In OpenAI's own words, from which Codex takes its delay."""
+    message = word(error.get("message") or error.get("Message"))
+    if "try again in" in message.lower():
+        return error
+    return {**error, "message": f"{message.removesuffix('.')}. Please try again in {seconds:g}s."}
+
+
 class Dialect(ABC):
     name: ClassVar[str]
     routes: ClassVar[tuple[str, ...]]
@@ -26,6 +34,8 @@ class Dialect(ABC):
     path_holds: ClassVar[str] = ""
     """What those paths also contain, where the ending alone is common among other services."""
     framing: ClassVar[type[Framing]]
+    streams_arrays: ClassVar[bool] = False
+    """A stream may also come as one JSON array."""
     reader: ClassVar[type[Reader]]
     splice: ClassVar[type[Splice]]
     keep_alive: ClassVar[bytes]
@@ -62,8 +72,8 @@ class Dialect(ABC):
         """Whether Claude, if that is the model, decides for itself when to think."""
         return False
 
-    def is_chained(self, body: Json) -> bool:
-        """Whether the client is known to name a reply by its id in the next turn."""
+    def may_be_chained(self, body: Json) -> bool:
+        """Whether the client may name a reply by its id in the next turn."""
         return False
 
     # History.
@@ -140,6 +150,14 @@ class Dialect(ABC):
 
     def error_events(self, message: str, code: str) -> list[Json]:
         return [self.error_body(400, message, code)]
+
+    def with_status(self, error: Json, status: int) -> Json:
+        """A provider's error that also has its response's status, where clients look for one in a stream."""
+        return error
+
+    def with_retry_after(self, error: Json, seconds: float) -> Json:
+        """A provider's error that also says what its `retry-after` header did, for a stream that has begun."""
+        return {**error, "retry_after": seconds}
 
     def provider_error_events(self, error: Json) -> list[Json]:
         """Events that end a stream in the provider's own error, given what its envelope held."""

@@ -31,5 +31,6 @@ class RequestFacts:
     limit: int | None
     tools: list[Tool] | None
     """Those that the model may call. None where the server may hold tools that the request does not show."""
+    choices: int = 1
     repeatable: bool = True
     """Sending it again does not add its input to server-side state a second time."""

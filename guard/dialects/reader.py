@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from cutproof.guard.reading.jsontext import Json, count, dumps, is_open, word
 from cutproof.guard.reading.provider_errors import error_stop, error_text
@@ -33,6 +33,9 @@ class Reader(ABC):
 
     So that nothing which shows a cut is lost then, they take an event's stop value and usage before its content.
     """
+
+    choices_key: ClassVar[str]
+    """Where a reply lists its choices, if the dialect allows several."""
 
     def __init__(self) -> None:
         self.text: list[str] = []

@@ -8,12 +8,15 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
+from cutproof.guard.dialects.citations import Shift
 from cutproof.guard.dialects.prose import has_attachments
 from cutproof.guard.reading.jsontext import Json
 
 _CARRIES = "__held_by__"
 # Inside a JSON string the quotes would be escaped, so no text matches.
-_CARRIED_ID = re.compile(rb'("(?:id|call_id|tool_use_id)":\s*"[\w-]+)%b([\w-]+)"' % _CARRIES.encode())
+_CARRIED_ID = re.compile(
+    rb'("(?:id|call_id|tool_call_id|tool_use_id|toolUseId)":\s*"[^"\\]+)%b([^"\\]+)"' % _CARRIES.encode()
+)
 
 
 def without_carried_ids(request: bytes) -> tuple[bytes, str]:
@@ -31,12 +34,19 @@ class Splice:
 
     A call's id comes back with its result, so it can carry that id to whichever guard process gets the next turn.
     """
+    withheld_call = False
+    """An earlier attempt made a call that the client never saw."""
+    shift = Shift()
 
     def note(self, event: Json, text: str) -> None:
         """The client has been sent this event."""
 
     def restart(self) -> None:
         """What follows is another attempt."""
+
+    def join(self, said: str, separator: str, repeated: str) -> None:
+        """This attempt's text will follow what was `said` and a `separator`, less its `repeated` beginning."""
+        self.shift = Shift(said + separator, repeated)
 
     def rewrite(self, event: Json, text: str | None) -> list[Json]:
         """The events to send in place of this one. `text` is None unless it is a text event."""

@@ -11,7 +11,7 @@ from pydantic_core import from_json
 from cutproof.guard.reading.jsontext import Json, dumps, loads
 
 DONE: Json = {"done": "[DONE]"}
-"""Stands, by identity, for the SSE sentinel."""
+"""Stands, by identity, for a mark that ends a stream and is no event of its own."""
 
 _CARRIAGE_RETURN = ord("\r")
 _START_OF_A_NAME = ord("e")
@@ -20,6 +20,9 @@ _BLANK_LINE = re.compile(rb"(?:\r\n|\n|\r(?=[^\n])){2}")
 
 
 class Framing(ABC):
+    closing = b""
+    """What has to follow the last frame."""
+
     def __init__(self) -> None:
         self.pending = bytearray()
         """The beginning of a frame. At the end of the body it may be a whole one that lacks its terminator."""
@@ -93,7 +96,7 @@ class ServerSentEvents(Framing):
         if data == b"[DONE]":
             return DONE
         # Some gateways keep a stream alive with `data: ping`. A frame with no line ending may be a torn one.
-        return None if b"{" not in data and frame.endswith((b"\n", b"\r")) else _object(data)
+        return None if b"{" not in data and frame.endswith((b"\n", b"\r")) else json_object(data)
 
     @staticmethod
     def encode(event: Json) -> bytes:
@@ -116,7 +119,7 @@ class JsonLines(Framing):
 
     @staticmethod
     def decode(frame: bytes) -> Json | None:
-        return _object(frame.strip())
+        return json_object(frame.strip())
 
     @staticmethod
     def encode(event: Json) -> bytes:
@@ -150,7 +153,7 @@ class AwsEventStream(Framing):
             raise ValueError("a frame fails its checksum")
         payload_start = 12 + int.from_bytes(frame[4:8])
         headers = frame[12:payload_start]
-        payload = _object(frame[payload_start:-4]) or {}
+        payload = json_object(frame[payload_start:-4]) or {}
         if kind := _header(headers, b"\x0b:event-type\x07"):
             return {kind: payload}
         kind = _header(headers, b"\x0f:exception-type\x07") or _header(headers, b"\x0b:error-code\x07")
@@ -184,7 +187,7 @@ def _header(headers: bytes, prefix: bytes) -> str:
     return rest[2 : 2 + int.from_bytes(rest[:2])].decode()
 
 
-def _object(data: bytes) -> Json | None:
+def json_object(data: bytes) -> Json | None:
     if not data:
         return None
     if type(value := loads(data)) is not dict:

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from cutproof.guard.dialects import find_dialect
 from cutproof.guard.dialects.base import Dialect
+from cutproof.guard.dialects.choices import SeveralChoices
 from cutproof.guard.reading.framing import JsonLines, ServerSentEvents
+from cutproof.guard.reading.json_array import JsonArray
 from cutproof.guard.reading.jsontext import WRONG_SHAPE, Json, dumps, loads
 from cutproof.guard.reply import Reply, Stop
 
@@ -20,9 +22,9 @@ _STARTS_OF_SSE = (b"d", b"e", b":")
 class IncomingReply:
     """One reply in the course of arriving."""
 
-    def __init__(self, dialect: Dialect, *, streamed: bool, status: int = 200) -> None:
+    def __init__(self, dialect: Dialect, *, streamed: bool, status: int = 200, choices: int = 1) -> None:
         succeeded = 200 <= status < 300
-        self.reader = dialect.reader()
+        self.reader = SeveralChoices(dialect.reader) if choices > 1 else dialect.reader()
         self.status = status
         self.streamed = streamed and succeeded
         self.garbled = False
@@ -30,6 +32,7 @@ class IncomingReply:
         """An unstreamed reply."""
         self.framing = dialect.framing()
         self._unsure = succeeded and dialect.framing is not JsonLines
+        self._may_be_array = self.streamed and dialect.streams_arrays
         self._skipped = False
 
     def split(self, chunk: bytes) -> list[bytes]:
@@ -38,7 +41,11 @@ class IncomingReply:
             if not chunk.strip():
                 return []
             self._unsure = False
-            self.streamed = self._is_stream(chunk.lstrip()[:1])
+            first = chunk.lstrip()[:1]
+            if first == b"[" and self._may_be_array:
+                self.framing = JsonArray()
+            else:
+                self.streamed = self._is_stream(first)
             if not self.streamed:
                 return []
             chunk = bytes(self.body)

@@ -14,7 +14,7 @@ from cutproof.guard.reading.stops import classify
 from cutproof.guard.reply import Reply, Stop
 from cutproof.guard.wire.attempt import Attempt
 from cutproof.guard.wire.headers import error_answer
-from cutproof.guard.wire.outages import error_in, error_of_response, is_http_error
+from cutproof.guard.wire.outages import error_in, error_of_response, is_http_error, retry_after
 from cutproof.guard.wire.relay import Relay
 from cutproof.guard.wire.request import Shared, UpstreamRequest
 from cutproof.guard.wire.response import ClientResponse
@@ -114,10 +114,12 @@ class Ending:
         return body
 
     def providers_error(self, attempt: Attempt, reply: Reply) -> bytes:
-        """Hand over an error response. Once a stream has begun, only its code and its words can follow."""
+        """Hand over an error response. Once a stream has begun, an error event stands for it."""
         if not self._response.committed:
             return self._response.whole(attempt.body)
-        error = error_of_response(attempt.head, attempt.body, reply)
+        error = self._dialect.with_status(error_of_response(attempt.head, attempt.body, reply), reply.status)
+        if seconds := retry_after(attempt.head):
+            error = self._dialect.with_retry_after(error, seconds)
         return self._response.end_stream(self._relay.error(self._dialect.provider_error_events(error)))
 
     def _providers_error_in_reply(self, attempt: Attempt, reply: Reply, error: Json) -> bytes:

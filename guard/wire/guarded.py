@@ -13,6 +13,7 @@ from cutproof.guard.deciding.decision import Decision, abandoned_event, decide
 from cutproof.guard.deciding.explanations import without_detail
 from cutproof.guard.deciding.steps import ASKS_AGAIN, Step
 from cutproof.guard.dialects.base import Dialect
+from cutproof.guard.dialects.facts import RequestFacts
 from cutproof.guard.dialects.prose import has_attachments
 from cutproof.guard.helpers.joining import join_text, looks_structured
 from cutproof.guard.helpers.think import strip_reasoning
@@ -41,7 +42,7 @@ class GuardedRequest:
         self._dialect = dialect
         self._request = UpstreamRequest(shared, dialect, request)
         self.repeatable = self._request.facts.repeatable
-        self._policy = shared.policy if self.repeatable else shared.policy.override(max_retries=0)
+        self._policy = _fitted(shared.policy, self._request.facts)
         self._relay = Relay(dialect, self._request.new_splice, live=not shared.policy.buffer)
         self._carried = Carried()
         self._ending = Ending(shared, dialect, self._request, self._response, self._relay, self._carried)
@@ -97,8 +98,9 @@ class GuardedRequest:
 
     def _begin(self, head: Head) -> Attempt:
         self._response.attempts += 1
-        streamed = self._request.facts.stream and not self._carried.unstreamed_text
-        incoming = IncomingReply(self._dialect, streamed=streamed, status=head.status)
+        facts = self._request.facts
+        streamed = facts.stream and not self._carried.unstreamed_text
+        incoming = IncomingReply(self._dialect, streamed=streamed, status=head.status, choices=facts.choices)
         self._response.adopt(head, streamed=incoming.streamed)
         return Attempt(
             head,
@@ -146,7 +148,7 @@ class GuardedRequest:
             policy = policy.override(max_retries=0)
         decision = self._decide(reply, policy)
         if decision.step in ASKS_AGAIN and self._needs_join(decision) and not self._can_join(attempt, reply):
-            policy = policy.override(max_retries=0, on_cut="off", on_text_cut="pass")
+            policy = _fitted(policy.override(max_retries=0, on_cut="off", on_text_cut="pass"), self._request.facts)
             decision = self._decide(reply, policy)
         self._decision = decision
         self._report(decision.event)
@@ -236,3 +238,13 @@ class GuardedRequest:
             carried.buffered += out
             return b""
         return self._response.part(out)
+
+
+def _fitted(policy: Policy, facts: RequestFacts) -> Policy:
+    """The policy, less what cannot be done safely for this request."""
+    if not facts.repeatable:
+        policy = policy.override(max_retries=0)
+    if facts.choices > 1 and policy.on_cut == "off":
+        # The choices are interleaved, so ending one before its call would take text out of the others.
+        policy = policy.override(on_cut="fail", on_text_cut=policy.on_text_cut or "pass")
+    return policy

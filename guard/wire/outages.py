@@ -1,6 +1,9 @@
 """Finds a provider's own error, so that it can reach the client with its code."""
 
 import re
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from time import time
 from typing import Any
 
 from cutproof.guard.reading.jsontext import WRONG_SHAPE, Json, loads
@@ -11,6 +14,7 @@ _OUTAGE = re.compile(
     r"overload|unavailable|capacity|rate.?limit|too.?many.?requests|throttl|quota|exhausted|high demand", re.IGNORECASE
 )
 _ABOUT_THE_REQUEST = (400, 413, 422)
+_NUMBER = re.compile(r"\d{1,9}(\.\d+)?")
 
 
 def is_http_error(reply: Reply) -> bool:
@@ -38,6 +42,17 @@ def error_in(event: Any) -> Json | None:
             return error if isinstance(error, dict) else {"message": str(error)}
     if event.get("type") == "error":
         return {"code": event.get("code"), "message": event.get("message")}
+    return None
+
+
+def retry_after(head: Head) -> float | None:
+    """The seconds for which a response asks its client to wait."""
+    headers = {name.lower(): value.decode("latin-1").strip() for name, value in head.headers}
+    for name, per_second in ((b"retry-after-ms", 1000), (b"retry-after", 1)):
+        if _NUMBER.fullmatch(value := headers.get(name, "")):
+            return float(value) / per_second
+    with suppress(ValueError, OverflowError):
+        return max(round(parsedate_to_datetime(value).timestamp() - time()), 0)
     return None
 
 

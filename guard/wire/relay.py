@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from cutproof.guard.dialects.base import Dialect
 from cutproof.guard.dialects.splice import Splice
 from cutproof.guard.helpers.joining import Overlap
+from cutproof.guard.reading.framing import Framing
 from cutproof.guard.reading.incoming import IncomingReply
 from cutproof.guard.reading.jsontext import WRONG_SHAPE, Json
 
@@ -29,18 +30,16 @@ class Relay:
         self._dialect = dialect
         self._new_splice = new_splice
         self._live = live
-        self._decode = dialect.framing.decode
-        self._encode = dialect.framing.encode
         self._splice: Splice | None = None
         # What a splice would need to know. Nearly all replies are clean, so it is kept unparsed until then.
         self._shown: list[tuple[bytes, int]] = []
         self._last_text_frame = b""
+        self._first_framing: Framing | None = None
 
     def begin(
         self, incoming: IncomingReply, *, hide_usage: bool, new_paragraph: bool, keeps: Callable[[Json], bool] | None
     ) -> None:
         """Start an attempt, and forget whatever the last one left waiting. `keeps` may alter or drop each event."""
-        self._incoming = incoming
         self._reader = incoming.reader
         self._unterminated = False
         self._hide_usage = hide_usage
@@ -56,7 +55,10 @@ class Relay:
         if self.said:
             self._overlap = Overlap(before := "".join(self.said))
             self._separator = "\n\n" if new_paragraph and not before[-1].isspace() else ""
-            self.splice().restart()
+            splice = self.splice()
+            splice.restart()
+            splice.withheld_call = splice.withheld_call or new_paragraph
+        self._incoming = incoming
 
     def feed(self, frames: list[bytes], *, last: bool = False) -> bytes:
         """Take frames, and return the bytes that may go out now. A `last` frame has no terminator, so it waits."""
@@ -123,7 +125,7 @@ class Relay:
         for position in range(start, len(held)):
             if event := self._decode(held[position][0]):
                 self._dialect.unfinish(event)
-                held[position] = self._encode(event), held[position][1]
+                held[position] = self._incoming.framing.encode(event), held[position][1]
         return self._release(held)
 
     def release_without_calls(self, stop_value: str | None) -> bytes:
@@ -131,7 +133,7 @@ class Relay:
         start = self._suspect_from or 0
         ending = [(self._decode(frame), text) for frame, text in self._held[start:]]
         kept = [(event, text) for event, text in ending if event and self._dialect.cut_event(event, stop_value)]
-        self._held[start:] = [(self._encode(event), text) for event, text in kept]
+        self._held[start:] = [(self._incoming.framing.encode(event), text) for event, text in kept]
         return self.release_all()
 
     def events(self) -> Iterator[Json]:
@@ -152,7 +154,7 @@ class Relay:
             splice = self.splice()
         except WRONG_SHAPE:
             splice = Splice()  # A stream too odd to splice must still be able to end in an error.
-        return b"".join(self._encode(splice.close_error(event)) for event in events)
+        return b"".join(self._encode(splice.close_error(event)) for event in events) + self._framing.closing
 
     def splice(self) -> Splice:
         if self._splice is None:
@@ -167,12 +169,23 @@ class Relay:
             self._shown = []
         return self._splice
 
+    @property
+    def _framing(self) -> Framing:
+        """The client's, which a retry's need not be."""
+        return self._first_framing or self._incoming.framing
+
+    def _decode(self, frame: bytes) -> Json | None:
+        return self._incoming.framing.decode(frame)
+
+    def _encode(self, event: Json) -> bytes:
+        return self._framing.encode(event)
+
     def _filtered(self, keeps: Callable[[Json], bool], frame: bytes, event: Json) -> bytes:
         # The reader holds on to parts of the event, so it is a copy that is altered.
         copy = self._decode(frame) or {}
         if not keeps(copy):
             return b""
-        return frame if copy == event else self._encode(copy)
+        return frame if copy == event else self._incoming.framing.encode(copy)
 
     def _is_news(self, text: str) -> bool:
         if self._overlap:
@@ -185,6 +198,9 @@ class Relay:
             self._repeated = self._overlap.length()
             self._overlap = None
             self._separator = "" if self._repeated else self._separator
+            said = "".join(self.said)
+            self.splice().join(said, self._separator, said[len(said) - self._repeated :])
+        self._first_framing = self._framing
         self._held = []
         self._suspect_from = None
         self.size -= sum(len(frame) - len(text) for frame, text in frames if text)

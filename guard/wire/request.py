@@ -75,7 +75,7 @@ class UpstreamRequest:
     @property
     def can_continue_text(self) -> bool:
         """Whether a retry could show the model what it has said, and get the rest."""
-        return not (self._is_sealed or self.is_structured or self._begun_turn())
+        return not (self._is_sealed or self.facts.choices > 1 or self.is_structured or self._begun_turn())
 
     def binds_to_notice(self, answering_model: str) -> bool:
         """Whether the reply's thinking is bound to a notice, which the client's next turn will not hold."""
@@ -84,7 +84,7 @@ class UpstreamRequest:
 
     def new_splice(self) -> Splice:
         splice = self._dialect.splice()
-        splice.carries_id = self._dialect.is_chained(self._body)
+        splice.carries_id = self._dialect.may_be_chained(self._body)
         return splice
 
     def command(self, earlier_attempts: int) -> Send:

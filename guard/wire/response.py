@@ -1,6 +1,7 @@
 """The one response that the client gets, however many attempts go into it."""
 
 from cutproof.guard.dialects.base import Dialect
+from cutproof.guard.reading.json_array import JsonArray
 from cutproof.guard.wire.headers import ABOUT_THE_BODY, without
 from cutproof.guard.wire.seam import Head, Headers
 
@@ -18,6 +19,7 @@ class ClientResponse:
         self.finished = False
         self.attempts = 0
         self._filler = dialect.keep_alive
+        self._may_be_array = dialect.streams_arrays
         self._stream_headers: Headers | None = None
 
     def adopt(self, upstream: Head, *, streamed: bool) -> None:
@@ -32,6 +34,8 @@ class ClientResponse:
     def part(self, out: bytes) -> bytes:
         if not self.committed and (out or self.finished):
             self.committed = True
+            if self._may_be_array:
+                out = JsonArray.as_opening(out)
             # A first attempt that is still streaming cannot know that it will be the only one.
             if self.finished or self.attempts > 1:
                 self.head = Head(self.head.status, [*self.head.headers, (ATTEMPTS_HEADER, b"%d" % self.attempts)])

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 
 import httpx2
+import openai
 import pytest
 
 from cutproof.guard import GuardTransport, Policy, decide, read_reply, turn_messages, with_notice
@@ -180,6 +181,39 @@ def test_a_chain_goes_on_from_a_splice_through_a_fresh_guard(fake, dialect):
     second = ask(first, results(first))
     assert (second.text, ask(second, results(second)).text) == (PROSE, "Done.")
     assert not any(entry["history_problems"] for entry in fake.journal)
+
+
+def responses_turn(base_url, http, **changes):
+    client = openai.OpenAI(base_url=f"{base_url}/v1", api_key="dummy", http_client=http)
+    with client:
+        first, *_, last = client.responses.create(**sample("openai-responses")[1] | changes)
+    return first.response.id, last.response
+
+
+def test_a_chain_goes_on_through_a_fresh_guard_from_a_splice_in_its_first_turn(fake):
+    def turn(**changes):
+        return responses_turn(fake.base_url, httpx2.Client(transport=GuardTransport(QUICK)), **changes)[1]
+
+    fake.play(scenario(text=PROSE, calls=[WRITE], fault=CUT_CALL))
+    spliced = turn()
+    result = {"type": "function_call_output", "call_id": spliced.output[-1].call_id, "output": "ok"}
+    assert turn(previous_response_id=spliced.id, input=[result]).output_text == "Done."
+    assert [entry["history_problems"] for entry in fake.journal] == [[]] * 3
+
+
+@pytest.mark.parametrize("sign", ["store", "replay"])
+def test_call_ids_stay_the_providers_for_a_client_that_does_not_chain(sign):
+    changes = {"store": False} if sign == "store" else {"input": history("openai-responses", "result")}
+    upstream = cut_then_clean("openai-responses", True, text=PROSE)
+    _, spliced = responses_turn("http://127.0.0.1", upstream.client(), **changes)
+    assert spliced.output[-1].call_id.encode() in upstream.answers[1].chunks[0]
+
+
+def test_a_splice_that_gives_up_its_call_ends_under_the_id_that_can_be_chained():
+    answer = rendered("openai-responses", True, text="I will not.").replace(b'"resp_', b'"resp_second')
+    upstream = Script(rendered("openai-responses", True, text=PROSE, calls=[WRITE], fault=CUT_CALL), answer)
+    first_id, spliced = responses_turn("http://127.0.0.1", upstream.client())
+    assert ("second" in first_id, "second" in spliced.id) == (False, True)
 
 
 @pytest.mark.parametrize(

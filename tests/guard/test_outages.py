@@ -2,9 +2,14 @@
 
 import asyncio
 import json
+import time
+from email.utils import formatdate
 
+import anthropic
 import httpx2
+import openai
 import pytest
+from google import genai
 
 from cutproof.guard import Policy
 from cutproof.guard.dialects import DIALECTS
@@ -38,7 +43,53 @@ def test_once_text_has_gone_out_the_error_keeps_its_code(dialect):
     upstream = Script(cut(dialect, text=PROSE), refusal(dialect, 529))
     seen = read(dialect, upstream.ask(dialect))
     code = {"bedrock": " (throttlingException)", "ollama": ""}.get(dialect, " (overloaded_error)")
-    assert (seen.text, seen.calls, seen.error, len(upstream.requests)) == (PROSE, (), f"Overloaded{code}", 2)
+    words = ". Please try again in 20s." if dialect in ("openai-responses", "bedrock", "ollama") else ""
+    assert (seen.text, seen.calls, seen.error, len(upstream.requests)) == (PROSE, (), f"Overloaded{words}{code}", 2)
+
+
+def error_in_the_sdk(dialect, headers):
+    """The body of what an official SDK raises, when the retry of a stream that has begun meets an overload."""
+    overload = Canned([json.dumps({"error": OVERLOADED}).encode()], 429, headers)
+    http = Script(cut(dialect, text=PROSE), overload).client()
+    settings = {"base_url": "http://127.0.0.1", "api_key": "dummy", "http_client": http}
+    body = sample(dialect)[1]
+    google = genai.Client(api_key="dummy", http_options={"httpx_client": http, "base_url": "http://127.0.0.1"})
+    streams = {
+        CHAT: lambda: openai.OpenAI(**settings).chat.completions.create(**body),
+        "openai-responses": lambda: openai.OpenAI(**settings).responses.create(**body),
+        "anthropic": lambda: anthropic.Anthropic(**settings).messages.create(**body),
+        "gemini": lambda: google.models.generate_content_stream(
+            model="m", contents="Go.", config={"tools": [{"function_declarations": [{"name": "write_file"}]}]}
+        ),
+    }
+    with pytest.raises((openai.APIError, anthropic.APIError, genai.errors.APIError)) as raised:
+        list(streams[dialect]())
+    error = raised.value.details if dialect == "gemini" else raised.value.body
+    return error.get("error", error)
+
+
+@pytest.mark.parametrize("dialect", [CHAT, "openai-responses", "anthropic", "gemini"])
+def test_once_text_has_gone_out_the_error_keeps_its_retry_after(dialect):
+    error = error_in_the_sdk(dialect, {"retry-after": "20"})
+    assert error["details"][0]["retryDelay"] == "20s" if dialect == "gemini" else error["retry_after"] == 20
+
+
+@pytest.mark.parametrize(
+    ("headers", "seconds"),
+    [
+        ({"retry-after": "2", "retry-after-ms": "1500"}, 1.5),
+        ({"retry-after": "Wed, 21 Oct 2015 07:28:00 GMT"}, None),
+        ({"retry-after": "nan"}, None),
+        ({}, None),
+    ],
+)
+def test_the_forms_of_retry_after(headers, seconds):
+    assert error_in_the_sdk(CHAT, headers).get("retry_after") == seconds
+
+
+def test_retry_after_may_be_a_date():
+    error = error_in_the_sdk(CHAT, {"retry-after": formatdate(time.time() + 600, usegmt=True)})
+    assert error["retry_after"] == pytest.approx(600, abs=60)
 
 
 @pytest.mark.parametrize(

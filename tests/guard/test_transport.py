@@ -242,11 +242,8 @@ def test_a_retry_has_its_own_idempotency_key():
 @pytest.mark.parametrize(
     ("path", "body", "reason"),
     [
-        ("/v1/chat/completions", {"messages": [], "n": 2}, "several choices"),
         ("/v1/chat/completions", {"messages": [], "tools": 1}, "expected shape"),
         ("/v1/responses", {"model": "m", "input": "", "background": True}, "background"),
-        ("/v1/models/m:streamGenerateContent", {}, "not SSE"),
-        ("/v1/models/m:generateContent", {"generation_config": {"candidate_count": 2}}, "several candidates"),
     ],
 )
 def test_what_cannot_be_judged_passes_with_a_logged_reason(caplog, path, body, reason):

@@ -63,7 +63,7 @@ class Anthropic(Dialect):
     def thinks_adaptively(self, body: Json) -> bool:
         return (body.get("thinking") or {}).get("type") == "adaptive"
 
-    def is_chained(self, body: Json) -> bool:
+    def may_be_chained(self, body: Json) -> bool:
         return bool(body.get("thread"))
 
     def call_turn(self, text: str, reasoning: Sequence[Json], answered: Answered) -> list[Json]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 
-from cutproof.guard.dialects.base import Answered, Dialect, Join, Role
+from cutproof.guard.dialects.base import Answered, Dialect, Join, Role, with_delay_in_words
 from cutproof.guard.dialects.bedrock.reading import BedrockReader, read_request
 from cutproof.guard.dialects.splice import BlockSplice, without_blocks
 from cutproof.guard.reading.framing import AwsEventStream
@@ -101,6 +101,9 @@ class Bedrock(Dialect):
 
     def error_events(self, message: str, code: str) -> list[Json]:
         return [{"error": {"type": "validationException", "message": message}}]
+
+    def with_retry_after(self, error: Json, seconds: float) -> Json:
+        return with_delay_in_words(error, seconds)
 
     def provider_error_events(self, error: Json) -> list[Json]:
         # In a stream, an exception's name begins with a small letter.

@@ -6,7 +6,7 @@ from typing import Any
 
 from cutproof.guard.deciding.tool import Tool
 from cutproof.guard.dialects.chat.calls import CallFragments
-from cutproof.guard.dialects.facts import CannotJudge, NotForAModel, RequestFacts, has_turns
+from cutproof.guard.dialects.facts import NotForAModel, RequestFacts, has_turns
 from cutproof.guard.dialects.reader import Reader, as_text, joined
 from cutproof.guard.reading.framing import DONE
 from cutproof.guard.reading.jsontext import Json, count, is_filled, mapping, word
@@ -17,6 +17,8 @@ LIMIT_KEYS = ("max_completion_tokens", "max_tokens")
 
 
 class ChatReader(Reader):
+    choices_key = "choices"
+
     def __init__(self) -> None:
         super().__init__()
         self._fragments: dict[Any, CallFragments] = defaultdict(partial(CallFragments, self.calls))
@@ -153,11 +155,10 @@ def chat_tools(body: Json) -> list[Tool]:
 def read_request(target: str, body: Json) -> RequestFacts:
     if not has_turns(body):
         raise NotForAModel
-    if (body.get("n") or 1) != 1:
-        raise CannotJudge("it asks for several choices")
     return RequestFacts(
         model=word(body.get("model")),
         stream=bool(body.get("stream")),
         limit=count(body.get(LIMIT_KEYS[0])) or count(body.get(LIMIT_KEYS[1])),
         tools=chat_tools(body),
+        choices=int(body.get("n") or 1),
     )

@@ -27,6 +27,7 @@ class ChatSplice(Splice):
         for choice in event.get("choices") or ():
             # The SDK concatenates the strings of all deltas, the role among them.
             (choice.get("delta") or {}).pop("role", None)
+        self.shift.apply(event)
         return [event]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from cutproof.guard.deciding.tool import Tool
-from cutproof.guard.dialects.facts import CannotJudge, NotForAModel, RequestFacts
+from cutproof.guard.dialects.facts import NotForAModel, RequestFacts
 from cutproof.guard.dialects.gemini.partial_args import add_piece
 from cutproof.guard.dialects.reader import OpenCall, Reader, as_text
 from cutproof.guard.reading.jsontext import Json, count, is_filled, mapping, word
@@ -17,6 +17,8 @@ _NO_CALLS = ("NONE", "none", 3)
 
 
 class GeminiReader(Reader):
+    choices_key = "candidates"
+
     def __init__(self) -> None:
         super().__init__()
         self._blocked = False
@@ -137,17 +139,12 @@ def listed(value: Any) -> list[Json]:
 
 
 def read_request(target: str, body: Json) -> RequestFacts:
-    path, _, query = target.partition("?")
-    path = unquote(path)  # Some clients encode the colon.
+    path = unquote(target.partition("?")[0])  # Some clients encode the colon.
     if "contents" not in body and "/models/" not in path:
         raise NotForAModel
     stream = path.endswith(":streamGenerateContent")
     config = _get(body, "generationConfig") or {}
     calling = _get(_get(body, "toolConfig") or {}, "functionCallingConfig") or {}
-    if stream and not {"alt=sse", "$alt=sse"} & set(unquote(query).split("&")):
-        raise CannotJudge("it streams a JSON array and not SSE")
-    if (_get(config, "candidateCount") or 1) != 1:
-        raise CannotJudge("it asks for several candidates")
     declared = [each for tool in listed(body.get("tools")) for each in listed(_get(tool, "functionDeclarations"))]
     tools = [
         Tool.from_schema(word(each.get("name")), _get(each, "parametersJsonSchema") or each.get("parameters"))
@@ -159,4 +156,5 @@ def read_request(target: str, body: Json) -> RequestFacts:
         stream=stream,
         limit=count(_get(config, "maxOutputTokens")),
         tools=[] if calling.get("mode") in _NO_CALLS else offered,
+        choices=int(_get(config, "candidateCount") or 1),
     )

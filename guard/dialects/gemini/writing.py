@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from cutproof.guard.dialects.base import Answered, Dialect, Join, Role
 from cutproof.guard.dialects.gemini.reading import GeminiReader, listed, read_request, spelled
 from cutproof.guard.dialects.splice import Splice
-from cutproof.guard.reading.framing import ServerSentEvents
-from cutproof.guard.reading.jsontext import Json
+from cutproof.guard.reading.framing import DONE, ServerSentEvents
+from cutproof.guard.reading.jsontext import Json, mapping
 
 _STATUSES = {400: "INVALID_ARGUMENT", 413: "INVALID_ARGUMENT", 504: "DEADLINE_EXCEEDED"}
+_RETRY_INFO = "type.googleapis.com/google.rpc.RetryInfo"
 
 
 class GeminiSplice(Splice):
@@ -18,13 +19,15 @@ class GeminiSplice(Splice):
         self._id = self._id or event.get("responseId")
 
     def rewrite(self, event: Json, text: str | None) -> list[Json]:
-        return [{**event, "responseId": self._id} if self._id else event]
+        self.shift.apply(event)
+        return [{**event, "responseId": self._id} if self._id and event is not DONE else event]
 
 
 class Gemini(Dialect):
     name = "gemini"
     routes = (":generateContent", ":streamGenerateContent")
     framing = ServerSentEvents
+    streams_arrays = True
     reader = GeminiReader
     splice = GeminiSplice
     # The SDK raises on an SSE comment, but skips blank lines.
@@ -95,6 +98,15 @@ class Gemini(Dialect):
 
     def error_body(self, status: int, message: str, code: str) -> Json:
         return {"error": {"code": status, "message": message, "status": _STATUSES.get(status, "UNAVAILABLE")}}
+
+    def with_status(self, error: Json, status: int) -> Json:
+        return {**error, "code": status}  # A gateway may put a word here, on which the SDK raises a TypeError.
+
+    def with_retry_after(self, error: Json, seconds: float) -> Json:
+        details = error.get("details") or []
+        if type(details) is not list or any(mapping(detail).get("@type") == _RETRY_INFO for detail in details):
+            return error
+        return {**error, "details": [*details, {"@type": _RETRY_INFO, "retryDelay": f"{seconds:g}s"}]}
 
 
 def _parts(event: Json) -> list[Json]:

@@ -52,5 +52,8 @@ class ClaudeOnBedrock(Anthropic):
     def error_events(self, message: str, code: str) -> list[Json]:
         return _CONVERSE.error_events(message, code)
 
+    def with_retry_after(self, error: Json, seconds: float) -> Json:
+        return _CONVERSE.with_retry_after(error, seconds)
+
     def provider_error_events(self, error: Json) -> list[Json]:
         return _CONVERSE.provider_error_events(error)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cutproof.guard.dialects.base import Answered, Dialect, Join
+from cutproof.guard.dialects.base import Answered, Dialect, Join, with_delay_in_words
 from cutproof.guard.dialects.ollama.reading import OllamaReader, read_request
 from cutproof.guard.dialects.splice import Splice
 from cutproof.guard.reading.framing import JsonLines
@@ -52,6 +52,9 @@ class Ollama(Dialect):
 
     def error_body(self, status: int, message: str, code: str) -> Json:
         return {"error": message}
+
+    def with_retry_after(self, error: Json, seconds: float) -> Json:
+        return with_delay_in_words(error, seconds)
 
     def provider_error_events(self, error: Json) -> list[Json]:
         return [{"error": error.get("message")}]

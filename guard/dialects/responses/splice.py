@@ -3,6 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
+from cutproof.guard.dialects.citations import Shift
+from cutproof.guard.dialects.responses.calls import is_call
 from cutproof.guard.dialects.responses.reading import TERMINAL_EVENTS
 from cutproof.guard.dialects.splice import BlockSplice
 from cutproof.guard.reading.jsontext import Json, word
@@ -20,6 +22,7 @@ class ResponsesSplice(BlockSplice):
         self._joined_at = (-1, 0)
         """The item and the part in which this attempt's text goes on."""
         self._unnumbered: dict[Any, int] = {}
+        self._shift_apart = Shift()
 
     def block_of(self, event: Json) -> int | None:
         if "output_index" in event:
@@ -52,6 +55,12 @@ class ResponsesSplice(BlockSplice):
 
     def keep_apart(self, block: int) -> None:
         self._joined_at = (block, 0)
+        self.shift = self._shift_apart
+
+    def join(self, said: str, separator: str, repeated: str) -> None:
+        # Offsets count from the start of their own part.
+        super().join("".join(self._texts[self._joined_at]), separator, repeated)
+        self._shift_apart = Shift(separator, repeated)
 
     def reply_id(self, start: Json) -> str:
         return word(start["response"].get("id"))
@@ -93,8 +102,13 @@ class ResponsesSplice(BlockSplice):
             event["sequence_number"] = self._sequence + 1
         if self.ends_reply(event):
             output = [self._items[block] for block in sorted(self._items)]
-            event["response"].update(id=self._response.get("id") or event["response"].get("id"), output=output)
+            event["response"]["output"] = output
+            # The server would not go on from a call with no result, and here no call can carry the id that it would.
+            needs_own_id = self.carries_id and self.withheld_call and not any(map(is_call, output))
+            if self._response.get("id") and not needs_own_id:
+                event["response"]["id"] = self._response["id"]
         elif event.get("output_index") == self._joined_at[0]:
+            self._shift_citations(event)
             self._restate_text(event)
 
     def close_error(self, event: Json) -> Json:
@@ -102,6 +116,12 @@ class ResponsesSplice(BlockSplice):
         if response := event.get("response"):
             event["response"] = {**response, **self._response, "status": "failed", "error": response["error"]}
         return event
+
+    def _shift_citations(self, event: Json) -> None:
+        if "item" in event:
+            self.shift.apply((event["item"].get("content") or [])[:1])
+        elif event.get("content_index", self._joined_at[1]) == self._joined_at[1]:
+            self.shift.apply(event)
 
     def _restate_text(self, event: Json) -> None:
         block, first = self._joined_at

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 
-from cutproof.guard.dialects.base import Answered, Join, Role
+from cutproof.guard.dialects.base import Answered, Join, Role, with_delay_in_words
 from cutproof.guard.dialects.chat.writing import OpenAI
 from cutproof.guard.dialects.responses.calls import is_call
 from cutproof.guard.dialects.responses.reading import TERMINAL_EVENTS, ResponsesReader, read_request
 from cutproof.guard.dialects.responses.splice import ResponsesSplice
 from cutproof.guard.reading.framing import NamedEvents
-from cutproof.guard.reading.jsontext import Json, word
+from cutproof.guard.reading.jsontext import Json, mapping, word
 
 
 class Responses(OpenAI):
@@ -32,8 +32,10 @@ class Responses(OpenAI):
             body["previous_response_id"] = real
         return bool(real)
 
-    def is_chained(self, body: Json) -> bool:
-        return bool(body.get("previous_response_id"))
+    def may_be_chained(self, body: Json) -> bool:
+        # A chain's first request looks like any other, unless it forbids storing or replays the model's calls.
+        replays = any(is_call(mapping(item)) for item in self.messages(body))
+        return bool(body.get("previous_response_id")) or not (body.get("store") is False or replays)
 
     def messages(self, body: Json) -> list[Json]:
         said = body.get("input") or []
@@ -85,6 +87,10 @@ class Responses(OpenAI):
 
     def error_events(self, message: str, code: str) -> list[Json]:
         return self.provider_error_events(self.error_body(400, message, code)["error"])
+
+    def with_retry_after(self, error: Json, seconds: float) -> Json:
+        # A failed response has room for a code and a message only.
+        return with_delay_in_words(super().with_retry_after(error, seconds), seconds)
 
     def provider_error_events(self, error: Json) -> list[Json]:
         # Some clients read only the nested error, some only the flat one, and some only the failed response.
