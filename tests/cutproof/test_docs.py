@@ -44,6 +44,12 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
+def test_the_paths_that_the_architecture_page_names_exist():
+    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    paths = re.findall(r"[` ]((?:ci|conformance|docs|fakeserver|guard|scenarios|tests)/[\w./-]*)`", page)
+    assert [path for path in paths if not (ROOT / path).exists()] == ["scenarios/FAMILY/"]
+
+
 def test_every_command_flag_and_public_name_is_documented():
     docs = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
     names = [*cutproof.__all__]
