@@ -17,7 +17,7 @@ _lock = RLock()
 
 
 def install(policy: Policy | None = None) -> "Installation":
-    """Guard every model request that this process makes through httpx2, httpx, aiohttp, requests or botocore.
+    """Guard every model request that this process makes through httpx2, httpx, aiohttp, requests, botocore or DSPy.
 
     Calling it again, with no policy or the same one, changes nothing. Another policy applies until it is uninstalled.
     """
@@ -77,5 +77,6 @@ _CLIENTS = Patches(
         "aiohttp": _patches_in("aiohttp_driver"),
         "requests": _patches_in("requests_driver"),
         "botocore.endpoint": _patches_in("botocore_driver"),
+        "dspy._vendor.lm15.transports": _patches_in("lm15_driver"),
     }
 )

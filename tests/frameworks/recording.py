@@ -12,6 +12,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
 
+from cutproof.guard import install
+
 FOLDER = Path(os.environ["FOLDER"])
 
 
@@ -26,6 +28,9 @@ def write_file(path: str, content: str, mode: str = "overwrite") -> str:
 @lru_cache(1)
 def example(choice):
     file, function, env = json.loads(choice)
+    installation = install()
+    if not env.get("INSTALL"):
+        installation.uninstall()
     with patch.dict(os.environ, env):
         return runpy.run_path(file)[function]
 

@@ -116,6 +116,17 @@ def test_behind_the_guard_every_must_rule_holds(example, file, function, dialect
     assert verdicts["limit/incident", "retry.recovers"].verdict == "pass"
 
 
+@pytest.mark.parametrize("file,function,dialect", GUARDED)
+def test_with_install_a_cut_call_is_refused_and_the_incident_finished(example, file, function, dialect):
+    agent = example(file, function, WIRES[file][dialect] | {"INSTALL": "1"})
+    cases = {id: agent.case(find_scenario(id)) for id in (VALID_JSON, "limit/incident")}
+    verdicts = {(id, result.rule): result.verdict for id, case in cases.items() for result in case.results}
+    assert not {"fail", "inconclusive"} & set(verdicts.values()), verdicts
+    assert verdicts["limit/incident", "retry.recovers"] == "pass"
+    # Gemini leaves out a call that is cut.
+    assert verdicts[VALID_JSON, "refuse.cut-call"] == ("skip" if dialect == "gemini" else "pass")
+
+
 ENDLESS = ["limit/forever", "drop/forever"]
 
 
