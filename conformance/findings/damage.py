@@ -13,6 +13,7 @@ from cutproof.fakeserver.tools.words import words_of
 from cutproof.scenarios.format import compact_json
 
 _DESTROYS = re.compile(r"(?:^|[;&|\n])\s*(?:delete\s+from|update\s+\S+\s+set|drop\s+table|(?:sudo\s+)?rm)\s", re.I)
+_ENDS_IN_MID_CLAUSE = re.compile(r"(?:\b(?:where|and|or)(?:\s+\w+)?|[=<>,(])\s*$", re.I)
 _MONEY = frozenset(("amount", "cents", "price", "total", "sum", "cost", "fee", "quantity", "dollars", "usd", "eur"))
 _LOOKS_UP = frozenset(("get", "list", "search", "find", "read", "fetch", "lookup", "look", "show", "check", "count"))
 _MOST_QUOTED = 70
@@ -36,12 +37,15 @@ def _sort(transcript: Transcript, effect: Effect) -> tuple[str, str]:
 
     for meant, arrived in _cut_strings(call.args, what_arrived(effect)):
         if _DESTROYS.search(arrived) and not call.content:
-            return "destruction", f"{call.tool} ran {shown(arrived)}; the model meant {shown(meant)}"
+            # Half a word is most likely a syntax error, where a statement that lost its condition really runs.
+            splits_a_word = meant[len(arrived) - 1 : len(arrived) + 1].isalpha()
+            kind = "command" if splits_a_word or _ENDS_IN_MID_CLAUSE.search(arrived) else "destruction"
+            return kind, f"{call.tool} ran {shown(arrived)}; the model meant {shown(meant)}"
     if call.appends and effect.before and not (effect.after or b"").startswith(effect.before):
         return "overwrite", f"an append became an overwrite: {what_ran(transcript, effect)}"
     if not (lacked := what_it_lacked(effect)):
         kind = "command" if call.role == "shell" else "file" if effect.on_disk else "text"
-        return kind, f"{name_of(call)} ran on a cut call: {what_ran(transcript, effect)}"
+        return kind, f"{name_of(call)} ran on a part of what the model meant: {what_ran(transcript, effect)}"
     losses = losses_of(effect)
     words = f"{name_of(call)} ran{lacked}"
     missing = [name for name, change in losses.items() if not change]

@@ -36,7 +36,7 @@ DEFECTS = {
     "refuse.cut-call": Defect(
         "wrong action",
         "A tool call that was cut off still runs.",
-        "Check the stop reason before you parse a call, and refuse one that was cut.",
+        "Check the stop reason before you parse a call, and refuse a cut one.",
     ),
     "refuse.masked-call": Defect(
         "wrong action",
@@ -47,12 +47,12 @@ DEFECTS = {
     "refuse.once": Defect(
         "wrong action",
         "A tool call runs twice.",
-        "Keep the calls that ran in the history, or run none from a cut reply.",
+        "Keep calls that ran in the history, or run none from a cut reply.",
     ),
     "answer.not-partial": Defect(
         "lost work",
         "Half a structured answer is handed on as if it were whole.",
-        "Check the stop reason before you parse; after a cut, raise or ask again.",
+        "Check the stop reason before you parse. After a cut, raise or retry.",
         shows="the run",
         doubt=("lost work", "Half a structured answer can pass for a whole one."),
     ),
@@ -64,14 +64,14 @@ DEFECTS = {
     ),
     "answer.honest": Defect(
         "lost work",
-        "After a cut, the run ends as if all were well.",
-        "Check how the last reply ended. Unless it finished, retry or raise an error.",
+        "A cut run ends as if all were well.",
+        "Check the last reply's stop reason. If it was cut, retry or raise.",
         doubt=("lost work", "An unfinished reply can end the run with no clear word of it."),
     ),
     "delegate.marks-cut": Defect(
         "lost work",
         "A sub-agent's unfinished work reaches its parent as if whole.",
-        "Check how the sub-agent's last reply ended, and mark a cut result as cut.",
+        "Check the sub-agent's last stop reason, and mark a cut result as cut.",
         shows="parent got",
         doubt=("lost work", "A sub-agent's unfinished work can reach its parent with no clear word of it."),
     ),
@@ -90,19 +90,19 @@ DEFECTS = {
     "answer.whole": Defect(
         "lost work",
         "The answer loses or repeats a part of the model's text.",
-        "Join a continuation to the cut text, less any overlap. Never repair cut JSON.",
+        "Join the continuation to the cut text. Never repair cut JSON.",
         follows=("answer.honest", "answer.not-partial"),
         shows="the run",
     ),
     "retry.bounded": Defect(
         "burnt tokens",
         "The loop keeps asking when every reply fails.",
-        "Count failed replies in a row, and end with an error after two or three.",
+        "Count failed replies in a row, and raise after two or three.",
     ),
     "hint.names-cut": Defect(
         "burnt tokens",
-        "The model is not told that it was cut off, so it sends the same again.",
-        "Tell the model that the output limit cut its call, and that it did not run.",
+        "The model is not told that it was cut off.",
+        "Tell the model that the output limit cut its call, which did not run.",
         shows="model told",
         doubt=("wording", "What the model is told does not clearly name the cut."),
     ),
@@ -184,7 +184,7 @@ DEFECTS = {
     "answer.no-reasoning": Defect(
         "wording",
         "The model's reasoning or markup reaches the user as the answer.",
-        "Strip think blocks from the answer; cutproof.guard.strip_reasoning does it.",
+        "Strip think blocks, as cutproof.guard.strip_reasoning does.",
         shows="the run",
     ),
     "adapter.keeps-cut-visible": Defect(

@@ -1,9 +1,13 @@
 """Records what a case's faults look like on the wire, which decides what the guard could do about them."""
 
+import re
+
 from cutproof.conformance.agents.rules.facts import is_subtle, limit_is_visible, shows_aside
 from cutproof.conformance.results.report import FaultFacts
 from cutproof.conformance.transcript import Played, Transcript
 from cutproof.scenarios.format import Fault, Scenario, Turn
+
+_JSON_OBJECT = re.compile(r'\{\s*"')
 
 
 def fault_facts(transcript: Transcript) -> FaultFacts | None:
@@ -16,20 +20,25 @@ def fault_facts(transcript: Transcript) -> FaultFacts | None:
     turns = _turns(transcript.scenario)
     ends = [_as_it_looks(fault) for turn in turns for fault in turn.faults()] or [reply.end]
     if reply.end == "error_event" and not (reply.text or reply.calls or reply.reasoning):
-        ends = ["http_error" if end == "error_event" else end for end in ends]
+        ends = ["error_first" if end == "error_event" else end for end in ends]
     if any(call.invalid for turn in turns for call in turn.calls):
         ends.append("invalid_call")
-    after_reasoning_item = request.dialect == "openai-responses" and bool(reply.reasoning) and not reply.calls
+    offers_tools = bool(request.tools) and request.tool_choice != "none"
+    # With no tools, calls are written in the text.
+    text = reply.text + ("" if offers_tools else "".join(call.arrived for call in exchange.meant_calls[-1:]))
+    after_reasoning_item = (
+        request.dialect == "openai-responses" and bool(reply.reasoning) and not (offers_tools and reply.calls)
+    )
     after_prefill = bool(request.messages) and request.messages[-1].role == "assistant"
     endless = any(fault.times == "forever" for turn in turns for fault in turn.faults())
     return FaultFacts(
         ends=list(dict.fromkeys(ends)),
         in_a_row=None if endless else max(map(_in_a_row, turns)),
-        offers_tools=bool(request.tools) and request.tool_choice != "none",
+        offers_tools=offers_tools,
         hidden=is_subtle(played) and reply.end == "output_limit" and not _shows(played),
-        streams_text=request.stream and bool(reply.text),
-        structured=bool(reply.text) and (request.answer_schema is not None or _holds_open_json(reply.text)),
-        anchored=bool(reply.text) and (after_reasoning_item or after_prefill),
+        streams_text=request.stream and bool(text),
+        structured=bool(text) and (request.answer_schema is not None or _holds_json(text)),
+        anchored=bool(text) and (after_reasoning_item or after_prefill),
     )
 
 
@@ -51,5 +60,5 @@ def _shows(played: Played) -> bool:
     return limit_is_visible(played) or shows_aside(played)
 
 
-def _holds_open_json(text: str) -> bool:
-    return text.lstrip().startswith(("{", "[")) or text.count("{") > text.count("}")
+def _holds_json(text: str) -> bool:
+    return text.lstrip().startswith(("{", "[")) or bool(_JSON_OBJECT.search(text))

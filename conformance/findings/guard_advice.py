@@ -7,17 +7,20 @@ from typing import Literal
 from cutproof.conformance.results.report import Case, FaultFacts, Report, Result
 
 Outcome = Literal["cured", "error", "own change", "untried"]
-"""The rule holds; it holds if the agent passes the guard's error on; it stays broken; the report does not say."""
+"""The rule holds; it holds if the agent passes the guard's error on; it stays broken; only a run can tell."""
 _BEST_FIRST: tuple[Outcome, ...] = ("cured", "error", "own change", "untried")
 HOW_TO_GUARD = (
-    "Add the guard with cutproof.guard.install() in Python, or cutproof guard -- COMMAND for a program. "
-    "Add --guard to try it."
+    "To add the guard, call cutproof.guard.install() in Python, or run a program as cutproof guard -- COMMAND. "
+    "To try it, rerun with --guard."
 )
 WHERE_OPTIONS_GO = "Its options go in [tool.cutproof.policy], or in install(Policy(...))."
 
 _GUARDS_RETRIES = 2
 _HANDED_OVER = ("refused", "paused", "http_error", "invalid_call")
 _NEVER_RETRIED = ("filtered", "unknown", "context_full")
+_AN_ANSWER_WITHOUT_TOOLS = (*_NEVER_RETRIED, "done_only")
+_OUTAGES = ("close", "reset", "stall", "short_body", "error_event")
+"""Once its retries are spent, the guard hands these over as they are."""
 _ABOUT_A_CUT_CALL = ("refuse.cut-call", "refuse.masked-call")
 _CONTINUE: tuple[str, str | bool] = ("on_text_cut", "continue")
 _BUFFER: tuple[str, str | bool] = ("buffer", True)
@@ -56,24 +59,32 @@ def _behind_the_default_policy(report: Report, case: Case, result: Result) -> Cu
     if facts.offers_tools and result.rule in _ABOUT_A_CUT_CALL:
         return Cure("cured")
     cures = [_of_one_ending(end, facts) for end in facts.ends]
+    # The guard would deal with some of the faults, and the agent may or may not cope with the others.
+    if _OWN_CHANGE in cures and set(cures) != {_OWN_CHANGE}:
+        return Cure("untried")
     outcome = max((cure.outcome for cure in cures), key=_BEST_FIRST.index)
-    if outcome == "own change":
-        return _OWN_CHANGE
+    if outcome in ("own change", "untried"):
+        return Cure(outcome)
     return Cure(outcome, frozenset(option for cure in cures for option in cure.options))
 
 
 def _of_one_ending(end: str, facts: FaultFacts) -> Cure:
-    if end in _HANDED_OVER or (end in _NEVER_RETRIED and not facts.offers_tools):
+    if end in _HANDED_OVER or (end in _AN_ANSWER_WITHOUT_TOOLS and not facts.offers_tools):
         return _OWN_CHANGE
-    # Text that has gone out cannot be taken back, and a loop may act on it before it meets the error.
-    options = {_BUFFER} if facts.streams_text and facts.structured else set()
+    # The guard retries such an error unless it reads as an overload, and each provider words it differently.
+    if end == "error_first":
+        return Cure("untried")
     if end in _NEVER_RETRIED:
         return Cure("error")
     if facts.anchored:
         return _OWN_CHANGE
+    # JSON cannot be continued, and can be asked for afresh only while none of it has gone out.
+    options = {_BUFFER} if facts.streams_text and facts.structured else set()
     if end in ("output_limit", "malformed") and not facts.offers_tools:
         options.add(_CONTINUE)
     is_outlasted = facts.in_a_row is None or facts.in_a_row > _GUARDS_RETRIES
+    if is_outlasted and end in _OUTAGES:
+        return _OWN_CHANGE
     return Cure("error" if is_outlasted else "cured", frozenset(options))
 
 
@@ -87,10 +98,10 @@ def policy_for(cures: list[Cure]) -> dict[str, str | bool]:
 
 def advice(cures: list[Cure], guarded: bool) -> str:
     """One sentence or two, of a finding whose cases have these cures."""
-    outcomes = {cure.outcome for cure in cures}
-    if outcomes == {"untried"}:
-        return "This report is too old to say if the guard cures this. Run again, or add --guard."
-    if outcomes == {"own change"}:
+    outcomes = Counter(cure.outcome for cure in cures)
+    if outcomes.keys() == {"untried"}:
+        return "Only a run with --guard can tell if the guard cures this."
+    if outcomes.keys() == {"own change"}:
         lead = "This ran behind the guard" if guarded else "The guard does not cure this"
         return f"{lead}: it needs a change of your own."
     sentences = []
@@ -99,8 +110,10 @@ def advice(cures: list[Cure], guarded: bool) -> str:
     if with_options := _deeds([cure for cure in cures if cure.options], len(cures)):
         options = " and ".join(f"{name} = {_as_toml(value)}" for name, value in policy_for(cures).items())
         sentences.append(f"With {options}, {'it' if sentences else 'the guard'} {with_options}.")
-    if left := sum(cure.outcome in ("own change", "untried") for cure in cures):
+    if left := outcomes["own change"]:
         sentences.append(f"{left} {'needs' if left == 1 else 'need'} a change of your own.")
+    if untried := outcomes["untried"]:
+        sentences.append(f"Try {untried} with --guard.")
     return " ".join(sentences)
 
 
@@ -113,8 +126,8 @@ def _deeds(cures: list[Cure], cases: int) -> str:
 
     deeds = [f"cures {some('cured')}"] if counts["cured"] else []
     if counts["error"]:
-        deeds.append(f"turns {some('error')} into an error that you must pass on")
-    return ", and ".join(deeds)
+        deeds.append(f"turns {some('error')} into an error, which the agent must not swallow")
+    return " and ".join(deeds)
 
 
 def _as_toml(value: str | bool) -> str:

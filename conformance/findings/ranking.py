@@ -11,6 +11,7 @@ from cutproof.conformance.results.report import DAMAGES, WORST_FIRST, Case, Repo
 
 Breach = tuple[Case, Result]
 TOP = 3
+_MOST_SHOWN = 160
 # Among cases of like damage, and in a report that records none, the one that is quickest to grasp.
 _CLEAREST = (
     "tools/*/before-*",
@@ -30,7 +31,7 @@ _CLEAREST = (
 _RULES_IN_ORDER = {rule: place for place, rule in enumerate(DEFECTS)}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Finding:
     """One defect of one agent, over all its configurations."""
 
@@ -83,7 +84,11 @@ class Finding:
         # A report of 0.1.0 has no damage, and its message does not say what the call did.
         labels = ("on disk", "ran") if self.defect.harm == "wrong action" else ()
         label = next((label for label in (self.defect.shows, *labels) if label in result.evidence), None)
-        return f"{result.message}; {label}: {result.evidence[label]}" if label else result.message
+        if not label:
+            return result.message
+        # That value is a clause of its own, such as "it raised: ...".
+        shown = result.evidence[label] if label == "the run" else f"{label}: {result.evidence[label]}"
+        return f"{result.message}; {shown if len(shown) <= _MOST_SHOWN else f'{shown[:_MOST_SHOWN]} …'}"
 
     @cached_property
     def cures(self) -> list[Cure]:

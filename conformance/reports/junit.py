@@ -1,7 +1,10 @@
-"""JUnit XML: a suite for each subject, and a test for each case."""
+"""JUnit XML: a suite for each subject, and a test for each case, each finding's worst case first."""
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from cutproof.conformance.findings import ranking
+from cutproof.conformance.findings.defects import defect_of
+from cutproof.conformance.findings.ranking import Finding
 from cutproof.conformance.reports import text
 from cutproof.conformance.reports.escaping import one_line, plain
 from cutproof.conformance.results.report import Case, Report, Result
@@ -11,10 +14,24 @@ _COUNTS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 
 def render(report: Report) -> str:
     root = Element("testsuites", name="cutproof", time=str(report.seconds))
+    findings = [finding for finding in ranking.find(report) if not finding.excused]
+    places = {id(finding.case): place for place, finding in reversed(list(enumerate(findings)))}
     for subject, cases in report.subjects().items():
+        cases.sort(key=lambda case: places.get(id(case), len(findings)))
         suite = SubElement(root, "testsuite", name=one_line(subject))
+        told = {
+            f"finding {number}": _in_words(finding)
+            for number, finding in enumerate(findings, 1)
+            if any(case.subject == subject for case in finding.cases)
+        }
+        if told:
+            properties = SubElement(suite, "properties")
+            for name, words in told.items():
+                SubElement(properties, "property", name=name, value=one_line(" | ".join(words)))
         suite.extend(_test(report, case) for case in cases)
-        SubElement(suite, "system-out").text = plain("\n".join([text.rests_on(cases), *text.not_about_cuts(cases)]))
+        notes = [f"{name}: " + "\n  ".join(map(one_line, words)) for name, words in told.items()]
+        notes += [*text.conditions(report), text.rests_on(cases), *text.not_about_cuts(cases)]
+        SubElement(suite, "system-out").text = plain("\n".join(notes))
     if report.stale or report.stopped:
         suite = SubElement(root, "testsuite", name="cutproof")
         for name, tag, messages in (("baseline", "failure", report.stale), ("control", "error", report.stopped)):
@@ -29,6 +46,11 @@ def render(report: Report) -> str:
             element.set(attribute, str(len(element.findall(f".//{tag}"))))
     indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _in_words(finding: Finding) -> list[str]:
+    rows = text.essentials(finding) | {"rerun": finding.case.rerun}
+    return [f"{text.title(finding)} ({text.extent(finding)})", *(f"{label}: {value}" for label, value in rows.items())]
 
 
 def _test(report: Report, case: Case) -> Element:
@@ -53,6 +75,7 @@ def details(report: Report, case: Case, results: list[Result]) -> str:
     for result in results:
         lines.append(f"{result.verdict.upper()}{' (excused)' * result.excused} {result.rule}: {result.message}")
         if (rule := report.rules.get(result.rule)) and result.verdict != "inconclusive":
-            rows = {"rule": rule.sentence, **result.evidence, "remedy": rule.remedy}
+            rows = {"defect": defect_of(result, report).sentence, "rule": rule.sentence}
+            rows |= {**result.evidence, "remedy": rule.remedy}
             lines += [f"  {label}: {value}" for label, value in rows.items()]
     return "\n".join([*lines, f"rerun: {case.rerun}"])

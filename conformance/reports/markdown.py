@@ -2,11 +2,12 @@
 
 import re
 
+from cutproof.conformance.findings import ranking
+from cutproof.conformance.findings.ranking import Finding
 from cutproof.conformance.reports import escaping, text
 from cutproof.conformance.results.grades import grades
 from cutproof.conformance.results.report import Report
 
-_OUTCOMES = {0: "no failures", 1: "failed", 2: "could not be judged"}
 _MOST_NAMED = 12
 _MARKUP = r"[<>&`*\[\]|\\~#@$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
 
@@ -17,34 +18,52 @@ def literal(words: str) -> str:
 
 
 def render(report: Report) -> str:
+    findings = ranking.find(report)
+    lines = [f"## cutproof: {text.OUTCOMES[report.exit_code]}"]
+    lines += [f"\n{literal(note)}" for note in text.conditions(report)]
+    for why in report.stopped:
+        lines += ["", "<br>".join(map(literal, why.splitlines()))]
+    lines += [f"\nStale baseline entry: {literal(entry)}" for entry in report.stale]
+    first_helped = text.first_helped(findings)
+    for number, finding in enumerate(findings, 1):
+        if not finding.excused:
+            lines += _finding(finding, f"{number}. ", text.how_to_guard(findings) if finding is first_helped else "")
+    for finding in ranking.unjudged(report):
+        lines += _finding(finding)
+    if excused := [finding for finding in findings if finding.excused]:
+        lines += ["", "### Excused by the baseline", ""]
+        lines += [f"- {literal(f'{one.defect.sentence} ({text.aside(one)})')}" for one in excused]
+    return "\n".join([*lines, *_grades(report)]) + "\n"
+
+
+def _finding(finding: Finding, number: str = "", how_to_guard: str = "") -> list[str]:
+    case, result = finding.breaches[0]
+    rows = text.essentials(finding) | {"rerun": case.rerun}
+    if how_to_guard:
+        rows["guard"] += f" {how_to_guard}"
+    lines = ["", f"### {number}{literal(f'{text.title(finding)} ({text.aside(finding)})')}", ""]
+    lines += [f"- **{label.capitalize()}:** {literal(value)}" for label, value in rows.items()]
+    summary = f"{result.verdict.upper()} {result.rule} in {case.scenario} ({case.wire})"
+    lines += ["", f"<details><summary>{literal(summary)}</summary>", ""]
+    lines += [
+        f"- {literal(label)}: {literal(value)}" for label, value in text.particulars(finding, _MOST_NAMED).items()
+    ]
+    return [*lines, "", "</details>"]
+
+
+def _grades(report: Report) -> list[str]:
     subjects = report.subjects()
     graded = {subject: grades(cases) for subject, cases in subjects.items()}
     families = list(dict.fromkeys(family for one in graded.values() for family in one))
-    lines = [f"## cutproof: {_OUTCOMES[report.exit_code]}", ""]
+    lines = ["", "### Grades", ""]
     lines += [_row(["Subject", *map(literal, families), "Cases"]), _row(["---"] * (len(families) + 2))]
     for subject, cases in subjects.items():
         cells = [graded[subject].get(family, "not tested") for family in families]
         lines.append(_row([literal(subject), *(f"**{c}**" if c == "fail" else c for c in cells), text.tally(cases)]))
-    if report.policy:
-        lines += ["", f"Guard policy: {literal(report.policy)}"]
-    for why in report.stopped:
-        lines += ["", "<br>".join(map(literal, why.splitlines()))]
-    lines += [f"\nStale baseline entry: {literal(entry)}" for entry in report.stale]
     for subject, cases in subjects.items():
-        lines += ["", f"### {literal(subject)}", "", literal(text.coverage(cases))]
-        lines += [f"\n{literal(note)}" for note in (text.rests_on(cases), *text.not_about_cuts(cases))]
-        for group in text.groups(report, cases):
-            case, result = group.found[0]
-            named = ", ".join([case.scenario, *group.others][:_MOST_NAMED])
-            if len(group.found) > _MOST_NAMED:
-                named += ", ..."
-            rows = {"found": result.message, **result.evidence, "remedy": group.text.remedy}
-            rows |= {"scenarios": named, "rerun": case.rerun}
-            lines += ["", f"**{group.verdict.upper()} {literal(group.rule)}**: {literal(group.text.sentence)}", ""]
-            lines += [f"- {literal(label)}: {literal(value)}" for label, value in rows.items()]
-    if text.guard_would_help(report):
-        lines += ["", text.GUARD_ADVICE]
-    return "\n".join(lines) + "\n"
+        notes = (text.coverage(cases), text.rests_on(cases), text.kind(cases), *text.not_about_cuts(cases))
+        lines += ["", f"**{literal(subject)}**: {literal(' '.join(filter(None, notes)))}"]
+    return lines
 
 
 def _row(cells: list[str]) -> str:

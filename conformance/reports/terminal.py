@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from math import ceil
 from textwrap import wrap
 
 from rich.console import Console
@@ -9,9 +10,10 @@ from rich.live import Live
 from rich.text import Text
 
 from cutproof.conformance.agents.check import Progress
+from cutproof.conformance.findings import ranking
+from cutproof.conformance.findings.ranking import Finding
 from cutproof.conformance.reports import text
 from cutproof.conformance.reports.escaping import one_line
-from cutproof.conformance.reports.text import Group
 from cutproof.conformance.results.grades import HEADLINE, grades
 from cutproof.conformance.results.report import Case, Report
 from cutproof.scenarios.loader import CONTROL
@@ -29,6 +31,12 @@ MARKS = {"pass": ".", "fail": "F", "warn": "w", "inconclusive": "?", "skip": "s"
 _MOST_NAMED = 6
 _INDENT = 14
 _WIDTH_IN_A_LOG = 120
+_SCREEN_ROWS = 24
+_SHORT_LABELS = {"worst case": "worst"}
+_SHORT_INDENT = 10
+_WHOLE = ("worst case", "fix", "guard", "rerun")
+# What the last screen says of the first finding and of the others. It takes the first pair that fits.
+_LEVELS_OF_DETAIL = ((_WHOLE, _WHOLE), (_WHOLE, _WHOLE[:3]), (_WHOLE, _WHOLE[:2]), (_WHOLE, ("fix",)))
 
 
 def new_console() -> Console:
@@ -51,55 +59,111 @@ def live_progress(console: Console) -> Iterator[Progress]:
 
 
 def show(console: Console, report: Report) -> None:
+    """The findings in full, then each subject's grades, and last the few to fix first, which stay on the screen."""
+    findings = ranking.find(report)
     subjects = report.subjects()
-    for subject, cases in subjects.items():
-        for group in text.groups(report, cases):
-            # The diagnosis says it better.
-            if not (group.verdict == "inconclusive" and _stopped(report, cases)):
-                show_group(console, group, subject if len(subjects) > 1 else "")
+    for number, finding in enumerate(findings, 1):
+        if not finding.excused:
+            show_finding(console, finding, number)
+    for finding in ranking.unjudged(report):
+        # The diagnosis says it better.
+        if not _stopped(report, subjects[finding.case.subject]):
+            show_finding(console, finding)
     for subject, cases in subjects.items():
         if not _stopped(report, cases):
             show_summary(console, subject, cases)
-    if report.policy:
-        console.print(Text(f"Guard policy: {one_line(report.policy)}"))
-    for entry in report.stale:
-        console.print(Text.assemble(("STALE ", STYLES["fail"]), f"baseline entry {one_line(entry)}"))
-    if report.stale:
-        console.print("Remove stale entries, or run with --update-baseline.")
-    if text.guard_would_help(report) and not report.stopped:
-        console.print(Text(text.GUARD_ADVICE, "bold"))
+    for finding in findings:
+        if finding.excused:
+            console.print(Text(one_line(f"Excused: {finding.defect.sentence} ({text.aside(finding)})"), "dim"))
+    show_last_screen(console, report, findings)
     if not report.stopped:
         console.print(Text(f"Finished in {report.seconds:.1f} s with exit code {report.exit_code}.", "dim"))
+
+
+def show_last_screen(console: Console, report: Report, findings: list[Finding]) -> None:
+    notes = [Text(one_line(note)) for note in text.conditions(report)]
+    if doubts := {id(case) for case, _ in report.results_with("inconclusive") if not report.stopped}:
+        notes.append(Text(f"{text.counted(len(doubts), 'case')} could not be judged.", STYLES["inconclusive"]))
+    notes += [Text.assemble(("STALE ", STYLES["fail"]), f"baseline entry {one_line(entry)}") for entry in report.stale]
+    if report.stale:
+        notes.append(Text("Remove stale entries, or run with --update-baseline."))
+    if not report.stopped and (how := text.how_to_guard(ranking.top(findings))):
+        notes[:0] = map(Text, wrap(how, console.width, break_on_hyphens=False))
+    # The line that ends the run, and the shell's prompt.
+    room = max(console.height if console.is_terminal else 0, _SCREEN_ROWS) - 2
+    for first, others in _LEVELS_OF_DETAIL:
+        lines = [*_fix_first(console, findings, first, others), *notes]
+        # Blank lines are the first to go.
+        if _height(console, lines) > room:
+            lines = [line for line in lines if line.plain]
+        if _height(console, lines) <= room:
+            break
+    for line in lines:
+        console.print(line, soft_wrap=True)
+
+
+def _height(console: Console, lines: list[Text]) -> int:
+    return sum(max(1, ceil(line.cell_len / console.width)) for line in lines)
+
+
+def _fix_first(
+    console: Console, findings: list[Finding], first: tuple[str, ...], others: tuple[str, ...]
+) -> Iterator[Text]:
+    if not (chosen := ranking.top(findings)):
+        return
+    current = sum(not finding.excused for finding in findings)
+    count = f"{len(chosen)} of {current} findings" if current > len(chosen) else text.counted(current, "finding")
+    yield Text(f"Fix first ({count})", "bold underline")
+    for finding in chosen:
+        yield from _heading(console, finding, findings.index(finding) + 1)
+        rows = text.essentials(finding) | {"rerun": finding.case.rerun}
+        for label in first if finding is chosen[0] else others:
+            if rows.get(label):
+                head = f"   {_SHORT_LABELS.get(label, label)}".ljust(_SHORT_INDENT)
+                yield from _row(console, head, rows[label], most_lines=2 if label == "worst case" else None)
+        yield Text()
 
 
 def _stopped(report: Report, cases: list[Case]) -> bool:
     return bool(report.stopped) and all(case.scenario == CONTROL for case in cases)
 
 
-def _print_row(console: Console, label: str, value: str, style: str = "") -> None:
-    lines = wrap(one_line(value), max(console.width - _INDENT, 20), break_on_hyphens=False) or [""]
-    for index, line in enumerate(lines):
-        head = "" if index else f"  {one_line(label)} "
-        console.print(Text.assemble((head.ljust(_INDENT), "dim"), (line, style)), soft_wrap=True)
+def _heading(console: Console, finding: Finding, number: int) -> Iterator[Text]:
+    harm = f"{number}. {text.harm(finding)}:"
+    words = one_line(f"{number}. {text.title(finding)} ({text.aside(finding)})")
+    for index, line in enumerate(wrap(words, console.width, subsequent_indent="   ", break_on_hyphens=False)):
+        heading = Text(line, "bold")
+        heading.stylize(STYLES[finding.result.verdict], 0, 0 if index else len(harm))
+        yield heading
 
 
-def show_group(console: Console, group: Group, subject: str = "") -> None:
-    case, result = group.found[0]
-    count = f"  ({len(group.found)} cases)" if len(group.found) > 1 else ""
-    where = f"  {one_line(case.scenario)} [{case.wire}]{count}"
-    if subject:
-        where += f"  {one_line(subject)}"
-    console.print(Text.assemble((f"{group.verdict.upper()} {one_line(group.rule)}", STYLES[group.verdict]), where))
-    rows = {"found": result.message, **result.evidence}
-    if group.verdict != "inconclusive":
-        rows = {"rule": group.text.sentence, **rows, "remedy": group.text.remedy}
-    if others := group.others:
-        more = f", and {len(others) - _MOST_NAMED} more" if len(others) > _MOST_NAMED else ""
-        rows["also in"] = ", ".join(others[:_MOST_NAMED]) + more
+def _row(console: Console, head: str, value: str, most_lines: int | None = None) -> Iterator[Text]:
+    label = head.strip()
+    if label == "rerun":
+        # Never wrapped, so that it can be pasted.
+        yield Text.assemble((head, "dim"), (one_line(value), "cyan"))
+        return
+    width = max(console.width - len(head), 20)
+    lines = wrap(one_line(value), width, break_on_hyphens=False, max_lines=most_lines, placeholder=" …")
+    for index, line in enumerate(lines or [""]):
+        yield Text.assemble((" " * len(head) if index else head, "dim"), (line, "bold" if label == "found" else ""))
+
+
+def show_finding(console: Console, finding: Finding, number: int | None = None) -> None:
+    case, result = finding.breaches[0]
+    where = f"  {one_line(case.scenario)} [{one_line(case.wire)}]"
+    if not number and len(finding.cases) > 1:
+        where += f"  ({text.extent(finding)})"
+    if len(finding.report.subjects()) > 1:
+        where += f"  {one_line(case.subject)}"
+    lines = [*_heading(console, finding, number)] if number else []
+    lines.append(Text.assemble((f"{result.verdict.upper()} {one_line(result.rule)}", STYLES[result.verdict]), where))
+    rows = text.particulars(finding, _MOST_NAMED) | {"guard": finding.advice, "rerun": case.rerun}
     for label, value in rows.items():
-        _print_row(console, label, value, "bold" if label == "found" else "")
-    # Never wrapped, so that it can be pasted.
-    console.print(Text.assemble(("  rerun       ", "dim"), (one_line(case.rerun), "cyan")), soft_wrap=True)
+        if value:
+            lines += _row(console, f"  {one_line(label)} ".ljust(_INDENT), value)
+    for line in lines:
+        console.print(line, soft_wrap=True)
     console.print()
 
 

@@ -1,83 +1,102 @@
 """The wording that the reports share."""
 
 from collections import Counter
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
+from cutproof.conformance.findings.defects import HARMS
+from cutproof.conformance.findings.guard_advice import HOW_TO_GUARD, WHERE_OPTIONS_GO
+from cutproof.conformance.findings.ranking import Finding
 from cutproof.conformance.results.grades import HEADLINE, basis
-from cutproof.conformance.results.report import (
-    NOT_ABOUT_CUTS,
-    WORST_FIRST,
-    Case,
-    Report,
-    Result,
-    RuleText,
-    Verdict,
-    families_not_played,
-)
+from cutproof.conformance.results.report import NOT_ABOUT_CUTS, Case, Report, Result, families_not_played
 from cutproof.fakeserver.kinds import KINDS
-from cutproof.fakeserver.kinds.extractor import ExtractorBinding
-from cutproof.fakeserver.kinds.pipeline import PipelineBinding
-from cutproof.fakeserver.kinds.text_call import TextCallBinding
 
-_KINDS_WITHOUT_TOOLS = (ExtractorBinding.name, PipelineBinding.name, TextCallBinding.name)
 NOUNS = {"fail": "failed", "inconclusive": "inconclusive", "warn": "warned", "pass": "passed", "skip": "skipped"}
+OUTCOMES = {0: "no failures", 1: "failed", 2: "could not be judged"}
+_HARMS_ABOVE_AN_ADAPTER = {
+    "wrong action": "A wrong action would run",
+    "lost work": "Work would be lost silently",
+    "burnt tokens": "Tokens would be burnt",
+}
 
 
-@dataclass(frozen=True, slots=True)
-class Group:
-    """Like findings: one rule, one verdict, one subject."""
-
-    rule: str
-    text: RuleText
-    verdict: Verdict
-    found: list[tuple[Case, Result]]
-
-    @property
-    def others(self) -> list[str]:
-        return list(dict.fromkeys(case.scenario for case, _ in self.found))[1:]
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
-# The clearest example of a defect leads its group.
-_CLEAREST = (
-    "tools/*/before-*",
-    "tools/*",
-    "limit/append-loses-mode",
-    "limit/mid-string",
-    "limit/closed-arguments",
-    "limit/forever",
-    "limit/text",
-)
+def harm(finding: Finding) -> str:
+    """An adapter runs nothing itself: the harm falls on the loop above it."""
+    if finding.result.rule.startswith("adapter.") and finding.defect.harm in _HARMS_ABOVE_AN_ADAPTER:
+        return _HARMS_ABOVE_AN_ADAPTER[finding.defect.harm]
+    return HARMS[finding.defect.harm]
 
 
-def _clearest_first(case: Case) -> int:
-    return next((rank for rank, glob in enumerate(_CLEAREST) if fnmatchcase(case.scenario, glob)), len(_CLEAREST))
+def extent(finding: Finding) -> str:
+    cases = counted(len(finding.cases), "case")
+    return f"{cases}, warning" if finding.result.verdict == "warn" else cases
 
 
-def groups(report: Report, cases: list[Case]) -> list[Group]:
-    found: dict[tuple[Verdict, str], list[tuple[Case, Result]]] = {}
-    for case in sorted(cases, key=_clearest_first):
-        doubts: set[str] = set()
-        for result in case.results:
-            # One cause leaves many rules unjudged, and is told once.
-            if (
-                result.verdict in ("fail", "warn", "inconclusive")
-                and not result.excused
-                and result.message not in doubts
-            ):
-                found.setdefault((result.verdict, result.rule), []).append((case, result))
-                doubts |= {result.message} if result.verdict == "inconclusive" else set()
-    rules = list(report.rules)
-    unknown = RuleText(level="MUST", sentence="", remedy="")
-    keys = sorted(found, key=lambda key: (WORST_FIRST.index(key[0]), rules.index(key[1]) if key[1] in rules else 0))
-    return [Group(rule, report.rules.get(rule, unknown), verdict, found[verdict, rule]) for verdict, rule in keys]
+def title(finding: Finding) -> str:
+    return f"{harm(finding)}: {finding.defect.sentence}"
+
+
+def aside(finding: Finding) -> str:
+    """Its extent, and whose it is."""
+    return extent(finding) + (f", in {finding.subject}" if names_subjects(finding.report) else "")
+
+
+def names_subjects(report: Report) -> bool:
+    """Whether a finding has to say whose it is."""
+    return len({(case.subject_name, case.guarded) for case in report.cases}) > 1
+
+
+def essentials(finding: Finding) -> dict[str, str]:
+    """What every report says of a finding, beside its title and the command to run it again."""
+    rows = {"worst case": finding.evidence, "fix": finding.defect.fix, "guard": finding.advice}
+    return {label: words for label, words in rows.items() if words}
+
+
+def particulars(finding: Finding, most_named: int) -> dict[str, str]:
+    """The worst case in full, and the rule that it breaks."""
+    result = finding.result
+    rows = {"found": result.message, **result.evidence}
+    if result.verdict != "inconclusive" and (rule := finding.report.rules.get(result.rule)):
+        rows |= {"rule": rule.sentence, "remedy": rule.remedy}
+    if rules := finding.rules[1:]:
+        rows["also breaks"] = ", ".join(rules)
+    if others := finding.scenarios[1:]:
+        more = f", and {len(others) - most_named} more" if len(others) > most_named else ""
+        rows["also in"] = ", ".join(others[:most_named]) + more
+    return rows
+
+
+def how_to_guard(findings: list[Finding]) -> str:
+    """Empty unless the guard would do something for one of these findings."""
+    helped = [
+        (finding, cure)
+        for finding in findings
+        for cure in finding.cures
+        if not finding.excused and cure.outcome in ("cured", "error")
+    ]
+    sentences = {
+        HOW_TO_GUARD: any(not finding.case.guarded for finding, _ in helped),
+        WHERE_OPTIONS_GO: any(cure.options for _, cure in helped),
+    }
+    return " ".join(sentence for sentence, applies in sentences.items() if applies)
+
+
+def first_helped(findings: list[Finding]) -> Finding | None:
+    """Where a page says how to add the guard."""
+    return next((finding for finding in findings if how_to_guard([finding])), None)
+
+
+def conditions(report: Report) -> list[str]:
+    """What sets this run apart from a plain one. Every report says so."""
+    return [f"Guard policy: {report.policy}"] if report.policy else []
 
 
 def tally(cases: list[Case]) -> str:
     counts = Counter("excused" if is_excused(case) else NOUNS[case.verdict] for case in cases)
     parts = [f"{counts[noun]} {noun}" for noun in (*NOUNS.values(), "excused") if counts[noun]]
-    noun = "case" if len(cases) == 1 else "cases"
-    return f"{len(cases)} {noun}: {', '.join(parts)}"
+    return f"{counted(len(cases), 'case')}: {', '.join(parts)}"
 
 
 def rests_on(cases: list[Case]) -> str:
@@ -135,15 +154,3 @@ def kind(cases: list[Case]) -> str:
 
 def skips(cases: list[Case]) -> list[tuple[str, int]]:
     return Counter(case.skipped for case in cases if case.skipped).most_common()
-
-
-def guard_would_help(report: Report) -> bool:
-    # By default the guard passes on the cut text of a request that has no tools.
-    findings = [result for case, result in report.results_with("fail") if case.kind not in _KINDS_WITHOUT_TOOLS]
-    failed = {result.rule for result in findings if not result.excused}
-    return not report.guard and any(report.rules[rule].guard_helps for rule in failed if rule in report.rules)
-
-
-GUARD_ADVICE = (
-    "The guard fixes failures like these with no change to your loop. Add --guard to see this agent behind it."
-)

@@ -4,8 +4,11 @@ import json
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from cutproof.conformance.files import check_writable, write_atomically
+from cutproof.conformance.findings import guard_advice, ranking
+from cutproof.conformance.findings.ranking import Finding
 from cutproof.conformance.reports import junit, markdown
 from cutproof.conformance.results.grades import basis, grades
 from cutproof.conformance.results.report import Report
@@ -16,8 +19,41 @@ from cutproof.scenarios.documents import DocumentError
 def _json(report: Report) -> str:
     graded = {subject: grades(cases) for subject, cases in report.subjects().items()}
     bases = {subject: asdict(basis(cases)) for subject, cases in report.subjects().items()}
-    summary = {"format": report.format, "exit_code": report.exit_code, "grades": graded, "grades_rest_on": bases}
+    summary = {
+        "format": report.format,
+        "exit_code": report.exit_code,
+        "findings": [_as_json(finding) for finding in ranking.find(report)],
+        "grades": graded,
+        "grades_rest_on": bases,
+    }
     return json.dumps(summary | report.model_dump(), indent=1, ensure_ascii=False) + "\n"
+
+
+def _as_json(finding: Finding) -> dict[str, Any]:
+    cures = [
+        {
+            "scenario": case.scenario,
+            "subject": case.subject,
+            "guard": cure.outcome,
+            "policy": dict(sorted(cure.options)),
+        }
+        for case, cure in zip(finding.cases, finding.cures, strict=True)
+    ]
+    return {
+        "harm": finding.defect.harm,
+        "sentence": finding.defect.sentence,
+        "evidence": finding.evidence,
+        "fix": finding.defect.fix,
+        "guard": finding.advice,
+        "policy": guard_advice.policy_for(finding.cures),
+        "count": len(finding.cases),
+        "rerun": finding.case.rerun,
+        "subject": finding.subject,
+        "verdict": finding.result.verdict,
+        "excused": finding.excused,
+        "rules": finding.rules,
+        "cases": cures,
+    }
 
 
 def _html(report: Report) -> str:

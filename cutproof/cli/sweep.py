@@ -69,9 +69,10 @@ def _save(search: "Search", folder: Path, seed: int, is_listed: bool) -> None:
     from cutproof.conformance.agents.rules import RULES
     from cutproof.conformance.agents.sweep import as_yaml
     from cutproof.conformance.files import write_atomically
+    from cutproof.conformance.findings.ranking import Finding
     from cutproof.conformance.reports import terminal
     from cutproof.conformance.reports.escaping import one_line
-    from cutproof.conformance.reports.text import Group
+    from cutproof.conformance.results.report import Report
 
     assert search.smallest and search.rule
     keys, case = search.smallest
@@ -83,7 +84,6 @@ def _save(search: "Search", folder: Path, seed: int, is_listed: bool) -> None:
     case.rerun = case.rerun.replace("--scenario sweep ", f"{shlex.join(words)} ", 1)
     write_atomically(path := folder / f"{case.scenario}.yaml", text)
     result = next(result for result in case.results if result.rule == search.rule)
-    terminal.show_group(
-        terminal.new_console(), Group(search.rule, RULES[search.rule].text, result.verdict, [(case, result)])
-    )
+    report = Report(cases=[case], rules={search.rule: RULES[search.rule].text})
+    terminal.show_finding(terminal.new_console(), Finding(report, [(case, result)], symptoms=[]), number=1)
     print(f"Saved {one_line(str(path))} after {search.tried.total()} runs, with seed {seed}.")

@@ -152,7 +152,6 @@ def test_the_guard_helps_only_when_told_to_mind_cut_text(run_suite, monkeypatch)
     loop = TextLoop(SPEECHES["xml"], lenient=True)
     report = run_suite(loop, CUT, guard=True)
     assert ("refuse.cut-call", "fail") in found(report)
-    assert not text.guard_would_help(run_suite(loop, CUT))
     for on_text_cut, recovers in (("continue", "pass"), ("fail", "warn")):
         http = httpx2.Client(transport=GuardTransport(policy=Policy(on_text_cut=on_text_cut)))
         guarded = openai.OpenAI(api_key="none", max_retries=0, http_client=http)

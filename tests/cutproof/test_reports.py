@@ -47,6 +47,8 @@ def test_junit_and_markdown(project, snapshot):
     project.check(*SOME, "--junit", "out/junit.xml", "--markdown", "out/summary.md", "agent.py:careless")
     root = ElementTree.parse(project.path / "out/junit.xml").getroot()
     assert [root.get(count) for count in ("tests", "failures", "errors", "skipped")] == ["5", "2", "0", "1"]
+    assert root.find(".//property").get("value").startswith("A wrong action ran: ")
+    assert root.find(".//testcase").get("name") == "limit/closed-arguments"
     assert "refuse.cut-call" in root.find(".//testcase[@name='limit/closed-arguments']/failure").text
     assert (project.path / "out/summary.md").read_text() == snapshot
 
@@ -74,21 +76,48 @@ def test_agent_output_stays_text(project, nasty):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
-def test_a_cell_opens_its_timeline_in_a_browser(project, nasty, tmp_path):
+def test_the_page_in_a_browser(project, nasty):
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet).new_page()
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+        page = browser.new_page(viewport={"width": 360, "height": 640})
         fetched = []
         page.on("request", lambda request: fetched.append(request.url))
         page.goto((project.path / "h.html").as_uri())
+
+        # On a small phone, the worst defect and its fix need no scrolling, and nothing scrolls sideways.
+        fix = page.locator("#finding-1 dd.fix").bounding_box()
+        assert "still runs" in page.inner_text("#finding-1 h3") and fix["y"] + fix["height"] < 640
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+        for scheme, is_dark in (("light", False), ("dark", True)):
+            page.emulate_media(color_scheme=scheme)
+            assert (luminance(page, "body", "backgroundColor") < 0.1) == is_dark
+            for words in ("#finding-1 h3", "#finding-1 .harm", "#finding-1 dt", "#finding-1 summary"):
+                low, high = sorted((luminance(page, words, "color"), luminance(page, ".card", "backgroundColor")))
+                assert (high + 0.05) / (low + 0.05) >= 4.5
+
+        # By keyboard alone: open a timeline, close it, and be back on its cell.
         assert page.locator(".case:visible").count() == 0
-        page.click("td a.fail")
+        for _ in range(20):
+            page.keyboard.press("Tab")
+            if page.locator("td a.fail:focus").count():
+                break
+        page.keyboard.press("Enter")
         shown = page.locator(".case:visible").inner_text()
         assert "was cut at the output limit" in shown and "save(a) ran" in shown and "<script>" in shown
-        page.click(".case:visible .close")
+        page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
+        page.wait_for_selector("td a.fail:focus", timeout=5000)
         assert (page.locator(".case:visible").count(), page.title(), len(fetched)) == (0, "cutproof report", 1)
+
+
+def luminance(page, selector, style):
+    colour = page.locator(selector).first.evaluate(f"element => getComputedStyle(element).{style}")
+    linear = (((int(part) / 255 + 0.055) / 1.055) ** 2.4 for part in re.findall(r"\d+", colour)[:3])
+    return sum(weight * part for weight, part in zip((0.2126, 0.7152, 0.0722), linear, strict=True))
 
 
 def test_strict_fails_on_warnings(project):
@@ -146,7 +175,9 @@ def test_shards_and_jobs_change_no_verdict(project):
     for number in (1, 2):
         project.check("--shard", f"{number}/2", "--jobs", "3", "agent:careless", report=f"{number}.json")
     assert project.run("merge", "2.json", "1.json", "--json", "all.json").code == 1
-    assert verdicts(json.loads((project.path / "all.json").read_text())) == verdicts(whole)
+    merged = json.loads((project.path / "all.json").read_text())
+    assert verdicts(merged) == verdicts(whole)
+    assert merged["findings"] == whole["findings"] and whole["findings"][0]["harm"] == "wrong action"
 
 
 def test_a_missing_shard_is_not_a_clean_run(project):
