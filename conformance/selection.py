@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from cutproof.conformance.results.report import Report
 from cutproof.conformance.settings import Settings
@@ -26,6 +26,8 @@ from cutproof.scenarios.loader import (
     select_scenarios,
 )
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True, slots=True)
 class Selection:
@@ -35,23 +37,62 @@ class Selection:
     digest: str
 
 
-def select(settings: Settings, own: Sequence[Scenario] | None = None) -> Selection:
-    """`own` are the agent's own scenarios. Without them, as for an adapter, every filter must match a file."""
-    if own is None:
-        chosen = select_scenarios(settings.scenario, settings.scenarios)
-    else:
-        chosen = from_files(settings.scenario, settings.scenarios)
-        # A user's file with the same id takes the place of a scenario that we make.
-        taken = {scenario.id for scenario in chosen}
-        chosen += [scenario for scenario in own if scenario.id not in taken and matches(scenario.id, settings.scenario)]
+def select(settings: Settings, scenarios: Sequence[Scenario] | None = None) -> Selection:
+    """This shard's part of `scenarios`, which are by default all that the settings ask for."""
+    chosen = wanted(settings) if scenarios is None else scenarios
     digest = hashlib.sha256(
         "\n".join(f"{one.id} {one.model_dump_json(exclude_defaults=True)}" for one in chosen).encode()
     )
-    others = [scenario for scenario in chosen if scenario.id != CONTROL]
-    if settings.shard:
-        number, count = settings.shard
-        others = others[number - 1 :: count]
-    return Selection(find_scenario(CONTROL), sorted(others, key=_quick), f"sha256:{digest.hexdigest()}")
+    others = share([scenario for scenario in chosen if scenario.id != CONTROL], settings)
+    return Selection(find_scenario(CONTROL), sorted(others, key=_is_prompt), f"sha256:{digest.hexdigest()}")
+
+
+def share(items: list[T], settings: Settings) -> list[T]:
+    number, count = settings.shard or (1, 1)
+    return items[number - 1 :: count]
+
+
+def wanted(settings: Settings, own: Sequence[Scenario] | None = None) -> list[Scenario]:
+    """`own` are the agent's own scenarios. Without them, as for an adapter, every filter must match a file."""
+    if own is None:
+        matching = select_scenarios(settings.scenario, settings.scenarios)
+    else:
+        matching = from_files(settings.scenario, settings.scenarios)
+        # A user's file with the same id takes the place of a scenario that we make.
+        taken = {scenario.id for scenario in matching}
+        matching += [one for one in own if one.id not in taken and matches(one.id, settings.scenario)]
+    kept = [scenario for scenario in matching if not is_excluded(scenario.id, settings)]
+    lost_every_fault = any(map(has_fault, matching)) and not any(map(has_fault, kept))
+    if len(kept) < len(matching) and (lost_every_fault or all(scenario.id == CONTROL for scenario in kept)):
+        raise DocumentError("--exclude leaves no scenario with a fault, so the run would prove nothing")
+    return kept
+
+
+def files_to_come(settings: Settings) -> list[Scenario]:
+    """What is known of an agent's scenarios before it has run."""
+    return [one for one in from_files(settings.scenario, settings.scenarios) if not is_excluded(one.id, settings)]
+
+
+def has_fault(scenario: Scenario) -> bool:
+    turns = [*scenario.turns, *(turn for sub_agent in scenario.conversations.values() for turn in sub_agent.turns)]
+    return any(turn.fault for turn in turns) or bool(scenario.compaction and scenario.compaction.fault)
+
+
+def is_excluded(scenario_id: str, settings: Settings) -> bool:
+    return scenario_id != CONTROL and any(fnmatchcase(scenario_id, glob) for glob in settings.exclude)
+
+
+def check_exclusions(settings: Settings, own_ids: Collection[str] | None = None) -> None:
+    """Each glob must match something. Until `own_ids` are known, one that could match such a case is let be."""
+    if not settings.exclude:
+        return
+    ids = {*_file_ids(settings.scenarios), *(own_ids or ())}
+    for glob in settings.exclude:
+        put_off = own_ids is None and any(may_match(family, glob) for family in OWN_FAMILIES)
+        if not (put_off or any(fnmatchcase(name, glob) for name in ids)):
+            raise DocumentError(
+                f"--exclude: no scenario matches {glob!r}{nearest(glob, ids) or '; see `cutproof list`'}"
+            )
 
 
 def matches(scenario_id: str, globs: Sequence[str]) -> bool:
@@ -101,7 +142,7 @@ def _named_calls(scenario: Scenario) -> dict[str, dict[str, Any]]:
     return {call.tool: call.args for call in reversed(calls) if call.tool not in (WRITE, SHELL, NO_ARGS)}
 
 
-def _quick(scenario: Scenario) -> bool:
+def _is_prompt(scenario: Scenario) -> bool:
     """Cases that wait go first, so that the others fill their time."""
     faults = [fault for turn in scenario.turns for fault in turn.faults()]
     slow = any("slow" in turn.quirks for turn in scenario.turns)

@@ -23,6 +23,8 @@ _one_or_many = BeforeValidator(lambda value: [value] if isinstance(value, str | 
 class Settings(Model):
     target: Annotated[list[str], _one_or_many] = []
     scenario: Annotated[list[str], _one_or_many] = []
+    exclude: Annotated[list[str], _one_or_many] = []
+    quick: bool = False
     scenarios: Annotated[list[Path], _one_or_many] = []
     json_file: Path | None = Field(default=None, alias="json")
     junit: Path | None = None

@@ -22,6 +22,8 @@ _MADE = "_cutproof_reports"
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("cutproof")
     group.addoption("--cutproof-scenario", action="append", metavar="GLOB", help="run only the matching scenarios")
+    group.addoption("--cutproof-exclude", action="append", metavar="GLOB", help="leave out the matching scenarios")
+    group.addoption("--cutproof-quick", action="store_true", default=None, help="run at most 25 cases for each subject")
     group.addoption("--cutproof-scenarios", action="append", metavar="DIR", help="add the scenario files in a folder")
     group.addoption("--cutproof-strict", action="store_true", default=None, help="fail on warnings")
     for kind in _FILES:

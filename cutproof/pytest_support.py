@@ -14,6 +14,7 @@ from rich.console import Console
 from cutproof.conformance.adapters import in_pytest
 from cutproof.conformance.agents.check import AgentCheck
 from cutproof.conformance.agents.rules import RULES
+from cutproof.conformance.quick import MOST_CASES
 from cutproof.conformance.reports import junit, terminal
 from cutproof.conformance.reports.escaping import plain
 from cutproof.conformance.reports.writing import check_outputs, write_reports
@@ -23,7 +24,16 @@ from cutproof.conformance.results.report import Case, Report
 from cutproof.conformance.results.untested import no_fault_judged
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.running.warm import WarmCache
-from cutproof.conformance.selection import check_filters, from_files, matches, may_match
+from cutproof.conformance.selection import (
+    check_exclusions,
+    check_filters,
+    files_to_come,
+    from_files,
+    is_excluded,
+    matches,
+    may_match,
+    wanted,
+)
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Target, TargetError, encodable
 from cutproof.conformance.targets.in_process import CallableTarget
@@ -34,6 +44,7 @@ from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import CONTROL, find_scenario
 
 AnyTarget = Callable[..., Any] | str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+_NO_MORE = "the quick run has no more cases that apply"
 _SETTINGS = pytest.StashKey[Settings]()
 _SCENARIOS = pytest.StashKey[list[Scenario]]()
 
@@ -51,6 +62,21 @@ class OwnFamily:
         return f"{self.family}/*"
 
 
+@dataclass(frozen=True, slots=True)
+class QuickPlace:
+    """One of the cases of a quick run. Which scenario fills it depends on what the subject's control shows."""
+
+    number: int
+    marked: tuple[str, ...]
+
+    @property
+    def id(self) -> str:
+        return f"quick-{self.number:02d}"
+
+
+Planned = Scenario | OwnFamily | QuickPlace
+
+
 @contextmanager
 def _plain_failure() -> Iterator[None]:
     try:
@@ -62,7 +88,7 @@ def _plain_failure() -> Iterator[None]:
 
 def _settings(config: pytest.Config) -> Settings:
     if _SETTINGS not in config.stash:
-        names = ("scenario", "scenarios", "strict", "json", "html", "markdown")
+        names = ("scenario", "exclude", "quick", "scenarios", "strict", "json", "html", "markdown")
         settings = Settings.load({name: config.getoption(f"cutproof_{name}") for name in names}, config.rootpath)
         # pytest writes its own JUnit file.
         config.stash[_SETTINGS] = settings.model_copy(update={"junit": None, "certificate": None})
@@ -70,21 +96,33 @@ def _settings(config: pytest.Config) -> Settings:
     return config.stash[_SETTINGS]
 
 
-def scenarios_for(metafunc: pytest.Metafunc) -> list[Scenario | OwnFamily]:
+def scenarios_for(metafunc: pytest.Metafunc) -> Sequence[Planned]:
     config = metafunc.config
     marker = metafunc.definition.get_closest_marker("cutproof")
     marked = marker.args if marker else ()
     with _plain_failure():
         settings = _settings(config)
         if _SCENARIOS not in config.stash:
-            config.stash[_SCENARIOS] = from_files(settings.scenario, settings.scenarios)
+            check_exclusions(settings)
+            config.stash[_SCENARIOS] = files_to_come(settings) if _own_families(settings, ()) else wanted(settings, [])
         scenarios = from_files(marked, settings.scenarios) if marked else config.stash[_SCENARIOS]
-    families = [
+    planned: list[Planned] = [
+        one for one in scenarios if matches(one.id, settings.scenario) and not is_excluded(one.id, settings)
+    ]
+    families = _own_families(settings, marked)
+    # An adapter's scenario is two cases.
+    if settings.quick and (families or 2 * len(planned) > MOST_CASES):
+        return [QuickPlace(number, marked) for number in range(1, MOST_CASES + 1)]
+    return [*planned, *families]
+
+
+def _own_families(settings: Settings, marked: tuple[str, ...]) -> list[OwnFamily]:
+    return [
         OwnFamily(family, marked)
         for family in OWN_FAMILIES
         if all(any(may_match(family, glob) for glob in globs or ["*"]) for globs in (marked, settings.scenario))
+        and not is_excluded(f"{family}/*", settings)
     ]
-    return [*(one for one in scenarios if matches(one.id, settings.scenario)), *families]
 
 
 def _warm_agents(warm: WarmCache, key: object, targets: list[Target], settings: Settings) -> list[AgentCheck]:
@@ -105,7 +143,7 @@ def _warm_agents(warm: WarmCache, key: object, targets: list[Target], settings: 
 
 class CaseFixture:
     def __init__(self, request: pytest.FixtureRequest, warm: WarmCache, made: list[str]) -> None:
-        self.scenario: Scenario | OwnFamily = request.param
+        self.scenario: Planned = request.param
         self._item = request.node
         self._warm = warm
         self._made = made
@@ -128,7 +166,8 @@ class CaseFixture:
             agents = _warm_agents(self._warm, key, targets, settings)
             cases = [case for one in agents for case in self._cases(one, settings)]
         if not cases:
-            pytest.skip(f"no case of {self.scenario.id} is made for this agent")
+            is_place = isinstance(self.scenario, QuickPlace)
+            pytest.skip(_NO_MORE if is_place else f"no case of {self.scenario.id} is made for this agent")
         rules = {rule.id: rule.text for rule in RULES.values()}
         stopped = [one.stopped for one in agents if one.stopped]
         report = Report(
@@ -137,15 +176,22 @@ class CaseFixture:
         self._conclude(report, settings)
 
     def _cases(self, agent: AgentCheck, settings: Settings) -> list[Case]:
-        if agent.stopped or self.scenario.id == CONTROL:
+        planned = self.scenario
+        if agent.stopped or planned.id == CONTROL or (isinstance(planned, QuickPlace) and planned.number == 1):
             return [agent.control_case.model_copy(deep=True)]
-        if isinstance(self.scenario, Scenario):
-            return [agent.case(self.scenario)]
-        marked = self.scenario.marked
-        # The session's own filter may be meant for another test's agent.
-        check_filters(marked, settings.scenarios, [one.id for one in agent.own_scenarios])
-        filters = ([self.scenario.id], marked, settings.scenario)
-        return [agent.case(one) for one in agent.own_scenarios if all(matches(one.id, globs) for globs in filters)]
+        if isinstance(planned, Scenario):
+            return [agent.case(planned)]
+        own_ids = [one.id for one in agent.own_scenarios]
+        # The session's own filters may be meant for another test's agent.
+        check_filters(planned.marked, settings.scenarios, own_ids)
+        try:
+            check_exclusions(settings, own_ids)
+        except DocumentError as error:
+            self._item.warn(pytest.PytestWarning(f"cutproof: {error}"))
+        scenarios = [one for one in wanted(settings, agent.own_scenarios) if matches(one.id, planned.marked)]
+        if isinstance(planned, OwnFamily):
+            return [agent.case(one) for one in scenarios if one.id in own_ids and matches(one.id, [planned.id])]
+        return [agent.case(one) for one in agent.quick_scenarios(scenarios)[planned.number - 2 :][:1]]
 
     def certify(self, adapter: AnyTarget, *, in_process: bool = False) -> None:
         """Play this test's scenario to an adapter or a gateway, streamed and not. `in_process` uses respx."""
@@ -155,7 +201,15 @@ class CaseFixture:
         with _plain_failure():
             settings = self._settings()
             target = adapter if callable(adapter) else _words(adapter)
-            report = in_pytest.certify_scenario(target, self.scenario, settings, self._warm, in_process=in_process)
+            if isinstance(self.scenario, QuickPlace):
+                scenarios = [one for one in files_to_come(settings) if matches(one.id, self.scenario.marked)]
+                report = in_pytest.certify_quick_place(
+                    target, scenarios, self.scenario.number, settings, self._warm, in_process=in_process
+                )
+            else:
+                report = in_pytest.certify_scenario(target, self.scenario, settings, self._warm, in_process=in_process)
+        if not report.cases:
+            pytest.skip(_NO_MORE)
         self._conclude(report, settings)
 
     def _settings(self) -> Settings:
@@ -166,6 +220,8 @@ class CaseFixture:
         __tracebackhide__ = True
         # Only the tests that pytest chose have run.
         report.filtered = True
+        report.quick = settings.quick
+        report.excluded = settings.exclude
         report.strict = settings.strict
         for case in report.cases:
             case.rerun = shlex.join(["pytest", self._item.nodeid])
@@ -181,7 +237,9 @@ class CaseFixture:
             stale = [f"stale baseline entry {entry}" for entry in report.stale]
             pytest.fail(plain("\n".join(report.stopped or [*problems, *stale])), pytrace=False)
         own = [
-            case for case in report.cases if isinstance(self.scenario, OwnFamily) or case.scenario == self.scenario.id
+            case
+            for case in report.cases
+            if not isinstance(self.scenario, Scenario) or case.scenario == self.scenario.id
         ]
         if excused := [result.rule for case in own for result in case.results if result.excused]:
             pytest.xfail(f"the baseline excuses {', '.join(excused)}")

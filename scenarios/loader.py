@@ -34,12 +34,23 @@ def scenario_files(folder: Path) -> dict[str, Path]:
     return files
 
 
+def _load_listed(path: Path, scenario_id: str) -> Scenario:
+    return (
+        _load_built_in(scenario_id) if built_in_files().get(scenario_id) == path else load_scenario(path, scenario_id)
+    )
+
+
+@cache
+def _load_built_in(scenario_id: str) -> Scenario:
+    return load_scenario(built_in_files()[scenario_id], scenario_id)
+
+
 def load_files(files: dict[str, Path]) -> list[Scenario]:
     scenarios = []
     slips = []
     for scenario_id, path in files.items():
         try:
-            scenarios.append(load_scenario(path, scenario_id))
+            scenarios.append(_load_listed(path, scenario_id))
         except DocumentError as error:
             slips.append(str(error))
     if slips:
@@ -78,7 +89,7 @@ def find_scenario(name: "str | os.PathLike[str] | Scenario", folders: Sequence[P
     name = os.fspath(name)
     files = _all_files(folders)
     if name in files:
-        return load_scenario(files[name], name)
+        return _load_listed(files[name], name)
     if os.path.exists(name) or name.endswith(SUFFIXES):
         return load_scenario(Path(name))
     hint = nearest(name, files) or "; see `cutproof list`"

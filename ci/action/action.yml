@@ -8,6 +8,12 @@ inputs:
   arguments:
     description: More flags for cutproof, quoted as in a shell. No shell reads them.
     default: ""
+  quick:
+    description: true to run at most 25 cases. Default is [tool.cutproof].
+    default: ""
+  exclude:
+    description: Globs of the scenarios to leave out, separated by spaces or lines.
+    default: ""
   command:
     description: check for an agent, or certify for an adapter or a gateway.
     default: check
@@ -37,5 +43,7 @@ runs:
         PYTHON: ${{ inputs.python }}
         INPUT_COMMAND: ${{ inputs.command }}
         INPUT_ARGUMENTS: ${{ inputs.arguments }}
+        INPUT_QUICK: ${{ inputs.quick }}
+        INPUT_EXCLUDE: ${{ inputs.exclude }}
         INPUT_TARGET: ${{ inputs.target }}
       run: '"$PYTHON" "$GITHUB_ACTION_PATH/run.py"'

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 FILES = {"--json": "report.json", "--html": "report.html", "--junit": "junit.xml", "--markdown": "summary.md"}
+QUICK_FLAGS = {"": [], "true": ["--quick"], "false": ["--no-quick"]}
 
 
 def append(variable: str, text: str) -> None:
@@ -22,6 +23,15 @@ def main() -> int:
     except ValueError as error:
         print(f"error: the inputs `arguments` and `target` cannot be split into words: {error}", file=sys.stderr)
         return 2
+    quick = os.environ.get("INPUT_QUICK", "").strip().lower()
+    if quick not in QUICK_FLAGS:
+        print("error: the input `quick` is true or false", file=sys.stderr)
+        return 2
+    words = [
+        *QUICK_FLAGS[quick],
+        *(f"--exclude={glob}" for glob in os.environ.get("INPUT_EXCLUDE", "").split()),
+        *words,
+    ]
     folder = Path(tempfile.mkdtemp(prefix="cutproof-", dir=os.environ["RUNNER_TEMP"]))
     append("GITHUB_OUTPUT", f"reports={folder}\n")
     reports = [word for flag, name in FILES.items() for word in (flag, str(folder / name))]

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -17,14 +17,16 @@ from cutproof.conformance.adapters.single_call import VARIATIONS, job_for, one_t
 from cutproof.conformance.adapters.trial import CallSettings, ObservedError, Route, Trial
 from cutproof.conformance.agents.check import Progress, conclude, describe_case, new_report
 from cutproof.conformance.agents.diagnosis import explain
+from cutproof.conformance.quick import MOST_CASES, aims_of, quick_order
 from cutproof.conformance.results.report import Case, Report, Result
 from cutproof.conformance.rule import skip, unobserved
 from cutproof.conformance.running.runner import Runner
-from cutproof.conformance.selection import Selection, select
+from cutproof.conformance.selection import check_exclusions, has_fault, select, share, wanted
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Target, TargetError
 from cutproof.conformance.targets.command import CommandTarget
 from cutproof.conformance.targets.naming import find_targets
+from cutproof.fakeserver.kinds import OWN_FAMILIES
 from cutproof.scenarios.format import DialectName, Scenario
 
 _USUAL = CallSettings()
@@ -41,6 +43,8 @@ class Certification:
         self._cached: dict[Route, CallSettings | None] = {}
         """The settings under which a route answers from a cache."""
         self._finding_caches = threading.Lock()
+        self._quick: dict[tuple[str, ...], list[Case]] = {}
+        """By the scenarios that they were chosen from. Each test of a pytest run asks for its part."""
         self.control_cases: list[Case] = []
         self.stopped: list[str] = []
         clients = CLIENT_DIALECTS if isinstance(runner.target, GatewayTarget) else (None,)
@@ -71,8 +75,39 @@ class Certification:
     def routes(self) -> int:
         return len(self._controls)
 
-    def cases(self, scenario: Scenario) -> list[Case]:
-        trials = [self._play(scenario, route) for route in self._controls]
+    def quick_cases(self, scenarios: Sequence[Scenario]) -> list[Case]:
+        key = tuple(scenario.id for scenario in scenarios)
+        if key not in self._quick:
+            self._quick[key] = self._play_quick(scenarios)
+        return self._quick[key]
+
+    def _play_quick(self, scenarios: Sequence[Scenario]) -> list[Case]:
+        """A gateway's client dialects take turns. A call is cheap, so making it shows whether it applies."""
+        room = MOST_CASES - len(self.control_cases)
+        clients = list(dict.fromkeys(route.client for route in self._controls))
+        chosen: list[Case] = []
+        skipped: list[Case] = []
+        turns: list[Scenario] = []
+
+        def add(scenario: Scenario, turn: int) -> bool:
+            routes = [route for route in self._controls if route.client == clients[turn % len(clients)]]
+            cases = self.cases(scenario, routes[::-1])
+            chosen.extend(case for case in cases if not case.skipped)
+            skipped.extend(case for case in cases if case.skipped and has_fault(scenario))
+            return not all(case.skipped for case in cases)
+
+        for scenario in quick_order(aims_of("certify"), scenarios if clients else [], lambda one: add(one, len(turns))):
+            turns.append(scenario)
+            if len(chosen) >= room:
+                break
+        for shift, (turn, scenario) in product(range(1, len(clients)), enumerate(turns)):
+            if len(chosen) < room:
+                add(scenario, turn + shift)
+        # Where no fault was judged, the skips say why, and keep the run from being green.
+        return (chosen if any(map(has_fault, turns)) else skipped[: room // 2] + chosen)[:room]
+
+    def cases(self, scenario: Scenario, routes: Sequence[Route] = ()) -> list[Case]:
+        trials = [self._play(scenario, route) for route in routes or self._controls]
         _pair(trials)
         for trial in trials:
             if not trial.transcript.skipped and not trial.doubt and shows_unfinished(trial):
@@ -150,8 +185,8 @@ def settings_for(target: Target, settings: Settings) -> Settings:
     return settings.model_copy(update=update | {"jobs": settings.jobs or jobs})
 
 
-def certify_report(settings: Settings, selection: Selection) -> Report:
-    report = new_report(settings, selection)
+def certify_report(settings: Settings) -> Report:
+    report = new_report(settings)
     report.suite = "certify"
     report.guard = False
     report.rules = {rule.id: rule.text for rule in rules.RULES.values()}
@@ -160,18 +195,28 @@ def certify_report(settings: Settings, selection: Selection) -> Report:
 
 def certify(targets: list[Target], settings: Settings, progress: Progress = lambda case, total: None) -> Report:
     began = time.monotonic()
-    selection = select(settings)
-    report = certify_report(settings, selection)
+    # `check` may share the settings, and has cases that no file holds.
+    check_exclusions(settings, own_ids=[glob for glob in settings.exclude if glob.partition("/")[0] in OWN_FAMILIES])
+    scenarios = wanted(settings)
+    selection = select(settings, scenarios)
+    report = certify_report(settings)
+    report.scenarios_digest = selection.digest
     for done, target in enumerate(targets):
         with Runner(target, settings_for(target, settings)) as runner:
-            runner.warm_up(len(selection.scenarios) // 4)
+            runner.warm_up(0 if settings.quick else len(selection.scenarios) // 4)
             subject = Certification(runner, selection.control)
-            size = len(subject.control_cases) + subject.routes * len(selection.scenarios)
+            batches: Iterable[list[Case]]
+            if settings.quick:
+                batches = [quick := share(subject.quick_cases(scenarios), settings)]
+                size = len(subject.control_cases) + len(quick)
+            else:
+                batches = runner.each(subject.cases, selection.scenarios)
+                size = len(subject.control_cases) + subject.routes * len(selection.scenarios)
             total = len(report.cases) + size * (len(targets) - done)
             for case in subject.control_cases:
                 progress(case, total)
             cases = []
-            for batch in runner.each(subject.cases, selection.scenarios):
+            for batch in batches:
                 for case in batch:
                     cases.append(case)
                     progress(case, total)

@@ -11,7 +11,6 @@ from cutproof.conformance.adapters.shim import CALL_ADAPTER
 from cutproof.conformance.results.report import Report
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.running.warm import WarmCache
-from cutproof.conformance.selection import Selection
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Target
 from cutproof.conformance.targets.in_process import CallableTarget
@@ -21,19 +20,38 @@ from cutproof.scenarios.loader import CONTROL, find_scenario
 Adapter = Callable[..., Any] | str | os.PathLike[str] | Sequence[str]
 
 
+def _warm_subjects(adapter: Adapter, settings: Settings, warm: WarmCache, in_process: bool) -> list[Certification]:
+    key = "certify", adapter, settings.model_dump(), in_process, os.getcwd()
+    return warm.get(key, partial(_start, adapter, settings, in_process))
+
+
 def certify_scenario(
     adapter: Adapter, scenario: Scenario, settings: Settings, warm: WarmCache, *, in_process: bool
 ) -> Report:
     """The scenario's cases, on every route. The control's come too where they explain why a route was not played."""
-    report = certify_report(settings, Selection(scenario, [], ""))
-    report.filtered = True
-    key = "certify", adapter, settings.model_dump(), in_process, os.getcwd()
-    for subject in warm.get(key, partial(_start, adapter, settings, in_process)):
+    report = certify_report(settings)
+    for subject in _warm_subjects(adapter, settings, warm, in_process):
         report.stopped += subject.stopped
         if subject.stopped or scenario.id == CONTROL:
             report.cases += [case.model_copy(deep=True) for case in subject.control_cases]
         if scenario.id != CONTROL:
             report.cases += subject.cases(scenario)
+    return report
+
+
+def certify_quick_place(
+    adapter: Adapter, scenarios: list[Scenario], number: int, settings: Settings, warm: WarmCache, *, in_process: bool
+) -> Report:
+    """The cases of the quick run's scenario with this number. The first is the control."""
+    report = certify_report(settings)
+    for subject in _warm_subjects(adapter, settings, warm, in_process):
+        report.stopped += subject.stopped
+        cases = subject.control_cases if subject.stopped or number == 1 else []
+        if number > 1:
+            chosen = subject.quick_cases(scenarios)
+            own = list(dict.fromkeys(case.scenario for case in chosen))[number - 2 : number - 1]
+            cases = cases + [case for case in chosen if case.scenario in own]
+        report.cases += [case.model_copy(deep=True) for case in cases]
     return report
 
 

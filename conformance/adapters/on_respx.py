@@ -9,6 +9,7 @@ from itertools import count
 from unittest.mock import patch
 
 from cutproof.conformance.running.runner import Runner
+from cutproof.conformance.running.settling import Settling
 from cutproof.conformance.running.station import PROMPT
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Job, Site, Target, TargetError
@@ -33,7 +34,9 @@ class RespxRunner(Runner):
         self._numbers = count()
         self._driver = here.driver(Site(BASE_URL, _environment, self._folder, self._janitor, settings.timeout, bool))
 
-    def play(self, scenario: Scenario, extra: Job | None = None, guess: Guess | None = None) -> Transcript:
+    def play(
+        self, scenario: Scenario, extra: Job | None = None, guess: Guess | None = None, settling: Settling | None = None
+    ) -> Transcript:
         # A prompt that no other case has keeps the cases apart in an adapter's cache.
         workdir = str(self._folder / f"{next(self._numbers):08d}")
         began = time.monotonic()

@@ -2,26 +2,30 @@
 
 import shlex
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 
 from cutproof.conformance.agents import diagnosis, rules
 from cutproof.conformance.agents.chains import note_unplayed_steps, playable, worst_of_steps
 from cutproof.conformance.agents.comparisons import Comparisons, without_faults
 from cutproof.conformance.agents.family_controls import FamilyControls, not_played
 from cutproof.conformance.agents.kind_search import STRUCTURED_CONTROL, find_controls
+from cutproof.conformance.agents.plays import PlayedOnce, leaders
 from cutproof.conformance.agents.rules.facts import cut_runs, limit_is_visible, retries
 from cutproof.conformance.agents.text_habits import TextHabits
 from cutproof.conformance.agents.untraced import UntracedTools
 from cutproof.conformance.findings.damage import worst_damage
 from cutproof.conformance.findings.fault_facts import fault_facts
+from cutproof.conformance.quick import MOST_CASES, aims_of, quick_order
 from cutproof.conformance.results.report import Case, FaultOutcome, Report, Result
 from cutproof.conformance.results.timeline import timeline
 from cutproof.conformance.results.untested import untested_subjects
 from cutproof.conformance.rule import unobserved
 from cutproof.conformance.running.runner import Runner
-from cutproof.conformance.selection import Selection, check_filters, select
+from cutproof.conformance.running.settling import Round, Settling, endless_round
+from cutproof.conformance.selection import check_exclusions, check_filters, files_to_come, has_fault, select, wanted
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Target
 from cutproof.conformance.transcript import Transcript
@@ -37,8 +41,11 @@ Progress = Callable[[Case, int], None]
 class AgentCheck:
     """One target whose control has been played."""
 
-    def __init__(self, runner: Runner, control: Scenario) -> None:
+    def __init__(self, runner: Runner, control: Scenario, to_come: Sequence[Scenario] = ()) -> None:
+        """Of the scenarios `to_come`, those with the same endless fault learn from the first."""
         self._runner = runner
+        self._leaders = leaders(to_come)
+        self._play_leader = PlayedOnce(self._run)
         self._comparisons = Comparisons(self.play)
         self._family_controls = FamilyControls(self._play, self._obstacle)
         self._habits = TextHabits(self._play)
@@ -73,23 +80,50 @@ class AgentCheck:
             return self._case(transcripts[0], rules.with_one_doubt(slip)).model_copy(update={"skipped": None})
         return worst_of_steps([(one, self._case(one, self._comparisons.judge(one))) for one in transcripts])
 
+    def applies(self, scenario: Scenario) -> bool:
+        """Its case would be no skip, as far as the controls show."""
+        playable = any(not self._prepare(scenario, control)[1] for control in self._controls)
+        return playable or bool(diagnosis.no_such_tool(self.control, scenario))
+
+    def quick_scenarios(self, scenarios: Sequence[Scenario]) -> list[Scenario]:
+        room = MOST_CASES - 1
+        chosen = list(islice(quick_order(aims_of("check"), scenarios, self.applies), room))
+        if not any(map(has_fault, chosen)):
+            # Their skips say why no fault was judged, and keep the run from being green.
+            chosen = [*islice(filter(has_fault, scenarios), room // 2), *chosen][:room]
+        return chosen
+
     def play(self, scenario: Scenario, control: Transcript | None = None) -> Transcript:
-        control = control or self.control
-        # A case about sub-agents or summaries is held against a control of its family, which has the main one's.
-        while control.control:
-            control = control.control
-        if reason := self._obstacle(scenario, control):
+        control, reason = self._prepare(scenario, control or self.control)
+        if reason:
             return not_played(scenario, control, reason)
-        if gives_structured_answer(scenario) and control.kind != ExtractorBinding.name:
-            control = self._structured_control
-            if reason := diagnosis.unusable(control):
-                return not_played(scenario, control, reason)
         if scenario.has_more_conversations:
             return self._family_controls.play(scenario, control)
         return self._play(scenario, control)
 
+    def _prepare(self, scenario: Scenario, control: Transcript) -> tuple[Transcript, str | None]:
+        """The control to play the scenario after, and why it cannot be played."""
+        # A case about sub-agents or summaries is held against a control of its family, which has the main one's.
+        while control.control:
+            control = control.control
+        if reason := self._obstacle(scenario, control):
+            return control, reason
+        if gives_structured_answer(scenario) and control.kind != ExtractorBinding.name:
+            control = self._structured_control
+            if reason := diagnosis.unusable(control):
+                return control, reason
+        return control, self._family_controls.obstacle(scenario, control) if scenario.has_more_conversations else None
+
     def _play(self, scenario: Scenario, control: Transcript) -> Transcript:
-        transcript = self._runner.play(scenario, guess=control.guess)
+        leader = self._leaders.get(scenario.id)
+        if not leader or self._obstacle(leader, control):
+            return self._run(scenario, control)
+        if scenario.id != leader.id:
+            return self._run(scenario, control, endless_round(self._play_leader(leader, control)))
+        return self._play_leader(scenario, control)
+
+    def _run(self, scenario: Scenario, control: Transcript, endless: Round | None = None) -> Transcript:
+        transcript = self._runner.play(scenario, guess=control.guess, settling=Settling(endless))
         transcript.control = control
         self._untraced.weigh(transcript)
         return transcript
@@ -100,7 +134,11 @@ class AgentCheck:
         return self._play(find_scenario(STRUCTURED_CONTROL), self.control)
 
     def _obstacle(self, scenario: Scenario, control: Transcript) -> str | None:
-        return self._rehearse(scenario, control).obstacle or self._habits.obstacle(scenario, control)
+        if reason := self._rehearse(scenario, control).obstacle:
+            return reason
+        if scenario.follow_up and not self._runner.target.can_follow_up:
+            return "the command can be sent no follow-up (see a recipe's follow_up)"
+        return self._habits.obstacle(scenario, control)
 
     def _rehearse(self, scenario: Scenario, control: Transcript) -> Provider:
         """The control's first request shows what the agent lacks, without the cost of starting it again."""
@@ -176,7 +214,7 @@ def _rerun(command: str, scenario: Scenario, target: Target, settings: Settings)
     return shlex.join([*words, *target.arguments])
 
 
-def new_report(settings: Settings, selection: Selection) -> Report:
+def new_report(settings: Settings) -> Report:
     return Report(
         cases=[],
         rules={rule.id: rule.text for rule in rules.RULES.values()},
@@ -184,8 +222,9 @@ def new_report(settings: Settings, selection: Selection) -> Report:
         guard=settings.guard,
         policy=settings.policy_in_words,
         filtered=bool(settings.scenario),
+        quick=settings.quick,
+        excluded=settings.exclude,
         shard=settings.shard,
-        scenarios_digest=selection.digest,
     )
 
 
@@ -197,27 +236,32 @@ def conclude(report: Report) -> None:
 
 def check(targets: list[Target], settings: Settings, progress: Progress = lambda case, total: None) -> Report:
     began = time.monotonic()
-    selection = select(settings, own=[])
-    report = new_report(settings, selection)
-    total = len(targets) * (1 + len(selection.scenarios))
+    check_exclusions(settings)
+    expected = files_to_come(settings)
+    selection = select(settings, expected)
+    report = new_report(settings)
+    report.scenarios_digest = selection.digest
+    size = min(len(selection.scenarios), MOST_CASES - 1) if settings.quick else len(selection.scenarios)
+    total = len(targets) * (1 + size)
     for target in targets:
         with Runner(target, settings) as runner:
-            runner.warm_up(len(selection.scenarios) // 4)
-            agent = AgentCheck(runner, selection.control)
+            runner.warm_up(size // 4)
+            agent = AgentCheck(runner, selection.control, expected)
             progress(agent.control_case, total)
             cases = []
             if agent.stopped:
                 where = f"[{target.configuration}] " if target.configuration else ""
                 report.stopped.append(where + agent.stopped)
             else:
-                scenarios = selection.scenarios
-                if agent.own_scenarios:
-                    with_own = select(settings, agent.own_scenarios)
-                    total += len(with_own.scenarios) - len(scenarios)
-                    scenarios = with_own.scenarios
-                    report.scenarios_digest = with_own.digest
-                    report.own_scenarios += [scenario.id for scenario in agent.own_scenarios]
-                for case in runner.each(agent.case, scenarios):
+                report.own_scenarios += [scenario.id for scenario in agent.own_scenarios]
+                if target is targets[-1] and not report.stopped:
+                    check_exclusions(settings, report.own_scenarios)
+                scenarios = wanted(settings, agent.own_scenarios)
+                own = select(settings, agent.quick_scenarios(scenarios) if settings.quick else scenarios)
+                total += len(own.scenarios) - size
+                if agent.own_scenarios or settings.quick:
+                    report.scenarios_digest = own.digest
+                for case in runner.each(agent.case, own.scenarios):
                     cases.append(case)
                     progress(case, total)
         # Every shard plays the control, and the first reports it, so that no case is counted twice.

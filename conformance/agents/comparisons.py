@@ -1,7 +1,6 @@
 """Plays the further runs that a verdict must be held against. A case with nothing to explain costs none."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -20,7 +19,6 @@ M = TypeVar("M", bound=BaseModel)
 _OFTEN_SURVIVED = ("limit/mid-string", "drop/eof", "malformed/last-call")
 """A loop that stops at one kind of fault may recover from another, and log the same line."""
 _NO_PART_OF_THE_PLAY = {"summary", "evidence", "needs", "dialects"}
-_built_in = cache(find_scenario)
 
 
 class Comparisons:
@@ -59,7 +57,7 @@ def _survivable(scenario: Scenario) -> Iterator[Scenario]:
     milder = _with_each_fault(scenario, lambda fault: fault.model_copy(update={"times": 1, "then": None}))
     if milder != scenario:
         yield milder
-    yield from (_built_in(name) for name in _OFTEN_SURVIVED if name != scenario.id)
+    yield from (find_scenario(name) for name in _OFTEN_SURVIVED if name != scenario.id)
 
 
 def _with_each_fault(model: M, change: Callable[[Fault], Fault | None]) -> M:

@@ -3,11 +3,11 @@
 Those cases are played once, so an agent that never delegates, compacts or follows up pays for one of them at most.
 """
 
-import threading
 from collections.abc import Callable
 
 from cutproof.conformance.agents import rules
 from cutproof.conformance.agents.comparisons import without_faults
+from cutproof.conformance.agents.plays import Play, PlayedOnce
 from cutproof.conformance.transcript import Ending, Transcript
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import built_in_files, find_scenario
@@ -20,28 +20,30 @@ _FOLLOW_UPS = ("follow-up/after-cut-call", "follow-up/after-cut-text")
 
 
 class FamilyControls:
-    def __init__(
-        self,
-        play: Callable[[Scenario, Transcript], Transcript],
-        obstacle: Callable[[Scenario, Transcript], str | None],
-    ) -> None:
+    def __init__(self, play: Play, obstacle: Callable[[Scenario, Transcript], str | None]) -> None:
         """Each takes a scenario and the main control. `obstacle` starts nothing."""
         self._play = play
+        self._play_once = PlayedOnce(play)
         self._obstacle = obstacle
-        self._played: dict[tuple[int, str], Transcript] = {}
-        self._locks: dict[tuple[int, str], threading.Lock] = {}
 
-    def play(self, scenario: Scenario, main: Transcript) -> Transcript:
-        control = main
+    def obstacle(self, scenario: Scenario, main: Transcript) -> str | None:
+        """A control of the family that fails is a finding of its own, and keeps only the others from being played."""
         for first in self._to_play_first(scenario, main):
             played = self._play_once(first, main)
             if first == scenario:
-                return played
+                return played.skipped
             if reason := played.skipped or _why_unfit(played):
-                return not_played(scenario, main, reason)
-            control = main if first.follow_up else played
+                return reason
+        return None
+
+    def play(self, scenario: Scenario, main: Transcript) -> Transcript:
+        """For a scenario that has no obstacle."""
+        firsts = self._to_play_first(scenario, main)
+        if scenario in firsts:
+            return self._play_once(scenario, main)
         transcript = self._play(scenario, main)
-        transcript.control = control
+        if firsts and not firsts[-1].follow_up:
+            transcript.control = self._play_once(firsts[-1], main)
         return transcript
 
     def _to_play_first(self, scenario: Scenario, main: Transcript) -> list[Scenario]:
@@ -56,13 +58,6 @@ class FamilyControls:
         )
         uses_tools = any(call.opens is None for call in calls)
         return [find_scenario(name) for name in ((_CLEAN_ANSWER, _CLEAN_CALL) if uses_tools else (_CLEAN_ANSWER,))]
-
-    def _play_once(self, scenario: Scenario, main: Transcript) -> Transcript:
-        key = id(main), f"{scenario.id} {scenario.model_dump_json()}"
-        with self._locks.setdefault(key, threading.Lock()):
-            if key not in self._played:
-                self._played[key] = self._play(scenario, main)
-            return self._played[key]
 
 
 def not_played(scenario: Scenario, control: Transcript, reason: str) -> Transcript:

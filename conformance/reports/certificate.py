@@ -64,6 +64,8 @@ def _why_not(report: Report) -> str | None:
         "a part of the run did not take place": report.stopped,
         "a result is inconclusive": any(report.results_with("inconclusive")),
         "a tool was judged only by its results": any(case.weak_evidence for case in report.cases),
+        "the run was shortened with --quick": report.quick,
+        "scenarios were left out with --exclude": report.excluded,
         "the run was filtered with --scenario": report.filtered,
         "this is one shard; give --certificate to `cutproof merge`": report.shard and report.shard[1] > 1,
         "the baseline is stale": report.stale,

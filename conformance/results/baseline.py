@@ -62,11 +62,19 @@ def _staleness(excuse: Excuse, results: list[Result], report: Report, known: Col
         return None if _is_a_rule(excuse.rule) else "there is no such rule"
     if known is not None and excuse.scenario not in known:
         return "there is no such scenario"
+    if report.quick and _was_left_out(excuse, report.cases):
+        return None
     if not results and not report.stopped and any(case.scenario == excuse.scenario for case in report.cases):
         return "there is no such configuration"
     if results and all(result.verdict in ("pass", "skip") for result in results):
         return "it no longer fails"
     return None
+
+
+def _was_left_out(excuse: Excuse, cases: list[Case]) -> bool:
+    """A quick run may play a scenario in only some of the configurations that the entry is for."""
+    meant = {case.configuration for case in cases if excuse.configuration in ("", case.configuration)}
+    return not meant <= {case.configuration for case in cases if case.scenario == excuse.scenario}
 
 
 def _is_a_rule(rule: str) -> bool:

@@ -40,6 +40,8 @@ def merge(reports: list[Report]) -> Report:
         guard=all(report.guard for report in reports),
         policy="; or ".join(dict.fromkeys(report.policy for report in reports if report.policy)) or None,
         filtered=any(report.filtered for report in reports),
+        quick=any(report.quick for report in reports),
+        excluded=list(dict.fromkeys(glob for report in reports for glob in report.excluded)),
         scenarios_digest=digests.pop() if len(digests) == 1 else "",
         stopped=list(dict.fromkeys([*(why for report in reports for why in report.stopped), *gaps])),
         stale=list(dict.fromkeys(entry for report in reports for entry in report.stale)),

@@ -145,6 +145,10 @@ class Report(_Record):
     policy: str | None = None
     """How the guard's policy differed from the default. None without the guard, and in a file that 0.1.0 wrote."""
     filtered: bool = False
+    quick: bool = False
+    """It holds a few cases, and none that were known not to apply."""
+    excluded: list[str] = []
+    """The globs of `--exclude`."""
     shard: tuple[int, int] | None = None
     scenarios_digest: str = ""
     """Of every scenario that was selected, before sharding."""

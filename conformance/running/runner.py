@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from cutproof.conformance.redaction import Redactor
+from cutproof.conformance.running.settling import Settling
 from cutproof.conformance.running.station import Station
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Job, Target, TargetError
@@ -67,10 +68,12 @@ class Runner:
             self._idle.append(station := self._new_station())
             station.driver.start()
 
-    def play(self, scenario: Scenario, extra: Job | None = None, guess: Guess | None = None) -> Transcript:
+    def play(
+        self, scenario: Scenario, extra: Job | None = None, guess: Guess | None = None, settling: Settling | None = None
+    ) -> Transcript:
         """Safe to call from several threads."""
         with self._idle_station() as station:
-            return self._play_at(station, scenario, extra, guess)
+            return self._play_at(station, scenario, extra, guess, settling)
 
     @contextmanager
     def one_station(self) -> Iterator[Callable[[Scenario, Job], Transcript]]:
@@ -88,9 +91,14 @@ class Runner:
         self._idle.appendleft(station)
 
     def _play_at(
-        self, station: Station, scenario: Scenario, extra: Job | None, guess: Guess | None = None
+        self,
+        station: Station,
+        scenario: Scenario,
+        extra: Job | None,
+        guess: Guess | None = None,
+        settling: Settling | None = None,
     ) -> Transcript:
-        transcript = station.play(scenario, extra, guess)
+        transcript = station.play(scenario, extra, guess, settling)
         self._first_seconds = self._first_seconds or transcript.seconds
         transcript.expectations = self._expectations
         transcript.secrets = self.redact.secrets

@@ -15,13 +15,13 @@ from pathlib import Path
 from typing import Any
 
 from cutproof.conformance.running.observer import Observer
+from cutproof.conformance.running.settling import Settling
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Job, Site, Target, TargetError
 from cutproof.conformance.targets.environment import target_environment
 from cutproof.conformance.targets.processes import Janitor
-from cutproof.conformance.transcript import Transcript
+from cutproof.conformance.transcript import Expectations, Transcript
 from cutproof.fakeserver.agent import AttachedAgent, Guess
-from cutproof.fakeserver.feedback.phrases import Phrases
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.model.scripted import MOST_REQUESTS
 from cutproof.fakeserver.provider import Provider
@@ -40,9 +40,11 @@ _MOST_EXCHANGES = 2000
 class _Case:
     """Takes the requests of one case, and looks for effects before each main one is answered."""
 
-    def __init__(self, scenario: Scenario, agent: AttachedAgent, phrases: Phrases) -> None:
+    def __init__(
+        self, scenario: Scenario, agent: AttachedAgent, expectations: Expectations, settling: Settling | None
+    ) -> None:
         self.observer = Observer(agent.workdir, scenario.files)
-        self.provider = Provider(scenario, replace(agent, took_effect=self._took_effect), phrases)
+        self.provider = Provider(scenario, replace(agent, took_effect=self._took_effect), expectations.phrases)
         self.first_http: dict[int | None, HttpRequest] = {}
         """By conversation."""
         self.refused_hosts: list[str] = []
@@ -50,11 +52,19 @@ class _Case:
         self._watched = agent.watched
         self._virtual_files = agent.virtual_files
         self._looked = False
+        self._settling = settling
+        self._workdir = agent.workdir
+        self._most_requests = expectations.most_requests
+
+    @property
+    def settled(self) -> bool:
+        """The agent has asked for what the scenario cannot give, so every rule will skip the case."""
+        return self._settling is not None and self.provider.skipped is not None
 
     @property
     def runaway(self) -> bool:
         model = self.provider.model
-        too_many = model is not None and model.requests > MOST_REQUESTS + _IGNORED_ERRORS
+        too_many = model is not None and model.requests > model.most_requests + _IGNORED_ERRORS
         journal = self.provider.journal
         # Until its syntax is known, a loop that ends only on a call is told "OK" for ever.
         request = journal[-1].request if journal and not model else None
@@ -72,7 +82,16 @@ class _Case:
                 self.first_http[exchange.conversation] = replace(http, headers={})
             if exchange.reply:
                 self.observer.expect(exchange)
+                self._end_if_going_round(exchange.conversation)
         return wire
+
+    def _end_if_going_round(self, conversation: int | None) -> None:
+        """Its next request gets the error that its last would have got, so the agent ends in its own way."""
+        model = self.provider.model
+        if self._settling and model and model.requests > self._most_requests:
+            own = [exchange for exchange in self.provider.journal if exchange.conversation == conversation]
+            if self._settling.goes_round(own, self._workdir, self._most_requests):
+                model.most_requests = model.requests
 
     def begin_second_run(self) -> None:
         if tree := self.provider.conversations.tree:
@@ -123,7 +142,7 @@ class Station:
         self._target = target
         self._server = server
         self._folder = folder
-        self._phrases = settings.expectations.phrases
+        self._expectations = settings.expectations
         self._lock = threading.Lock()
         self._case: _Case | None = None
         self._watched: set[str] = set()
@@ -149,14 +168,19 @@ class Station:
                 if self._case:
                     self._case.begin_second_run()
 
-        site = Site(self._base_url, environment, folder, janitor, settings.timeout, must_stop, on_second_run)
+        def is_settled() -> bool:
+            return (case := self._case) is not None and case.settled
+
+        site = Site(
+            self._base_url, environment, folder, janitor, settings.timeout, must_stop, on_second_run, is_settled
+        )
         self.driver = target.driver(site)
 
-    def play(self, scenario: Scenario, extra: Job | None = None, guess: Guess | None = None) -> Transcript:
+    def play(self, scenario: Scenario, extra: Job | None, guess: Guess | None, settling: Settling | None) -> Transcript:
         workdir = tempfile.mkdtemp(prefix="", dir=self._folder)
         agent = self._target.attached(workdir, self._watched, next(self._numbers), self._stubbed, guess)
         try:
-            case = self._case = _Case(scenario, agent, self._phrases)
+            case = self._case = _Case(scenario, agent, self._expectations, settling)
         except OSError as error:
             raise TargetError(f"{scenario.id}: its files cannot be written: {error.strerror}") from None
         job = {"prompt": PROMPT.format(workdir=workdir), "base_url": self._base_url, "workdir": workdir}

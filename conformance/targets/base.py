@@ -52,6 +52,8 @@ class Site:
     must_stop: Callable[[], bool]
     on_second_run: Callable[[], None] = lambda: None
     """A command that resumes need not send the follow-up's words, so the fake is told that it begins."""
+    is_settled: Callable[[], bool] = bool
+    """The verdicts are known. A command is ended then, while a worker is worth more warm."""
 
 
 class Driver(ABC):
@@ -83,6 +85,11 @@ class Target(ABC):
     @property
     def kind(self) -> Kind:
         return "agent"
+
+    @property
+    def can_follow_up(self) -> bool:
+        """There is a way to hand it the user's second message."""
+        return True
 
     def configured(self, settings: Settings) -> Self:
         """With what the project says of its agent, wherever a recipe is silent."""

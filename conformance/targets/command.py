@@ -25,6 +25,10 @@ class CommandTarget(Target):
     """The placeholders that are the same in every case."""
     own_home: bool = False
 
+    @property
+    def can_follow_up(self) -> bool:
+        return self.recipe.follow_up is not None or "{follow_up}" in self.recipe.model_dump_json()
+
     def driver(self, site: Site) -> Driver:
         return _CommandDriver(self, site)
 
@@ -72,8 +76,9 @@ class _CommandDriver(Driver):
         return ending
 
     def _finish(self, process: Process) -> Ending:
+        site = self._site
         try:
-            how = process.wait(self._site.timeout, self._site.must_stop)
+            how = process.wait(site.timeout, lambda: site.must_stop() or site.is_settled())
         finally:
             process.end()
         answer = process.stdout.take()

@@ -42,6 +42,8 @@ _RUNNING = (*_SUITES, "sweep")
 
 _FLAGS = (
     _Flag("--scenario", list[str], "GLOB", _SUITES, "Run only the matching ids. Repeatable."),
+    _Flag("--exclude", list[str], "GLOB", _SUITES, "Leave out the matching ids. Repeatable."),
+    _Flag("--quick/--no-quick", bool, None, _SUITES, "Run at most 25 cases, chosen to find the most."),
     _Flag("--scenarios", list[Path], "DIR", _SUITES, "Add the scenario files in a folder."),
     _Flag("--guard/--no-guard", bool, None, ("check", "sweep"), "Put the target behind the guard."),
     _Flag(

@@ -39,6 +39,7 @@ class FakeModel:
         self.last: Exchange | None = None
         """The latest exchange that got a reply."""
         self.requests = 0
+        self.most_requests = MOST_REQUESTS
         self._scenario = scenario
         self._first = first
         self._first_limit = first.limit or DEFAULT_CEILING
@@ -58,7 +59,7 @@ class FakeModel:
     @property
     def finished(self) -> bool:
         at_end = self._progress.at_last_turn and self.last is not None and not self.last.faulted
-        return at_end or self.requests > MOST_REQUESTS
+        return at_end or self.requests > self.most_requests
 
     def rehearse(self) -> list[Reply]:
         """Each faulty or exact reply of the script, so that a shape the wire cannot carry is known before it is due."""
@@ -80,6 +81,7 @@ class FakeModel:
     def start_second_run(self) -> None:
         """The user has written again, which ends the fault that the first run ended on."""
         self.requests = 0
+        self.most_requests = MOST_REQUESTS
         if self.faulted:
             self._progress.faults.clear()
 
@@ -89,8 +91,8 @@ class FakeModel:
 
     def admit(self, request: Request) -> None:
         """Reject what a provider would, and a loop that does not stop."""
-        if self.requests > MOST_REQUESTS:
-            raise Rejection("runaway", f"cutproof ended this conversation after {MOST_REQUESTS} requests.")
+        if self.requests > self.most_requests:
+            raise Rejection("runaway", f"cutproof ended this conversation after {self.most_requests} requests.")
         if self._scenario.raised_limit != "accepted" and (request.limit or 0) > self._first_limit:
             raise Rejection(
                 "limit_too_large" if self._scenario.raised_limit == "too_large" else "context_full",

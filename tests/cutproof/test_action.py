@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -14,6 +15,8 @@ def test_the_action_runs_a_check_and_writes_the_summary(project, tmp_path):
         "python": sys.executable,
         "command": "check",
         "arguments": "--scenario 'limit/closed-*' --subject '$(touch expanded)'",
+        "quick": "true",
+        "exclude": "drop/*\nthink/* ",
         "target": "agent.py:careless",
     }
     env = {name: inputs[value.removeprefix("${{ inputs.").removesuffix(" }}")] for name, value in step["env"].items()}
@@ -22,4 +25,7 @@ def test_the_action_runs_a_check_and_writes_the_summary(project, tmp_path):
     done = subprocess.run(["bash", "-c", step["run"]], cwd=project.path, env=os.environ | env, capture_output=True)
     assert done.returncode == 1 and not (project.path / "expanded").exists()
     assert "FAIL refuse.cut-call" in (tmp_path / "summary").read_text()
-    assert len(list(Path((tmp_path / "output").read_text().strip().partition("=")[2]).iterdir())) == 4
+    reports = Path((tmp_path / "output").read_text().strip().partition("=")[2])
+    assert len(list(reports.iterdir())) == 4
+    report = json.loads((reports / "report.json").read_text())
+    assert (report["quick"], report["excluded"]) == (True, ["drop/*", "think/*"])
