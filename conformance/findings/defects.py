@@ -189,7 +189,7 @@ DEFECTS = {
     ),
     "adapter.keeps-cut-visible": Defect(
         "wrong action",
-        "A cut tool call comes out looking whole, so a loop would run it.",
+        "A cut tool call comes out looking whole.",
         "Parse arguments strictly. If they do not parse, hand them on raw or flagged.",
         shows="came out",
     ),

@@ -66,7 +66,9 @@ def test_the_readme(project):
     project.write("agent.py", agent)
     bare, guarded = (shlex.split(line, comments=True)[1:] for line in blocks("README.md", "sh")[1].splitlines()[:2])
     outcome = project.run(*bare, *SOME)
-    assert outcome.code == 1 and all(line in outcome.output for line in blocks("README.md", "text")[0].splitlines())
+    # Fewer cases are run here than there.
+    shown = re.sub(r" \(\d+ cases\)", "", blocks("README.md", "text")[0])
+    assert outcome.code == 1 and all(line in outcome.output for line in shown.splitlines())
     assert '"amount_cents":4250' in outcome.output
     assert project.run(*guarded, *SOME).code == 0
     subprocess.run([sys.executable, "-c", transport], env={"OPENAI_API_KEY": "dummy"}, check=True)
