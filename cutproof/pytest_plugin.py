@@ -98,7 +98,10 @@ class _Collector:
 
             self._summary = conclude(session, self._reports)
 
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, Any, None]:
+        # After pytest's own list of failures, which would push the findings off the screen.
+        yield
         if self._summary:
             terminalreporter.section("cutproof")
             terminalreporter.write(self._summary)

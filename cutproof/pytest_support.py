@@ -14,6 +14,7 @@ from rich.console import Console
 from cutproof.conformance.adapters import in_pytest
 from cutproof.conformance.agents.check import AgentCheck
 from cutproof.conformance.agents.rules import RULES
+from cutproof.conformance.findings import ranking
 from cutproof.conformance.quick import MOST_CASES
 from cutproof.conformance.reports import junit, terminal
 from cutproof.conformance.reports.escaping import plain
@@ -259,6 +260,7 @@ def conclude(session: pytest.Session, made: list[str]) -> str:
     console = Console(file=(out := io.StringIO()), markup=False, highlight=False, emoji=False, width=120)
     for subject, cases in report.subjects().items():
         terminal.show_summary(console, subject, cases)
+    terminal.show_last_screen(console, report, ranking.find(report))
     # One skipped test is plain to see. A session in which every fault was skipped would look like a pass.
     if untested := no_fault_judged(report.cases, "any agent or adapter"):
         report.stopped.append(untested)

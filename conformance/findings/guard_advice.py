@@ -10,10 +10,10 @@ Outcome = Literal["cured", "error", "own change", "untried"]
 """The rule holds; it holds if the agent passes the guard's error on; it stays broken; only a run can tell."""
 _BEST_FIRST: tuple[Outcome, ...] = ("cured", "error", "own change", "untried")
 HOW_TO_GUARD = (
-    "To add the guard, call cutproof.guard.install() in Python, or run a program as cutproof guard -- COMMAND. "
-    "To try it, rerun with --guard."
+    "To add the guard, call `cutproof.guard.install()` in Python, or run a program as `cutproof guard -- COMMAND`. "
+    "`cutproof check --guard` tries it."
 )
-WHERE_OPTIONS_GO = "Its options go in [tool.cutproof.policy], or in install(Policy(...))."
+WHERE_OPTIONS_GO = "Options go in `[tool.cutproof.policy]`, or in `install(Policy(...))`."
 
 _GUARDS_RETRIES = 2
 _HANDED_OVER = ("refused", "paused", "http_error", "invalid_call")

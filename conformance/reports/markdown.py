@@ -39,10 +39,10 @@ def render(report: Report) -> str:
 def _finding(finding: Finding, number: str = "", how_to_guard: str = "") -> list[str]:
     case, result = finding.breaches[0]
     rows = text.essentials(finding) | {"rerun": case.rerun}
-    if how_to_guard:
-        rows["guard"] += f" {how_to_guard}"
     lines = ["", f"### {number}{literal(f'{text.title(finding)} ({text.aside(finding)})')}", ""]
-    lines += [f"- **{label.capitalize()}:** {literal(value)}" for label, value in rows.items()]
+    for label, value in rows.items():
+        more = f" {how_to_guard}" if how_to_guard and label == "guard" else ""
+        lines.append(f"- **{label.capitalize()}:** {literal(value)}{more}")
     summary = f"{result.verdict.upper()} {result.rule} in {case.scenario} ({case.wire})"
     lines += ["", f"<details><summary>{literal(summary)}</summary>", ""]
     lines += [

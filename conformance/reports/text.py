@@ -1,5 +1,6 @@
 """The wording that the reports share."""
 
+import shlex
 from collections import Counter
 
 from cutproof.conformance.findings.defects import HARMS
@@ -69,7 +70,7 @@ def particulars(finding: Finding, most_named: int) -> dict[str, str]:
 
 
 def how_to_guard(findings: list[Finding]) -> str:
-    """Empty unless the guard would do something for one of these findings."""
+    """With code in backticks. Empty unless the guard would do something for one of these findings."""
     helped = [
         (finding, cure)
         for finding in findings
@@ -90,7 +91,12 @@ def first_helped(findings: list[Finding]) -> Finding | None:
 
 def conditions(report: Report) -> list[str]:
     """What sets this run apart from a plain one. Every report says so."""
-    return [f"Guard policy: {report.policy}"] if report.policy else []
+    notes = [f"Guard policy: {report.policy}"] if report.policy else []
+    flags = ["--quick"] if report.quick else []
+    flags += [f"--exclude {shlex.quote(glob)}" for glob in report.excluded]
+    if flags:
+        notes.append(f"A partial run, which earns no certificate: {' '.join(flags)}")
+    return notes
 
 
 def tally(cases: list[Case]) -> str:

@@ -136,3 +136,9 @@ def test_a_report_of_the_first_release_has_findings_alone_and_merged(run_suite):
 
 def test_a_rule_of_a_later_release_is_still_a_finding():
     assert "new.rule" in on_a_terminal(made_of(("a", "fail new.rule"))).partition("Fix first")[2]
+
+
+def test_every_report_names_a_partial_run():
+    report = made_of(("a", "pass refuse.once")).model_copy(update={"quick": True, "excluded": ["think/seed"]})
+    for page in (on_a_terminal(report), html.render(report), markdown.render(report), junit.render(report)):
+        assert "no certificate: --quick --exclude think/seed" in page

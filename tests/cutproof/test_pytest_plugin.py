@@ -41,7 +41,8 @@ def test_targets(cutproof_case, target):
     for flags in ((), ("-n", "2")):
         result = suite(source, "--cutproof-json", "r.json", *flags)
         result.assert_outcomes(passed=6, failed=2, skipped=4)
-        result.stdout.fnmatch_lines(["*FAIL refuse.cut-call*", "*refuse: fail*", "FAILED*limit/closed-arguments*"])
+        in_order = ["*FAIL refuse.cut-call*", "FAILED*limit/closed-arguments*", "*refuse: fail*", "1. A wrong action*"]
+        result.stdout.fnmatch_lines(in_order)
         cases = json.loads((pytester.path / "r.json").read_text())["cases"]
         reports.append([(case["subject"], case["scenario"], case["results"]) for case in cases])
     assert reports[0] == reports[1] and len(reports[0]) == 12
