@@ -34,6 +34,7 @@ _TOKEN = re.compile(
 )
 _TAG_END = re.compile(f"{_CLOSE}|{_any_of(_HARMONY_CLOSE)}")
 _GRANITE_END = re.compile(_any_of(_GRANITE_CLOSE))
+_START_OF_A_TAG = re.compile(r"[<◁]|\[/?T")
 _LONGEST_TOKEN = 64
 # No token holds white space, so only the last word can be the beginning of one.
 _UNDECIDED = re.compile(r"[<\[◁`~]\S*\Z")
@@ -154,6 +155,8 @@ class ThinkFilter:
 
 def strip_reasoning(text: str, *, prefilled: bool = True) -> str:
     """The answer without inline reasoning. It is empty if the text held nothing else."""
+    if not (_START_OF_A_TAG.search(text) or _GRANITE_OPEN in text):
+        return text
     think = ThinkFilter(prefilled=prefilled)
     return think.feed(text) + think.finish()
 

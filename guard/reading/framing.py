@@ -3,12 +3,13 @@
 import re
 import struct
 from abc import ABC, abstractmethod
+from functools import lru_cache
 from itertools import pairwise
 from zlib import crc32
 
 from pydantic_core import from_json
 
-from cutproof.guard.reading.jsontext import Json, dumps, loads
+from cutproof.guard.reading.jsontext import WRONG_SHAPE, Json, dumps, loads
 
 DONE: Json = {"done": "[DONE]"}
 """Stands, by identity, for a mark that ends a stream and is no event of its own."""
@@ -16,6 +17,8 @@ DONE: Json = {"done": "[DONE]"}
 _CARRIAGE_RETURN = ord("\r")
 _START_OF_A_NAME = ord("e")
 """The first byte of the line `event: ...`."""
+# Anthropic pads its events with spaces.
+_ENDS_OF_AN_EVENT = (b"}\n\n", b"}\r\n\r\n", b" \n\n")
 _BLANK_LINE = re.compile(rb"(?:\r\n|\n|\r(?=[^\n])){2}")
 
 
@@ -71,7 +74,7 @@ class ServerSentEvents(Framing):
         return [data[start:end] for start, end in pairwise(ends)]
 
     def decode_lone(self, chunk: bytes) -> Json | None:
-        if self.pending or chunk[-3:] != b"}\n\n":
+        if self.pending or not chunk.endswith(_ENDS_OF_AN_EVENT):
             return None
         if chunk[0] == _START_OF_A_NAME:
             chunk = chunk.partition(b"\n")[2]
@@ -117,6 +120,14 @@ class JsonLines(Framing):
             return []
         return self._split_on(b"\n", self._with_pending(chunk))
 
+    def decode_lone(self, chunk: bytes) -> Json | None:
+        if self.pending or not chunk.endswith(b"}\n") or chunk.count(b"\n") > 1:
+            return None
+        try:
+            return from_json(chunk)  # type: ignore[no-any-return]
+        except ValueError:
+            return None
+
     @staticmethod
     def decode(frame: bytes) -> Json | None:
         return json_object(frame.strip())
@@ -147,6 +158,14 @@ class AwsEventStream(Framing):
         del self.pending[:start]
         return frames
 
+    def decode_lone(self, chunk: bytes) -> Json | None:
+        if self.pending or int.from_bytes(chunk[:4]) != len(chunk):
+            return None
+        try:
+            return self.decode(chunk)
+        except WRONG_SHAPE:
+            return None
+
     @staticmethod
     def decode(frame: bytes) -> Json | None:
         if len(frame) < 16 or crc32(frame[:-4]) != int.from_bytes(frame[-4:]):
@@ -154,7 +173,7 @@ class AwsEventStream(Framing):
         payload_start = 12 + int.from_bytes(frame[4:8])
         headers = frame[12:payload_start]
         payload = json_object(frame[payload_start:-4]) or {}
-        if kind := _header(headers, b"\x0b:event-type\x07"):
+        if kind := _event_type(headers):
             return {kind: payload}
         kind = _header(headers, b"\x0f:exception-type\x07") or _header(headers, b"\x0b:error-code\x07")
         return {"error": {"message": _header(headers, b"\x0e:error-message\x07"), **payload, "type": kind}}
@@ -179,6 +198,12 @@ class AwsEventStream(Framing):
 
 
 _PRELUDE = struct.Struct(">III")
+
+
+@lru_cache(maxsize=32)
+def _event_type(headers: bytes) -> str:
+    """All events of one type have the same headers."""
+    return _header(headers, b"\x0b:event-type\x07")
 
 
 def _header(headers: bytes, prefix: bytes) -> str:

@@ -43,6 +43,14 @@ class JsonArray(Framing):
         self._scanned = scanned - start
         return frames
 
+    def decode_lone(self, chunk: bytes) -> Json | None:
+        if self.pending or not chunk.endswith(b"}"):
+            return None
+        try:
+            return json_object(chunk.lstrip(_BETWEEN_MEMBERS))
+        except ValueError:
+            return None
+
     @staticmethod
     def decode(frame: bytes) -> Json | None:
         member = frame.lstrip(_BETWEEN_MEMBERS)

@@ -64,13 +64,15 @@ class Relay:
         """Take frames, and return the bytes that may go out now. A `last` frame has no terminator, so it waits."""
         out = []
         self._unterminated = last
+        incoming = self._incoming
+        decode = incoming.framing.decode
         for frame in frames:
             try:
-                event = self._decode(frame)
+                event = decode(frame)
             except WRONG_SHAPE:
                 event = None
-                self._incoming.skip(frame)
-            if self._incoming.garbled:
+                incoming.skip(frame)
+            if incoming.garbled:
                 break
             out.append(self.take(frame, event))
         return b"".join(out)

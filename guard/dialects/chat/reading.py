@@ -14,6 +14,7 @@ from cutproof.guard.reading.stops import CLEAN, classify, graver, spelling_of
 from cutproof.guard.reply import Reply, Stop
 
 LIMIT_KEYS = ("max_completion_tokens", "max_tokens")
+_USUAL_KEYS = frozenset(("role", "content", "tool_calls"))
 
 
 class ChatReader(Reader):
@@ -52,7 +53,7 @@ class ChatReader(Reader):
                     calls = self._fragments[choice.get("index")]
                     for fragment in fragments:
                         calls.add(fragment.get("index"), fragment)
-                if len(delta) > 1 or not fragments:
+                if not _USUAL_KEYS.issuperset(delta):
                     self._read_rest(choice, delta)
         finally:
             # Usage can show a cut, so it is read even from an event that is otherwise of the wrong shape.

@@ -33,7 +33,8 @@ class GeminiReader(Reader):
             self.model = event.get("modelVersion")
         candidates = event.get("candidates") or ()
         for candidate in candidates:
-            self._read_stop(candidate)
+            if self.raw_stop is not None or "finishReason" in candidate:
+                self._read_stop(candidate)
         if usage := event.get("usageMetadata"):
             self._read_usage(mapping(usage))
         if not candidates and (reason := mapping(event.get("promptFeedback")).get("blockReason")):
@@ -80,6 +81,11 @@ class GeminiReader(Reader):
         # Thoughts count against the limit, but not among the candidates' tokens.
         thoughts = count(usage.get("thoughtsTokenCount")) or 0
         output = (count(usage.get("candidatesTokenCount")) or 0) + thoughts
+        if self.input_tokens and not self.finishing and output >= (self.output_tokens or 0):
+            # Every event has usage. Between the first and the last, only these counts change.
+            self.output_tokens = output or None
+            self.reasoning_tokens = thoughts or self.reasoning_tokens
+            return
         self.set_cache_usage(usage.get("cachedContentTokenCount"))
         self.set_usage(output=output or None, reasoning=thoughts, prompt=usage.get("promptTokenCount"))
 
