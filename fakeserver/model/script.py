@@ -12,6 +12,7 @@ DEFAULT_CEILING = 4096
 LARGEST_FILE = 16 * 1024 * 1024
 CLOSING_TEXT = "Done."
 """What the model says where the scenario has no more to say."""
+_CLOSING_TURN = Turn(text=CLOSING_TEXT)
 
 
 @dataclass(slots=True)
@@ -25,7 +26,7 @@ class BoundTurn:
 def bind_script(scenario: Scenario, binding: Binding, limit: int, key_prefix: str) -> list[BoundTurn]:
     turns = [binding.fit_turn(turn) for turn in scenario.turns]
     if turns[-1].calls:
-        turns.append(Turn(text=CLOSING_TEXT))
+        turns.append(_CLOSING_TURN)
     script = []
     for number, turn in enumerate(turns, 1):
         calls = {

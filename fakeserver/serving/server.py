@@ -8,7 +8,6 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any, Self, TypeVar
 
-from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cutproof.fakeserver.serving.sending import send_wire
@@ -24,28 +23,25 @@ def create_app(responder: Responder, stall: float = STALL_SECONDS) -> ASGIApp:
     """There is no router: a responder finds its own routes, so that they are the same on respx, which has no ASGI."""
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            body = await _body(Request(scope, receive))
-        except ClientDisconnect:
-            return
+        chunks = []
+        size = 0
+        more = True
+        # A body that is too big is still read to its end, or the client would see a reset and not the 413.
+        while more:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                return
+            size += len(chunk := message.get("body", b""))
+            if size <= MOST_BODY_BYTES:
+                chunks.append(chunk)
+            more = message.get("more_body", False)
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
         query = scope["query_string"].decode("latin-1")
-        http = HttpRequest(scope["method"], scope["path"], query, headers, body or b"")
-        wire = responder.too_big(http) if body is None else responder.handle(http)
+        http = HttpRequest(scope["method"], scope["path"], query, headers, b"".join(chunks))
+        wire = responder.too_big(http) if size > MOST_BODY_BYTES else responder.handle(http)
         await send_wire(wire, scope, send, stall)
 
     return app
-
-
-async def _body(request: Request) -> bytes | None:
-    """None if it is too big. It is still read to its end, or the client would see a reset and not the 413."""
-    chunks = []
-    size = 0
-    async for chunk in request.stream():
-        size += len(chunk)
-        if chunk and size <= MOST_BODY_BYTES:
-            chunks.append(chunk)
-    return b"".join(chunks) if size <= MOST_BODY_BYTES else None
 
 
 def listening_socket(host: str = "127.0.0.1", port: int = 0) -> socket.socket:

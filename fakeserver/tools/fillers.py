@@ -10,11 +10,11 @@ _OVERWRITES = ("create", "overwrite", "write", "rewrite", "replace", "w")
 
 
 def fillers_for(tool: Tool, given: set[str], workdir: str | None) -> dict[str, Any]:
+    if not (missing := [name for name in schemas.required(tool.schema) if name not in given]):
+        return {}
     known = schemas.parameters(tool.schema)
     values = {}
-    for name in schemas.required(tool.schema):
-        if name in given:
-            continue
+    for name in missing:
         schema = known.get(name, {})
         values[name] = examples.bland(schema, tool.schema)
         if overwrite := next((word for word in _OVERWRITES if word in schemas.choices(schema)), None):
