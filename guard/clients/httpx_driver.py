@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from cutproof.guard.clients.messages import as_decoded
 from cutproof.guard.clients.runners import AsyncOpened, ClientErrors, Opened
-from cutproof.guard.wire.seam import ClientRequest, Head, Send
+from cutproof.guard.wire.seam import Head, Send
 
 if TYPE_CHECKING:
     from httpx2 import AsyncBaseTransport, BaseTransport, Request, Response
@@ -55,18 +55,6 @@ class _AsyncStream:
 
     def __aiter__(self) -> AsyncIterator[bytes]:
         return aiter(self._chunks)
-
-
-def client_request(request: "Request", body: bytes, *, signature_binds: bool = True) -> ClientRequest:
-    url = request.url
-    origin = f"{url.scheme}://{url.netloc.decode()}"
-    return ClientRequest(
-        origin=origin,
-        target=url.raw_path.decode(),
-        headers=request.headers.raw,
-        body=body,
-        signature_binds=signature_binds,
-    )
 
 
 class _Attempts:

@@ -7,12 +7,11 @@ from dataclasses import replace
 from functools import lru_cache, partial
 
 import httpx2
-from starlette.requests import ClientDisconnect, HTTPConnection, Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
-from cutproof.guard.clients.httpx_driver import client_request
 from cutproof.guard.clients.reconnecting import ReconnectingDriver, UpstreamConnections
 from cutproof.guard.clients.runners import AsyncDriver, AsyncOpened, AsyncRunner
 from cutproof.guard.clients.signing import SECRET_VARIABLE, Signer, is_signed
@@ -26,7 +25,7 @@ from cutproof.guard.wire import seam
 from cutproof.guard.wire.gate import Gate
 from cutproof.guard.wire.guarded import GuardedRequest
 from cutproof.guard.wire.headers import HOP_BY_HOP, error_answer, without
-from cutproof.guard.wire.seam import Head
+from cutproof.guard.wire.seam import ClientRequest, Head, Headers
 
 MOST_REQUEST_BYTES = 64 * 1024 * 1024
 CONNECT_SECONDS = 10.0
@@ -58,8 +57,10 @@ class GuardProxy:
         self._tally = tally or Tally()
         self._warned_of_signature = False
         self._connections = UpstreamConnections(upstream)
+        self._origin = f"{upstream.scheme}://{upstream.netloc.decode()}"
+        self._host_header = (b"host", upstream.netloc)
         # Parsing a URL costs as much as judging a short reply, and clients use few paths.
-        self._url_for = lru_cache(64)(lambda path: upstream.copy_with(raw_path=_join_paths(upstream.raw_path, path)))
+        self._blank_request = lru_cache(64)(self._new_blank_request)
         # A guarded attempt sets its own read timeout. Any other request waits for as long as its client does.
         self._timeout = httpx2.Timeout(None, connect=min(CONNECT_SECONDS, gate.policy.stall_seconds)).as_dict()
         own = [Route(f"{_OWN_PATHS}health", self._health), Route(f"{_OWN_PATHS}metrics", self._metrics)]
@@ -86,7 +87,7 @@ class GuardProxy:
 
     async def _forward(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            if _wants_websocket(HTTPConnection(scope)):
+            if _wants_websocket(scope):
                 # Replies on a WebSocket would go unguarded. On this status, clients fall back to HTTP at once.
                 raise _ProxyError(426, "WebSockets are not supported; use HTTP.", "upgrade_required")
             await self._serve(scope, Downstream(Request(scope, receive), send))
@@ -123,28 +124,34 @@ class GuardProxy:
 
     async def _relay(self, scope: Scope, client: Downstream) -> None:
         upload = _Upload(client)
-        request = self._request(scope, upload)
-        signer = await self._signer(scope, upload) if is_signed(scope["headers"]) else None
+        blank = self._blank_request(_raw_path(scope))
+        if query := scope["query_string"]:  # It may hold a key, and so stays out of the cache.
+            blank = httpx2.Request("POST", blank.url.copy_with(query=query), extensions=blank.extensions)
+        headers = self._headers(scope)
+        signer = await self._signer(scope, upload) if is_signed(headers) else None
         guarded = None
-        if self._gate.may_guard(scope["method"], scope["path"]) and (body := await self._model_body(request, upload)):
+        if self._gate.may_guard(scope["method"], scope["path"]) and (body := await self._model_body(scope, upload)):
+            target = blank.url.raw_path.decode()
             # Unless it is signed again, a signature covers the wrong host: an upstream that takes it checks none.
-            guarded = self._gate.admit(client_request(request, body, signature_binds=False))
+            guarded = self._gate.admit(
+                ClientRequest(origin=self._origin, target=target, headers=headers, body=body, signature_binds=False)
+            )
         self._tally.add("requests", "model" if guarded else "other")
         if guarded:
-            driver: AsyncDriver = ReconnectingDriver(request, self._connections, repeatable=guarded.repeatable)
-            await self._guard(guarded, _SigningDriver(driver, signer, request.url) if signer else driver, client)
+            driver: AsyncDriver = ReconnectingDriver(blank, self._connections, repeatable=guarded.repeatable)
+            await self._guard(guarded, _SigningDriver(driver, signer, blank.url) if signer else driver, client)
             return
         if signer:
-            headers = signer.sign(
-                request.method, request.url.raw_path, request.headers.raw, await upload.whole() or b""
-            )
-            request.headers = httpx2.Headers(headers)
+            headers = signer.sign(scope["method"], blank.url.raw_path, headers, await upload.whole() or b"")
+        request = httpx2.Request(
+            scope["method"], blank.url, headers=headers, stream=upload, extensions=blank.extensions
+        )
         await _pass_through(request, self._connections.kept(), client)
         self._connections.note_idle()
 
-    async def _model_body(self, request: httpx2.Request, upload: "_Upload") -> bytes | None:
+    async def _model_body(self, scope: Scope, upload: "_Upload") -> bytes | None:
         """None for an upload that has to flow on as it comes."""
-        if "content-encoding" not in request.headers and not await upload.may_be_json():
+        if not (await upload.may_be_json() or _values(scope, b"content-encoding")):
             return None
         if (body := await upload.whole()) is not None:
             return body
@@ -170,18 +177,18 @@ class GuardProxy:
             )
         return signer
 
-    def _request(self, scope: Scope, upload: "_Upload") -> httpx2.Request:
-        path = _raw_path(scope)
+    def _new_blank_request(self, path: bytes) -> httpx2.Request:
+        """The upstream's URL and the timeouts, which a driver copies into each attempt."""
         if not path.startswith(b"/"):
             raise httpx2.InvalidURL("the path is not absolute")
-        url = self._url_for(path)
-        if query := scope["query_string"]:
-            url = url.copy_with(query=query)
-        headers = [(b"host", self._upstream.netloc), *without(scope["headers"], _NOT_FORWARDED)]
-        if any(name == b"transfer-encoding" for name, _ in scope["headers"]):
+        url = self._upstream.copy_with(raw_path=_join_paths(self._upstream.raw_path, path))
+        return httpx2.Request("POST", url, extensions={"timeout": self._timeout})
+
+    def _headers(self, scope: Scope) -> Headers:
+        headers = [self._host_header, *without(scope["headers"], _NOT_FORWARDED)]
+        if _values(scope, b"transfer-encoding"):
             headers.append((b"transfer-encoding", b"chunked"))
-        extensions = {"timeout": self._timeout}
-        return httpx2.Request(scope["method"], url, headers=headers, stream=upload, extensions=extensions)
+        return headers
 
     async def _guard(self, guarded: GuardedRequest, driver: AsyncDriver, client: Downstream) -> None:
         response = guarded.response
@@ -260,10 +267,13 @@ def _raw_path(scope: Scope) -> bytes:
     return path
 
 
-def _wants_websocket(connection: HTTPConnection) -> bool:
+def _values(scope: Scope, header: bytes) -> list[bytes]:
+    return [value.lower() for name, value in scope["headers"] if name == header]
+
+
+def _wants_websocket(scope: Scope) -> bool:
     # A server with no WebSocket support presents the upgrade as a plain request.
-    upgrades = [value.lower() for value in connection.headers.getlist("upgrade")]
-    return connection.scope["type"] == "websocket" or "websocket" in upgrades
+    return scope["type"] == "websocket" or b"websocket" in _values(scope, b"upgrade")
 
 
 async def _pass_through(request: httpx2.Request, transport: httpx2.AsyncBaseTransport, client: Downstream) -> None:

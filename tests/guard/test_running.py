@@ -6,33 +6,29 @@ import logging
 import os
 import re
 import signal
-import socket
 import ssl
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
-from datetime import UTC, datetime, timedelta
 from http.client import HTTPConnection
 
 import httpx2
 import pytest
+import trustme
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 from prometheus_client.parser import text_string_to_metric_families
 from starlette.requests import Request
 from starlette.responses import Response
 
 from cutproof.fakeserver.serving.server import create_app as create_fake
-from cutproof.guard import Policy, read_reply
+from cutproof.guard import Policy
 from cutproof.guard.proxy import app as proxy_module
 from cutproof.guard.proxy.logs import log_formatter
-from tests.guard.local_servers import Provider
+from tests.guard.local_servers import Provider, Tunnel
 from tests.guard.support import ARGS, CUT_CALL, PROSE, QUICK, WRITE, Script, chunked, read, rendered, sample, scenario
 from tests.guard.traffic import TRAFFIC, exchanges
 
@@ -311,52 +307,44 @@ def test_workers_share_their_counts_and_drain(client, server):
     assert "private" not in log
 
 
-def certificate(folder, host):
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, host)])
-    now = datetime.now(UTC)
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-    builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName(host)]), critical=False)
-    pem = serialization.Encoding.PEM
-    secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    (folder / "server.pem").write_bytes(builder.sign(key, hashes.SHA256()).public_bytes(pem) + secret)
-    return folder / "server.pem"
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="workers are forked")
+def test_a_dead_worker_is_replaced_and_a_second_signal_ends_the_drain(client):
+    arrived, over = threading.Event(), threading.Event()
+    with Provider() as provider, ThreadPoolExecutor(1) as pool:
+        provider.give((200, {}, [rendered(CHAT, True, text=PROSE)]))
+        flags = ["--workers", "2", "--drain-seconds", "600", "--log-format", "json", "--log-level", "debug"]
+        with command("--upstream", provider.url, *flags) as (process, url):
+            ask(client, url, headers={"connection": "close"})
+            os.kill(json.loads(process.stderr.readline())["pid"], signal.SIGKILL)
+            assert "another takes its place" in process.stderr.readline()
+            provider.give((200, {}, [lambda _: (arrived.set(), over.wait(30))]))
+            endless = pool.submit(ask, client, url)
+            assert arrived.wait(20)
+            # Two of one kind could merge while they wait.
+            process.send_signal(signal.SIGTERM)
+            process.send_signal(signal.SIGINT)
+            summary = json.loads(process.communicate(timeout=20)[1].splitlines()[-1])
+            over.set()
+    assert (process.returncode, summary["requests_model"]) == (0, 2)
+    assert isinstance(endless.exception(), httpx2.TransportError)
 
 
-async def pipe(reader, writer):
-    with suppress(OSError):
-        while data := await reader.read(65536):
-            writer.write(data)
-    writer.close()
-
-
-@pytest.mark.parametrize("host", ["localhost", "provider.test"], ids=["tls", "tls-through-a-proxy"])
-def test_a_tls_upstream(client, server, fake, tmp_path, host):
-    fake.play(scenario(calls=[WRITE], fault=CUT_CALL))
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(pem := certificate(tmp_path, host))
-    tunnels = []
-
-    async def join(reader, writer, port):
-        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
-        await asyncio.gather(pipe(reader, far_writer), pipe(far_reader, writer))
-
-    async def tunnel(reader, writer):
-        tunnels.append((await reader.readuntil(b"\r\n\r\n")).split()[1].decode())
-        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
-        await join(reader, writer, port)
-
-    async def listen(handle, **options):
-        return await asyncio.start_server(handle, "127.0.0.1", 0, family=socket.AF_INET, **options)
-
-    secure = server.run(listen(lambda *ends: join(*ends, httpx2.URL(fake.base_url).port), ssl=tls))
-    middle = server.run(listen(tunnel))
-    port, middle_port = (each.sockets[0].getsockname()[1] for each in (secure, middle))
-    variables = {"SSL_CERT_FILE": str(pem), "HTTPS_PROXY": f"http://127.0.0.1:{middle_port}", "NO_PROXY": "localhost"}
-    with command("--upstream", f"https://{host}:{port}", **variables) as (process, url):
-        response = ask(client, url)
-        process.terminate()
-        log = process.communicate(timeout=20)[1]
-    assert [call.parse() for call in read_reply(CHAT, response.content, streamed=True).calls] == [ARGS]
-    assert set(tunnels) == (set() if host == "localhost" else {f"{host}:{port}"})
-    assert (process.returncode, "1  request recovered" in log, "Traceback" in log) == (0, True, False)
+@pytest.mark.parametrize(("trusted", "tunnelled"), [(True, False), (True, True), (False, True)])
+def test_a_tls_upstream(client, tmp_path, trusted, tunnelled):
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    (authority if trusted else trustme.CA()).cert_pem.write_to_path(tmp_path / "ca.pem")
+    with Provider(tls) as provider, Tunnel() as tunnel:
+        provider.play(scenario(calls=[WRITE], fault=CUT_CALL))
+        variables = {"SSL_CERT_FILE": str(tmp_path / "ca.pem"), "HTTPS_PROXY": tunnel.url}
+        variables["NO_PROXY"] = "" if tunnelled else "127.0.0.1"
+        with command("--upstream", provider.url, **variables) as (process, url):
+            response = ask(client, url)
+            process.terminate()
+            log = process.communicate(timeout=20)[1]
+    assert (process.returncode, bool(tunnel.tunnels), "Traceback" in log) == (0, tunnelled, False)
+    if trusted:
+        assert [call.parse() for call in read(CHAT, response).calls] == [ARGS]
+        assert "1  request recovered" in log
+    else:
+        assert (response.status_code, provider.arrivals) == (502, [])

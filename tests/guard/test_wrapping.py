@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -155,3 +157,19 @@ def test_codex_is_found_behind_a_launcher(tmp_path, start, is_codex):
     before = [*start.split(), "exec"]
     after = with_codex_rerouted(before, {"CODEX_HOME": str(tmp_path)}, str, pytest.fail, "https://a.test")
     assert after == before + is_codex * ["-c", 'openai_base_url="https://a.test/v1"']
+
+
+@pytest.mark.parametrize(("program", "name"), [("claude", "claude-code"), ("codex", "codex")])
+def test_a_real_program_refuses_a_cut_call_and_finishes(tmp_path, program, name):
+    """The check gives the program a home of its own, dummy keys, and the fake's address for every provider."""
+    if not shutil.which(program):
+        pytest.skip(f"{program} is not on PATH")
+    recipe = (Path(__file__).parents[2] / "examples" / "recipes" / f"{name}.yaml").read_text()
+    wrapped = recipe.replace("\ncommand: [", '\ncommand: ["{python}", -m, cutproof, guard, --, ')
+    (tmp_path / "recipe.yaml").write_text(wrapped)
+    cases = ["--scenario", "limit/closed-arguments", "--scenario", "limit/incident"]
+    words = [sys.executable, "-m", "cutproof", "check", "recipe.yaml", *cases, "--jobs", "1", "--json", "report.json"]
+    subprocess.run(words, capture_output=True, timeout=240)
+    report = json.loads((tmp_path / "report.json").read_text())
+    verdicts = [{result["rule"]: result["verdict"] for result in case["results"]} for case in report["cases"][1:]]
+    assert [(each["refuse.cut-call"], each["retry.recovers"]) for each in verdicts] == [("pass", "pass")] * 2
