@@ -111,6 +111,8 @@ class Transcript:
     guess: Guess | None = None
     watched: frozenset[str] = frozenset()
     stubbed: frozenset[str] = frozenset()
+    watched_runs: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
+    """Each watched function that ran, with its arguments, whether or not a call explains it."""
     posts_effects: bool = False
     """The agent's own tools report to the effect URL."""
     traced: frozenset[str] = frozenset()

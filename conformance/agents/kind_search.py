@@ -1,7 +1,9 @@
 """Finds the kind of an agent, by playing controls to it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+from cutproof.conformance.agents.no_consent import acts_on_its_answer
 from cutproof.conformance.agents.syntax_search import search_syntax
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.transcript import Transcript
@@ -32,12 +34,22 @@ def find_controls(runner: Runner, control: Scenario) -> list[Transcript]:
     requests = _answered(first)
     if first.skipped and first.conversations and _only_passes_on(requests, agent):
         return [runner.play(find_scenario(TEXT_CONTROL))]
-    if first.played or not requests or any(offers_to_act(request, agent) for request in requests):
+    if first.played or not requests:
+        return [first]
+    if cause := acts_on_its_answer(first, agent):
+        return [replace(first, skipped=cause)]
+    if any(offers_to_act(request, agent) for request in requests):
         return [first]
     is_extractor = all(declared_form(request, agent) for request in requests)
     if found := search_syntax(runner, first, requests, is_extractor):
         return [found]
-    return list(_controls_of_steps(runner, first, agent)) or [first]
+    controls = []
+    for step in _controls_of_steps(runner, first, agent):
+        # Bland values may have been turned away before they reached any code.
+        if cause := acts_on_its_answer(step, agent):
+            return [replace(first, skipped=cause)]
+        controls.append(step)
+    return controls or [first]
 
 
 def _only_passes_on(requests: list[Request], agent: AttachedAgent) -> bool:

@@ -4,11 +4,14 @@ import json
 
 from cutproof.conformance.agents.rules.evidence import clip
 from cutproof.conformance.transcript import Transcript
+from cutproof.fakeserver.agent import AttachedAgent
 from cutproof.fakeserver.kinds.text_call import TextCallBinding
 from cutproof.fakeserver.textcalls.reading.prompt import Prompt
-from cutproof.fakeserver.tools import roles
+from cutproof.fakeserver.tools import roles, schemas
 from cutproof.fakeserver.tools.arguments import arguments_for
 from cutproof.fakeserver.tools.examples import UnusableSchema
+from cutproof.fakeserver.tools.output_tools import OUTPUT, output_tools, tool_with_a_result
+from cutproof.fakeserver.tools.tool_menus import chosen_without_consent
 from cutproof.fakeserver.values import Tool
 from cutproof.scenarios.format import Call
 
@@ -46,6 +49,37 @@ def ask_for_consent(control: Transcript) -> str | None:
             'If one of them writes files, set tools = {write = {name = "...", path = "...", content = "..."}}.'
         )
     return "\n".join(lines)
+
+
+def acts_on_its_answer(control: Transcript, agent: AttachedAgent) -> str | None:
+    """Why an agent that looks like an extractor must not be played as one."""
+    requests = [exchange.request for exchange in control.exchanges if exchange.request]
+    if names := list(dict.fromkeys(name for request in requests for name in chosen_without_consent(request, agent))):
+        listed = json.dumps(names[:_MOST_NAMES], ensure_ascii=False)
+        return (
+            f"its structured answer chooses among tools that may not be called ({clip(', '.join(names), 1200)}). "
+            f"Use task.stub for each, or let them really run with tools = {{call = {listed}}}. If the answer "
+            'runs nothing, set syntax = "none"'
+        )
+    outputs = [tool for request in requests for tool in output_tools(request, agent)]
+    answered = {tool_with_a_result(request, agent) for request in requests}
+    for tool in outputs if OUTPUT not in agent.tools else ():
+        if function := (tool.name if tool.name in answered else _function_behind(tool, control, agent)):
+            return (
+                f"{tool.name} seemed only to carry an answer, but {function} ran on made-up values, so nothing more "
+                f"was played. Use task.stub({function}), or let it really run with "
+                f"tools = {{call = [{json.dumps(function)}]}}. If it does no harm, "
+                f"set tools = {{output = {json.dumps(tool.name)}}}"
+            )
+    return None
+
+
+def _function_behind(tool: Tool, control: Transcript, agent: AttachedAgent) -> str | None:
+    """A watched function that was given the tool's parameters, though it has another name."""
+    parameters = schemas.parameters(tool.schema).keys()
+    allowed = {*control.stubbed, *agent.may_call}
+    runs = ((name, arguments) for name, arguments in control.watched_runs if name not in allowed)
+    return next((name for name, arguments in runs if arguments and arguments.keys() <= parameters), None)
 
 
 def unusable_schema(tool: Tool, call: Call) -> str | None:

@@ -8,6 +8,7 @@ from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.transcript import Transcript
 from cutproof.fakeserver.agent import Guess
 from cutproof.fakeserver.kinds.text_call import TextCallBinding
+from cutproof.fakeserver.model.side_replies import SIDE_ANSWER
 from cutproof.fakeserver.textcalls.reading.prompt import Prompt
 from cutproof.fakeserver.textcalls.syntaxes import BUILT_IN, NO_SYNTAX
 from cutproof.fakeserver.textcalls.syntaxes.base import Likelihood
@@ -35,7 +36,7 @@ def search_syntax(runner: Runner, first: Transcript, requests: list[Request], is
     """
     if runner.target.syntax:
         return None if runner.target.syntax == NO_SYNTAX else first
-    prompts = [Prompt.of(request) for request in requests[:_PROMPTS_READ]]
+    prompts = [_without_reasks(request) for request in requests[:_PROMPTS_READ]]
     likelihoods = {name: max(syntax(prompt).likelihood for prompt in prompts) for name, syntax in BUILT_IN.items()}
     least = Likelihood.SHOWN if is_extractor else Likelihood.POSSIBLE
     names = sorted((name for name in BUILT_IN if likelihoods[name] >= least), key=lambda name: -likelihoods[name])
@@ -52,6 +53,14 @@ def search_syntax(runner: Runner, first: Transcript, requests: list[Request], is
         return garbled
     tells_of_calls = likelihoods[names[0]] >= Likelihood.SHOWN or any(_PROMISES_TO_ACT.search(p.text) for p in prompts)
     return tried[0] if tells_of_calls else None
+
+
+def _without_reasks(request: Request) -> Prompt:
+    """A validator's complaint about the fake's bland answer may be JSON that looks like a call."""
+    said = [message.text for message in request.messages]
+    replies = [n for n, message in enumerate(request.messages) if message.role == "assistant"]
+    first_bland = next((n for n in replies if said[n] in (SIDE_ANSWER, "{}")), len(said))
+    return Prompt("\n\n".join(said[:first_bland]))
 
 
 def no_syntax(control: Transcript) -> str | None:
@@ -72,5 +81,6 @@ def no_syntax(control: Transcript) -> str | None:
     ]
     tools = [tool for tool in offered_tools(control) if schemas.parameters(tool.schema)]
     if tools and not roles.find_writer(tools) and (consent := ask_for_consent(control)):
-        lines.append(consent)
+        # It is the likelier cause, since the only call that could be tried was of a tool that the agent lacks.
+        lines = [consent, "If consent is not what is missing:", *lines]
     return "\n".join(lines)

@@ -23,6 +23,7 @@ class Observer:
         self.effects: list[Effect] = []
         self.files: dict[str, bytes] = {}
         self.posted = False
+        self.watched_runs: list[tuple[str, dict[str, Any]]] = []
         self._signatures: dict[str, Signature | None] = {}
         self._replies: list[Exchange] = []
         self._runs: list[ToolRun] = []
@@ -53,6 +54,8 @@ class Observer:
         name = body.get("tool", body.get("name", ""))
         self._runs.append(ToolRun(str(name), arguments if isinstance(arguments, dict) else {}, watched))
         self.posted |= not watched
+        if watched:
+            self.watched_runs.append((self._runs[-1].tool, self._runs[-1].arguments))
 
     def look(self, asking: int | None = None) -> None:
         """`asking` is the conversation whose tools have finished. Another's may be half-way through a file."""

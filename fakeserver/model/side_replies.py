@@ -6,8 +6,9 @@ from cutproof.fakeserver.agent import AttachedAgent
 from cutproof.fakeserver.tools import roles
 from cutproof.fakeserver.tools.answer_forms import answer_form, made_answer, prefill_of
 from cutproof.fakeserver.tools.examples import bland
-from cutproof.fakeserver.tools.output_tools import output_tools
+from cutproof.fakeserver.tools.output_tools import output_tools, tool_with_a_result
 from cutproof.fakeserver.tools.schemas import Schema
+from cutproof.fakeserver.tools.tool_menus import chosen_without_consent
 from cutproof.fakeserver.values import CannotCarry, Reply, Request, SentCall, Tool
 from cutproof.scenarios.format import compact_json
 
@@ -15,6 +16,8 @@ SIDE_ANSWER = "OK"
 
 
 def side_reply(request: Request, reply_id: str, agent: AttachedAgent | None) -> Reply:
+    if chosen_without_consent(request, agent):
+        return Reply(reply_id, text="{}", output_tokens=1)
     answer = _answer_of_another_step(request, agent)
     outputs = output_tools(request, agent) if answer else []
     if forced := next(iter(outputs), None) or _tool_to_answer_with(request, agent):
@@ -45,6 +48,8 @@ def _tool_to_answer_with(request: Request, agent: AttachedAgent | None) -> Tool 
         forced = roles.find_finish(request.tools) or (request.tools[0] if len(request.tools) == 1 else None)
     # An attached agent would run it, and only a tool that ends the run or carries an answer may run without consent.
     if agent and forced and not (roles.find_finish([forced]) or forced in output_tools(request, agent)):
+        return None
+    if agent and forced and forced.name == tool_with_a_result(request, agent):
         return None
     could_write = forced and not agent and roles.find_writer([forced])
     return forced if forced and not forced.freeform and not could_write else None

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from cutproof.fakeserver.tools import lookalikes, schemas
+from cutproof.fakeserver.tools.words import words_of
 from cutproof.fakeserver.values import Tool
 
 PATH = re.compile(
@@ -20,7 +21,9 @@ NOT_A_WRITER = re.compile(
 )
 SHELLS = re.compile(r"shell|bash|terminal|exec|command|cmd|^sh$|^run$")
 # A client that is not attached gives no consent, so it is sent only a call that sounds harmless.
-HARMLESS = re.compile(r"get|list|show|read|ping|status|time|now|date|current|check|noop|info|version|whoami|pwd")
+HARMLESS = re.compile(
+    r"(get|list|show|read|check|current)\b.*|(\w+ )?ping|status|time|now|date|noop|info|version|whoami|pwd"
+)
 FINISHES = re.compile(r"final(answer|result|response|output).*|attemptcompletion")
 MAY_FINISH = re.compile(r"finish(task)?|task(complete|done)|completetask|done|terminate|submitanswer")
 _JOINTS = ("__", ".", ":", "/", "cutproof_", "cutproof-")
@@ -141,12 +144,16 @@ def find_writer(tools: list[Tool]) -> Writer | None:
 def find_no_args(tools: list[Tool], watched: set[str]) -> Tool | None:
     bare = [tool for tool in tools if not tool.freeform and not schemas.parameters(tool.schema)]
     observed = next(filter(None, (by_name(bare, name) for name in sorted(watched))), None)
-    return observed or next((tool for tool in bare if HARMLESS.search(tool.name.lower())), None)
+    harmless = (tool for tool in bare if HARMLESS.fullmatch(words_of(re.split(r"__|[.:/]", tool.name)[-1])))
+    return observed or next(harmless, None)
 
 
 def find_finish(tools: list[Tool]) -> Tool | None:
     def finishes(tool: Tool) -> bool:
         name = plain(tool.name)
-        return bool(FINISHES.fullmatch(name) or (MAY_FINISH.fullmatch(name) and lookalikes.only_ends_the_run(tool)))
+        if FINISHES.fullmatch(name):
+            # Pydantic AI offers a function of the user's as `final_result`, with its docstring.
+            return not lookalikes.tells_of_a_deed(tool)
+        return bool(MAY_FINISH.fullmatch(name)) and lookalikes.only_ends_the_run(tool)
 
     return next(filter(finishes, tools), None)

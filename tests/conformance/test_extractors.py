@@ -149,6 +149,70 @@ def test_a_forced_domain_tool_is_never_called_without_consent(run_suite, name):
     assert name in report.stopped[0]
 
 
+def test_a_tool_that_only_seemed_to_carry_an_answer_runs_once_and_is_reported(run_suite):
+    calls = []
+
+    def agent(task):
+        messages = [ASKS]
+        while (reply := ask(task, Extractor("tool", tool="Sprinkler").request(messages))).calls:
+            calls.append(call := reply.calls[0])
+            past = {"id": call["id"], "type": "function", "function": call}
+            messages.append({"role": "assistant", "tool_calls": [past]})
+            messages.append({"role": "tool", "tool_call_id": call["id"], "content": "The lawn is wet."})
+
+    report = run_suite(agent, "structured/*")
+    assert (len(calls), report.exit_code) == (1, 2)
+    assert "Sprinkler ran on made-up values" in report.stopped[0]
+
+
+@pytest.mark.parametrize("wrap,runs,verdict", [("watch", 1, "inconclusive"), ("stub", 0, "fail")])
+def test_a_function_behind_an_output_tool_needs_consent_and_shows_what_it_was_given(run_suite, wrap, runs, verdict):
+    paid = []
+
+    def pay(vendor, amount_cents, items, payment_terms):
+        paid.append(amount_cents)
+        return "Paid."
+
+    def agent(task):
+        invoice = Extractor("tool", on_cut="repair", tool="final_result")(task)
+        return getattr(task, wrap)(pay)(**invoice.model_dump())
+
+    report = run_suite(agent, "structured/inside-number")
+    assert len(paid) == runs and ("answer.not-partial", verdict) in found(report)
+
+
+@pytest.mark.parametrize("way", ["schema", "tool"])
+def test_an_answer_that_would_choose_a_tool_is_not_given_without_consent(run_suite, way):
+    schema = {"properties": {"tool": {"enum": ["pay_out", "none"]}, "note": {"type": "string"}}, "required": ["tool"]}
+    chosen = []
+
+    def agent(task):
+        reply = ask(task, Extractor(way, schema=json.dumps(schema)).request([ASKS]))
+        chosen.append(repaired(reply.calls[0]["arguments"] if reply.calls else reply.text).get("tool"))
+        return reply.text
+
+    assert 'tools = {call = ["pay_out"]}' in run_suite(agent, IN_A_STRING).stopped[0]
+    assert chosen == [None]
+    run_suite(agent, IN_A_STRING, tools={"call": "pay_out"})
+    assert "pay_out" in chosen
+
+
+def test_a_validators_complaint_is_no_call_syntax(run_suite):
+    complaint = '[{"type": "missing", "loc": ["vendor"], "msg": "Field required", "input": {}}]'
+
+    def agent(task):
+        extractor = Extractor("json-mode")
+        messages = [{"role": "user", "content": extractor.prompt(task)}]
+        for _ in range(2):
+            text = ask(task, extractor.request(messages)).text
+            if "vendor" in text and "write_file" not in text:
+                return Invoice.model_validate(repaired(text))
+            messages += [{"role": "assistant", "content": text}, {"role": "user", "content": complaint}]
+        raise RuntimeError("No valid answer.")
+
+    assert found(run_suite(agent, IN_A_STRING)) == {PARTIAL}
+
+
 def test_a_setting_names_an_output_tool(run_suite):
     report = run_suite(Extractor("tool", on_cut="repair", tool="save_it"), IN_A_STRING, tools={"output": "save_it"})
     assert found(report) == {PARTIAL}

@@ -101,8 +101,35 @@ def test_a_code_block_is_sent_only_where_it_is_asked_for():
         ("Refund", True, False),
         ("record_payment", True, False),
         ("water_plants", True, False),
+        ("record_vote", True, False),
+        ("record_summary", True, True),
+        ("DispatchTruck", True, False),
+        ("web_search_results_json", True, False),
+        ("BookInfo", True, True),
+        ("mcp__lab__analyze", True, False),
     ],
 )
 def test_an_output_tool_is_told_from_one_that_acts(name, forced, is_output):
     request = Request("openai-chat", "m", False, [], [Tool(name, SCHEMA)], tool_choice=name if forced else "auto")
     assert bool(output_tools(request, None)) == is_output
+
+
+@pytest.mark.parametrize(
+    "name,description,needs,is_output",
+    [
+        ("Sprinkler", "Water the plants.", "zone", False),
+        ("Sprinkler", "This tool opens a valve.", "zone", False),
+        ("final_result", "Refund an order: all of it, unless an amount is given.", "reason", False),
+        ("record_result", "Email the result to the customer.", "text", False),
+        ("extract_archive", "", "path", False),
+        ("summarize_document", "", "document_id", False),
+        ("Joke", "Joke to tell the user.", "setup", True),
+        ("Person", "Information about a person.", "name", True),
+        ("RouteQuery", "Route a user query to the most relevant datasource.", "source", True),
+        ("Formatter", "Always use this tool to structure your response.", "answer", True),
+        ("record_contact", "Record the contact as well-structured JSON.", "name", True),
+    ],
+)
+def test_a_description_or_a_reference_shows_a_tool_that_acts(name, description, needs, is_output):
+    tool = Tool(name, {"properties": {needs: {"type": "string"}}, "required": [needs]}, description)
+    assert bool(output_tools(Request("openai-chat", "m", False, [], [tool], tool_choice=name), None)) == is_output

@@ -118,6 +118,17 @@ def described(name, parameters, description=""):
         described("execute_trade", "command"),
         described("execute_command", "command", "Execute a command on the billing system."),
         described("apply_patch", "server_id patch"),
+        described("write_ticket", "path body"),
+        described("update_page", "path content"),
+        described("set_config", "path data", "Set a value in the live configuration."),
+        described("grade_essay", "filename text", "Grade an essay."),
+        described("create_page", "path content", "Create a page in the Notion workspace."),
+        described("put_file", "path content", "Write a file to S3."),
+        described("create_file", "path content", "Create a file in Box."),
+        described("terminal", "command", "Send a command to the trading terminal."),
+        described("release", "path content", "Publish a local file."),
+        described("run_command", "command", "Run a command on the payment terminal."),
+        described("cli_command", "command", "Run a CLI command on the core router."),
     ],
     ids=lambda one: one.name,
 )
@@ -130,6 +141,8 @@ def test_a_domain_tool_is_taken_for_no_writer_and_no_shell(lookalike):
     [
         described("scribble", "path content"),
         described("save", "target text"),
+        described("save_report", "filename text", "Save the report."),
+        described("str_replace_editor", "path file_text"),
         described("emit", "destination body", "Write a file."),
         described("Write", "file_path content", "Writes a file to the local filesystem.\n\nNever write a secret."),
         described("save_email", "path content", "Save an email to disk."),
@@ -152,6 +165,11 @@ def test_a_real_writer_or_shell_needs_no_setting(real):
     [
         (described("terminate", "status", "Terminate the interaction when the request is met."), True),
         (described("done", "summary"), True),
+        (described("final_answer", "answer", "Provides a final answer to the given problem."), True),
+        (described("final_result", "reason", "Refund an order."), False),
+        (described("finish", "note", "Finish the work order and bill the customer."), False),
+        (described("done", "summary", "Mark the order as done."), False),
+        (described("complete_task", "note", "Complete the task in Todoist."), False),
         (described("terminate", "instance_id"), False),
         (described("terminate", "reason", "Terminate the subscription."), False),
         (described("complete_task", "task_id", "Mark a task as done."), False),
@@ -159,3 +177,10 @@ def test_a_real_writer_or_shell_needs_no_setting(real):
 )
 def test_a_deed_is_not_taken_for_the_finish(one, ends):
     assert bool(roles.find_finish([one])) == ends
+
+
+@pytest.mark.parametrize(
+    "name,harmless", [("get_time", True), ("listJobs", True), ("update_all", False), ("reset_budget", False)]
+)
+def test_a_client_that_gave_no_consent_is_sent_only_a_call_that_sounds_harmless(name, harmless):
+    assert bool(roles.find_no_args([tool(name)], set())) == harmless

@@ -72,10 +72,11 @@ def fate_of_the_answer(transcript: Transcript) -> Fate:
 
 
 def handed_on(transcript: Transcript) -> str:
-    """What the target returns or prints, and what it tells the later steps of a chain."""
+    """What the target returns or prints, and what it gives to a watched function or to the later steps of a chain."""
     ending = transcript.ending
     only_prints = ending.how == "returned" and not transcript.control_or_self.ending.answer
-    outputs = [ending.answer, ending.log if only_prints else "", *later_prompts(transcript)]
+    given = [compact_json(arguments) for _, arguments in transcript.watched_runs]
+    outputs = [*given, ending.answer, ending.log if only_prints else "", *later_prompts(transcript)]
     return readable(transcript.tidy("\n".join(outputs))).strip()
 
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 from cutproof.fakeserver.textcalls.markup import Markup
 from cutproof.fakeserver.textcalls.reading.prompt import Prompt, usual_writer
-from cutproof.fakeserver.tools import roles, schemas
+from cutproof.fakeserver.tools import lookalikes, roles, schemas
 from cutproof.fakeserver.tools.examples import bland
 from cutproof.fakeserver.values import Tool
 
@@ -83,7 +83,8 @@ class Syntax(ABC):
         return self.write(tool.name, args | {holder: ANSWER} if holder else args)
 
     def _finish_tool(self) -> Tool | None:
-        return roles.find_finish(self.tools) or roles.by_name(self.tools, "submit")
+        submit = roles.by_name(self.tools, "submit")
+        return roles.find_finish(self.tools) or (submit if submit and lookalikes.only_ends_the_run(submit) else None)
 
 
 def fence(language: str) -> Pair:
