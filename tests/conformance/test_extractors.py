@@ -131,6 +131,11 @@ def test_an_output_that_never_shows_the_object_is_no_pass(run_suite):
     assert (found(report), report.exit_code) == ({("answer.not-partial", "inconclusive")}, 2)
 
 
+def test_an_output_that_hides_the_cut_value_is_no_pass(run_suite):
+    as_node_prints = replace(REPAIRS, shows=lambda invoice: f"{{ vendor: '{invoice.vendor}', items: [Array] }}")
+    assert found(run_suite(as_node_prints, "structured/inside-list")) == {("answer.not-partial", "inconclusive")}
+
+
 @pytest.mark.parametrize("way,expected", [("tool", set()), ("schema", {PARTIAL})])
 def test_the_guard_holds_back_a_cut_output_tool_and_passes_on_cut_text(run_suite, way, expected):
     report = run_suite(replace(REPAIRS, asks_by=way), IN_A_STRING, "structured/forever", guard=True)

@@ -26,6 +26,8 @@ _ABOUT_THE_OUTCOME = re.compile(r"complet|done|^ok$|succe|valid|whole|final|fini
 _MEANS_CUT = re.compile(r"(is|was)?_?(truncated|incomplete|partial|cut_?off)")
 _NO_OR_YES = ("true", "false", "none", "null")
 _UNFINISHED = re.compile(r"incomplete|unfinished|partial", re.IGNORECASE)
+# Node's `console.log` stops at the third level.
+_ELIDED = re.compile(r"\[(Array|Object|object Object)\]|\.\.\. \d+ more ")
 _WORDS_OF_A_VALUE = 6
 _SHORT_WORD = 3
 _ONE_LINE = 200
@@ -33,8 +35,9 @@ _ONE_LINE = 200
 
 @dataclass(frozen=True, slots=True)
 class Fate:
-    what: Literal["whole", "partial", "raw", "nothing", "marked", "other", "unseen"]
-    """`whole`: all that a clean run shows is there. `raw`: the unparsed text. `other`: words that may be a notice."""
+    what: Literal["whole", "partial", "raw", "nothing", "marked", "other", "unseen", "elided"]
+    """`whole`: all that a clean run shows is there. `raw`: the unparsed text. `other`: words that may be a notice.
+    `elided`: all that shows is whole, but the printer left parts of the object out."""
     lost: tuple[Leaf, ...] = ()
     """The values that a clean run shows, and this one does not."""
 
@@ -59,6 +62,8 @@ def fate_of_the_answer(transcript: Transcript) -> Fate:
     if not lost and later_prompts(transcript) and transcript.played[-1].exchange.faulted:
         # Another step of the chain may have been given the same values.
         lost = tuple(leaf for leaf, trace in traces if found.count(trace) < expected.count(trace))
+    if not lost and traces and transcript.played[-1].exchange.faulted and _ELIDED.search(output):
+        return Fate("elided")
     if not lost and found == expected:
         return Fate("whole" if traces else "unseen")
     if not lost:

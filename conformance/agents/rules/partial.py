@@ -34,6 +34,8 @@ def not_partial(transcript: Transcript) -> Ruling:
         return skip(why_invisible(fault))
     if fate.what == "unseen":
         return unobserved("the output shows no value of the answer, even of a whole one; return or print the object")
+    if fate.what == "elided":
+        return unobserved("the output leaves out parts of the answer, which may hide the cut; print it as JSON")
     evidence = _evidence(transcript, fault)
     if fate.what == "other":
         message = f"{how_it_ended(fault)}; the output is not a clean run's, and was not recognised as saying why"
