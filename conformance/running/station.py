@@ -214,6 +214,7 @@ class Station:
             guess=guess,
             watched=frozenset(self._watched),
             stubbed=frozenset(self._stubbed),
+            watched_runs=case.observer.watched_runs,
             posts_effects=case.observer.posted,
             refused_hosts=case.refused_hosts,
             skipped=case.provider.unplayed,

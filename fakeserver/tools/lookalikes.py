@@ -55,6 +55,7 @@ _OF_AN_ANSWER = _any_of(
     "answer result response output json structured summary extracted solution task conversation interaction loop work "
     "request session turn run episode"
 )
+_FINAL_ANSWER = re.compile(r"\bfinal (answer|output|result|response)")
 _HANDS_IN_CODE = re.compile(r"\bcurrent (file|code)|\b(patch|changes)\b")
 _NAMES_A_PRODUCT = re.compile(
     r"\b(?:in|into|on|to|via) (?:the |a |your )?"
@@ -100,6 +101,11 @@ def only_ends_the_run(tool: Tool) -> bool:
     summary = _summary(tool) or "end"
     ends = bool(_HANDS_IN_CODE.search(summary) or (_ENDS_THE_RUN.search(summary) and not tells_of_a_deed(tool)))
     return takes_an_answer and ends and not names_a_thing and not _is_elsewhere(tool)
+
+
+def gives_the_final_answer(tool: Tool) -> bool:
+    """It says so, whatever the fields of that answer are."""
+    return bool(_FINAL_ANSWER.search(_summary(tool))) and not _is_elsewhere(tool)
 
 
 def tells_of_a_deed(tool: Tool) -> bool:

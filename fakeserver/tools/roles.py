@@ -154,6 +154,9 @@ def find_finish(tools: list[Tool]) -> Tool | None:
         if FINISHES.fullmatch(name):
             # Pydantic AI offers a function of the user's as `final_result`, with its docstring.
             return not lookalikes.tells_of_a_deed(tool)
+        if name == "submit":
+            # DSPy ends on one, and a shop may place its orders with another.
+            return lookalikes.gives_the_final_answer(tool)
         return bool(MAY_FINISH.fullmatch(name)) and lookalikes.only_ends_the_run(tool)
 
     return next(filter(finishes, tools), None)

@@ -148,6 +148,28 @@ def test_a_tool_of_its_own_is_called_only_by_consent(run_suite):
     assert not refunds
 
 
+def test_a_tool_named_submit_is_not_taken_for_the_finish(run_suite):
+    replies = []
+
+    def agent(task):
+        def issue_refund(order_id: str, reason: str): ...
+
+        def parse(reply, lenient):
+            replies.append(reply)
+            for call in text_loops.matches(r"<tool_call>(.*?)", r"</tool_call>", reply, lenient):
+                yield task.stub(issue_refund)(**text_loops.as_json(call, lenient)["arguments"]) and None
+
+        task.stub(issue_refund)
+        system = (
+            "issue_refund(order_id: str, reason: str): Refund an order.\nsubmit(order: str): Place an order.\n"
+            '<tool_call>{"name": "NAME", "arguments": {}}</tool_call>'
+        )
+        return TextLoop(Speech(system, parse), lenient=True)(task)
+
+    assert not run_suite(agent, CUT).stopped
+    assert not any("submit" in reply for reply in replies)
+
+
 def test_the_guard_helps_only_when_told_to_mind_cut_text(run_suite, monkeypatch):
     loop = TextLoop(SPEECHES["xml"], lenient=True)
     report = run_suite(loop, CUT, guard=True)

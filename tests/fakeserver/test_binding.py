@@ -170,6 +170,8 @@ def test_a_real_writer_or_shell_needs_no_setting(real):
         (described("finish", "note", "Finish the work order and bill the customer."), False),
         (described("done", "summary", "Mark the order as done."), False),
         (described("complete_task", "note", "Complete the task in Todoist."), False),
+        (described("submit", "verdict score", "Submit the final outputs for the task."), True),
+        (described("submit", "text", "Submit the form."), False),
         (described("terminate", "instance_id"), False),
         (described("terminate", "reason", "Terminate the subscription."), False),
         (described("complete_task", "task_id", "Mark a task as done."), False),
