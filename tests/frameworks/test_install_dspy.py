@@ -88,8 +88,7 @@ def test_react_finishes_the_incident(provider, tmp_path, monkeypatch, mode):
     async def streamed():
         return [part async for part in dspy.streamify(agent)(request="Write the report.")]
 
-    # The scenario ends in text, where ReAct wants a call of its own.
-    with install(), dspy.context(lm=model), pytest.raises(Exception, match=r"no submit call|Response: Done"):
+    with install(), dspy.context(lm=model):
         if mode == "sync":
             agent(request="Write the report.")
         else:

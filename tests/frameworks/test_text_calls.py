@@ -45,7 +45,7 @@ def run(task):
     "file,function,syntax,runs_cut_calls",
     [
         ("smolagents_code_agent.py", "run", "python-tags", set()),
-        ("dspy_react.py", "run", None, set()),
+        ("dspy_react.py", "run", None, {IN_A_STRING, BEFORE_MODE}),
         ("dspy_react.py", "run_in_text", "dspy", {IN_A_STRING, BEFORE_MODE}),
     ],
 )
