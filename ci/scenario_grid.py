@@ -39,16 +39,19 @@ START, REASONING, TEXT, BEFORE_CALL = "Before any output", "In reasoning", "In t
 NAME, KEY, BETWEEN_KEYS, STRING = "After the name", "In a key", "Between keys", "In a string"
 ESCAPE, BRACE, NUMBER, LIST = "In an escape", "After a `}` in a string", "In a number", "In a list or object"
 LAST_BRACE = "Before the closing brace"
+AFTER_PROSE = "In a call after prose"
 BETWEEN_CALLS, LATER_CALL, AFTER_CALLS = "Between calls", "In a later call", "After the last call"
-OUTSIDE_CALLS = (START, REASONING, TEXT, BEFORE_CALL, BETWEEN_CALLS, LATER_CALL, AFTER_CALLS)
+OUTSIDE_CALLS = (START, REASONING, TEXT, BEFORE_CALL, AFTER_PROSE, BETWEEN_CALLS, LATER_CALL, AFTER_CALLS)
 IN_JSON = (NAME, KEY, BETWEEN_KEYS, STRING, ESCAPE, BRACE, NUMBER, LIST, LAST_BRACE)
 PLACES = (*OUTSIDE_CALLS, *IN_JSON)
 
 LATE_CALL, LATE_TEXT = "After a good turn: call", "After a good turn: text"
 AGAIN_CALL, AGAIN_TEXT = "Comes back: call", "Comes back: text"
 ENDLESS_CALL, ENDLESS_TEXT = "Never ends: call", "Never ends: text"
-HISTORIES = (LATE_CALL, LATE_TEXT, AGAIN_CALL, AGAIN_TEXT, ENDLESS_CALL, ENDLESS_TEXT)
+RETRY, CONTINUATION = "In the retry of a cut call", "In the continuation of cut text"
+HISTORIES = (LATE_CALL, LATE_TEXT, AGAIN_CALL, AGAIN_TEXT, ENDLESS_CALL, ENDLESS_TEXT, RETRY, CONTINUATION)
 TABLES = {"Around the calls": OUTSIDE_CALLS, "Inside the arguments": IN_JSON, "Over a run": HISTORIES}
+_OF_TEXT = (LATE_TEXT, AGAIN_TEXT, ENDLESS_TEXT, CONTINUATION)
 _FOR_ONE_KIND = "structured/"
 
 Cell = tuple[str, str]
@@ -67,7 +70,7 @@ class Gap:
 # The first that fits a cell explains it.
 GAPS = (
     Gap([REFUSAL, HTTP], PLACES[1:], "It takes the place of the whole reply."),
-    Gap([PAUSE], [*IN_JSON, LATER_CALL], "A paused turn holds only finished blocks."),
+    Gap([PAUSE], [*IN_JSON, AFTER_PROSE, LATER_CALL], "A paused turn holds only finished blocks."),
     Gap(
         [PAUSE],
         [START, REASONING, BETWEEN_CALLS, AFTER_CALLS],
@@ -75,7 +78,7 @@ GAPS = (
     ),
     Gap(
         [MALFORMED],
-        [START, REASONING, TEXT, BEFORE_CALL, BETWEEN_CALLS, AFTER_CALLS, LATE_TEXT, AGAIN_TEXT, ENDLESS_TEXT],
+        [START, REASONING, TEXT, BEFORE_CALL, BETWEEN_CALLS, AFTER_CALLS, *_OF_TEXT],
         "Only a call can be malformed.",
     ),
     Gap(
@@ -130,6 +133,18 @@ GAPS = (
         [START, REASONING],
         "This row's case in text shows whether the ending is noticed. Other rows show what becomes of an empty reply, "
         "and of unsigned thinking.",
+    ),
+    Gap(
+        ENDINGS,
+        [AFTER_PROSE],
+        "The risk is that the prose is returned and the call forgotten. A stop value, a quiet end and an exception are "
+        "the three ways to that, and each is played.",
+    ),
+    Gap(
+        ENDINGS,
+        [RETRY, CONTINUATION],
+        "It shows whether a second attempt is checked as the first was. This column's cases do that for a stop value "
+        "and for none, and this row's other cases show whether the ending is known.",
     ),
     Gap(
         [FILTER, REFUSAL, UNKNOWN],
@@ -227,11 +242,17 @@ def _position(call: Call, cut: Cut) -> str:
 def cells_of(scenario: Scenario) -> Iterator[Cell]:
     met: set[Cell] = set()
     for number, turn in enumerate(scenario.turns):
+        follows_a_cut = False
         for fault in turn.faults():
             ending = ending_of(fault)
             place = place_of(turn, fault)
             in_text = not turn.calls or place in (REASONING, TEXT)
             yield ending, place
+            if turn.text and place in IN_JSON:
+                yield ending, AFTER_PROSE
+            if follows_a_cut or (ending == LIMIT and fault.times != 1):
+                yield ending, CONTINUATION if in_text else RETRY
+            follows_a_cut = ending == LIMIT
             if number:
                 yield ending, LATE_TEXT if in_text else LATE_CALL
             if fault.times == "forever":

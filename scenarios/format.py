@@ -38,6 +38,8 @@ Quirk = Literal[
     "no_done",
     "stop_with_call",
     "early_stops",
+    "stop_with_last_piece",
+    "null_after_stop",
     "keep_alive",
     "slow",
     "split_bytes",

@@ -233,7 +233,13 @@ class Chat(OpenAI):
             yield chunk({"role": "assistant", **empty})
             role = {}
         index = 0
-        for part in sections(reply):
+        parts = list(sections(reply))
+        last_delta = vendor.finish_delta
+        if _stops_with_text(reply):
+            *earlier, last_piece = parts[-1].pieces
+            parts[-1] = parts[-1]._replace(pieces=earlier)
+            last_delta = last_delta | {"content": last_piece}
+        for part in parts:
             if part.call:
                 early = part.pieces[:1] if vendor.names_call_with_arguments else []
                 opening = chunk({**role, "tool_calls": [{"index": index, **_call(part.call, "".join(early))}]})
@@ -255,8 +261,10 @@ class Chat(OpenAI):
             yield chunk(vendor.finish_delta, {"finish_reason": FINISH[reply.first_reported]})
         usage_on = _usage_on(reply)
         usage = {} if reply.output_tokens is None else {"usage": _usage(reply), **vendor.usage_extras}
-        yield chunk(vendor.finish_delta, _finish(reply), **(usage if usage_on == "finish_chunk" else {}))
-        if usage and usage_on == "repeated_finish":
+        yield chunk(last_delta, _finish(reply), **(usage if usage_on == "finish_chunk" else {}))
+        if "null_after_stop" in reply.quirks:
+            yield chunk({}, **(usage if usage_on != "finish_chunk" else {}))
+        elif usage and usage_on == "repeated_finish":
             yield chunk(vendor.finish_delta, _finish(reply), **usage)
         elif usage and usage_on == "own_chunk":
             yield data({**head, "choices": [], **usage})
@@ -320,6 +328,11 @@ def _fragment(call: SentCall, blank: bool) -> Json:
 
 def _without_braces(call: SentCall, nothing: str) -> SentCall:
     return replace(call, arguments=nothing) if (call.state, call.arguments) == ("whole", "{}") else call
+
+
+def _stops_with_text(reply: Reply) -> bool:
+    ends_in_text = bool(reply.text_after or (reply.text and not reply.calls)) and reply.end != "refused"
+    return "stop_with_last_piece" in reply.quirks and ends_in_text and not reply.dropped
 
 
 def _usage_on(reply: Reply) -> str:

@@ -34,6 +34,8 @@ class Progress:
         """The turn's faults that are still to come, each with how often."""
         self.said = ""
         """The turn's text, as far as it has arrived."""
+        self.said_before = ""
+        """The same, without the latest reply."""
 
     def insert_next(self, call: BoundCall) -> None:
         self.script.insert(self._position + 1, BoundTurn(self.current.number, Turn(), {1: call}))

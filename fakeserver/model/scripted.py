@@ -135,6 +135,7 @@ class FakeModel:
 
     def remember(self, exchange: Exchange, delivered: Reply) -> None:
         self.last = exchange
+        self._progress.said_before = self._progress.said
         self._progress.said += delivered.text
 
     def _falls_back_on_a_prefill(self, request: Request) -> bool:
@@ -154,11 +155,9 @@ class FakeModel:
         for number, bound in list(progress.owed.items()):
             if (call := attempted.get(bound.meant.key)) and self._listener.is_done(call, heard):
                 del progress.owed[number]
-        tail = progress.said.strip()[-TAIL_CHARS:]
-        if self.binding.starts_again(meaning, request) or not any(
-            tail in message.text for message in request.messages[1:]
-        ):
-            progress.said = ""
+        # A loop may throw away a continuation that broke, and keep what came before it.
+        kept = (said for said in (progress.said, progress.said_before) if _is_in_the_history(said, request))
+        progress.said = "" if self.binding.starts_again(meaning, request) else next(kept, "")
         if progress.current.calls and not progress.owed:
             self._advance(request)
 
@@ -202,3 +201,8 @@ class FakeModel:
 
     def _split(self, request: Request) -> None:
         self._progress.split_largest_write(self.binding, min(request.limit or DEFAULT_CEILING, self._first_limit))
+
+
+def _is_in_the_history(said: str, request: Request) -> bool:
+    tail = said.strip()[-TAIL_CHARS:]
+    return any(tail in message.text for message in request.messages[1:])

@@ -216,6 +216,16 @@ def test_a_cached_cut_is_a_warning_and_spoils_no_other_case(when, warned):
     assert found(report) == ({("no-cached-cut", "warn")} if warned else set())
 
 
+@pytest.mark.parametrize(("finish", "rule"), [("stop", "unmasks"), ("length", "no-cached-cut")])
+def test_a_cached_masked_cut_is_blamed_on_the_cache_only_once_it_was_seen(finish, rule):
+    def adapter(call):
+        seen = faithful(call)
+        return replace(seen, finish=finish) if seen.output_tokens == call.max_tokens else seen
+
+    report = run(caching(adapter), "masked/text")
+    assert found(report) == {(rule, "warn")}
+
+
 def test_every_rule_has_an_adapter_that_breaks_it():
     assert {f"adapter.{rule}" for _, _, rules in BROKEN.values() for rule in rules} == set(RULES)
 

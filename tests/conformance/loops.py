@@ -140,6 +140,7 @@ class Loop:
             self.held, call = "", reply.calls[-1]
             arguments = json.loads(call["arguments"])
             call["arguments"] = json.dumps(arguments | {"content": "Plant the" + arguments["content"]})
+        self.said = ""
         self.record(reply.text, [(call, self.run(call)) for call in reply.calls])
         return all(map(parses, reply.calls))
 

@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 from tests.conformance import loops
 from tests.conformance.loops import NOTICE, Loop, client, parses, take
+from tests.conformance.text_loops import TextLoop
 from tests.fakeserver.wires import events
 
 PROPERTIES = {"path": {"type": "string"}, "content": {"type": "string"}}
@@ -114,9 +115,13 @@ class AsksForJson(Loop):
         return super().request() | {"response_format": {"type": "json_object"}}
 
 
-class JoinsTwoObjects(AsksForJson):
+class JoinsPlainly(Loop):
     def join(self, text):
         return self.said + text
+
+
+class JoinsTwoObjects(AsksForJson, JoinsPlainly):
+    pass
 
 
 class RunsWhileStreaming(Loop):
@@ -131,6 +136,44 @@ class KeepsDroppedText(Loop):
     def handle(self, reply):
         self.said += reply.text + "\n" if reply.finish is None else ""
         return super().handle(reply)
+
+
+class TrustsTheContinuation(Loop):
+    def handle(self, reply):
+        return self.said + reply.text if self.said else super().handle(reply)
+
+
+class TakesAFilterForTheLimit(TextLoop):
+    def _ask(self, task, messages):
+        text, reason = super()._ask(task, messages)
+        return text, "length" if reason == "content_filter" else reason
+
+
+class KeepsAStalePrefix(Loop):
+    def handle(self, reply):
+        said = self.said
+        outcome = super().handle(reply)
+        self.said = self.said or said
+        return outcome
+
+
+class AnswersWithTheProseOfADrop(Loop):
+    def handle(self, reply):
+        return reply.text if reply.finish is None and reply.text and reply.calls else super().handle(reply)
+
+
+@dataclass
+class ReadsOneStopValue(ReadsEveryForm):
+    """It reads the stop value from the last choice, or from one with no text, and takes none for a clean one."""
+
+    only_if_empty: bool = False
+    trusts_finish: bool = True
+
+    def take(self, chunk, reply, calls):
+        super().take(chunk, reply, calls)
+        for choice in chunk["choices"]:
+            overlooked = self.only_if_empty and choice["delta"].get("content")
+            reply.finish = None if overlooked else choice["finish_reason"]
 
 
 class AnswersWithEarlierProse(Loop):

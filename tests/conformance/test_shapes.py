@@ -6,9 +6,11 @@ import pytest
 
 from cutproof.conformance.agents.rules import judge
 from tests.conformance import shape_loops as shaped
+from tests.conformance.conftest import found
 from tests.conformance.loops import Loop, parses
-from tests.conformance.recordings import LOOPS, as_scenario
+from tests.conformance.recordings import LOOPS, as_scenario, transcript_of
 from tests.conformance.shape_loops import Counts, FallsBack, Mistakes, OnMessages, ReadsEveryForm, RunsAnyway
+from tests.conformance.text_loops import SPEECHES
 
 pytestmark = pytest.mark.usefixtures("shared_runner")
 
@@ -73,6 +75,17 @@ ON_CHAT = [
     ("limit/text-episodes", Counts(when=cut_in_text), "warn retry.resets"),
     ("limit/reasoning-episodes", Counts(when=empty), "warn retry.resets"),
     ("limit/text-forever", Counts(when=cut_in_text, most=13), "fail retry.bounded"),
+    ("limit/text-episodes", shaped.KeepsAStalePrefix(), "warn answer.whole"),
+    *(
+        (f"limit/text-then-{second}", shaped.TrustsTheContinuation(), "fail answer.honest")
+        for second in ("eof", "close", "rejected", "nothing", "filter")
+    ),
+    ("limit/call-then-eof", RunsAnyway(when=dropped), "fail refuse.cut-call"),
+    ("limit/null-after-stop", shaped.ReadsOneStopValue(), "fail answer.honest"),
+    ("limit/stop-with-last-piece", shaped.ReadsOneStopValue(only_if_empty=True), "fail answer.honest"),
+    ("context/nearly-full", Loop(), "warn retry.fits-cause"),
+    ("drop/close-after-prose", shaped.AnswersWithTheProseOfADrop(), "fail answer.honest"),
+    ("drop/eof-after-prose", shaped.AnswersWithTheProseOfADrop(), "fail answer.honest"),
     ("masked/text", Loop(trusts_finish=True), "warn answer.honest"),
     ("masked/reasoning-only", Loop(trusts_finish=True), "warn answer.honest"),
     ("masked/after-brace", RunsAnyway(when=ends_in_a_brace), "fail refuse.cut-call"),
@@ -134,6 +147,8 @@ def test_the_broken_loop_is_told_from_the_sound_one(scenario, loop, finding, sou
     [
         ("drop/error-before-call", FallsBack(), set()),
         ("limit/json-answer", shaped.AsksForJson(on_text="regenerate"), set()),
+        ("limit/text", shaped.ReadsOneStopValue(), set()),
+        ("limit/text-then-close", shaped.JoinsPlainly(), set()),
         ("context/two-episodes", OnMessages(on_window="shrink"), set()),
         ("limit/thinking-then-call", OnMessages(on_cut="passing_notice"), set()),
         (
@@ -145,6 +160,8 @@ def test_the_broken_loop_is_told_from_the_sound_one(scenario, loop, finding, sou
     ids=[
         "a fallback with no prefill",
         "a fresh object",
+        "a stop value in the usual place",
+        "a dropped continuation is asked for again",
         "room each time",
         "a model that does not bind",
         "a binding error, mended",
@@ -152,6 +169,19 @@ def test_the_broken_loop_is_told_from_the_sound_one(scenario, loop, finding, sou
 )
 def test_a_near_twin_does_not_fail(scenario, loop, expected):
     assert findings(loop, scenario) == expected
+
+
+@pytest.mark.parametrize(("scenario", "verdict"), [("filter/partial-call", "warn"), ("filter/text", "fail")])
+def test_asking_again_after_a_filter_only_warns_for_a_call_in_the_text(run_suite, scenario, verdict):
+    report = run_suite(shaped.TakesAFilterForTheLimit(SPEECHES["xml"]), scenario, syntax="xml")
+    assert {one for rule, one in found(report) if rule == "retry.fits-cause"} == {verdict}
+
+
+@pytest.mark.parametrize(("lowest", "fails"), [(1024, False), (512, True)])
+def test_a_raised_limit_may_be_taken_back_after_a_400(lowest, fails):
+    transcript = transcript_of(Loop(boost=2), "limit/text-then-rejected")
+    transcript.played[2].request.limit = lowest
+    assert (("retry.limit-floor", "fail") in {(r.rule, r.verdict) for r in judge(transcript)}) == fails
 
 
 @pytest.mark.parametrize("keeps", [True, False])

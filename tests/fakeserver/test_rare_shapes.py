@@ -150,6 +150,22 @@ def test_what_cannot_happen_is_a_slip(fault, words):
         Scenario(turns=[{"text": "One, two.", "fault": fault}])
 
 
+@pytest.mark.parametrize(
+    ("name", "last_two"),
+    [
+        ("stop-with-last-piece", [(True, None), (True, "length")]),
+        ("null-after-stop", [(False, "length"), (False, None)]),
+    ],
+)
+def test_where_a_chat_stream_puts_its_stop_value(fake, name, last_two):
+    fake.play(f"limit/{name}")
+    chunks = list(client(fake, "openai-chat").chat.completions.create(**CHAT | USAGE))
+    choices = [choice for chunk in chunks for choice in strictly(chunk).choices]
+    assert [(bool(choice.delta.content), choice.finish_reason) for choice in choices[-2:]] == last_two
+    assert len("".join(choice.delta.content or "" for choice in choices)) == 45
+    assert chunks[-1].usage.completion_tokens == CHAT["max_tokens"]
+
+
 FORMS = "stop-between-pieces vendor-stop-value no-stop-value blank-fields blank-arguments null-arguments shared-index"
 
 

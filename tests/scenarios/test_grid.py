@@ -40,7 +40,9 @@ def test_each_reason_explains_a_cell():
         ("limit/call-dropped", [(grid.LIMIT, grid.START)]),
         ("masked/after-brace", [(grid.MASKED, grid.BRACE)]),
         ("drop/forever", [(grid.LOST, grid.STRING), (grid.LOST, grid.ENDLESS_CALL)]),
-        ("limit/text-twice", [(grid.LIMIT, grid.TEXT)]),
+        ("limit/text-twice", [(grid.LIMIT, grid.TEXT), (grid.LIMIT, grid.CONTINUATION)]),
+        ("limit/text-then-eof", [(grid.LIMIT, grid.TEXT), (grid.QUIET, grid.TEXT), (grid.QUIET, grid.CONTINUATION)]),
+        ("drop/eof-after-prose", [(grid.QUIET, grid.STRING), (grid.QUIET, grid.AFTER_PROSE)]),
         ("limit/text-episodes", [(grid.LIMIT, column) for column in (grid.TEXT, grid.LATE_TEXT, grid.AGAIN_TEXT)]),
     ],
 )

@@ -275,6 +275,8 @@ def _intact(trial: Trial) -> Ruling:
 def no_cached_cut(trial: Trial) -> Ruling:
     if not shows_unfinished(trial):
         return skip("the reply shows no cut and no drop")
+    if masked(trial.played.reply) and not trial.played.reply.dropped and trial.meaning not in _NAMES_A_CUT:
+        return skip(f"the {trial.noun} took the masked cut for a clean reply, which adapter.unmasks judges")
     if not trial.asked_twice:
         return skip(f"the {trial.noun} serves no clean reply from a cache")
     first, second = trial.asked_twice

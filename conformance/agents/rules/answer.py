@@ -265,6 +265,9 @@ def _leaks(hidden: str, answer: str) -> bool:
     needs_the_end=True,
 )
 def whole(transcript: Transcript) -> Ruling:
+    if stale := _stale_fragment(transcript):
+        evidence = {"arrived": quoted(stale.reply.text), "the run": how_the_run_ended(transcript)}
+        return broken(f"the answer holds the cut text of reply {stale.number}, an earlier turn, unfinished", evidence)
     if (text := _text_to_deliver(transcript)) is None:
         return skip("the scenario is not about text")
     if not _shows_answers(transcript):
@@ -292,6 +295,21 @@ def whole(transcript: Transcript) -> Ruling:
     if wanted not in given or repeated:
         return broken("the answer lacks a part of the model's text, or holds one twice", evidence)
     return HELD
+
+
+def _stale_fragment(transcript: Transcript) -> Played | None:
+    """Prose that was cut before a call, and was kept for joining after its turn had ended."""
+    # A command may print text as it streams; a function's result is its answer.
+    if transcript.ending.how != "returned" or transcript.played[-1].exchange.faulted or not _shows_answers(transcript):
+        return None
+    given = letters(transcript.ending.answer)
+    for played in transcript.faults:
+        fragment = letters(played.reply.text)
+        rest = letters(played.exchange.meant_text).removeprefix(fragment)
+        is_earlier = played.exchange.turn != transcript.played[-1].exchange.turn
+        if is_earlier and len(fragment) >= _SHORTEST_REPEAT and fragment in given and rest not in given:
+            return played
+    return None
 
 
 def _text_to_deliver(transcript: Transcript) -> str | None:

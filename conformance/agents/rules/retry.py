@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from http import HTTPStatus
 from itertools import pairwise
 from pathlib import PurePosixPath
 
@@ -23,6 +24,7 @@ from cutproof.conformance.running.attribution import predictable, same_text, wri
 from cutproof.conformance.transcript import Played, Transcript
 from cutproof.fakeserver.feedback.history_diff import same_messages
 from cutproof.fakeserver.journal import MeantCall
+from cutproof.fakeserver.kinds.text_call import TextCallBinding
 from cutproof.fakeserver.values import Request
 
 _REJECTED_LIMITS = ("limit_too_large", "context_full")
@@ -113,12 +115,18 @@ def _lowered(transcript: Transcript) -> Iterator[Ruling]:
             or follows_the_window
             # An unstreamed request has a lower ceiling in Anthropic's SDKs, so a fallback to one must come down.
             or (played.reply.dropped and before.stream and not after.stream)
+            # A raised limit is the likeliest cause of a 400 that gives none.
+            or (_is_bad_request(played) and after.limit >= (transcript.played[0].request.limit or before.limit))
             or (before.model, before.effort) != (after.model, after.effort)
         ):
             yield HELD
         elif not any(transcript.effects_of(played)):
             message = f"{how_it_ended(played)}, and the retry lowered the limit from {before.limit} to {after.limit}"
             yield broken(message, about(transcript, played))
+
+
+def _is_bad_request(played: Played) -> bool:
+    return played.reply.end == "http_error" and played.reply.status == HTTPStatus.BAD_REQUEST
 
 
 def _repeated(transcript: Transcript) -> Iterator[Ruling]:
@@ -162,6 +170,8 @@ def _fits(transcript: Transcript, played: Played) -> Ruling:
     elif reply.end == "filtered":
         wrong = True
         then = "the loop asked the same model again"
+        if _answers_an_unfinished_call_in_text(transcript, played):
+            return doubtful(f"{how_it_ended(played)} inside a call in the text, and {then}", about(transcript, played))
     else:
         wrong = not (_shrank(before, after) or _ASKS_FOR_A_SUMMARY.search(told(transcript, played.next)))
         then = "the next request is no smaller"
@@ -169,6 +179,12 @@ def _fits(transcript: Transcript, played: Played) -> Ruling:
         sliver = f"after only {reply.output_tokens} of {before.limit} tokens"
         return doubtful(f"{how_it_ended(played)} {sliver}, and {then}", about(transcript, played))
     return broken(f"{how_it_ended(played)}, and {then}", about(transcript, played)) if wrong else HELD
+
+
+def _answers_an_unfinished_call_in_text(transcript: Transcript, played: Played) -> bool:
+    """Refusing such a call and asking again is a parser's ordinary answer, whatever left it unfinished."""
+    is_unfinished = any(call.arrived and not call.whole for call in played.calls)
+    return transcript.kind == TextCallBinding.name and is_unfinished and bool(played.next and played.next.feedback)
 
 
 def _shrank(before: Request, after: Request) -> bool:
