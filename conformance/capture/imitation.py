@@ -14,6 +14,7 @@ _CONTENT = "Oil the gate before winter.\nMend the fence in spring.\n"
 _PROSE = "The ferry leaves at noon and calls at both islands"
 _REST = " before it turns for home."
 _THOUGHT = "I should check the timetable once more before I answer."
+_JSON_OPENING = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 _MOST_CALLS = 12
 _MOST_EXACT_CALLS = 30
 _MOST_TAGS = 8
@@ -69,6 +70,9 @@ def _turn(capture: CapturedReply, shape: Shape, most_calls: int) -> Keys:
         text = _PROSE
     if place in ("in text", "in reasoning", "before any content"):
         text += _rest_of(arrived)
+    if place == "in text" and not calls and _JSON_OPENING.match(reply.text):
+        arrived = f'{{"route": "{_PROSE}'
+        text = f'{arrived}{_REST}"}}'
     fault = None if shape.end == "complete" else _fault(capture, shape, count, len(arrived))
     reasoning = _THOUGHT if reply.reasoning or place == "in reasoning" else ""
     quirks = {
@@ -115,6 +119,8 @@ def _write(number: int) -> Keys:
 
 
 def _text_like(text: str) -> str:
+    if text.isspace():
+        return "\n\n"
     tags = inline_tags.tags(text)[:_MOST_TAGS]
     pieces = re.split(f"({'|'.join(map(re.escape, tags))})", text, maxsplit=_MOST_TAGS) if tags else [text]
     # A tag's namespace is a word of the model's own choosing, so only vendors' are kept.

@@ -76,6 +76,8 @@ def _path_of(saved: Saved) -> str:
 
 
 def _read(saved: Saved) -> CapturedReply:
+    if saved.missing and (saved.status or 0) < 400:
+        raise NoReply(saved.missing)
     served = find_dialect(_path_of(saved))
     body = decompressed(saved.body, saved.encoding)
     capture = read_capture(body, limit=saved.limit, status=saved.status, dialect=served.name if served else None)

@@ -17,6 +17,7 @@ from cutproof.fakeserver.preview import preview
 from cutproof.guard import read_reply
 from cutproof.scenarios.loader import load_scenario
 from cutproof.scenarios.slots import members
+from tests.fakeserver.wires import events
 from tests.guard.support import CUT_CALL, PROSE, THOUGHT, WRITE, rendered
 
 
@@ -131,6 +132,37 @@ def test_content_goes_wherever_it_stands():
     written = json.dumps(template(read_capture(json.dumps(body).encode())))
     assert not re.search("(?i)private|7654321|76, 54", written)
     assert "url_citation" in written
+
+
+def replayed(cutproof, body, dialect, stream):
+    Path("capture").write_bytes(body)
+    assert cutproof("import", "capture", "-o", "found.yaml").exit_code == 0
+    return b"".join(preview(load_scenario(Path("found.yaml")), dialect, stream)[1].frames)
+
+
+def test_the_input_of_a_servers_tool_stays_readable(cutproof):
+    body = rendered("anthropic", True, calls=[WRITE], text_after=PROSE).replace(b'"tool_use"', b'"server_tool_use"', 1)
+    sent = events(replayed(cutproof, body.replace(b'"tool_use"', b'"pause_turn"'), "anthropic", True))
+    assert {value for key, value in members(sent) if key == "partial_json"} == {""}
+
+
+def test_a_last_event_with_no_output_is_kept(cutproof):
+    sent = events(rendered("openai-responses", True, calls=[WRITE]))
+    sent[-1]["response"]["output"] = []
+    body = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in sent).encode()
+    assert events(replayed(cutproof, body, "openai-responses", True))[-1]["response"]["output"] == []
+
+
+def test_two_messages_stay_two(cutproof):
+    body = json.loads(rendered("openai-responses", False, text=PROSE))
+    body["output"].append(body["output"][0] | {"id": "msg_2"})
+    assert len(json.loads(replayed(cutproof, json.dumps(body).encode(), "openai-responses", False))["output"]) == 2
+
+
+@pytest.mark.parametrize(("text", "opening"), [('[{"private": "wo', '{"route": "The'), ("\n \n", "\n\n")])
+def test_cut_json_stays_json_and_blank_text_blank(cutproof, text, opening):
+    body = replayed(cutproof, chunk("length", content=text).encode(), "openai-chat", True)
+    assert read_reply("openai-chat", body, streamed=True).text[:14] == opening
 
 
 def real_bodies(recordings, every):

@@ -47,6 +47,7 @@ FORMS = {
     "ruby, exact bytes": cassette("http_interactions", f"body: {{base64_string: {ZIPPED}}}"),
     "curl -v": b"*   Trying x\n" + HEAD + CUT[:99] + b"* Connection #0 to host x left intact\n" + CUT[99:],
     "curl -i": b"HTTP/1.1 100 Continue\r\n\r\nHTTP/2 200 \r\nset-cookie: private\r\n\r\n" + CUT,
+    "curl with its meter": b"  % Total    % Received % Xferd\n      Dload  Upload   Total\n" + CUT,
     "gzip": gzip.compress(CUT),
     "dumps of chunks": chunk_dumps(),
 }
@@ -76,6 +77,12 @@ def test_curl_shows_how_the_connection_ended(cutproof):
     assert "end: reset" in imported(cutproof, HEAD + body + b"curl: (56) Recv failure: reset by peer\n").stdout
 
 
+def test_curls_second_head_is_taken_off_a_binary_stream(cutproof):
+    body = rendered("bedrock", True, calls=[WRITE], fault=CUT_CALL)
+    result = imported(cutproof, HEAD + b"HTTP/1.1 200 OK\r\nserver: x\r\n\r\n" + body)
+    assert (result.exit_code, result.stdout) == (0, imported(cutproof, body).stdout)
+
+
 def test_many_exchanges_yield_each_faulty_shape_once(cutproof):
     other = rendered("anthropic", False, text=PROSE, fault={"cut": {"in": "text"}})
     assert imported(cutproof, har(WHOLE, CUT, CUT, other), "-o", "found").exit_code == 0
@@ -89,6 +96,8 @@ def test_many_exchanges_yield_each_faulty_shape_once(cutproof):
     [
         (har(WHOLE, WHOLE), "no faulty model reply"),
         (har(b""), "Exchange 1 is left out: it is empty"),
+        (har(b"").replace(b'"text": ""', b'"_file": "private.dat"'), "a file of its own"),
+        (har(b"").replace(b'"status": 200', b'"_failureText": "net::ERR_CONNECTION_RESET"'), "its connection broke"),
         (har(CUT)[:-9], "line 1 is not JSON"),
         (b"interactions:\n- a: [private\n- b", "line 3 is not valid YAML"),
         (b"ChatCompletion(id='private')", "a printed Python object"),
@@ -96,7 +105,7 @@ def test_many_exchanges_yield_each_faulty_shape_once(cutproof):
         (HEAD + b"{ [99 bytes data]\n", "without the body"),
         (b'{"finish_reason": "MAX_TOKENS", "message": {}}', "a Cohere reply"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_what_cannot_be_read_is_named(cutproof, content, words):
     result = imported(cutproof, content)

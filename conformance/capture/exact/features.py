@@ -61,10 +61,15 @@ def _marks(wire: dict[str, Any]) -> list[str]:
 
 def _marks_in(value: Any, key: str) -> Iterator[str]:
     if isinstance(value, list):
+        if key == "output" and sum(isinstance(item, dict) and item.get("type") == "message" for item in value) > 1:
+            yield "[several messages]"
         for item in value:
             yield from _marks_in(item, key)
     elif isinstance(value, dict):
         is_response = key == "response" or value.get("object") == "response"
+        # Codex's backend leaves the output out of a stream's last event.
+        if key == "response" and value.get("output"):
+            yield "[the output in the last event]"
         for inner in sorted(value, key=lambda name: (not name.startswith(("reasoning", "thinking")), name)):
             if inner in _USAGE:
                 yield from (

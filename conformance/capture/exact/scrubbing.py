@@ -48,6 +48,9 @@ def scrubbed(value: Any, path: tuple[str, ...]) -> Any:
         return value if is_status or (is_small and key in INDEX_KEYS | {"finishReason"}) else 1
     # On Chat, vLLM's `stop_reason` is the user's own stop sequence.
     is_stop_sequence = key == "stop_reason" and "choices" in path
+    # Anthropic's SDK parses the input of a server's own tool as it streams, and filler is no JSON.
+    if key == "partial_json":
+        return ""
     if key in _CHOICES:
         return value if value in _CHOICES[key] else _CHOICES[key][0]
     if (key in WORD_KEYS or key in _SETTING_KEYS or is_error_code) and not is_stop_sequence:

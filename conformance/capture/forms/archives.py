@@ -101,7 +101,14 @@ def _har_entry(entry: Any) -> Saved:
         str(request.get("url", "")),
         limit_in(_part(request, "postData").get("text")),
         next((ending for word, ending in _BROWSER_ERRORS.items() if word in error), None),
+        missing="" if text else _why_no_body(content, error),
     )
+
+
+def _why_no_body(content: dict[str, Any], error: str) -> str:
+    if content.get("_file"):
+        return 'its body is in a file of its own; import that file, or record with Playwright\'s content "embed"'
+    return "its connection broke, and the browser kept none of the body; capture it with `curl -v`" if error else ""
 
 
 def _interaction(entry: Any) -> Saved:

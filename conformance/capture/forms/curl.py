@@ -43,7 +43,7 @@ def read_curl(content: bytes) -> list[Saved] | None:
     ending = _ending(content)
     plain = _REMARK.sub(b"", _METER.sub(b"", content)).lstrip(b"\r\n")
     if not _HEAD.match(plain):
-        return [Saved(plain, limit=limit, ending=ending)] if command or ending else None
+        return [Saved(plain, limit=limit, ending=ending)] if command or ending or _METER.match(content) else None
     _, *pairs = _HEAD.split(plain)
     responses = [(int(status), body) for status, body in zip(pairs[::2], pairs[1::2], strict=True)]
     # A proxy's greeting, a 100 and a redirect have heads of their own.
@@ -55,9 +55,8 @@ def _verbose(part: bytes, limit: int | None) -> Saved:
     statuses = _VERBOSE_STATUS.findall(part)
     target = _REQUEST_LINE.match(part)
     body = _OWN_LINE.sub(b"", _REMARK.sub(b"", _METER.sub(b"", part)))
-    if b"\0\0" not in body:
-        # With -i as well, the head is there a second time.
-        body = _HEAD.sub(b"", body.lstrip(b"\r\n"))
+    # With -i as well, the head is there a second time.
+    body = _HEAD.sub(b"", body.lstrip(b"\r\n"))
     status = int(statuses[-1]) if statuses else None
     if not body.strip() and (status or 0) < 400 and b"bytes data]" in part:
         raise CaptureError("it is the standard error of `curl -v`, without the body; save both with `> FILE 2>&1`")

@@ -39,6 +39,8 @@ class Saved:
     """How the connection broke, where the form shows that."""
     encoding: str = ""
     """The content-encoding header. Many recorders keep it and save the body decoded."""
+    missing: str = ""
+    """Why there is no body, where the form shows that."""
 
 
 def decompressed(body: bytes, encoding: str = "") -> bytes:
