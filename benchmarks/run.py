@@ -1,11 +1,11 @@
-"""Measures every figure in docs/performance.md in one run: python benchmarks/run.py [suite] [server] [guard] [proxy]"""
+"""Measures every figure in docs/performance.md in one run: python benchmarks/run.py [PART...]"""
 
 import importlib
 import os
 import platform
 import sys
 
-PARTS = ("suite", "server", "guard", "proxy")
+PARTS = ("suite", "program", "server", "guard", "proxy")
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):

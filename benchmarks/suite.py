@@ -87,6 +87,21 @@ def seconds(*command: str, runs: int = 1) -> float:
     return statistics.median(once() for _ in range(runs))
 
 
+def seconds_of_played_cases(report: str) -> list[float]:
+    return [case["seconds"] for case in json.loads(Path(report).read_bytes())["cases"] if not case["skipped"]]
+
+
+def seconds_as_a_command(played: int) -> float:
+    """An estimate from every sixteenth scenario, on all cores: the median case, times the cases, over the cores.
+
+    It errs low, since it leaves out the few long cases and the runs that verdicts are compared with.
+    """
+    cores = min(len(os.sched_getaffinity(0)), 8)
+    flags = ("--shard", "2/16", "--jobs", str(cores), "--json", "sample.json")
+    seconds(CUTPROOF, "check", *flags, "--", sys.executable, "-c", AS_A_COMMAND, str(LANGCHAIN))
+    return statistics.median(seconds_of_played_cases("sample.json")) * played / cores
+
+
 def own_cpu_seconds(*words: str) -> float:
     """Of the cutproof process alone, which holds the fake, the rules and the reports, and not of its workers."""
     script = (
@@ -137,16 +152,18 @@ print((imported + sum(own)) * 1e3)
 
 def measure() -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        warm = seconds(CUTPROOF, "check", f"{LANGCHAIN}:run_streamed", runs=3)
-        cold = seconds(CUTPROOF, "check", "--", sys.executable, "-c", AS_A_COMMAND, str(LANGCHAIN))
+        warm = seconds(CUTPROOF, "check", "--json", "warm.json", f"{LANGCHAIN}:run_streamed", runs=3)
+        played = len(seconds_of_played_cases("warm.json"))
+        cold = seconds_as_a_command(played)
         with_a_writer = seconds(CUTPROOF, "check", f"{__file__}:trivial_agent", runs=5)
         with_50_tools = seconds(CUTPROOF, "check", f"{__file__}:trivial_agent_with_50_tools", runs=5)
         return {
             "trivial_with_a_writer_s": with_a_writer,
             "trivial_with_50_tools_s": with_50_tools,
             "trivial_50_tools_over_writer": with_50_tools / with_a_writer,
+            "langchain_cases_played": played,
             "langchain_function_s": warm,
-            "langchain_process_a_case_s": cold,
+            "langchain_process_a_case_estimate_s": cold,
             "langchain_speedup": cold / warm,
             "langchain_import_s": seconds(sys.executable, "-c", IMPORT_ONLY, str(LANGCHAIN), runs=3),
             "langchain_run_our_cpu_s": own_cpu_seconds("check", f"{LANGCHAIN}:run_streamed"),

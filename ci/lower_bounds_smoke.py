@@ -1,5 +1,6 @@
 """Uses each dependency once. `ci/lower-bounds` runs this beside the oldest releases that we allow."""
 
+import asyncio
 import subprocess
 import sys
 
@@ -45,6 +46,19 @@ def test_the_transport(fake_llm):
     with httpx2.Client(transport=GuardTransport()) as client:
         reply = client.post(f"{fake_llm.base_url}/v1/chat/completions", json=REQUEST).json()
     assert reply["choices"][0]["finish_reason"] == "tool_calls"
+
+
+def test_mcp(tmp_path):
+    from mcp import ClientSession, StdioServerParameters, stdio_client
+
+    async def use():
+        server = StdioServerParameters(command=sys.executable, args=["-m", "cutproof", "mcp"], cwd=tmp_path)
+        async with stdio_client(server) as streams, ClientSession(*streams) as session:
+            await session.initialize()
+            await session.call_tool("write_file", {"path": "a.txt", "content": "x"})
+
+    asyncio.run(use())
+    assert (tmp_path / "a.txt").read_text() == "x"
 
 
 def test_respx():

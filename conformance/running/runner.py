@@ -29,6 +29,7 @@ R = TypeVar("R")
 _MOST_CORES = 8
 _STATIONS_A_CORE = 4
 _SHORTEST_WAIT = 0.15
+_LONGEST_POLL = 0.25
 
 
 def _run_folder() -> Path:
@@ -134,12 +135,13 @@ class Runner:
         left = len(items)
         while left:
             # The first case paid for a cold start, so one that takes longer than that is waiting for something.
-            long_ago = time.monotonic() - max(1.5 * self._first_seconds, _SHORTEST_WAIT)
+            patience = max(1.5 * self._first_seconds, _SHORTEST_WAIT)
+            long_ago = time.monotonic() - patience
             working = sum(since > long_ago for since in list(busy_since.values()))
             if waiting and not self.settings.jobs and working < jobs and len(busy_since) < jobs * _STATIONS_A_CORE:
                 add_lane()
             try:
-                outcome = done.get(timeout=0.05)
+                outcome = done.get(timeout=min(patience / 3, _LONGEST_POLL))
             except queue.Empty:
                 continue
             if isinstance(outcome, BaseException):

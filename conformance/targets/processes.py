@@ -17,7 +17,8 @@ from typing import Literal
 MOST_OUTPUT_BYTES = 1024 * 1024
 _DYING_SECONDS = 2.0
 _LONGEST_START_SECONDS = 60.0
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.2
+"""Output and exits wake us at once. Only a reason to stop the process waits this long."""
 
 
 class Janitor:

@@ -102,7 +102,7 @@ def mcp(
     try:
         from cutproof.conformance.targets.inside.mcp_server import serve
     except ImportError:
-        stop('this needs the mcp extra: pip install ".[mcp]" in a clone of cutproof, or pip install "mcp>=2"')
+        stop('this needs the mcp extra: pip install ".[mcp]" in a clone of cutproof, or pip install "mcp>=1.10"')
     try:
         serve(workdir or Path.cwd(), effect_url)
     except (OSError, ValueError) as error:

@@ -7,9 +7,13 @@ from ruamel.yaml import YAML
 from typer.testing import CliRunner
 
 from cutproof.cli import app
-from cutproof.scenarios.loader import built_in_files, select_scenarios
+from cutproof.scenarios.loader import built_in_files, load_scenario, select_scenarios
 
 SCENARIOS = select_scenarios([], [])
+
+
+def test_the_fast_reader_agrees_with_the_one_for_users_files():
+    assert [load_scenario(path, name) for name, path in built_in_files().items()] == SCENARIOS
 
 
 def test_each_states_its_summary_and_evidence():

@@ -3,10 +3,14 @@
 from contextlib import suppress
 from pathlib import Path
 
-from mcp.server.mcpserver import MCPServer
-
 from cutproof.conformance.targets.inside.stock_tools import stock_tools
 from cutproof.conformance.targets.inside.watching import Watcher
+
+try:
+    from mcp.server.mcpserver import MCPServer
+except ImportError:
+    # Its name in mcp 1.x, to which crewAI keeps.
+    from mcp.server.fastmcp import FastMCP as MCPServer  # type: ignore[import-not-found, no-redef]
 
 
 def serve(workdir: Path, effect_url: str | None) -> None:
