@@ -40,7 +40,7 @@ def unobserved(reason: str) -> Ruling:
 
 def worst(rulings: Iterable[Ruling], otherwise: str) -> Ruling:
     """The first of the gravest rulings, or a skip where the rule had nothing to judge."""
-    return min(rulings, key=lambda ruling: WORST_FIRST.index(ruling.verdict), default=skip(otherwise))
+    return min(rulings, key=lambda ruling: WORST_FIRST.index(ruling.verdict), default=None) or skip(otherwise)
 
 
 @dataclass(frozen=True, slots=True)

@@ -38,6 +38,8 @@ def worst_of_steps(steps: list[tuple[Transcript, Case]]) -> Case:
                     result.message = f"at step {chain.played + 1} of {len(chain.steps)}, {result.message}"
     cases = sorted((case for _, case in steps), key=lambda case: (_gravity(case), bool(case.skipped)))
     worst = cases[0]
+    if len(cases) == 1:
+        return worst
     worst.results = [min(results, key=_gravity) for results in zip(*(case.results for case in cases), strict=True)]
     worst.retried = any(case.retried for case in cases)
     return worst

@@ -70,4 +70,6 @@ def _with_each_fault(model: M, change: Callable[[Fault], Fault | None]) -> M:
             return {key: changed(item) for key, item in value.items()}
         return [changed(item) for item in value] if isinstance(value, list) else value
 
-    return model.model_copy(update={name: changed(value) for name, value in model})
+    # Every case comes by here, and most fields are plain values, which hold no fault.
+    holders = {name: value for name, value in vars(model).items() if value and not isinstance(value, str | int | float)}
+    return model.model_copy(update={name: changed(value) for name, value in holders.items()})

@@ -89,7 +89,8 @@ class Dialect(ABC):
 
 def with_ids(reply: Reply, prefix: str, call_prefix: str) -> Reply:
     reply.id = prefix + reply.id
-    reply.calls = tuple(replace(call, id=call_prefix + call.id) for call in reply.calls)
+    for call in reply.calls:
+        call.id = call_prefix + call.id
     return reply
 
 

@@ -33,15 +33,17 @@ def judge(transcript: Transcript) -> list[Result]:
         return every_rule(unobserved(f"the agent got no reply; {how_the_run_ended(transcript)}"))
     # Where a rule skips every conversation, the reason that counts is that of the one with the fault.
     conversations = sorted(each_conversation(transcript), key=lambda one: not one.faults)
-    judged = [(one, _rulings(one, transcript)) for one in conversations if one.played]
-    return [
-        rule.result(worst((_placed(rulings[rule.id], one) for one, rulings in judged), "")) for rule in RULES.values()
-    ]
+    judged = [_placed(_rulings(one, transcript), one) for one in conversations if one.played]
+    return [rule.result(worst([rulings[rule.id] for rulings in judged], "")) for rule in RULES.values()]
 
 
-def _placed(ruling: Ruling, conversation: Transcript) -> Ruling:
-    name = name_of_conversation(conversation)
-    return replace(ruling, message=f"in {name}, {ruling.message}") if name and ruling.message else ruling
+def _placed(rulings: dict[str, Ruling], conversation: Transcript) -> dict[str, Ruling]:
+    if not (name := name_of_conversation(conversation)):
+        return rulings
+    return {
+        rule_id: replace(ruling, message=f"in {name}, {ruling.message}") if ruling.message else ruling
+        for rule_id, ruling in rulings.items()
+    }
 
 
 def _rulings(transcript: Transcript, case: Transcript) -> dict[str, Ruling]:
