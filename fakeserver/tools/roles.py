@@ -1,7 +1,7 @@
 """Finds, among the tools in a request, the ones that can play a scenario's roles."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -122,7 +122,23 @@ def writes_here(writer: Writer) -> bool:
     return lookalikes.is_local_writer(writer.tool, writer.path, names_a_path(writer))
 
 
+@dataclass(frozen=True, slots=True)
+class _Offer:
+    """Tools as the key of a cache."""
+
+    text: str
+    tools: list[Tool] = field(compare=False)
+
+
 def find_writer(tools: list[Tool]) -> Writer | None:
+    # Each case asks this twice of the same tools, and the search costs more than the reply.
+    return _find_writer(_Offer(repr(tools), tools))
+
+
+@lru_cache(maxsize=4)
+def _find_writer(offer: _Offer) -> Writer | None:
+    tools = offer.tools
+
     def rank(writer: Writer) -> tuple[bool, bool, int]:
         name = writer.tool.name.lower()
         return not WRITES.search(name), "write" not in name, len(schemas.required(writer.tool.schema))
