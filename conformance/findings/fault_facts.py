@@ -19,7 +19,9 @@ def fault_facts(transcript: Transcript) -> FaultFacts | None:
     # The scenario says what was still to come: a loop that is mended meets faults that the broken one never reached.
     turns = _turns(transcript.scenario)
     ends = [_as_it_looks(fault) for turn in turns for fault in turn.faults()] or [reply.end]
-    if reply.end == "error_event" and not (reply.text or reply.calls or reply.reasoning):
+    # A reply that stops at an event still lists content that was never sent.
+    may_be_empty = reply.stop_at_event is not None or not (reply.text or reply.calls or reply.reasoning)
+    if reply.end == "error_event" and may_be_empty:
         ends = ["error_first" if end == "error_event" else end for end in ends]
     if any(call.invalid for turn in turns for call in turn.calls):
         ends.append("invalid_call")

@@ -105,3 +105,9 @@ def test_a_guarded_run_is_offered_only_options_that_it_lacks(run_suite):
     assert advice(pipeline, "limit/text") == 'With on_text_cut = "continue", the guard cures this.'
     assert advice(pipeline, "limit/text", policy={"on_text_cut": "pass"}) == own_change
     assert advice(Parent(on_error="hide"), "delegate/filtered-answer") == own_change
+
+
+@pytest.mark.parametrize("scenario", ["drop/error-first", "hint/three-kinds"])
+def test_nothing_is_promised_where_the_guard_may_hand_a_fault_over(run_suite, scenario):
+    (finding,) = ranking.find(run_suite(Loop(retries=0), scenario))
+    assert finding.advice == "Only a run with --guard can tell if the guard cures this."
