@@ -11,11 +11,13 @@ import subprocess
 import sys
 import threading
 import time
+import timeit
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager
 
-ROUNDS = 150
-REQUESTS = 10
+ROUNDS = 30
+BATCHES = 8
+REQUESTS = 5
 BODY = b'{"order": 7, "note": "Leave it by the door."}'
 HEADERS = {"content-type": "application/json"}
 ANSWER = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: 2\r\n\r\n{}"
@@ -37,11 +39,13 @@ def _added_percent(batch: Batch) -> float:
     from cutproof.guard import install
 
     def cpu(guarded: bool) -> float:
-        with install() if guarded else nullcontext():
-            batch()  # Patching a class empties the interpreter's caches, which a program pays for once.
-            start = time.thread_time()
-            batch()
-            return time.thread_time() - start
+        # Patching empties the interpreter's caches, which a program pays for once. So both sides patch and warm up.
+        with install() as installation:
+            if not guarded:
+                installation.uninstall()
+            for _ in range(BATCHES):
+                batch()
+            return min(timeit.repeat(batch, timer=time.thread_time, number=1, repeat=BATCHES))
 
     def ratio(order: tuple[bool, bool]) -> float:
         spent = {guarded: cpu(guarded) for guarded in order}

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable
 from functools import partial
-from inspect import signature
+from inspect import signature, unwrap
 from time import monotonic
 from types import ModuleType
 from typing import Any
@@ -33,10 +33,9 @@ def patches(module: ModuleType, installed_gate: Callable[[], Gate | None]) -> li
     ours: set[Method] = set()
 
     def gate_for(session: Any, method: str, url: object) -> Gate | None:
-        if method.upper() != "POST" or not (gate := installed_gate()):
-            return None
         # Under a session's base URL, "messages" is a whole path.
-        return gate if session._base_url or is_model_url(str(url)) else None
+        whole = f"{session._base_url}{url}" if session._base_url else str(url)
+        return installed_gate() if method.upper() == "POST" and is_model_url(whole) else None
 
     def wrap(request: Method) -> Method:
         # This returns the coroutine, which saves every other request a frame.
@@ -48,24 +47,30 @@ def patches(module: ModuleType, installed_gate: Callable[[], Gate | None]) -> li
         ours.add(guard_request)
         return guard_request
 
-    def from_above(session: Any, method: str, url: Any, options: dict[str, Any]) -> Any:
-        if type(session)._request in ours or not (gate := gate_for(session, method, url)):
-            return None
-        return _RequestContextManager(_guard(gate, session, url, options, partial(session._request, method, url)))
+    def from_above(gate: Gate, session: Any, url: Any, options: dict[str, Any]) -> Any:
+        return _RequestContextManager(_guard(gate, session, url, options, partial(session._request, "POST", url)))
 
     def wrap_request(request: Method) -> Method:
-        return lambda session, method, url, **options: (
-            from_above(session, method, url, options) or request(session, method, url, **options)
-        )
+        def request_guarded(session: Any, method: str, url: Any, **options: Any) -> Any:
+            if type(session)._request not in ours and (gate := gate_for(session, method, url)):
+                return from_above(gate, session, url, options)
+            return request(session, method, url, **options)
+
+        return request_guarded
 
     def wrap_post(post: Method) -> Method:
-        return lambda session, url, **options: (
-            from_above(session, "POST", url, options) or post(session, url, **options)
-        )
+        def post_guarded(session: Any, url: Any, **options: Any) -> Any:
+            if type(session)._request not in ours and (gate := gate_for(session, "POST", url)):
+                return from_above(gate, session, url, options)
+            return post(session, url, **options)
+
+        return post_guarded
 
     session = module.ClientSession
-    # A session has to be made in an event loop, so its own list of its attributes is asked.
-    has = {*dir(session), *getattr(session, "ATTRS", ()), *dir(module.ClientResponse)}
+    # A session can be made only in an event loop, so its attributes are known by the names that its code uses.
+    methods = [each for owner in (session, module.ClientResponse) for each in vars(owner).values() if callable(each)]
+    used = (name for each in map(unwrap, methods) if hasattr(each, "__code__") for name in each.__code__.co_names)
+    has = {*dir(session), *dir(module.ClientResponse), *getattr(session, "ATTRS", ()), *used}
     if missing := _INTERNALS - has:
         raise AttributeError(f"it has no {min(missing)}")
     return [

@@ -32,11 +32,24 @@ def opened(raw: urllib3.HTTPResponse, *, decode: bool) -> Opened:
 
 
 def _arriving(raw: urllib3.HTTPResponse, most: int, decode: bool | None) -> Iterator[bytes]:
-    """`stream` would wait until it has that many bytes. So does this, before urllib3 2.2."""
+    """`stream` and `read` would wait until they have that many bytes."""
     can_read_early = hasattr(raw, "read1") and hasattr(raw._fp, "read1")
+    if not can_read_early:
+        # Before urllib3 2.2, the way not to wait is to ask for no more than has come.
+        while waiting := _waiting_bytes(raw):
+            if chunk := raw.read(min(most, waiting), decode_content=decode):
+                yield chunk
     read = raw.read1 if can_read_early else raw.read
     while chunk := read(most, decode_content=decode):
         yield chunk
+
+
+def _waiting_bytes(raw: Any) -> int:
+    """Waits for at least one. 0 means the end, or a body that cannot tell."""
+    if raw.closed or raw.length_remaining == 0 or not hasattr(raw._fp, "peek"):
+        return 0
+    with raw._error_catcher():
+        return len(raw._fp.peek(1))
 
 
 class GuardedResponse(urllib3.HTTPResponse):

@@ -124,7 +124,7 @@ class AsyncHttpx(AsyncClient):
 
 
 class Aiohttp(AsyncClient):
-    refused, timed_out = aiohttp.ClientConnectorError, aiohttp.SocketTimeoutError
+    refused, timed_out = aiohttp.ClientConnectorError, aiohttp.ServerTimeoutError
 
     def __init__(self, ca=None):
         async def session():
