@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from cutproof.fakeserver.serving.respx_mount import RespxLLM
     from cutproof.scenarios.format import Scenario
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["AdapterCall", "FakeLLM", "Observed", "ObservedCall", "RespxLLM", "Scenario", "Task", "__version__"]
 
 # Loaded on first use, so that importing the guard or the pytest plugin costs nothing more.
