@@ -6,6 +6,7 @@ that other load on the machine falls on all alike. LiteLLM is installed on the f
 
 import json
 import os
+import random
 import socket
 import statistics
 import subprocess
@@ -63,9 +64,10 @@ def _added_by(upstream: str, servers: list[str], rounds: int, until: bytes, body
     with ExitStack() as stack:
         connections = [stack.enter_context(closing(HTTPConnection(each))) for each in (upstream, *servers)]
         times: list[list[float]] = [[] for _ in connections]
-        for number in range(rounds):
-            # A server may still be at work after its last byte, which would always delay the same successor.
-            for place in range(len(connections))[:: 1 if number % 2 else -1]:
+        seeded = random.Random(0)
+        for _ in range(rounds):
+            # In a fixed order, the same server would always follow one that is still at work, or find its caches warm.
+            for place in seeded.sample(range(len(connections)), len(connections)):
                 times[place].append(_fetch(connections[place], until, body=body))
     direct, *others = times
     return [statistics.median(through - bare for through, bare in zip(each, direct, strict=True)) for each in others]
