@@ -64,6 +64,11 @@ def unusable(control: Transcript) -> str | None:
         rejected = next((exchange.error for exchange in control.exchanges if exchange.rejected), None)
         if _asks_for_an_object(control) and not rejected:
             return f"The agent failed on a whole answer. {_MADE_UP_VALUES}"
+        if control.kind == PipelineBinding.name and not rejected:
+            return (
+                "The agent crashed on a whole answer in prose. If it needs text in a form of its own, such as a label "
+                "or YAML, cutproof cannot make that; a response schema or JSON it can. Otherwise fix the error below."
+            )
         cause = f"after the provider rejected a request ({clip(rejected)})" if rejected else "on a clean conversation"
         return f"The agent crashed {cause}. Fix the error below, then run cutproof again."
     return _leaves_no_sign(control)

@@ -25,7 +25,7 @@ GIVE_VALUES = f'give the values yourself: finish = {{tool = "{STRUCTURED_OUTPUT}
 _ANY_ANSWER = {"title": "Spring sowing", "seedlings": 1250, "crops": ["beans", "leeks"], "note": "Water at dawn."}
 _ASKS_FOR_JSON = re.compile(
     r"\b(return|respond|answer|reply|output|format|give|produce|provide|extract)\w*\b[^.\n]{0,60}\bjson\b"
-    r"|\bjson (only|object|output|format)\b",
+    r"|\bjson (only|object|array|output|format)\b",
     re.IGNORECASE,
 )
 _LISTS_KEYS = re.compile(r"\b(?:keys?|fields?|properties)\b:?\s+((?:(?!\.\s)[^\n])+)", re.IGNORECASE)
@@ -33,6 +33,8 @@ _LISTED_KEY = re.compile(r"""\s*["'`]?(\w+)["'`]?\s*(?:[(:]([^)]*)\)?)?\.?\s*"""
 _BETWEEN_KEYS = re.compile(r"(?:,\s*and\b|,|\band\b)(?![^(]*\))")
 _SKETCHED_KEY = re.compile(r"""["'](\w+)["']\s*:\s*([^,}\n]*)""")
 _FENCE = re.compile(r"```json|json code ?block", re.IGNORECASE)
+_ASKS_FOR_A_LIST = re.compile(r"json (array|list)\b|\b(array|list) of json\b", re.IGNORECASE)
+_ANSWER_TAG = re.compile(r"<(answer|json|output|result|response|final_answer)>", re.IGNORECASE)
 _FORBIDS = re.compile(r"\b(no|not|never|without)\b|n't", re.IGNORECASE)
 _KIND_WORDS = {
     "array": r"\[|list|array",
@@ -50,6 +52,8 @@ class AnswerForm:
     """It takes the answer as its arguments. Without one, the answer is text."""
     fenced: bool = False
     """The prompt asks for a code block."""
+    tag: str = ""
+    """The prompt asks for the answer between tags of this name."""
     guessed: bool = False
     """The schema was made from an example or a list of keys in the prompt."""
 
@@ -57,7 +61,13 @@ class AnswerForm:
         return call.tool == STRUCTURED_OUTPUT or (self.tool is not None and call.tool == self.tool.name)
 
     def spelt(self, answer: Any) -> str:
-        return f"```json\n{compact_json(answer)}\n```" if self.fenced else compact_json(answer)
+        text = f"```json\n{compact_json(answer)}\n```" if self.fenced else compact_json(answer)
+        return f"<{self.tag}>{text}</{self.tag}>" if self.tag else text
+
+
+def unwrapped(text: str) -> str:
+    """The JSON in what `AnswerForm.spelt` gave."""
+    return re.sub(r"^<\w+>|</\w+>$", "", text).removeprefix("```json").removesuffix("```")
 
 
 def prefill_of(request: Request) -> str:
@@ -82,8 +92,16 @@ def answer_form(request: Request, agent: AttachedAgent | None) -> AnswerForm | N
     in_json_mode = request.answer_schema is not None
     if not (schema or in_json_mode or _ASKS_FOR_JSON.search(prompt)):
         return None
-    fenced = not in_json_mode and any(_FENCE.search(line) and not _FORBIDS.search(line) for line in prompt.splitlines())
-    return AnswerForm(schema or _described_schema(prompt), fenced=fenced, guessed=not schema)
+    if in_json_mode:
+        return AnswerForm(schema or _described_schema(prompt), guessed=not schema)
+    orders = [line for line in prompt.splitlines() if not _FORBIDS.search(line)]
+    tags = (found[1] for line in orders if (found := _ANSWER_TAG.search(line)))
+    return AnswerForm(
+        schema or _listed_if_asked(_described_schema(prompt), prompt),
+        fenced=any(map(_FENCE.search, orders)),
+        tag=next(tags, ""),
+        guessed=not schema,
+    )
 
 
 def made_answer(form: AnswerForm, request: Request, agent: AttachedAgent | None) -> Any:
@@ -152,6 +170,14 @@ def _described_schema(prompt: str) -> Schema:
         matches = map(_LISTED_KEY.fullmatch, _BETWEEN_KEYS.split(listed[1]))
         return _schema_with([(match[1], match[2] or "") for match in matches if match])
     return {}
+
+
+def _listed_if_asked(schema: Schema, prompt: str) -> Schema:
+    """By an example that opens with a bracket, or by words that come before any example."""
+    before, brace, _ = prompt[max(prompt.lower().find("json") - len("array of "), 0) :].partition("{")
+    asks = _ASKS_FOR_A_LIST.search(before) and not re.search(r"json object\b", before, re.IGNORECASE)
+    shows_a_list = bool(brace) and before.rstrip().endswith("[")
+    return {"type": "array", "items": schema or {"type": "string"}} if asks or shows_a_list else schema
 
 
 def _schema_of(example: Any) -> Schema:

@@ -131,6 +131,35 @@ def test_an_output_that_never_shows_the_object_is_no_pass(run_suite):
     assert (found(report), report.exit_code) == ({("answer.not-partial", "inconclusive")}, 2)
 
 
+@pytest.mark.parametrize(
+    "order,read",
+    [
+        ('Return only a JSON array of strings, such as ["a", "b"].', lambda text: list(map(str.strip, repaired(text)))),
+        ('Output JSON like [{"name": "Ann", "age": 31}]', lambda text: [one["name"] for one in repaired(text)]),
+        ("Give a list of JSON objects with keys name, town.", lambda text: [one["town"] for one in repaired(text)]),
+        (
+            'Put the JSON object {"names": ["Ann"]} in <answer></answer> tags.',
+            lambda text: repaired(text.split("<answer>")[1].removesuffix("</answer>")),
+        ),
+    ],
+)
+def test_a_prompt_may_ask_for_a_list_or_for_tags(run_suite, order, read):
+    report = run_suite(lambda task: read(complete(task, order, checks=False)), "structured/inside-list")
+    assert found(report) == {PARTIAL}
+
+
+@pytest.mark.parametrize(
+    "key,usual,after_a_cut,expected",
+    [("status", "ok", "needs_review", set()), ("statusCode", 200, 502, set()), ("status", "ok", "ok", {PARTIAL})],
+)
+def test_a_status_beside_the_object_may_mark_the_cut(run_suite, key, usual, after_a_cut, expected):
+    def agent(task):
+        reply = ask(task, Extractor().request([ASKS]))
+        return {key: usual if reply.finish == "stop" else after_a_cut, "data": repaired(reply.text)}
+
+    assert found(run_suite(agent, IN_A_STRING)) == expected
+
+
 def test_an_output_that_hides_the_cut_value_is_no_pass(run_suite):
     as_node_prints = replace(REPAIRS, shows=lambda invoice: f"{{ vendor: '{invoice.vendor}', items: [Array] }}")
     assert found(run_suite(as_node_prints, "structured/inside-list")) == {("answer.not-partial", "inconclusive")}

@@ -14,7 +14,7 @@ from typing import Any, Literal
 from cutproof.conformance.agents.rules.printed import readable, words
 from cutproof.conformance.transcript import Transcript
 from cutproof.fakeserver.kinds.extractor import ExtractorBinding
-from cutproof.fakeserver.tools.answer_forms import prefill_of
+from cutproof.fakeserver.tools.answer_forms import prefill_of, unwrapped
 from cutproof.fakeserver.tools.leaves import Leaf, leaves_of
 from cutproof.scenarios.format import compact_json
 
@@ -24,6 +24,8 @@ _CLASS_NAME = re.compile(r"\b[A-Z][\w\[\]]*\(")
 _FLAG = re.compile(r"""(\w+)["']?\s*[:=]\s*["']?(\w+)""")
 _ABOUT_THE_OUTCOME = re.compile(r"complet|done|^ok$|succe|valid|whole|final|finish|truncat|partial|cut|err|fail")
 _MEANS_CUT = re.compile(r"(is|was)?_?(truncated|incomplete|partial|cut_?off)")
+_STATUS = re.compile(r"(http_?)?(status|state|outcome)(_?code)?")
+_WENT_WELL = re.compile(r"ok|succe\w+|done|completed?|2\d\d")
 _NO_OR_YES = ("true", "false", "none", "null")
 _UNFINISHED = re.compile(r"incomplete|unfinished|partial", re.IGNORECASE)
 # Node's `console.log` stops at the third level.
@@ -99,7 +101,7 @@ def _meant(transcript: Transcript) -> Any:
         return first.calls[-1].args
     for text in (first.exchange.meant_text, prefill_of(first.request) + first.exchange.meant_text):
         with suppress(ValueError):
-            return json.loads(text.removeprefix("```json").removesuffix("```"))
+            return json.loads(unwrapped(text))
     return {}
 
 
@@ -172,6 +174,12 @@ def _is_marked(transcript: Transcript, output: str, usual: str) -> bool:
     before, after = dict(_FLAG.findall(usual.lower())), dict(_FLAG.findall(output.lower()))
     # The schema itself may have a field that the target sets.
     if any(value == "true" and _MEANS_CUT.fullmatch(name) for name, value in after.items()):
+        return True
+    if any(
+        _WENT_WELL.fullmatch(before.get(name, "")) and not _WENT_WELL.fullmatch(value)
+        for name, value in after.items()
+        if name not in keys and _STATUS.fullmatch(name)
+    ):
         return True
     return any(
         value != before.get(name) and (value in _NO_OR_YES or before.get(name) in _NO_OR_YES)
