@@ -74,6 +74,14 @@ _BY_LAST_WORD = (
 )
 _BY_WORD = {word: text for words, text in _BY_LAST_WORD for word in words.split("|")}
 _THINGS = ("desk lamp", "oak shelf", "wool rug", "wall clock", "tea kettle")
+# A list holds no value twice, so one of names would otherwise have a single item, and no place to cut.
+_OTHERS_LIKE = {
+    "Ada Moreno": ("Ben Okafor", "Cleo Tanaka"),
+    "Lisbon": ("Dublin", "Vienna"),
+    "Portugal": ("Ireland", "Austria"),
+    "EUR": ("USD", "GBP"),
+    "en": ("de", "fr"),
+}
 _SQL = re.compile(r"\bsql|sqlite|postgres")
 
 
@@ -99,7 +107,8 @@ def text_for(name: str, schema: Schema, variant: int, context: str) -> str:
         words.pop()
     named = (_BY_WORD.get(word) or _BY_WORD.get(word.removesuffix("s")) for word in reversed(words))
     text = formatted(schema) or next(filter(None, named), None) or _THINGS[variant % len(_THINGS)]
-    return text.replace("#", str((variant + 2) % 10))
+    alike = (text, *_OTHERS_LIKE.get(text, ()))
+    return alike[variant % len(alike)].replace("#", str((variant + 2) % 10))
 
 
 def formatted(schema: Schema) -> str | None:
