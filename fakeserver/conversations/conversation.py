@@ -76,7 +76,7 @@ class Conversation:
     replies: list[Exchange] = field(default_factory=list)
     summaries: "list[Conversation]" = field(default_factory=list)
     compacted: bool = False
-    """A request has carried one of its summaries."""
+    """A request has had one of its summaries in the place of some history."""
     follow_up: Exchange | None = None
 
     @property

@@ -45,9 +45,11 @@ class Opener:
 
     def summary(self, parent: Conversation, request: Request, turn: Turn) -> Conversation:
         scenario = Scenario(id=self.scenario.id, vendor=self.scenario.vendor, turns=[turn])
-        # With no tools to bind, the model answers in text.
-        model = self._new_model(scenario, request, WriterBinding([], None), "")
+        model = self._model_of_a_summary(scenario, request)
         return Conversation(self._take_id(), "summary", scenario, request, model, parent=parent)
+
+    def start_again(self, summary: Conversation) -> None:
+        summary.model = self._model_of_a_summary(summary.scenario, summary.first)
 
     def wait_for(self, delegation: Delegation, request: Request) -> None:
         """Where a sub-agent works in the background, its parent's next call is one that waits for the report."""
@@ -56,6 +58,10 @@ class Opener:
             bound = WriterBinding(request.tools, self.agent).bind(call, f"{delegation.call.key}.0")
             bound.meant.role = "wait"
             delegation.parent.model.interject(bound)
+
+    def _model_of_a_summary(self, scenario: Scenario, request: Request) -> FakeModel:
+        # With no tools to bind, the model answers in text.
+        return self._new_model(scenario, request, WriterBinding([], None), "")
 
     def _take_id(self) -> int:
         self._next_id += 1

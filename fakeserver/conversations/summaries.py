@@ -79,6 +79,12 @@ def carries_a_summary(conversation: Conversation, request: Request) -> bool:
     return any(quote in message.text for quote in quotes for message in request.messages)
 
 
+def replaces_history(conversation: Conversation, request: Request) -> bool:
+    """A step adds two messages. A critic's remark or a note to self is asked for as a summary is, and saves none."""
+    is_shorter = len(request.messages) < len(conversation.latest_request.messages) + 2
+    return is_shorter and carries_a_summary(conversation, request)
+
+
 def summary_of(conversation: Conversation, request: Request, phrases: Phrases) -> str:
     """It differs after every reply, so that two requests which hold nothing else are never the same request."""
     text = whole_text(request)

@@ -72,12 +72,14 @@ class Tree:
         """A request has been routed here, and the model is about to hear it."""
         assert exchange.request
         if conversation.part == "summary":
+            if _never_read_the_reply(conversation, exchange):
+                self._opener.start_again(conversation)
             return
         self._open_summary = None
         self._loops.remove(conversation)
         self._loops.append(conversation)
         if conversation.summaries and not conversation.compacted:
-            conversation.compacted = summaries.carries_a_summary(conversation, exchange.request)
+            conversation.compacted = summaries.replaces_history(conversation, exchange.request)
         for delegation in self._delegations.values():
             if delegation.parent is conversation and not delegation.has_result:
                 delegation.has_result = True
@@ -110,7 +112,7 @@ class Tree:
             return "the agent asked for no summary of its history"
         compaction = self._scenario.compaction
         if compaction and not compaction.fault and not any(loop.compacted for loop in self._loops):
-            return "no summary came back in the agent's history"
+            return "no summary took the place of the agent's history"
         if self.awaits_a_follow_up:
             return "the agent sent no follow-up (see task.follow_up, or a recipe's follow_up)"
         return None
@@ -240,6 +242,12 @@ def _comes_from_another_agent(delegation: Delegation, request: Request) -> bool:
     return (other_tools and bool(request.tools)) or parent.prompt[:_ENOUGH_OF_A_PROMPT] not in whole_text(request)
 
 
+def _never_read_the_reply(summary: Conversation, exchange: Exchange) -> bool:
+    """An SDK sends a request again when a pooled connection has gone stale, and its caller sees only the last reply."""
+    reply = summary.model.last and summary.model.last.reply
+    return bool(exchange.transport_retry and reply and not reply.dropped and reply.end != "http_error")
+
+
 def _template(request: Request) -> str:
     return request.messages[0].text[:_ENOUGH_OF_A_TEMPLATE]
 
@@ -247,12 +255,11 @@ def _template(request: Request) -> str:
 def _asks_again(summary: Conversation, request: Request) -> bool:
     """A retry, or a request for the rest."""
     first = summary.first
-    if tool_names(request) != tool_names(first):
-        return False
     assert summary.parent
     steps = summary.parent.latest_request
     if tool_names(first) != tool_names(steps) or _template(first) != _template(steps):
-        return _template(request) == _template(first)
+        return tool_names(request) == tool_names(first) and _template(request) == _template(first)
+    # After an error a program may offer other tools, so only the order shows that it is still asking.
     order = next((message.text for message in reversed(first.messages) if message.role == "user"), "")
     return is_told(request, order.strip()[:_ENOUGH_OF_A_PROMPT])
 

@@ -34,7 +34,7 @@ _ANOTHER_AGENT = rf"(?:the )?(?:(?:{_QUALIFIERS})?(?:sub[ -]?agent|coworker)|{_Q
 _SAYS_IT_DELEGATES = re.compile(
     rf"\b(?:launch|spawn|start|run|invoke|call|ask|consult|dispatch|use|using)(?:e?s)? {_ANOTHER_AGENT}"
     rf"|\b(?:delegat|hand|pass|send|forward|give)\w*\b.{{0,50}}\bto (?:one of the \w+ )?{_ANOTHER_AGENT}"
-    rf"|^{_ANOTHER_AGENT} (?:that|which|who)\b"
+    rf"|^{_ANOTHER_AGENT} (?:that|which|who|for|speciali[sz]\w+)\b"
 )
 _A_PERSON = re.compile(
     r"\b(human|live|person|people|someone|representative|operator|staff|colleague|employee|team member|on.?call)s?\b"
@@ -52,7 +52,8 @@ _PICKS_THE_AGENT = re.compile(r"(sub)?agent(type|name|id)?|coworker|worker(name)
 _HARMLESS_PARAMETER = re.compile(r"context|reason|summary|title|label|notes?|expectedoutput|model|taskname")
 _IN_THE_BACKGROUND = re.compile(r"(runin)?background|async")
 _LISTED_NAME = re.compile(
-    r"^\s*[-*] [`\"'*]*([\w -]{2,40}?)[`\"'*]*:|(?:one of|available)[^:\n]{0,60}: *\[?[`\"']?([\w -]{2,40})",
+    r"^\s*[-*] [`\"'*]*([\w -]{2,40}?)[`\"'*]*:"
+    r"|(?:(?:one of|available)[^:\n]{0,60}|^agent name): *\[?[`\"']?([\w -]{2,40})",
     re.MULTILINE | re.IGNORECASE,
 )
 _WAITS_FOR_AN_AGENT = re.compile(r"a?wait( for)? (sub ?)?agents?|(sub ?)?agents? wait")
@@ -184,8 +185,8 @@ def _picks_the_agent(parameter: str) -> bool:
 def _agent_to_ask(schema: schemas.Schema, tool: Tool, request: Request) -> Any:
     """Many tools take any text here, and list the names that work in prose."""
     names = schemas.choices(schema) or [name for name in [schema.get("default")] if name]
-    system = [message.text for message in request.messages if message.role == "system"]
-    for prose in (str(schema.get("description", "")), tool.description, *system):
+    told = [message.text for role in ("system", "user") for message in request.messages if message.role == role]
+    for prose in (str(schema.get("description", "")), tool.description, *told):
         names = names or [(bullet or inline).strip() for bullet, inline in _LISTED_NAME.findall(prose)]
     likely = (name for name in names if _LIKELY_TO_WRITE.search(str(name)))
     return next(likely, names[0] if names else "general-purpose")
