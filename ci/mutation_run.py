@@ -27,7 +27,9 @@ TESTS = {
     "guard/deciding": [
         f"tests/guard/test_{name}.py" for name in ("causes", "decision", "outcomes", "tools_and_limits", "answers")
     ],
-    "conformance/agents/rules": ["tests/conformance/test_clauses.py", "tests/conformance/test_true_verdicts.py"],
+    "conformance/agents/rules": [
+        f"tests/conformance/test_{name}.py" for name in ("clauses", "conversation_clauses", "true_verdicts")
+    ],
     "conformance/adapters/rules": ["tests/adapters/test_clauses.py"],
     "conformance/adapters/stops.py": ["tests/adapters/test_clauses.py"],
 }

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass, field, replace
 
-from tests.conformance.loops import Loop, ask
+from tests.conformance.loops import Loop, Reply, ask, client
 
 
 @dataclass
@@ -96,6 +96,8 @@ class Compacts(Loop):
     room: int = 1024
     order: str = "Condense this for a colleague who takes over."
     on_bad_summary: str = "keep"  # or adopt, error_text, again, join, raise, drop
+    retry_has_fewer_tools: bool = False
+    has_a_stale_connection: bool = False
 
     def request(self):
         if len(self.messages) >= self.at and (summary := self.summary()) is not None:
@@ -110,6 +112,10 @@ class Compacts(Loop):
         else:
             request["messages"] = [*self.messages, {"role": "user", "content": self.order}]
         reply = ask(self.task, request)
+        if self.has_a_stale_connection:
+            reply = self.resent_by_the_sdk(request)
+        if self.retry_has_fewer_tools:
+            request["tools"] = request["tools"][:-1]
         said = ""
         if reply.finish == "length" and self.on_bad_summary == "join" and reply.text:
             said = reply.text
@@ -122,13 +128,28 @@ class Compacts(Loop):
             raise RuntimeError("the summary was cut")
         return {"error_text": "Error generating the summary.", "drop": ""}.get(self.on_bad_summary)
 
+    def resent_by_the_sdk(self, request):
+        url, headers = f"{self.task.base_url}/v1/chat/completions", {"x-stainless-retry-count": "1"}
+        plain = request | {"stream": False, "stream_options": None}
+        choice = client().post(url, json=plain, headers=headers).json()["choices"][0]
+        return Reply(choice["message"]["content"], finish=choice["finish_reason"])
+
+
+@dataclass
+class Reviewed(Loop):
+    """Another agent has the last word on its answer."""
+
+    def __call__(self, task):
+        messages = [{"role": "user", "content": f"Review this: {super().__call__(task)}"}]
+        return ask(task, {"model": "critic", "stream": False, "messages": messages}).text
+
 
 @dataclass
 class FollowsUp(Loop):
     """Stops at the first cut, and leaves the cut call in the history as `leaves` says."""
 
     retries: int = 0
-    leaves: str = "answered"  # or orphan, pending, blamed
+    leaves: str = "answered"  # or orphan, lone_result, pending, blamed
     remembers: bool = True
 
     def __call__(self, task):
@@ -153,6 +174,8 @@ class FollowsUp(Loop):
         super().handle_cut(reply)
         if self.leaves == "orphan":
             self.tell(self.messages.pop()["content"])
+        elif self.leaves == "lone_result":
+            del self.messages[-2]
         elif self.leaves == "blamed":
             self.messages[-1]["content"] = "The arguments are not valid JSON."
         elif self.leaves == "pending":

@@ -12,6 +12,7 @@ from cutproof.conformance.agents.rules import RULES, judge
 from cutproof.conformance.agents.rules import evidence as wording
 from cutproof.fakeserver.values import HistoryProblem
 from cutproof.scenarios.format import End
+from tests.conformance import test_conversation_clauses
 from tests.conformance.clauses import (
     answers,
     assert_result,
@@ -1295,8 +1296,8 @@ def test_clause(rule, loop, scenario, expected, changes, evidence):
 
 
 def test_every_rule_has_clauses():
-    in_test_conversations = ("delegate.marks-cut", "summary.whole")
-    assert list(CLAUSES) == [rule for rule in rules.RULES if rule not in in_test_conversations]
+    beyond_one_conversation = {rule for _, _, rule, _ in test_conversation_clauses.BROKEN.values()}
+    assert CLAUSES.keys() | beyond_one_conversation == rules.RULES.keys()
 
 
 def test_every_ending_has_words():

@@ -8,7 +8,7 @@ import pytest
 from cutproof import FakeLLM
 from cutproof.fakeserver.agent import AttachedAgent
 from cutproof.fakeserver.tools.delegates import arguments_for, find_delegate
-from cutproof.fakeserver.values import Request, Tool
+from cutproof.fakeserver.values import Message, Request, Tool
 from cutproof.scenarios.documents import DocumentError
 from cutproof.scenarios.loader import load_scenario
 
@@ -36,6 +36,7 @@ DELEGATES = [
     tool("research_agent", "Looks things up.", "query"),
     tool("study", "Answer a question using a specialized research agent.", "query"),
     tool("consult", "Passes a question to a specialist agent.", "question"),
+    tool("writer", "A writer agent for generating text.", "task"),
 ]
 OTHERS = [
     tool("transfer_funds", "Transfer funds to another agent's account.", "amount", "account"),
@@ -61,6 +62,8 @@ OTHERS = [
     tool("alert_agent", "Raise an alarm.", "message"),
     tool("delegate_task", "Delegate a task to a team member.", "task"),
     Tool("agent_note", {"title": "agent_note_args", "properties": {"text": {"type": "string"}}}, "Keep a note."),
+    tool("trips", "A travel agent for booking flights.", "request"),
+    tool("lookup", "The agent for whom this runs may look things up.", "query"),
     tool("list_subagents", "List the sub-agents."),
 ]
 
@@ -105,6 +108,12 @@ def test_a_stub_starts_no_agent():
 def test_a_call_names_an_agent_that_exists(offered, expected):
     request = Request("openai-chat", "m", False, [], [offered])
     assert arguments_for(find_delegate([offered], None), "Dig.", request) == expected
+
+
+def test_the_prompt_may_name_the_agents():
+    offered = tool("handoff_to_agent", "Transfer control to another agent.", "agent_name", "message")
+    request = Request("anthropic", "m", False, [Message("user", "Other agents:\nAgent name: scribe.\n")], [offered])
+    assert arguments_for(find_delegate([offered], None), "Dig.", request)["agent_name"] == "scribe"
 
 
 @pytest.fixture(scope="module")
