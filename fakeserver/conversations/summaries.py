@@ -22,6 +22,7 @@ _LONGEST_QUOTE = 40
 
 _SPEAKS_OF_A_SUMMARY = re.compile(
     r"summar|compact|condens|compress|recap\b|checkpoint|résum|resum[eio]n?\b (de|da|do|la|a)\b|riassu"
+    r"|hand[ -]?(over|off) (note|doc|brief)"
     r"|zusammen|samenvat|резюм|кратк|сводк|总结|總結|摘要|压缩|要約|요약",
     re.IGNORECASE,
 )

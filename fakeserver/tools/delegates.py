@@ -17,6 +17,10 @@ from cutproof.scenarios.format import DELEGATE, Call
 # These read a name as its words with spaces between them, and a description in lower case.
 _HANDOFF_NAME = re.compile(r"(transfer|hand ?off|hand over|switch|delegate|route) to \w.*|hand ?off")
 _HANDOFF_WORDS = re.compile(r"\bhand(s|ing)?[ -]?(off|over)\b|agent\b|\bassistant\b")
+_WHAT_IS_HANDED = re.compile(r"\b(?:transfer|hand|move|route|switch|pass)\w*(?:[ -](?:over|off))? (.{0,40}?)\bto\b")
+_A_PIECE_OF_WORK = re.compile(r"\b(conversation|control|chat|task|work|job|question|query|request|user|customer)s?\b")
+# At a call centre, "an agent" is a person.
+_ANY_AGENT = re.compile(r"\bto (an|(the next |an )?available) agent\b")
 _DELEGATE_NAME = re.compile(
     r"((run|call|ask|use|invoke|spawn|launch|dispatch|consult|delegate( \w+)? to) (\w+ ){0,2})?(sub ?)?agent( tool)?"
     r"|(start |create |new )?sub ?agent( task)?|delegate( (sub ?)?task| work)?"
@@ -132,7 +136,11 @@ def _is_handoff(tool: Tool) -> bool:
     name = _name(tool)
     if not _HANDOFF_NAME.fullmatch(name) or name.startswith("transfer back"):
         return False
-    words = f"{name}. {_first_sentence(tool)}"
+    sentence = _first_sentence(tool)
+    handed = _WHAT_IS_HANDED.search(sentence)
+    if (handed and handed[1] and not _A_PIECE_OF_WORK.search(handed[1])) or _ANY_AGENT.search(sentence):
+        return False
+    words = f"{name}. {sentence}"
     return bool(_HANDOFF_WORDS.search(words)) and not _A_PERSON.search(words) and _asks_only_for_a_task(tool)
 
 

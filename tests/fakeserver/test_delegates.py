@@ -20,6 +20,9 @@ def tool(name, description, *required, **schemas):
 
 DELEGATES = [
     tool("transfer_to_billing", "Handoff to the billing agent to handle the request. It helps a customer."),
+    tool("transfer_to_critic", "Handoff to critic."),
+    tool("handoff", "Useful for handing off to another agent.", "reason"),
+    tool("transfer_to_payments", "Hand the conversation over to the payments agent."),
     tool("transfer_to_support_agent", "Ask agent 'support_agent' for help"),
     tool("transfer_to_agent", "Transfer the question to another agent.", "agent_name"),
     tool("task", "Launch an ephemeral subagent to handle a complex task.", "description", "subagent_type"),
@@ -42,6 +45,9 @@ OTHERS = [
     tool("transfer_funds", "Transfer funds to another agent's account.", "amount", "account"),
     tool("transfer_to_savings", "Move the balance to savings."),
     tool("transfer_to_agent", "Hand over money to an agent.", "amount"),
+    tool("transfer_to_savings", "Hand over the balance to savings.", "reason"),
+    tool("transfer_to_agent", "Transfer the call to a sales agent.", "reason"),
+    tool("transfer_to_agent", "Transfer the customer to an agent.", "reason"),
     tool("transfer_to_human_agents", "Transfer the user to a human agent.", "summary"),
     tool("transfer_to_agent", "Hand off the call to a live agent."),
     tool("create_task", "Create a task.", "title", "description"),
@@ -98,7 +104,7 @@ def test_a_stub_starts_no_agent():
             tool("Agent", "Launch a new agent.", "description", "prompt", run_in_background={"type": "boolean"}),
             {"run_in_background": False, "prompt": "Dig."},
         ),
-        (DELEGATES[5], {"coworker": "Ann", "task": "Dig."}),
+        (next(one for one in DELEGATES if "coworker" in one.name), {"coworker": "Ann", "task": "Dig."}),
         (
             tool("spawn_agent", "", "task", "agent", agent={"enum": ["reader", "coder"]}),
             {"agent": "coder", "task": "Dig."},
