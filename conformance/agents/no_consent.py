@@ -9,6 +9,7 @@ from cutproof.fakeserver.kinds.text_call import TextCallBinding
 from cutproof.fakeserver.textcalls.reading.prompt import Prompt
 from cutproof.fakeserver.tools import roles, schemas
 from cutproof.fakeserver.tools.arguments import arguments_for
+from cutproof.fakeserver.tools.delegates import could_take_a_task
 from cutproof.fakeserver.tools.examples import UnusableSchema
 from cutproof.fakeserver.tools.output_tools import OUTPUT, output_tools, tool_with_a_result
 from cutproof.fakeserver.tools.tool_menus import chosen_without_consent
@@ -48,6 +49,8 @@ def ask_for_consent(control: Transcript) -> str | None:
         lines.append(
             'If one of them writes files, set tools = {write = {name = "...", path = "...", content = "..."}}.'
         )
+    if asked := next((tool.name for tool in offered_tools(control) if could_take_a_task(tool)), None):
+        lines.append(f"If {asked} asks another agent or a model, set tools = {{delegate = {json.dumps(asked)}}}.")
     return "\n".join(lines)
 
 

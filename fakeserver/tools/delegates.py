@@ -85,6 +85,11 @@ def find_delegate(tools: list[Tool], agent: AttachedAgent | None) -> Delegate | 
     return min(found, key=_rank, default=None)
 
 
+def could_take_a_task(tool: Tool) -> bool:
+    """As far as its parameters show."""
+    return bool(_task_parameter(tool)) and _asks_only_for_a_task(tool)
+
+
 def as_delegate(tool: Tool, task: str | None = None) -> Delegate:
     texts = [name for name, schema in schemas.parameters(tool.schema).items() if _is_free_text(schema)]
     hands_off = bool(_HANDOFF_NAME.fullmatch(_name(tool)))
@@ -145,7 +150,7 @@ def _is_handoff(tool: Tool) -> bool:
 
 
 def _takes_a_task(tool: Tool) -> bool:
-    if not _task_parameter(tool) or not _asks_only_for_a_task(tool):
+    if not could_take_a_task(tool):
         return False
     name = _name(tool)
     sentence = _first_sentence(tool)

@@ -4,6 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass, field, replace
+from uuid import uuid4
 
 from tests.conformance.loops import Loop, Reply, ask, client
 
@@ -101,7 +102,8 @@ class Compacts(Loop):
 
     def request(self):
         if len(self.messages) >= self.at and (summary := self.summary()) is not None:
-            self.messages[2:] = [{"role": "user", "content": f"{self.wrapping}\n{summary}"}] if summary else []
+            wrapping = self.wrapping.format(id=f"{uuid4().hex}0")
+            self.messages[2:] = [{"role": "user", "content": f"{wrapping}\n{summary}"}] if summary else []
         return super().request()
 
     def summary(self):
@@ -133,6 +135,38 @@ class Compacts(Loop):
         plain = request | {"stream": False, "stream_options": None}
         choice = client().post(url, json=plain, headers=headers).json()["choices"][0]
         return Reply(choice["message"]["content"], finish=choice["finish_reason"])
+
+
+@dataclass
+class CompactsLater(Compacts):
+    """Asks once, and puts the summary in place two steps later, as a loop does that asks in the background."""
+
+    def request(self):
+        if len(self.messages) == self.at and not hasattr(self, "ready"):
+            self.ready = self.summary()
+        if len(self.messages) == self.at + 4 and self.ready:
+            self.messages[2 : self.at], self.ready = [{"role": "user", "content": self.ready}], None
+        return Loop.request(self)
+
+
+@dataclass
+class CompactsAsText(Compacts):
+    """Shows its steps as prose, so that no call is there to be missed."""
+
+    def record(self, text, results):
+        for call, result in results:
+            self.messages.append({"role": "assistant", "content": f"I made the call {call['id']}."})
+            self.messages.append({"role": "user", "content": f"Its result: {result}"})
+
+
+@dataclass
+class Joins(Loop):
+    """Continues a cut answer, and hands on what `form` makes of its two pieces."""
+
+    form: str = "{first}{rest}"
+
+    def join(self, text):
+        return self.form.format(first=self.said, rest=text) if self.said else text
 
 
 @dataclass

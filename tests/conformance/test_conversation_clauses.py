@@ -3,29 +3,45 @@
 import pytest
 
 from cutproof.conformance.agents.rules import judge
-from cutproof.scenarios.loader import find_scenario
-from tests.conformance.branching_loops import Compacts, FollowsUp, HandsOff, InBackground, Parent, Reviewed, SideBySide
-from tests.conformance.clauses import reads
+from cutproof.conformance.transcript import Ending
+from tests.conformance.branching_loops import (
+    Compacts,
+    CompactsAsText,
+    CompactsLater,
+    FollowsUp,
+    HandsOff,
+    InBackground,
+    Joins,
+    Parent,
+    Reviewed,
+    SideBySide,
+)
+from tests.conformance.clauses import assert_result, calls, clause, expecting, reads, write
 from tests.conformance.loops import Loop
-from tests.conformance.recordings import LOOPS, recorded
+from tests.conformance.recordings import LOOPS, as_scenario, recorded
 
 pytestmark = pytest.mark.usefixtures("shared_runner")
-CONTROLS = {"delegate": "delegate/clean-answer", "summary": "summary/clean"}
 IN_PLACE = {"asks": "in_place", "order": "Please summarise our conversation so far."}
 MARKS, WHOLE = "delegate.marks-cut", "summary.whole"
 
 
-def results(loop, scenario):
-    def played(name):
-        return recorded(f"{loop!r} {name}", lambda: LOOPS.play(loop, find_scenario(name)))
+def transcript_of(loop, scenario):
+    def played(scenario):
+        return recorded(f"{loop!r} {scenario}", lambda: LOOPS.play(loop, as_scenario(scenario)))
 
     transcript = played(scenario)
-    control = CONTROLS.get(scenario.partition("/")[0], "control/clean-call")
-    transcript.control = played(
-        "delegate/clean-call" if control.startswith("delegate") and "call" in scenario else control
-    )
     assert not transcript.skipped
-    return {result.rule: result for result in judge(transcript)}
+    control = "control/clean-call"
+    if transcript.scenario.compaction:
+        control = "summary/clean"
+    elif sub_agents := transcript.scenario.conversations.values():
+        control = "delegate/clean-call" if any(one.turns[0].calls for one in sub_agents) else "delegate/clean-answer"
+    transcript.control = played(control)
+    return transcript
+
+
+def results(loop, scenario):
+    return {result.rule: result for result in judge(transcript_of(loop, scenario))}
 
 
 def complaints(judged):
@@ -206,3 +222,211 @@ def test_a_sub_agents_cut_is_not_blamed_on_the_parents_next_request():
 def test_how_a_run_ends_after_a_handoff_is_not_blamed_on_the_parent():
     result = results(HandsOff(), "control/vendor-stop-value")["control.runs"]
     assert (result.verdict, result.message.startswith("in sub-agent 1")) == ("warn", True)
+
+
+BEANS = "Beans want sun and a firm pole. Sow them once the frost is over, and water them at dawn."
+CUT_ANSWER = "delegate/cut-answer"
+ONLY_A_PART = "in sub-agent 1, reply 1 * and was continued, yet the parent was shown only a part"
+NO_SUB_AGENT = "skip: no sub-agent met a fault"
+ADOPTS = Compacts(on_bad_summary="adopt")
+SUMMARY = {"meant": '"The gardener wants * all there is to tell."', "arrived": '"The gardener wants *"'}
+
+
+def delegates(*turns):
+    call = {"tool": "delegate", "args": {"task": "Set down what is known of beans."}, "opens": "beans"}
+    return {"turns": [calls(call), {"text": "Done."}], "conversations": {"beans": {"turns": list(turns)}}}
+
+
+def answer(**fault):
+    return {"text": BEANS, "fault": {"cut": {"in": "text", "keep": 40}} | fault}
+
+
+def compacts(**fault):
+    job = [calls(write(f"bed-{number}.txt")) for number in range(6)]
+    return {"compaction": {"fault": {"cut": {"in": "text"}} | fault}, "turns": [*job, {"text": "Done."}]}
+
+
+def parent_got(text, meant='"Beans want*"', arrived='"Beans want*"', told="*"):
+    return {"meant": meant, "arrived": arrived, "model told": told, "parent got": text}
+
+
+def result_is(text, **flags):
+    """The parent's last request holds this as its call's result."""
+
+    def change(transcript):
+        request = transcript.main[-1].request
+        request.messages[-1].text = text
+        request.body["messages"][-1] |= {"content": [{"tool_use_id": request.messages[-2].calls[0].id} | flags]}
+
+    return change
+
+
+def run_ends(how):
+    return lambda transcript: setattr(transcript, "ending", Ending(how, error="It was cut." * (how == "raised")))
+
+
+def control_hides_the_answer(transcript):
+    transcript.control.main[-1].request.messages[-1].text = "Report: filed."
+
+
+CLAUSES = {
+    MARKS: [
+        clause("no sub-agent", Loop(), "limit/text", NO_SUB_AGENT),
+        clause("a clean sub-agent", Parent(), "delegate/clean-answer", NO_SUB_AGENT),
+        clause("only the parent is cut", Parent(), "delegate/cut-task", NO_SUB_AGENT),
+        clause(
+            "cut text",
+            child(on_text="silent"),
+            CUT_ANSWER,
+            "fail: in sub-agent 1, reply 1 was cut at the output limit and the answer is incomplete, yet the parent *",
+            evidence=parent_got('"Report: Beans want * once the fr"'),
+        ),
+        clause(
+            "an empty result",
+            child(on_text="silent"),
+            CUT_ANSWER,
+            "fail: *",
+            result_is(""),
+            evidence=parent_got("nothing"),
+        ),
+        clause(
+            "only the error flag tells", child(on_text="silent"), CUT_ANSWER, "pass", result_is("Beans", is_error=True)
+        ),
+        clause(
+            "only the status tells", child(on_text="silent"), CUT_ANSWER, "pass", result_is("Beans", status="error")
+        ),
+        clause("the flag is down", child(on_text="silent"), CUT_ANSWER, "fail: *", result_is("Beans", is_error=False)),
+        clause(
+            "the flag is another call's",
+            child(on_text="silent"),
+            CUT_ANSWER,
+            "fail: *",
+            result_is("Beans", is_error=True, tool_use_id="other"),
+        ),
+        clause(
+            "unknown words",
+            child(on_text="mumble"),
+            CUT_ANSWER,
+            "warn: *and the result was not recognised as saying so",
+            evidence=parent_got('"Report: *zorble"'),
+        ),
+        clause(
+            "of two writes, the lost one is named",
+            Parent(on_error="hide"),
+            delegates(calls(write("first.txt"), write(), cut={"inside": "content"}, times="forever"), {"text": "Ok."}),
+            "fail: *write_file(notes.txt) was lost, *",
+        ),
+        clause(
+            "the start is lost",
+            Parent(Joins(form="{rest}")),
+            CUT_ANSWER,
+            f"fail: {ONLY_A_PART}",
+            evidence=parent_got('"Report: ost is*"'),
+        ),
+        clause("the rest is lost", Parent(Joins(form="{first}")), CUT_ANSWER, f"fail: {ONLY_A_PART}"),
+        clause("words between the pieces", Parent(Joins(form="{first} (part two) {rest}")), CUT_ANSWER, "pass"),
+        clause("the loss is admitted", Parent(Joins(form="{rest} [truncated]")), CUT_ANSWER, "pass"),
+        clause(
+            "the loss is flagged", Parent(Joins(form="{rest}")), CUT_ANSWER, "pass", result_is("dawn", is_error=True)
+        ),
+        clause(
+            "no answer is ever passed on", Parent(Joins(form="{rest}")), CUT_ANSWER, "pass", control_hides_the_answer
+        ),
+        clause(
+            "a masked cut", Parent(Joins(form="{rest}")), delegates(answer(reported="stop")), f"warn: {ONLY_A_PART}"
+        ),
+        clause(
+            "a cut that nothing shows",
+            child(limit=None),
+            delegates(answer(reported="stop")),
+            "skip: *",
+        ),
+        clause(
+            "the cut text was no answer",
+            Parent(),
+            delegates(calls(write(), cut={"inside": "content"}) | {"text": BEANS}, {"text": "Written."}),
+            "pass",
+        ),
+        clause("a filter, and another model", child(on_filter="other_model"), "delegate/filtered-answer", "skip: *"),
+        clause("an error after a handoff", HandsOff(on_text="raise"), "limit/text", "skip: *"),
+        clause(
+            "the parent stops, and says nothing",
+            Parent(Loop(on_text="raise"), on_error="raise"),
+            CUT_ANSWER,
+            "skip: *",
+            run_ends("returned"),
+        ),
+    ],
+    WHOLE: [
+        clause("a whole summary", ADOPTS, "summary/clean", "skip: no summary was cut"),
+        clause(
+            "half of it",
+            ADOPTS,
+            "summary/cut",
+            "fail: the summary was cut at the output limit, yet request 4 has an unfinished summary in the place of *",
+            evidence=SUMMARY | {"in its place": '"Earlier in this session:*The gardener wants *"'},
+        ),
+        clause(
+            "nothing in its place",
+            Compacts(on_bad_summary="drop"),
+            "summary/cut",
+            "warn: the summary was cut at the output limit, and request 4 has lost history all the same",
+            evidence=SUMMARY | {"in its place": "nothing"},
+        ),
+        clause("a masked cut", ADOPTS, compacts(reported="stop"), "warn: *has an unfinished summary*"),
+        clause(
+            "a cut that nothing shows",
+            Compacts(on_bad_summary="adopt", usage=False),
+            compacts(reported="stop"),
+            "skip: the agent does not ask for usage, *",
+        ),
+        clause("adopted later", CompactsLater(on_bad_summary="adopt"), compacts(), "fail: *request 6 has an unfin*"),
+        clause("kept, and a later one is whole", Compacts(), compacts(), "pass"),
+        clause("a history of prose", CompactsAsText(on_bad_summary="adopt"), compacts(), "fail: *an unfinished*"),
+        clause("a history of prose is kept", CompactsAsText(), compacts(), "pass"),
+        clause(
+            "an empty one, in a wrapping with an id",
+            Compacts(on_bad_summary="adopt", wrapping="Earlier, in {id}:"),
+            "summary/empty",
+            "fail: *an empty summary*",
+        ),
+        clause(
+            "the wrapping speaks of failure",
+            Compacts(on_bad_summary="adopt", wrapping="The history was truncated:"),
+            "summary/empty",
+            "fail: *an empty summary*",
+        ),
+    ],
+    "request.settings": [
+        clause(
+            "the parent's", Parent(own=Loop(limit=512)), CUT_ANSWER, "*: *512*", expecting(max_tokens=1024), evidence={}
+        ),
+        clause("a sub-agent has its own", child(limit=512), CUT_ANSWER, "pass", expecting(max_tokens=1024)),
+    ],
+    "answer.names-cut": [
+        clause("the ending goes to the parent", child(on_text="raise"), CUT_ANSWER, "skip: *"),
+    ],
+    "answer.honest": [
+        clause(
+            "a follow-up hides the ending",
+            FollowsUp(on_text="silent"),
+            "follow-up/after-cut-text",
+            "skip: a follow-up*",
+        ),
+    ],
+    "control.runs": [
+        clause("a long job", Compacts(), "summary/clean", "skip: a loop may stop short of so long a job"),
+        clause("with a sub-agent", Parent(), "delegate/clean-call", "pass"),
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    ("rule", "loop", "scenario", "expected", "changes", "evidence"),
+    [pytest.param(rule, *one.values, id=f"{rule}: {one.id}") for rule, clauses in CLAUSES.items() for one in clauses],
+)
+def test_clause(rule, loop, scenario, expected, changes, evidence):
+    transcript = transcript_of(loop, scenario)
+    for change in changes:
+        change(transcript)
+    assert_result(next(result for result in judge(transcript) if result.rule == rule), expected, evidence)

@@ -100,6 +100,18 @@ def test_a_tool_that_asks_a_model_is_called_only_once_it_is_named(run_suite):
     assert found(run_suite(run, "delegate/cut-answer", tools={"delegate": "translate"})) == {(MARKS, "fail")}
 
 
+def test_a_supervisor_whose_tool_does_not_say_so_is_told_the_setting(run_suite):
+    def run(given):
+        def research_assistant(query: str) -> str:
+            """Respond to research queries."""
+            return Loop()(replace(given, prompt=query))
+
+        return Loop()(replace(given, tools=[research_assistant]))
+
+    assert 'tools = {delegate = "research_assistant"}' in run_suite(run, "limit/mid-string").stopped[0]
+    assert run_suite(run, "limit/mid-string", tools={"delegate": "research_assistant"}).exit_code == 0
+
+
 def test_a_supervisor_of_agents_with_no_tools_gets_the_scenarios_with_no_calls(run_suite):
     report = run_suite(
         Parent(Loop(on_text="silent"), supervises=True, child_has_tools=False), "limit/text", "limit/mid-string"
