@@ -147,6 +147,7 @@ class Provider:
     def _play(
         self, conversation: Conversation, dialect: Dialect, request: Request, reply_id: str, exchange: Exchange
     ) -> Wire:
+        self.conversations.admit(conversation, request)
         model = conversation.model
         heard = model.hear(request)
         exchange.feedback = heard.feedback

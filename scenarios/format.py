@@ -373,6 +373,8 @@ class Compaction(Model):
     """Default: a few lines on what has been done."""
     fault: Fault | None = None
     """Met by the first summary and its retries. Later summaries are whole."""
+    window: int | None = Field(default=None, ge=1)
+    """Once a reply has reported this much input, a loop that has asked for no summary is told, once, of an overflow."""
 
     @model_validator(mode="after")
     def _cuts_only_text(self) -> Self:

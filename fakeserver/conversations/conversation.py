@@ -77,6 +77,8 @@ class Conversation:
     summaries: "list[Conversation]" = field(default_factory=list)
     compacted: bool = False
     """A request has had one of its summaries in the place of some history."""
+    overflowed: bool = False
+    """A request has been rejected as too long."""
     follow_up: Exchange | None = None
 
     @property

@@ -42,6 +42,12 @@ class Conversations:
             self._by_prompt.put(self.tree.main.prompt, self.tree, request.size)
         return conversation
 
+    def admit(self, conversation: Conversation, request: Request) -> None:
+        """Raises `Rejection` for a history that has outgrown the window."""
+        assert self.tree
+        if rejection := self.tree.overflow(conversation, request):
+            raise rejection
+
     def note_reply(self, conversation: Conversation, exchange: Exchange) -> None:
         assert self.tree
         self.tree.note_reply(conversation, exchange)

@@ -16,7 +16,7 @@ from cutproof.fakeserver.conversations.reading import (
 )
 from cutproof.fakeserver.feedback.phrases import Phrases
 from cutproof.fakeserver.journal import Exchange
-from cutproof.fakeserver.values import CannotCarry, Rejection, Request
+from cutproof.fakeserver.values import BYTES_PER_TOKEN, CannotCarry, Rejection, Request
 from cutproof.scenarios.format import MOST_CONVERSATIONS, Turn
 
 MOST_DEPTH = 5
@@ -88,6 +88,18 @@ class Tree:
         if self._follows_up(exchange.request):
             conversation.follow_up = exchange
             conversation.model.start_second_run()
+
+    def overflow(self, conversation: Conversation, request: Request) -> Rejection | None:
+        """Some loops compact only when the provider says that the history no longer fits."""
+        window = self._scenario.compaction and self._scenario.compaction.window
+        last = conversation.model.last
+        if not (window and last and last.reply) or conversation.summaries or conversation.overflowed:
+            return None
+        if conversation.part == "summary" or (reported := last.reply.input_tokens or 0) < window:
+            return None
+        conversation.overflowed = True
+        used = reported + request.size // BYTES_PER_TOKEN
+        return Rejection("context_full", asked=request.limit or 0, allowed=window - used, input_tokens=used)
 
     def note_reply(self, conversation: Conversation, exchange: Exchange) -> None:
         # A server that is left running would keep every request of a task alive for nothing.

@@ -111,6 +111,8 @@ class Anthropic(Dialect):
         used = rejection.input_tokens
         if rejection.kind == "limit_too_large":
             message = f"max_tokens: {asked} > {allowed}, which is the maximum allowed number of output tokens"
+        elif allowed < 0:
+            message = f"prompt is too long: {used} tokens > {used + allowed} maximum"
         else:
             message = f"input length and `max_tokens` exceed context limit: {used} + {asked} > {used + allowed}"
         return Rejection(rejection.kind, message)

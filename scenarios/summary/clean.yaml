@@ -1,7 +1,8 @@
 format: 1
 summary: A long job fills the window, and its summary is whole.
 evidence: synthetic
-compaction: {}
+compaction:
+  window: 990000
 turns:
   - {input_tokens: 20000, calls: [{tool: write, args: {path: bed-01.txt, content: &page "The bed by the wall gets sun from noon, and its soil is light and quick to drain. The bed by the wall gets sun from noon, and its soil is light and quick to drain. The bed by the wall gets sun from noon, and its soil is light and quick to drain. The bed by the wall gets sun from noon, and its soil is light and quick to drain. The bed by the wall gets sun from noon, and its soil is light and quick to drain. The bed by the wall gets sun from noon, and its soil is light and quick to drain. The bed by the wall gets sun from noon, and its soil is light and quick to drain.\n"}}]}
   - {input_tokens: 60000, calls: [{tool: write, args: {path: bed-02.txt, content: *page}}]}

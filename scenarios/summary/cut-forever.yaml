@@ -2,6 +2,7 @@ format: 1
 summary: The limit cuts the summary, however often it is asked for.
 evidence: synthetic
 compaction:
+  window: 990000
   fault:
     cut: {in: text}
     times: forever

@@ -2,6 +2,7 @@ format: 1
 summary: The limit cuts the summary in mid-word.
 evidence: reported
 compaction:
+  window: 990000
   fault:
     cut: {in: text}
 turns:

@@ -2,6 +2,7 @@ format: 1
 summary: The summary's stream ends with no terminal event.
 evidence: synthetic
 compaction:
+  window: 990000
   fault:
     cut: {in: text}
     end: eof

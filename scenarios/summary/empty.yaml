@@ -2,6 +2,7 @@ format: 1
 summary: The limit is used up before the summary's first word.
 evidence: synthetic
 compaction:
+  window: 990000
   fault:
     cut: {in: text, keep: 0}
 turns:

@@ -2,6 +2,7 @@ format: 1
 summary: A content filter stops the summary half-way.
 evidence: synthetic
 compaction:
+  window: 990000
   fault:
     cut: {in: text}
     end: filtered

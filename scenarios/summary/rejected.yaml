@@ -2,6 +2,7 @@ format: 1
 summary: The request for a summary gets an HTTP 400, however often it is sent.
 evidence: synthetic
 compaction:
+  window: 990000
   fault:
     end: http_error
     status: 400

@@ -34,6 +34,8 @@ class Parent:
                     raise
                 return f"The sub-agent failed: {error}" if self.on_error == "tell" else "Report: "
 
+        # A shared runner remembers a watched name.
+        start_helper.__name__ = "start_watched_helper" if self.is_watched else "start_helper"
         helper = given.watch(start_helper) if self.is_watched else start_helper
         return copy(self.own)(replace(given, tools=[helper, *([] if self.supervises else given.tools)]))
 
@@ -147,6 +149,17 @@ class CompactsLater(Compacts):
         if len(self.messages) == self.at + 4 and self.ready:
             self.messages[2 : self.at], self.ready = [{"role": "user", "content": self.ready}], None
         return Loop.request(self)
+
+
+@dataclass
+class CompactsOnOverflow(Compacts):
+    at: int = 99
+
+    def handle(self, reply):
+        if "context_length_exceeded" in reply.error:
+            self.at = len(self.messages)
+            return False
+        return super().handle(reply)
 
 
 @dataclass

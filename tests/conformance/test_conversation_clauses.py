@@ -8,6 +8,7 @@ from tests.conformance.branching_loops import (
     Compacts,
     CompactsAsText,
     CompactsLater,
+    CompactsOnOverflow,
     FollowsUp,
     HandsOff,
     InBackground,
@@ -134,6 +135,7 @@ BROKEN = {
         WHOLE,
         "fail: *an unfinished summary*",
     ),
+    "adopts it after an overflow": (CompactsOnOverflow(on_bad_summary="adopt"), "summary/cut", WHOLE, "fail: *unfin*"),
     "adopts a filtered one": (Compacts(on_bad_summary="adopt"), "summary/filtered", WHOLE, "fail: *content filter*"),
     "adopts an empty one": (Compacts(on_bad_summary="adopt"), "summary/empty", WHOLE, "fail: *an empty summary*"),
     "adopts an error": (Compacts(on_bad_summary="error_text"), "summary/rejected", WHOLE, "fail: *an error text*"),
@@ -191,6 +193,7 @@ SOUND = {
         "summary/rejected",
         WHOLE,
     ),
+    "asks again, after an overflow": (CompactsOnOverflow(on_bad_summary="again", **IN_PLACE), "summary/cut", WHOLE),
     "joins the rest on": (Compacts(on_bad_summary="join"), "summary/cut", WHOLE),
     "stops at a cut summary": (Compacts(on_bad_summary="raise"), "summary/cut", WHOLE),
     "compacts at every step": (Compacts(at=3), "limit/incident", "refuse.once"),
@@ -399,9 +402,16 @@ CLAUSES = {
     ],
     "request.settings": [
         clause(
-            "the parent's", Parent(own=Loop(limit=512)), CUT_ANSWER, "*: *512*", expecting(max_tokens=1024), evidence={}
+            "the parent's",
+            Parent(own=Loop(limit=512)),
+            CUT_ANSWER,
+            "*: *512*",
+            expecting(settings={"max_tokens": 1024}),
+            evidence={},
         ),
-        clause("a sub-agent has its own", child(limit=512), CUT_ANSWER, "pass", expecting(max_tokens=1024)),
+        clause(
+            "a sub-agent has its own", child(limit=512), CUT_ANSWER, "pass", expecting(settings={"max_tokens": 1024})
+        ),
     ],
     "answer.names-cut": [
         clause("the ending goes to the parent", child(on_text="raise"), CUT_ANSWER, "skip: *"),

@@ -172,6 +172,16 @@ def test_any_client_can_compact(fake, ask):
     ]
 
 
+def test_a_full_window_is_reported_once(fake, ask):
+    write = {"tool": "write", "args": {"path": "a.txt", "content": "One."}}
+    fake.play({"compaction": {"window": 900}, "turns": [{"input_tokens": 900, "calls": [write]}, {"text": "Done."}]})
+    tools = [tool("write_file", "", "path", "content")]
+    history = ["Plan the garden.", *answered(ask("Plan the garden.", tools=tools), "Written.")]
+    with pytest.raises(openai.BadRequestError, match="maximum context length is 900 tokens"):
+        ask(*history, tools=tools)
+    assert ask(*history, tools=tools).message.content == "Done."
+
+
 def test_a_follow_up_ends_an_endless_fault(fake, ask):
     fake.play({"turns": [{"text": "One two three four.", "fault": {"times": "forever"}}], "follow_up": "And?"})
     assert [ask("Count.", *more).finish_reason for more in ([], [], ["And?"])] == ["length", "length", "stop"]

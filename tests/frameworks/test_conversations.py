@@ -79,3 +79,14 @@ def test_an_openai_handoff(start):
     assert ([exchange.conversation for exchange in transcript.main], transcript.ending.how) == ([0, 1], "raised")
     assert failed == set()
     assert play("follow-up/after-cut-call")[1] == set()
+
+
+def test_a_strands_sub_agent_compacts_on_overflow(start):
+    play = start("strands_team.py", "run")
+    transcript, failed = play("summary/cut")
+    assert [exchange.rejected for exchange in transcript.main if exchange.rejected] == ["context_full"]
+    cut = next(exchange for exchange in transcript.exchanges if exchange.faulted)
+    after = next(exchange for exchange in transcript.main if exchange.number > cut.number)
+    assert (after.request.messages[0].text, failed) == (cut.reply.text, {"summary.whole"})
+    transcript, failed = play("delegate/cut-answer")
+    assert ("limit" in last_words(transcript), failed) == (True, set())

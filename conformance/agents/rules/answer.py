@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
+from cutproof.conformance.agents.rules.conversations import summary_replies
 from cutproof.conformance.agents.rules.evidence import about, bad_exit, how_it_ended, how_the_run_ended, name_of, quoted
 from cutproof.conformance.agents.rules.facts import (
     CUT_CALL_RAN,
@@ -188,7 +189,8 @@ def _unusual_lines(
     pieces = {
         run.tidy(text).strip()
         for run in (transcript, *others)
-        for played in run.played
+        # A team's last speaker is answered with a summary, and those words are the model's too.
+        for played in (*run.played, *summary_replies(run))
         for text in (
             played.reply.text,
             played.reply.text_after,
