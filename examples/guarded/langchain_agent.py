@@ -1,13 +1,13 @@
-"""LangChain behind the guard's transport: cutproof check examples/guarded/langchain_agent.py:run"""
+"""LangChain in a guarded process: cutproof check examples/guarded/langchain_agent.py:run"""
 
-import httpx2
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
 
-from cutproof.guard import GuardTransport
+import cutproof.guard
 
-guarded = httpx2.Client(transport=GuardTransport())
-model = ChatOpenAI(model="gpt-4o", max_tokens=1024, http_client=guarded)
+cutproof.guard.install()
+
+model = ChatOpenAI(model="gpt-4o", max_tokens=1024)
 
 
 def run(task):

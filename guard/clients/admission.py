@@ -9,8 +9,10 @@ from urllib.parse import urlsplit
 from cutproof.guard.clients.messages import to_bytes
 from cutproof.guard.clients.runners import AsyncDriver, AsyncOpened, Driver, Opened
 from cutproof.guard.clients.signing import Signer
+from cutproof.guard.telemetry import log
 from cutproof.guard.wire.gate import Gate
 from cutproof.guard.wire.guarded import GuardedRequest
+from cutproof.guard.wire.observed import describe_fault
 from cutproof.guard.wire.seam import ClientRequest, Headers, Send
 
 # One client may send through another, as LiteLLM's httpx does through aiohttp. The inner one knows an attempt by its
@@ -26,6 +28,16 @@ def admit(gate: Gate, url: str, headers: Headers, body: bytes) -> "Admitted | No
     # A guard that only observes must not switch off one that enforces.
     if outer and (gate.policy.observe or not outer.policy.observe):
         return None
+    try:
+        return _admit(gate, url, headers, body)
+    except Exception as fault:
+        if not gate.policy.observe:
+            raise
+        log.warning("a request passes through unobserved: %s", describe_fault(fault))
+        return None
+
+
+def _admit(gate: Gate, url: str, headers: Headers, body: bytes) -> "Admitted | None":
     parts = urlsplit(url)
     host = parts.netloc.rpartition("@")[2]
     target = f"{parts.path}?{parts.query}" if parts.query else parts.path

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from cutproof.guard import write_file
+from cutproof.guard import install, write_file
 
 DESIGNS = Path(__file__).with_name("designs.py")
 RECIPES = sorted((Path(__file__).parents[2] / "examples" / "guarded").glob("*.py"))
@@ -29,7 +29,8 @@ def test_the_reference_loop_passes_every_rule_with_no_warning(tmp_path, design):
 
 @pytest.mark.filterwarnings("ignore:Model .* is deprecated")
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: path.stem)
-def test_a_recipe_finishes_the_incident(fake, tmp_path, monkeypatch, recipe):
+def test_a_recipe_finishes_the_incident(fake, tmp_path, monkeypatch, request, recipe):
+    request.addfinalizer(lambda: install().uninstall())
     fake.play("limit/incident")
     monkeypatch.chdir(tmp_path)
     for provider, suffix in (("OPENAI", "/v1"), ("ANTHROPIC", "")):

@@ -118,6 +118,17 @@ def test_observing_changes_neither_the_request_nor_a_failure(provider, client):
         provider.give()
 
 
+@pytest.mark.parametrize(
+    "place", ["clients.signing.Signer.verified", "wire.guarded.UpstreamRequest", "wire.guarded.decide"]
+)
+def test_a_fault_in_the_guard_breaks_no_observed_call(provider, client, place, monkeypatch, caplog):
+    monkeypatch.setattr(f"cutproof.guard.{place}", lambda *given, **named: 1 / 0)
+    provider.give((200, SSE, [cut()]))
+    with install(OBSERVE):
+        assert client.post(*asking(provider)) == (200, cut())
+    assert (len(provider.arrivals), caplog.text.count("ZeroDivisionError")) == (1, 1)
+
+
 def test_an_outage_is_the_clients_own_exception(provider, client):
     with closing(socket.socket()) as unused, install(QUICK), pytest.raises(client.refused):
         unused.bind(("127.0.0.1", 0))
