@@ -140,26 +140,32 @@ class JsonLines(Framing):
 class AwsEventStream(Framing):
     """An event is `{its type: its payload}`, as botocore shows it, and an exception is `{"error": ...}`."""
 
+    _wanted = 0
+    """How many bytes the pending frame needs. Waiting for them keeps a huge frame in small chunks linear."""
+
     def split(self, chunk: bytes) -> list[bytes]:
-        self.pending += chunk
-        if len(self.pending) < 12:
+        if len(self.pending) + len(chunk) < self._wanted:
+            self.pending += chunk
             return []
+        data = self._with_pending(chunk)
         frames = []
         start = 0
-        with memoryview(self.pending) as data:
-            while len(data) - start >= 12:
-                length, _, checksum = _PRELUDE.unpack_from(data, start)
-                if length < 16 or crc32(data[start : start + 8]) != checksum:
-                    length = len(data) - start  # There is no telling where garbage ends; `decode` rejects it.
-                elif len(data) - start < length:
-                    break
-                frames.append(bytes(data[start : start + length]))
-                start += length
-        del self.pending[:start]
+        size = len(data)
+        self._wanted = _PRELUDE.size
+        while size - start >= _PRELUDE.size:
+            length, _, checksum = _PRELUDE.unpack_from(data, start)
+            if length < 16 or crc32(data[start : start + 8]) != checksum:
+                length = size - start  # There is no telling where garbage ends; `decode` rejects it.
+            elif size - start < length:
+                self._wanted = length
+                break
+            frames.append(data[start : start + length])
+            start += length
+        self.pending += data[start:]
         return frames
 
     def decode_lone(self, chunk: bytes) -> Json | None:
-        if self.pending or int.from_bytes(chunk[:4]) != len(chunk):
+        if self.pending or len(chunk) < 16 or _NUMBER.unpack_from(chunk)[0] != len(chunk):
             return None
         try:
             return self.decode(chunk)
@@ -168,9 +174,9 @@ class AwsEventStream(Framing):
 
     @staticmethod
     def decode(frame: bytes) -> Json | None:
-        if len(frame) < 16 or crc32(frame[:-4]) != int.from_bytes(frame[-4:]):
+        if len(frame) < 16 or crc32(frame[:-4]) != _NUMBER.unpack_from(frame, -4)[0]:
             raise ValueError("a frame fails its checksum")
-        payload_start = 12 + int.from_bytes(frame[4:8])
+        payload_start = 12 + _NUMBER.unpack_from(frame, 4)[0]
         headers = frame[12:payload_start]
         payload = json_object(frame[payload_start:-4]) or {}
         if kind := _event_type(headers):
@@ -198,6 +204,7 @@ class AwsEventStream(Framing):
 
 
 _PRELUDE = struct.Struct(">III")
+_NUMBER = struct.Struct(">I")
 
 
 @lru_cache(maxsize=32)

@@ -73,3 +73,11 @@ def test_a_server_that_sends_events_all_the_same_is_understood():
     body = rendered("gemini", True, text=PROSE, calls=[WRITE])
     with ask(Script(body)) as response:
         assert response.read() == body
+
+
+def test_observing_changes_nothing_and_reports_the_cut():
+    events = []
+    body = array(text=PROSE, calls=[WRITE], fault=CUT_CALL)
+    with ask(Script(body), Policy(observe=True, on_event=events.append)) as response:
+        assert response.read() == body
+    assert [(event.action, event.cause) for event in events] == [("retried", "output_limit")]
