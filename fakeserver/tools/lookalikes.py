@@ -28,7 +28,7 @@ _ADDRESSES = _any_of(
 _OWN_IDS = _any_of("session call shell process terminal")
 _FILES = _any_of("file disk filesystem folder directory")
 _ON_THIS_MACHINE = _any_of("local disk filesystem")
-_SAVES = _any_of("write save store persist dump edit editor overwrite scratchpad code workspace project")
+_SAVES = _any_of("write save store persist dump edit editor overwrite scratchpad code workspace project document note")
 _JUST_SAVES = _any_of("write save store put persist text content note document output tool to a the it")
 _SHELLS = _any_of("shell bash sh zsh terminal powershell pty")
 _SHELL_TALK = re.compile(
@@ -68,7 +68,7 @@ def is_local_writer(tool: Tool, path: str, names_a_path: bool) -> bool:
     name, summary = _name(tool), _summary(tool)
     if _SENDS.match(summary):
         return False
-    if _ON_THIS_MACHINE.search(summary):
+    if _ON_THIS_MACHINE.search(summary) or re.search(r"\bto (a|the) file$", summary):
         return True
     if _is_elsewhere(tool) or _SENDS.search(name) or _is_addressed(tool):
         return False
@@ -126,8 +126,8 @@ def _is_elsewhere(tool: Tool) -> bool:
 
 
 def _name(tool: Tool) -> str:
-    # An MCP server's prefix says where the tool acts, and the word `mcp` says nothing.
-    return re.sub(r"\b(mcp|cutproof|functions|default api)\b", "", words_of(tool.name))
+    # An MCP server's prefix says where the tool acts, and the words `mcp` and `server` say nothing.
+    return re.sub(r"\b(mcp|server|cutproof|functions|default api)\b", "", words_of(tool.name))
 
 
 def _summary(tool: Tool) -> str:

@@ -141,6 +141,9 @@ def test_a_domain_tool_is_taken_for_no_writer_and_no_shell(lookalike):
     [
         described("scribble", "path content"),
         described("save", "target text"),
+        described("mcp__my_server__write_file", "path content"),
+        described("write_blog", "path content", "Write the blog to a file."),
+        described("create_document", "path content", "Create a document."),
         described("save_report", "filename text", "Save the report."),
         described("str_replace_editor", "path file_text"),
         described("emit", "destination body", "Write a file."),
