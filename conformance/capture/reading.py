@@ -230,7 +230,7 @@ def _unfinished_body(text: str) -> tuple[list[Event], bool, bool]:
     if text.startswith("{") and slip.startswith("EOF"):
         with suppress(ValueError):
             return [Event(from_json(text, allow_partial=True))], False, True
-    where = f" ({slip})" if slip else ""
+    where = f" ({slip or 'line 1 begins with something else'})"
     raise NoReply(f"it is no model reply: it is neither JSON{where} nor a stream of JSON events")
 
 

@@ -5,7 +5,7 @@ from itertools import count
 from typing import Any
 
 from cutproof.fakeserver.dialects.base import Frames, Json, masked, with_ids
-from cutproof.fakeserver.dialects.chat import CREATED, OpenAI, read_answer_schema, read_role, read_tool_choice
+from cutproof.fakeserver.dialects.chat import CREATED, DONE, OpenAI, read_answer_schema, read_role, read_tool_choice
 from cutproof.fakeserver.dialects.common import history
 from cutproof.fakeserver.dialects.common.frames import Section, encoded, event, sections, signature
 from cutproof.fakeserver.dialects.common.memory import Memory
@@ -18,7 +18,7 @@ INCOMPLETE = {"output_limit": "max_output_tokens", "filtered": "content_filter",
 class Responses(OpenAI):
     name = "openai-responses"
     keep_alive = event("keepalive", sequence_number=0)
-    rare_ends = frozenset({"refused"})
+    rare_ends = frozenset({"refused", "done_only"})
 
     def serves(self, path: str) -> bool:
         return path.endswith("/responses")
@@ -148,6 +148,10 @@ class Responses(OpenAI):
                 yield emit("output_item.done", output_index=index, item=item)
         if not reply.dropped:
             yield emit(final["status"], response=final)
+
+    def closing_marker(self, request: Request) -> bytes:
+        # OpenAI sends none here, but OpenRouter does.
+        return DONE
 
     def stream_error(self, request: Request, reply: Reply, sent: int) -> list[bytes]:
         error = {"code": "server_error", "message": "The server had an error while processing your request."}

@@ -48,6 +48,10 @@ FORMS = {
     "curl -v": b"*   Trying x\n" + HEAD + CUT[:99] + b"* Connection #0 to host x left intact\n" + CUT[99:],
     "curl -i": b"HTTP/1.1 100 Continue\r\n\r\nHTTP/2 200 \r\nset-cookie: private\r\n\r\n" + CUT,
     "curl with its meter": b"  % Total    % Received % Xferd\n      Dload  Upload   Total\n" + CUT,
+    "curl -v, pasted": HEAD
+    + 2 * b"100  2680    0  2292  100   388   233k  40505 --:--:-- --:--:-- --:--:--  261k\n"
+    + CUT,
+    "in a fence": b"```text\n" + CUT + b"```\n",
     "gzip": gzip.compress(CUT),
     "dumps of chunks": chunk_dumps(),
 }

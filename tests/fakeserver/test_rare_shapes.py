@@ -110,7 +110,13 @@ def test_the_stop_values_of_a_stream(scenario, dialect, stops):
 
 
 @pytest.mark.parametrize(
-    ("dialect", "marker"), [("openai-chat", b"[DONE]"), ("anthropic", b"message_stop"), ("ollama", b'"done":true')]
+    ("dialect", "marker"),
+    [
+        ("openai-chat", b"[DONE]"),
+        ("openai-responses", b"[DONE]"),
+        ("anthropic", b"message_stop"),
+        ("ollama", b'"done":true'),
+    ],
 )
 def test_a_closing_marker_comes_with_no_stop_value(dialect, marker):
     wire = preview(find_scenario("drop/done-in-text"), dialect, True)[1]

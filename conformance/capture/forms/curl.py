@@ -10,7 +10,7 @@ _VERBOSE_STATUS = re.compile(rb"^< HTTP/[\d.]+ (\d{3})", re.MULTILINE)
 _REQUEST_LINE = re.compile(rb"^> [A-Z]+ (\S+) HTTP/", re.MULTILINE)
 _METER = re.compile(
     rb"^ +% Total +% Received.*\n.*Dload +Upload.*\n"
-    rb"|\r *\d{1,3} +[\d.]+[kMGTP]? +\d{1,3}(?: +(?:[\d.]+[kMGTP]?|[-\d]{1,2}:[-\d]{2}:[-\d]{2})){5,9}\n?",
+    rb"|(?:\r|^) *\d{1,3} +[\d.]+[kMGTP]? +\d{1,3}(?: +(?:[\d.]+[kMGTP]?|[-\d]{1,2}:[-\d]{2}:[-\d]{2})){5,9}\n?",
     re.MULTILINE,
 )
 # These land wherever the body happens to be, since the two streams are buffered apart.

@@ -19,6 +19,12 @@ _UNREADABLE = {
 }
 
 
+def _unfenced(text: str) -> str:
+    """A capture that is copied from an issue or a chat comes in a code fence. Its lines keep their numbers."""
+    opening, _, rest = text.strip().partition("\n")
+    return "\n" + rest.removesuffix("```") if opening.startswith("```") and rest.endswith("\n```") else text
+
+
 def responses_in(content: bytes) -> list[Saved]:
     content = decompressed(content)
     is_binary = b"-type\x07" in content or b"\n\x1f\x8b" in content
@@ -27,6 +33,7 @@ def responses_in(content: bytes) -> list[Saved]:
             raise CaptureError(f"it is {form}, which cannot be read; {advice}")
     if not is_binary:
         text = content.decode(json.detect_encoding(content), errors="replace")
+        text = _unfenced(text)
         if (archive := read_archive(text)) is not None:
             return archive
         content = text.encode()
