@@ -1,8 +1,10 @@
+import gc
 import os
 import signal
 from pathlib import Path
 
 import pytest
+import trustme
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
@@ -23,7 +25,30 @@ os.environ.update(
     LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True",
     LITELLM_LOCAL_MODEL_COST_MAP="True",
     OPENAI_AGENTS_DISABLE_TRACING="1",
+    # For the tests that start pytest: these come with the agent frameworks, and are slow to import.
+    PYTEST_ADDOPTS="-p no:langsmith_plugin -p no:huggingface_hub -p no:hypothesispytest -p no:syrupy",
 )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The SDKs' modules and the collected tests live to the end, so searching them for garbage only costs time."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_trusted_authority():
+    """Each new HTTP client parses every trusted certificate, and no test needs the system's."""
+    with trustme.CA().cert_pem.tempfile() as file, pytest.MonkeyPatch.context() as patch:
+        for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
+            patch.setenv(name, file)
+        yield
 
 
 @pytest.fixture
