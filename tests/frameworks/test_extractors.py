@@ -1,6 +1,5 @@
 """Structured output through real SDKs and frameworks: each verdict agrees with what was returned."""
 
-import os
 import runpy
 from pathlib import Path
 
@@ -13,7 +12,9 @@ from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.in_process import CallableTarget
 from cutproof.scenarios.loader import CONTROL, find_scenario
 
-EXAMPLE = runpy.run_path(os.fspath(Path(__file__).parents[2] / "examples" / "agents" / "responses_parse.py"))
+AGENTS = Path(__file__).parents[2] / "examples" / "agents"
+EXAMPLE = runpy.run_path(str(AGENTS / "responses_parse.py"))
+INSTRUCTOR = runpy.run_path(str(AGENTS / "instructor_extractor.py"))
 Invoice = EXAMPLE["Invoice"]
 CUTS = ["inside-string", "inside-number", "inside-list", "before-optional", "closed-before-optional"]
 
@@ -48,6 +49,8 @@ async def output_type(task):
         (with_structured_output, {"inside-string", "before-optional", "closed-before-optional"}),
         (json_output_parser, {"inside-string", "inside-number", "inside-list", "before-optional"}),
         (output_type, {"closed-before-optional"}),
+        pytest.param(INSTRUCTOR["run"], set(), id="instructor"),
+        pytest.param(INSTRUCTOR["run_partial"], set(CUTS), id="instructor-partial"),
     ],
 )
 def test_verdicts_agree_with_what_was_returned(tmp_path, monkeypatch, extractor, accused_in):
