@@ -51,6 +51,7 @@ FORMS = {
     "curl -v, pasted": HEAD
     + 2 * b"100  2680    0  2292  100   388   233k  40505 --:--:-- --:--:-- --:--:--  261k\n"
     + CUT,
+    "curl -v, padded": (HEAD + b"{ [99 bytes data]\n" + CUT).replace(b"\r", b"").replace(b"\n", b"  \n"),
     "in a fence": b"```text\n" + CUT + b"```\n",
     "gzip": gzip.compress(CUT),
     "dumps of chunks": chunk_dumps(),

@@ -52,6 +52,9 @@ def read_curl(content: bytes) -> list[Saved] | None:
 
 
 def _verbose(part: bytes, limit: int | None) -> Saved:
+    if b"\0\0" not in part:
+        # Lines that are copied from a terminal may be padded to its width.
+        part = b"\n".join(line.rstrip(b" ") for line in part.split(b"\n"))
     statuses = _VERBOSE_STATUS.findall(part)
     target = _REQUEST_LINE.match(part)
     body = _OWN_LINE.sub(b"", _REMARK.sub(b"", _METER.sub(b"", part)))
