@@ -1,6 +1,7 @@
 """What every kind of agent provides."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import ClassVar, Self
 
 from cutproof.fakeserver.agent import AttachedAgent
@@ -28,6 +29,17 @@ class Binding(ABC):
     @abstractmethod
     def bind(self, call: Call, key: str) -> BoundCall:
         """Raises `CannotCarry`."""
+
+    def bind_once(self, call: Call, key: str) -> BoundCall:
+        """`bind` for a scenario's own call. A server opens one conversation after another with the same script."""
+        known = self._bound_calls.get(key)
+        if known is None or known[0] is not call:
+            known = self._bound_calls[key] = call, self.bind(call, key)
+        return known[1]
+
+    @cached_property
+    def _bound_calls(self) -> dict[str, tuple[Call, BoundCall]]:
+        return {}
 
     @abstractmethod
     def finish(self, answer: str) -> BoundCall | None:

@@ -30,7 +30,7 @@ def bind_script(scenario: Scenario, binding: Binding, limit: int, key_prefix: st
     script = []
     for number, turn in enumerate(turns, 1):
         calls = {
-            n: binding.bind(_sized(call, limit), call_key(key_prefix, number, n))
+            n: binding.bind_once(_sized(call, limit), call_key(key_prefix, number, n))
             for n, call in enumerate(turn.calls, 1)
         }
         script.append(BoundTurn(number, turn, calls))
