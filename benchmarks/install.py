@@ -1,70 +1,91 @@
 """What `install()` adds to a request that is no model call: python benchmarks/install.py
 
-Each client posts to a server in another process, over a kept connection. Short runs with and without the guard take
-turns, and the figure is the median ratio of their times. The client's own CPU time is the stricter base, so it is used.
+Two forks of this process take turns to post to a server, over kept connections. One of them has called `install()`.
+The figure is the median ratio of their CPU times for a request, which is stricter than the time on the clock.
 """
 
 import asyncio
+import multiprocessing
+import os
 import socket
 import statistics
 import subprocess
 import sys
 import threading
 import time
-import timeit
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import closing, contextmanager
+from multiprocessing.connection import Connection
 
-ROUNDS = 30
-BATCHES = 8
-REQUESTS = 5
+import aiohttp
+import boto3
+import httpx
+import httpx2
+import requests
+
+from cutproof.guard import install
+
+FORKS = 16
+"""Two processes differ by a few percent through how they lie in memory, so many pairs are needed."""
+WARM_UP = 50
+PAIRS = 100
 BODY = b'{"order": 7, "note": "Leave it by the door."}'
 HEADERS = {"content-type": "application/json"}
 ANSWER = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: 2\r\n\r\n{}"
 
-Batch = Callable[[], object]
+Timed = Callable[[], float]
 
 
 def measure() -> dict[str, float]:
+    ratios: dict[str, list[float]] = defaultdict(list)
     with subprocess.Popen([sys.executable, __file__, "serve"], stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout
             url = f"{server.stdout.readline().strip()}/v1/orders"
-            return {f"{name}_added_percent": _added_percent(batch) for name, batch in _clients(url)}
+            for number in range(FORKS):
+                for name, ratio in _take_turns(url, order=(number % 2 == 0, number % 2 == 1)):
+                    ratios[name].append(ratio)
         finally:
             server.terminate()
+    return {f"{name}_added_percent": (statistics.median(each) - 1) * 100 for name, each in ratios.items()}
 
 
-def _added_percent(batch: Batch) -> float:
-    from cutproof.guard import install
+def _take_turns(url: str, order: tuple[bool, bool]) -> Iterator[tuple[str, float]]:
+    pipes = {}
+    for guarded in order:
+        pipes[guarded], theirs = multiprocessing.Pipe()
+        multiprocessing.get_context("fork").Process(target=_work, args=(url, guarded, theirs), daemon=True).start()
+        theirs.close()
 
-    def cpu(guarded: bool) -> float:
-        # Patching empties the interpreter's caches, which a program pays for once. So both sides patch and warm up.
-        with install() as installation:
-            if not guarded:
-                installation.uninstall()
-            for _ in range(BATCHES):
-                batch()
-            return min(timeit.repeat(batch, timer=time.thread_time, number=1, repeat=BATCHES))
+    def turn(pipe: Connection) -> tuple[str, float] | None:
+        pipe.send(None)
+        return pipe.recv()
 
-    def ratio(order: tuple[bool, bool]) -> float:
-        spent = {guarded: cpu(guarded) for guarded in order}
-        return spent[True] / spent[False]
-
-    return (statistics.median(ratio((number % 2 == 0, number % 2 == 1)) for number in range(ROUNDS)) - 1) * 100
+    while all((spent := {guarded: turn(pipe) for guarded, pipe in pipes.items()}).values()):
+        (name, with_guard), (_, without) = spent[True], spent[False]
+        yield name, with_guard / without
 
 
-def _clients(url: str) -> Iterator[tuple[str, Batch]]:
-    import aiohttp
-    import boto3
-    import httpx
-    import httpx2
-    import requests
+def _work(url: str, guarded: bool, pipe: Connection) -> None:
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    if guarded:
+        install()
+    for name, timed in _clients(url):
+        for _ in range(WARM_UP):
+            timed()
+        for _ in range(PAIRS):
+            pipe.recv()
+            pipe.send((name, timed()))
+    pipe.recv()
+    pipe.send(None)
 
+
+def _clients(url: str) -> Iterator[tuple[str, Timed]]:
     for library in (httpx2, httpx):
-        with library.Client(trust_env=False) as client:
+        with library.Client(trust_env=False, verify=False) as client:
             yield library.__name__, _blocking(lambda: client.post(url, content=BODY, headers=HEADERS))
-        with _loop_with(lambda library=library: library.AsyncClient(trust_env=False)) as (loop, client):
+        with _loop_with(lambda library=library: library.AsyncClient(trust_env=False, verify=False)) as (loop, client):
             yield f"{library.__name__}_async", _on(loop, lambda: client.post(url, content=BODY, headers=HEADERS))
 
     async def post() -> None:
@@ -81,16 +102,22 @@ def _clients(url: str) -> Iterator[tuple[str, Batch]]:
         yield "botocore", _blocking(lambda: client.list_tables(ExclusiveStartTableName="orders"))
 
 
-def _blocking(send: Callable[[], object]) -> Batch:
-    return lambda: [send() for _ in range(REQUESTS)]
+def _blocking(send: Callable[[], object]) -> Timed:
+    def timed() -> float:
+        start = time.thread_time()
+        send()
+        return time.thread_time() - start
+
+    return timed
 
 
-def _on(loop: asyncio.Runner, send: Callable[[], Awaitable[object]]) -> Batch:
-    async def batch() -> None:
-        for _ in range(REQUESTS):
-            await send()
+def _on(loop: asyncio.Runner, send: Callable[[], Awaitable[object]]) -> Timed:
+    async def timed() -> float:
+        start = time.thread_time()
+        await send()
+        return time.thread_time() - start
 
-    return lambda: loop.run(batch())
+    return lambda: loop.run(timed())
 
 
 @contextmanager

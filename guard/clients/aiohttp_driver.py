@@ -6,6 +6,7 @@ from inspect import signature, unwrap
 from time import monotonic
 from types import ModuleType
 from typing import Any
+from weakref import WeakSet
 
 import aiohttp
 from aiohttp.client import _RequestContextManager
@@ -27,57 +28,64 @@ _INTERNALS = {
 }
 """What the guard uses of a session and of a response."""
 
+_wrappers: WeakSet[Method] = WeakSet()
+
 
 def patches(module: ModuleType, installed_gate: Callable[[], Gate | None]) -> list[Patch]:
-    """Every request goes through `_request`. VCR and other mocks replace it, and the guard then works from above."""
-    ours: set[Method] = set()
-
-    def gate_for(session: Any, method: str, url: object) -> Gate | None:
-        # Under a session's base URL, "messages" is a whole path.
-        whole = f"{session._base_url}{url}" if session._base_url else str(url)
-        return installed_gate() if method.upper() == "POST" and is_model_url(whole) else None
+    """Every request goes through `_request`."""
 
     def wrap(request: Method) -> Method:
-        # This returns the coroutine, which saves every other request a frame.
-        def guard_request(session: Any, method: str, str_or_url: Any, **options: Any) -> Any:
-            if gate := gate_for(session, method, str_or_url):
-                return _guard(gate, session, str_or_url, options, partial(request, session, method, str_or_url))
-            return request(session, method, str_or_url, **options)
+        async def guard_request(session: Any, method: str, str_or_url: Any, **options: Any) -> Any:
+            if _may_be_for_a_model(session, method, str_or_url) and (gate := installed_gate()):
+                return await _guard(gate, session, str_or_url, options, partial(request, session, method, str_or_url))
+            return await request(session, method, str_or_url, **options)
 
-        ours.add(guard_request)
+        _wrappers.add(guard_request)
         return guard_request
 
-    def from_above(gate: Gate, session: Any, url: Any, options: dict[str, Any]) -> Any:
-        return _RequestContextManager(_guard(gate, session, url, options, partial(session._request, "POST", url)))
+    _check_internals()
+    return [Patch(module.ClientSession, "_request", 3, wrap)]
+
+
+def patches_above_a_mock(mock: ModuleType, installed_gate: Callable[[], Gate | None]) -> list[Patch]:
+    """A mock puts its own `_request` in place of ours. Only a program that has one pays for these two wrappers."""
+
+    def from_above(session: Any, method: str, url: Any, options: dict[str, Any]) -> Any:
+        gate = installed_gate()
+        if not gate or type(session)._request in _wrappers or not _may_be_for_a_model(session, method, url):
+            return None
+        return _RequestContextManager(_guard(gate, session, url, options, partial(session._request, method, url)))
 
     def wrap_request(request: Method) -> Method:
-        def request_guarded(session: Any, method: str, url: Any, **options: Any) -> Any:
-            if type(session)._request not in ours and (gate := gate_for(session, method, url)):
-                return from_above(gate, session, url, options)
-            return request(session, method, url, **options)
-
-        return request_guarded
+        return lambda session, method, url, **options: (
+            from_above(session, method, url, options) or request(session, method, url, **options)
+        )
 
     def wrap_post(post: Method) -> Method:
-        def post_guarded(session: Any, url: Any, **options: Any) -> Any:
-            if type(session)._request not in ours and (gate := gate_for(session, "POST", url)):
-                return from_above(gate, session, url, options)
-            return post(session, url, **options)
+        return lambda session, url, **options: (
+            from_above(session, "POST", url, options) or post(session, url, **options)
+        )
 
-        return post_guarded
+    try:
+        _check_internals()
+    except AttributeError:
+        return []  # aiohttp has had its warning.
+    session = aiohttp.ClientSession
+    return [Patch(session, "request", 3, wrap_request), Patch(session, "post", 2, wrap_post)]
 
-    session = module.ClientSession
-    # A session can be made only in an event loop, so its attributes are known by the names that its code uses.
-    methods = [each for owner in (session, module.ClientResponse) for each in vars(owner).values() if callable(each)]
-    used = (name for each in map(unwrap, methods) if hasattr(each, "__code__") for name in each.__code__.co_names)
-    has = {*dir(session), *dir(module.ClientResponse), *getattr(session, "ATTRS", ()), *used}
-    if missing := _INTERNALS - has:
+
+def _check_internals() -> None:
+    """A session can be made only in an event loop, so its attributes are known by the names that its code uses."""
+    owners = aiohttp.ClientSession, aiohttp.ClientResponse
+    methods = [unwrap(each) for owner in owners for each in vars(owner).values() if callable(each)]
+    used = {name for each in methods if hasattr(each, "__code__") for name in each.__code__.co_names}
+    if missing := _INTERNALS - used.union(*map(dir, owners), getattr(aiohttp.ClientSession, "ATTRS", ())):
         raise AttributeError(f"it has no {min(missing)}")
-    return [
-        Patch(session, "_request", 3, wrap),
-        Patch(session, "request", 3, wrap_request),
-        Patch(session, "post", 2, wrap_post),
-    ]
+
+
+def _may_be_for_a_model(session: Any, method: str, url: object) -> bool:
+    # Under a session's base URL, "messages" is a whole path.
+    return is_model_url(f"{session._base_url}{url}" if session._base_url else f"{url}") and method.upper() == "POST"
 
 
 async def _guard(gate: Gate, session: Any, given_url: Any, options: dict[str, Any], send: Method) -> Any:

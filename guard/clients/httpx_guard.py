@@ -100,20 +100,25 @@ def patches(httpx: ModuleType, installed_gate: Callable[[], Gate | None]) -> lis
     method with them.
     """
 
+    def sender(client: Any, request: "Request") -> Any:
+        gate = installed_gate() if request.method == "POST" else None
+        return _GuardedClient(client, gate) if gate and gate.may_guard("POST", request.url.path) else client
+
     def wrap(send_single_request: Method) -> Method:
-        # For the async client this returns the coroutine, which saves every other request a frame.
-        def guard_single_request(client: Any, request: "Request") -> Any:
-            gate = installed_gate()
-            if gate and request.method == "POST" and gate.may_guard("POST", request.url.path):
-                client = _GuardedClient(client, gate)
-            return send_single_request(client, request)
+        return lambda client, request: send_single_request(sender(client, request), request)
+
+    def wrap_async(send_single_request: Method) -> Method:
+        async def guard_single_request(client: Any, request: "Request") -> Any:
+            return await send_single_request(sender(client, request), request)
 
         return guard_single_request
 
-    clients = httpx.Client, httpx.AsyncClient
-    if not all(hasattr(client, "_transport_for_url") for client in clients):
+    if not all(hasattr(client, "_transport_for_url") for client in (httpx.Client, httpx.AsyncClient)):
         raise AttributeError("its clients have no _transport_for_url")
-    return [Patch(client, "_send_single_request", 2, wrap) for client in clients]
+    return [
+        Patch(httpx.Client, "_send_single_request", 2, wrap),
+        Patch(httpx.AsyncClient, "_send_single_request", 2, wrap_async),
+    ]
 
 
 class _GuardedClient:

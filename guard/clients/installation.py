@@ -65,9 +65,9 @@ def _installed_gate() -> Gate | None:
         return None
 
 
-def _patches_in(driver: str) -> Callable[[ModuleType], list[Patch]]:
+def _patches_in(driver: str, function: str = "patches") -> Callable[[ModuleType], list[Patch]]:
     """A driver imports its client, so it is loaded only after the program has done so."""
-    return lambda client: import_module(f"cutproof.guard.clients.{driver}").patches(client, _installed_gate)
+    return lambda client: getattr(import_module(f"cutproof.guard.clients.{driver}"), function)(client, _installed_gate)
 
 
 _CLIENTS = Patches(
@@ -75,6 +75,8 @@ _CLIENTS = Patches(
         "httpx2": _patches_in("httpx_guard"),
         "httpx": _patches_in("httpx_guard"),
         "aiohttp": _patches_in("aiohttp_driver"),
+        "aioresponses": _patches_in("aiohttp_driver", "patches_above_a_mock"),
+        "vcr.stubs.aiohttp_stubs": _patches_in("aiohttp_driver", "patches_above_a_mock"),
         "requests": _patches_in("requests_driver"),
         "botocore.endpoint": _patches_in("botocore_driver"),
         "dspy._vendor.lm15.transports": _patches_in("lm15_driver"),

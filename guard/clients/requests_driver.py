@@ -43,6 +43,10 @@ class _GuardedAdapter:
         vars(self).update(_gate=gate, _adapter=adapter)
 
     # `get_adapter` is public, and programs use it to look at an adapter and to configure it.
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return self._adapter.__class__
+
     def __getattr__(self, name: str) -> Any:
         return getattr(self._adapter, name)
 

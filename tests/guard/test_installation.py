@@ -4,6 +4,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from inspect import iscoroutinefunction
 
 import aiohttp
 import httpx
@@ -60,6 +61,14 @@ def test_installing_twice_is_installing_once(provider):
             first.uninstall()
             assert attempts(provider, client) == 3
     assert (state(), sys.meta_path) == (before, finders)
+
+
+def test_what_is_wrapped_keeps_its_kind():
+    """`mock.patch` and other instrumentation go by these."""
+    with install(), requests.Session() as session:
+        assert iscoroutinefunction(aiohttp.ClientSession._request)
+        assert iscoroutinefunction(httpx.AsyncClient._send_single_request)
+        assert isinstance(session.get_adapter("http://127.0.0.1/v1/messages"), requests.adapters.HTTPAdapter)
 
 
 def test_a_wrong_policy_installs_nothing(provider):
