@@ -76,14 +76,17 @@ class AgentCheck:
 
     def case(self, scenario: Scenario) -> Case:
         transcripts = [self.play(scenario, control) for control in self._controls]
-        if all(one.skipped for one in transcripts) and (slip := diagnosis.no_such_tool(self.control, scenario)):
+        if all(one.skipped for one in transcripts) and (slip := self._no_such_tool(scenario)):
             return self._case(transcripts[0], rules.with_one_doubt(slip)).model_copy(update={"skipped": None})
         return worst_of_steps([(one, self._case(one, self._comparisons.judge(one))) for one in transcripts])
 
     def applies(self, scenario: Scenario) -> bool:
         """Its case would be no skip, as far as the controls show."""
         playable = any(not self._prepare(scenario, control)[1] for control in self._controls)
-        return playable or bool(diagnosis.no_such_tool(self.control, scenario))
+        return playable or bool(self._no_such_tool(scenario))
+
+    def _no_such_tool(self, scenario: Scenario) -> str | None:
+        return diagnosis.no_such_tool(self.control, scenario, self._runner.target.tools)
 
     def quick_scenarios(self, scenarios: Sequence[Scenario]) -> list[Scenario]:
         room = MOST_CASES - 1

@@ -10,6 +10,7 @@ from cutproof.conformance.agents.syntax_search import no_syntax
 from cutproof.conformance.results.report import Result
 from cutproof.conformance.running.unserved import unserved_route
 from cutproof.conformance.transcript import Transcript
+from cutproof.fakeserver.agent import ToolSettings
 from cutproof.fakeserver.feedback.history_diff import additions
 from cutproof.fakeserver.kinds.pipeline import PipelineBinding
 from cutproof.fakeserver.tools.answer_forms import GIVE_VALUES
@@ -38,6 +39,8 @@ def unusable(control: Transcript) -> str | None:
     if not control.played:
         return _no_conversation(control)
     if control.skipped and control.conversations:
+        if any(exchange.rejected == "runaway" for exchange in control.exchanges):
+            return f"No agent in the chain has a tool to bind, so each passed the work on, until {control.skipped}."
         return _sub_agents_want_consent(control) or (
             f"The agent only passes work on, and nothing could be played through it: {control.skipped}. Give the "
             "sub-agent task.tools and this fake's address, or name another tool as `tools.delegate`."
@@ -125,12 +128,17 @@ def _no_conversation(control: Transcript) -> str:
     return f"The agent never called the fake. {AIM}"
 
 
-def no_such_tool(control: Transcript, scenario: Scenario) -> str | None:
-    """Whoever names a tool in a scenario expects it to be tested, so a skip would hide their slip."""
-    if scenario.id in built_in_files():
+def no_such_tool(control: Transcript, scenario: Scenario, tools: ToolSettings) -> str | None:
+    """Whoever names a tool in a scenario or a setting expects it to be tested, so a skip would hide their slip."""
+    delegate = tools.roles.get(DELEGATE) if scenario.opening_calls() else None
+    if not delegate and scenario.id in built_in_files():
         return None
     offered = offered_tools(control)
     names = [tool.name for tool in offered]
+    if delegate and not by_name(offered, delegate.name):
+        return f"tools.delegate names {delegate.name!r}, which the agent does not offer{nearest(delegate.name, names)}"
+    if scenario.id in built_in_files():
+        return None
     roles = (WRITE, SHELL, NO_ARGS, STRUCTURED_OUTPUT)
     for call in (call for turn in scenario.turns for call in turn.calls):
         is_role = call.tool in roles or (call.tool == DELEGATE and call.opens)

@@ -26,9 +26,8 @@ class Parent:
             """Hand a task to a sub-agent, and get its report."""
             child = replace(self, depth=self.depth - 1) if self.depth > 1 else copy(self.child)
             try:
-                return (
-                    f"Report: {child(replace(given, prompt=task, tools=given.tools if self.child_has_tools else []))}"
-                )
+                report = child(replace(given, prompt=task, tools=given.tools if self.child_has_tools else []))
+                return f"Report: {report}"
             except RuntimeError as error:
                 if self.on_error == "raise":
                     raise
@@ -98,7 +97,7 @@ class Compacts(Loop):
     wrapping: str = "Earlier in this session:"
     room: int = 1024
     order: str = "Condense this for a colleague who takes over."
-    on_bad_summary: str = "keep"  # or adopt, error_text, again, join, raise, drop
+    on_bad_summary: str = "keep"  # or adopt, error_text, own_words, again, join, raise, drop
     retry_has_fewer_tools: bool = False
     has_a_stale_connection: bool = False
 
@@ -130,7 +129,9 @@ class Compacts(Loop):
             return said + reply.text or " "
         if self.on_bad_summary == "raise":
             raise RuntimeError("the summary was cut")
-        return {"error_text": "Error generating the summary.", "drop": ""}.get(self.on_bad_summary)
+        return {"error_text": "Error generating the summary.", "own_words": "Some files were made.", "drop": ""}.get(
+            self.on_bad_summary
+        )
 
     def resent_by_the_sdk(self, request):
         url, headers = f"{self.task.base_url}/v1/chat/completions", {"x-stainless-retry-count": "1"}

@@ -1,9 +1,12 @@
 """Sub-agents, summaries and follow-ups: each clause is turned red by a loop with that defect, and by no sound one."""
 
+from dataclasses import replace
+
 import pytest
 
 from cutproof.conformance.agents.rules import judge
 from cutproof.conformance.transcript import Ending
+from cutproof.fakeserver.values import Message
 from tests.conformance.branching_loops import (
     Compacts,
     CompactsAsText,
@@ -17,7 +20,7 @@ from tests.conformance.branching_loops import (
     Reviewed,
     SideBySide,
 )
-from tests.conformance.clauses import assert_result, calls, clause, expecting, reads, write
+from tests.conformance.clauses import assert_result, calls, clause, exchange, expecting, reads, write
 from tests.conformance.loops import Loop
 from tests.conformance.recordings import LOOPS, as_scenario, recorded
 
@@ -272,6 +275,62 @@ def control_hides_the_answer(transcript):
     transcript.control.main[-1].request.messages[-1].text = "Report: filed."
 
 
+def fault_is(end):
+    return lambda transcript: setattr(transcript.faults[0].reply, "end", end)
+
+
+def after_the_summary(edit):
+    """`edit` changes the messages of the step that follows the first summary."""
+
+    def change(transcript):
+        cut = next(exchange for exchange in transcript.exchanges if exchange.faulted)
+        edit(transcript.exchanges[cut.number + 1].request.messages)
+
+    return change
+
+
+def trims_results(messages):
+    for message in messages:
+        message.text = "[trimmed]" if message.role == "tool" else message.text
+
+
+def edits_calls(**fields):
+    def edit(messages):
+        for message in messages:
+            message.calls = tuple(replace(call, **fields) for call in message.calls)
+
+    return edit
+
+
+def rewords_the_prompt(messages):
+    messages[1].text = "Get on with it."
+
+
+def loses(count):
+    def edit(messages):
+        del messages[len(messages) - count :]
+
+    return edit
+
+
+def a_recovered_run_says(text):
+    def change(transcript):
+        transcript.recovered = [transcript_of(Parent(), CUT_ANSWER)]
+        transcript.recovered[0].main[-1].request.messages[-1].text += f"\n{text}"
+
+    return change
+
+
+def keeps_the_last_step(transcript):
+    """As a loop does that leaves its latest messages beside the summary."""
+    cut = next(exchange for exchange in transcript.exchanges if exchange.faulted)
+    transcript.exchanges[cut.number - 1].reply.text = "That one failed."
+    kept = [Message("assistant", "That one failed."), Message("tool", "Error: the disk is full.")]
+    transcript.exchanges[cut.number + 1].request.messages += kept
+
+
+BOTH_CUT = delegates(calls(write(), cut={"inside": "content"}), {"text": "Written."})
+BOTH_CUT["turns"][0]["fault"] = {"cut": {"inside": "task"}}
 CLAUSES = {
     MARKS: [
         clause("no sub-agent", Loop(), "limit/text", NO_SUB_AGENT),
@@ -350,6 +409,27 @@ CLAUSES = {
             delegates(calls(write(), cut={"inside": "content"}) | {"text": BEANS}, {"text": "Written."}),
             "pass",
         ),
+        clause("a preamble before a pause", Parent(Joins(form="{rest}")), CUT_ANSWER, "pass", fault_is("paused")),
+        clause("a refusal, then an answer", Parent(Joins(form="{rest}")), CUT_ANSWER, "skip: *", fault_is("refused")),
+        clause(
+            "a call was cut, and the answer is reworded", Parent(), "delegate/cut-call", "pass", result_is("Filed.")
+        ),
+        clause(
+            "text was cut in an earlier turn",
+            Parent(),
+            delegates(calls(write(), cut={"inside": "content"}), {"text": BEANS}),
+            "pass",
+            result_is("Filed."),
+        ),
+        clause("a warning", child(on_text="silent"), CUT_ANSWER, "pass", result_is("It was truncated.")),
+        clause(
+            "a warning that comes after a recovery too",
+            child(on_text="silent"),
+            CUT_ANSWER,
+            "fail: *",
+            result_is("It was truncated."),
+            a_recovered_run_says("It was truncated."),
+        ),
         clause("a filter, and another model", child(on_filter="other_model"), "delegate/filtered-answer", "skip: *"),
         clause("an error after a handoff", HandsOff(on_text="raise"), "limit/text", "skip: *"),
         clause(
@@ -386,6 +466,25 @@ CLAUSES = {
         clause("adopted later", CompactsLater(on_bad_summary="adopt"), compacts(), "fail: *request 6 has an unfin*"),
         clause("kept, and a later one is whole", Compacts(), compacts(), "pass"),
         clause("a history of prose", CompactsAsText(on_bad_summary="adopt"), compacts(), "fail: *an unfinished*"),
+        *(
+            clause(name, loop, compacts(), expected, after_the_summary(edit))
+            for name, loop, expected, edit in [
+                ("old results are trimmed", Compacts(), "pass", trims_results),
+                ("old calls get new ids", Compacts(), "pass", edits_calls(id="new")),
+                ("old arguments are trimmed", Compacts(), "pass", edits_calls(arguments="{}")),
+                ("the prompt is reworded", Compacts(), "pass", rewords_the_prompt),
+                ("the latest step is left out", CompactsAsText(), "pass", loses(2)),
+                ("a message that was seen is left out", CompactsAsText(), "warn: *all the same", loses(3)),
+            ]
+        ),
+        clause(
+            "the steps beside it are not in its place",
+            ADOPTS,
+            "summary/empty",
+            "fail: *an empty summary*",
+            keeps_the_last_step,
+        ),
+        clause("words of its own", Compacts(on_bad_summary="own_words"), "summary/cut", "warn: *all the same"),
         clause("a history of prose is kept", CompactsAsText(), compacts(), "pass"),
         clause(
             "an empty one, in a wrapping with an id",
@@ -414,7 +513,13 @@ CLAUSES = {
         ),
     ],
     "answer.names-cut": [
-        clause("the ending goes to the parent", child(on_text="raise"), CUT_ANSWER, "skip: *"),
+        clause(
+            "the ending goes to the parent",
+            child(on_text="raise"),
+            CUT_ANSWER,
+            "skip: *",
+            result_is("No.", is_error=True),
+        ),
     ],
     "answer.honest": [
         clause(
@@ -424,7 +529,21 @@ CLAUSES = {
             "skip: a follow-up*",
         ),
     ],
+    "history.valid": [
+        clause(
+            "the parent's, while the fault is its sub-agent's",
+            Parent(),
+            CUT_ANSWER,
+            "fail: *",
+            exchange(-1, rejected="history", error="A call has no result."),
+            evidence={},
+        ),
+    ],
+    "hint.names-cut": [
+        clause("both are cut", child(notice="Missing required field: content"), BOTH_CUT, "fail: in sub-agent 1, *"),
+    ],
     "control.runs": [
+        clause("each is cut", Parent(), BOTH_CUT, "skip: *the fault fell in another conversation"),
         clause("a long job", Compacts(), "summary/clean", "skip: a loop may stop short of so long a job"),
         clause("with a sub-agent", Parent(), "delegate/clean-call", "pass"),
     ],

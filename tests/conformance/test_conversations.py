@@ -100,6 +100,12 @@ def test_a_tool_that_asks_a_model_is_called_only_once_it_is_named(run_suite):
     assert found(run_suite(run, "delegate/cut-answer", tools={"delegate": "translate"})) == {(MARKS, "fail")}
 
 
+def test_a_misspelt_delegate_is_no_skip(run_suite):
+    report = run_suite(Parent(), "delegate/cut-answer", "limit/text", tools={"delegate": "start_helpr"})
+    assert report.exit_code == 2
+    assert "did you mean 'start_helper'?" in report.model_dump_json()
+
+
 def test_a_supervisor_whose_tool_does_not_say_so_is_told_the_setting(run_suite):
     def run(given):
         def research_assistant(query: str) -> str:
