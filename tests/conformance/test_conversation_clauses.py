@@ -329,6 +329,20 @@ def keeps_the_last_step(transcript):
     transcript.exchanges[cut.number + 1].request.messages += kept
 
 
+def writes_nothing_with_no_cut_either(transcript):
+    transcript.uncut = transcript_of(Parent(), "delegate/clean-call")
+    transcript.effects = transcript.uncut.effects = []
+
+
+def control_is_one_conversation(transcript):
+    transcript.control = transcript_of(Loop(), "control/clean-call")
+    transcript.control.ending = Ending("returned", "Nothing was truncated.")
+
+
+def follow_up_tells_of_the_cut(transcript):
+    transcript.main[-1].request.messages[-1].text = "Your answer was truncated."
+
+
 BOTH_CUT = delegates(calls(write(), cut={"inside": "content"}), {"text": "Written."})
 BOTH_CUT["turns"][0]["fault"] = {"cut": {"inside": "task"}}
 CLAUSES = {
@@ -420,6 +434,20 @@ CLAUSES = {
             delegates(calls(write(), cut={"inside": "content"}), {"text": BEANS}),
             "pass",
             result_is("Filed."),
+        ),
+        clause(
+            "what the control tells its user is not what a parent is told",
+            child(on_text="flag"),
+            CUT_ANSWER,
+            "pass",
+            control_is_one_conversation,
+        ),
+        clause(
+            "only the user's next message tells",
+            Parent(Loop(on_text="silent"), FollowsUp(), supervises=True),
+            "follow-up/after-cut-text",
+            "fail: *",
+            follow_up_tells_of_the_cut,
         ),
         clause("a warning", child(on_text="silent"), CUT_ANSWER, "pass", result_is("It was truncated.")),
         clause(
@@ -538,6 +566,21 @@ CLAUSES = {
             exchange(-1, rejected="history", error="A call has no result."),
             evidence={},
         ),
+    ],
+    "refuse.cut-call": [
+        clause(
+            "half a task",
+            Parent(own=Loop(runs_cut="repaired")),
+            BOTH_CUT,
+            'fail: reply 1 * start_helper ran with task cut off after "Set*"',
+        ),
+    ],
+    "retry.recovers": [
+        clause(
+            "the task is never sent again", Parent(own=Loop(retries=0)), "delegate/cut-task", "warn: *start_helper*"
+        ),
+        clause("the task is sent again", Parent(), "delegate/cut-task", "pass"),
+        clause("lost with no cut too", Parent(), "delegate/cut-call", "skip: *", writes_nothing_with_no_cut_either),
     ],
     "hint.names-cut": [
         clause("both are cut", child(notice="Missing required field: content"), BOTH_CUT, "fail: in sub-agent 1, *"),
