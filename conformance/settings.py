@@ -11,8 +11,8 @@ from pydantic import BeforeValidator, Field, ValidationError, field_validator
 from cutproof.conformance.transcript import Expectations
 from cutproof.fakeserver.agent import ToolSettings
 from cutproof.fakeserver.feedback.phrases import built_in_phrases
-from cutproof.fakeserver.serving.server import STALL_SECONDS
 from cutproof.fakeserver.textcalls.syntaxes import SyntaxSetting
+from cutproof.fakeserver.values import STALL_SECONDS
 from cutproof.scenarios.documents import DocumentError, describe, nearest
 from cutproof.scenarios.format import Call, Model, slip
 

@@ -4,10 +4,8 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from cutproof.fakeserver.recent import MOST_BYTES, MOST_ENTRIES
 from cutproof.fakeserver.values import HistoryProblem, Reply, Request
-
-MOST_ENTRIES = 1000
-MOST_BYTES = 128 * 1024 * 1024
 
 
 @dataclass(slots=True)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from pydantic_core import from_json
+
 from cutproof.scenarios.format import DialectName, End, ExactWire, FirstReported, Quirk, Reported, VendorName
 
 BYTES_PER_TOKEN = 4
@@ -106,6 +108,10 @@ class SentCall:
     """A span of the arguments that no chunk boundary falls in, so that no client ever sees half a path."""
     freeform: bool = False
     namespace: str | None = None
+
+    def as_object(self) -> Any:
+        """Its arguments on a wire that carries only objects."""
+        return from_json(self.finished if self.state == "raw" else self.arguments)
 
 
 @dataclass(slots=True)

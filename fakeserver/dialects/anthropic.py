@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from itertools import pairwise, takewhile
 
-from pydantic_core import from_json
-
-from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, as_tool_use, stays_open, with_ids
+from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, as_tool_use, stays_open
 from cutproof.fakeserver.dialects.common import claude, history
 from cutproof.fakeserver.dialects.common.frames import HOLE, Section, event, fill, sections, signature
 from cutproof.fakeserver.dialects.common.memory import Memory
@@ -43,6 +41,7 @@ class Anthropic(Dialect):
     keep_alive = event("ping")
     rare_ends = frozenset({"refused", "paused", "done_only"})
     repeats_stop = True
+    id_prefixes = ("msg_", "toolu_")
 
     def serves(self, path: str) -> bool:
         return path.endswith("/messages")
@@ -126,7 +125,7 @@ class Anthropic(Dialect):
             raise self.refuse("another vendor's fields")
         if reply.end == "refused":
             reply.text = ""
-        return as_tool_use(self, request, with_ids(reply, "msg_", "toolu_"))
+        return as_tool_use(self, request, self.with_ids(reply))
 
     def whole(self, request: Request, reply: Reply) -> Json:
         content = [_block(request, reply, part) for part in sections(reply)]
@@ -274,7 +273,7 @@ def _stop(reply: Reply) -> Json:
 def _block(request: Request, reply: Reply, part: Section, begun: bool = False) -> Json:
     text = "" if begun else part.text
     if call := part.call:
-        arguments = from_json(call.finished if call.state == "raw" else text) if text else {}
+        arguments = call.as_object() if text else {}
         return {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments}
     if part.kind == "reasoning":
         signed = "" if begun or part.cut else claude.sent_signature(request, reply, part)

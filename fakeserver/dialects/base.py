@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, ClassVar
 
+from pydantic_core import to_json
+
 from cutproof.fakeserver.dialects.common.memory import Memory
 from cutproof.fakeserver.dialects.vendors import Vendor
 from cutproof.fakeserver.values import CannotCarry, HistoryProblem, Rejection, Reply, Request, SentCall, Tool
@@ -34,6 +36,8 @@ class Dialect(ABC):
     """Those of `RARE_ENDS` that this wire has."""
     repeats_stop: ClassVar[bool] = False
     """A stream can give more than one stop value."""
+    id_prefixes: ClassVar[tuple[str, str]] = ("", "call_")
+    """What begins the id of a reply, and that of a call."""
 
     @abstractmethod
     def serves(self, path: str) -> bool: ...
@@ -76,6 +80,11 @@ class Dialect(ABC):
         """The frame that ends a stream and gives no stop value, where `rare_ends` has `done_only`."""
         raise self.refuse(RARE_ENDS["done_only"])
 
+    def exact_frame(self, name: str | None, payload: Any) -> bytes:
+        """One of a scenario's own wire events, as a frame of a stream. Text, such as `[DONE]`, goes as it is."""
+        named = f"event: {name}\n".encode() if name else b""
+        return named + b"data: %b\n\n" % (payload.encode() if isinstance(payload, str) else to_json(payload))
+
     def remember(self, request: Request, reply: Reply, memory: Memory) -> None:  # noqa: B027
         """Keep the conversation, where the API offers server-side state."""
 
@@ -83,15 +92,15 @@ class Dialect(ABC):
     def sample(self, prompt: str, tools: list[Tool], stream: bool, limit: int) -> tuple[str, Json]:
         """The path and body of a first request."""
 
+    def with_ids(self, reply: Reply) -> Reply:
+        prefix, call_prefix = self.id_prefixes
+        reply.id = prefix + reply.id
+        for call in reply.calls:
+            call.id = call_prefix + call.id
+        return reply
+
     def refuse(self, shape: str) -> CannotCarry:
         return CannotCarry(f"the {self.name} wire cannot carry {shape}")
-
-
-def with_ids(reply: Reply, prefix: str, call_prefix: str) -> Reply:
-    reply.id = prefix + reply.id
-    for call in reply.calls:
-        call.id = call_prefix + call.id
-    return reply
 
 
 def masked(reply: Reply) -> bool:

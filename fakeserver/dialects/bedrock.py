@@ -10,7 +10,7 @@ from zlib import crc32
 
 from pydantic_core import from_json, to_json
 
-from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, as_tool_use, stays_open, with_ids
+from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, as_tool_use, stays_open
 from cutproof.fakeserver.dialects.common import claude, history
 from cutproof.fakeserver.dialects.common.frames import Section, sections
 from cutproof.fakeserver.dialects.common.memory import Memory
@@ -53,6 +53,7 @@ class Bedrock(Dialect):
     stream_type = "application/vnd.amazon.eventstream"
     cut_as_error = (424, "Model produced invalid sequence as part of ToolUse.")
     rare_ends = frozenset({"refused"})
+    id_prefixes = ("", "tooluse_")
 
     def serves(self, path: str) -> bool:
         return bool(_ROUTE.search(path))
@@ -104,14 +105,13 @@ class Bedrock(Dialect):
         return {"message": message}
 
     def error_headers(self, status: int) -> list[tuple[str, str]]:
-        return [
-            ("x-amzn-errortype", ERROR_TYPE.get(status if status == 503 else min(status, 500), "ValidationException"))
-        ]
+        otherwise = ERROR_TYPE[500] if status >= 500 else "ValidationException"
+        return [("x-amzn-errortype", ERROR_TYPE.get(status, otherwise))]
 
     def fit(self, request: Request, reply: Reply) -> Reply:
         if reply.native or reply.vendor:
             raise self.refuse("another vendor's fields")
-        return as_tool_use(self, request, with_ids(reply, "", "tooluse_"))
+        return as_tool_use(self, request, self.with_ids(reply))
 
     def whole(self, request: Request, reply: Reply) -> Json:
         message = {"role": "assistant", "content": [_block(request, reply, part) for part in sections(reply)]}
@@ -145,6 +145,10 @@ class Bedrock(Dialect):
 
     def stream_error(self, request: Request, reply: Reply, sent: int) -> list[bytes]:
         return [frame("exception", "modelStreamErrorException", {"message": "The model stream failed."})]
+
+    def exact_frame(self, name: str | None, payload: Any) -> bytes:
+        kind = name or ""
+        return frame("exception" if kind.endswith("Exception") else "event", kind, payload)
 
     def sample(self, prompt: str, tools: list[Tool], stream: bool, limit: int) -> tuple[str, Json]:
         specs = [{"name": t.name, "description": t.description, "inputSchema": {"json": t.schema}} for t in tools]
@@ -192,8 +196,7 @@ def _metadata(reply: Reply) -> Json:
 
 def _block(request: Request, reply: Reply, part: Section) -> Json:
     if call := part.call:
-        arguments = from_json(call.finished if call.state == "raw" else call.arguments)
-        return {"toolUse": {"toolUseId": call.id, "name": call.name, "input": arguments}}
+        return {"toolUse": {"toolUseId": call.id, "name": call.name, "input": call.as_object()}}
     if part.kind == "reasoning":
         signed = {"signature": signature} if (signature := claude.sent_signature(request, reply, part)) else {}
         return {"reasoningContent": {"reasoningText": {"text": part.text, **signed}}}
@@ -238,7 +241,9 @@ def _mixed_turns(request: Request) -> Iterator[HistoryProblem]:
         return
     # User messages in a row are one turn.
     if any({one.role, other.role} == {"tool", "user"} for one, other in pairwise(request.messages)):
-        yield HistoryProblem("Conversation blocks and tool result blocks cannot be provided in the same turn.", True)
+        yield HistoryProblem(
+            "Conversation blocks and tool result blocks cannot be provided in the same turn.", rejected=True
+        )
 
 
 def _block_problems(request: Request) -> Iterator[HistoryProblem]:
@@ -246,11 +251,13 @@ def _block_problems(request: Request) -> Iterator[HistoryProblem]:
     for index, message in enumerate(request.body["messages"]):
         blocks = objects(message, "content")
         if not blocks:
-            yield HistoryProblem(f"The content field in the Message object at messages.{index} is empty.", True)
+            yield HistoryProblem(
+                f"The content field in the Message object at messages.{index} is empty.", rejected=True
+            )
         for position, block in enumerate(blocks):
             where = f"messages.{index}.content.{position}"
             if "text" in block and not word(block, "text").strip():
-                yield HistoryProblem(f"The text field in the ContentBlock object at {where} is blank.", True)
+                yield HistoryProblem(f"The text field in the ContentBlock object at {where} is blank.", rejected=True)
             elif "toolUse" in block and not isinstance(section(block, "toolUse").get("input"), dict):
                 yield HistoryProblem(f"{where}.toolUse.input is not an object", rejected=False)
             elif thinking := _thinking(block):

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, with_ids
+from cutproof.fakeserver.dialects.base import Dialect, Frames, Json
 from cutproof.fakeserver.dialects.common import history
-from cutproof.fakeserver.dialects.common.frames import HOLE, data, fill, sections
+from cutproof.fakeserver.dialects.common.frames import HOLE, Section, data, fill, sections
 from cutproof.fakeserver.dialects.common.memory import Memory
 from cutproof.fakeserver.dialects.common.reading import (
     limit,
@@ -131,6 +131,7 @@ class Chat(OpenAI):
     errs_in_unstreamed_200 = True
     rare_ends = frozenset({"refused", "done_only"})
     repeats_stop = True
+    id_prefixes = ("chatcmpl-", "call_")
 
     def vendor(self, name: VendorName | None) -> Vendor:
         return VENDORS[name]
@@ -174,7 +175,7 @@ class Chat(OpenAI):
         return problems + history.trailing_assistant(request.messages)
 
     def fit(self, request: Request, reply: Reply) -> Reply:
-        reply = with_ids(self.fit_reason(reply), "chatcmpl-", "call_")
+        reply = self.with_ids(self.fit_reason(reply))
         if reply.native and not VENDORS[reply.vendor].native_reasons:
             reply.vendor = "openrouter"
         vendor = VENDORS[reply.vendor]
@@ -212,64 +213,7 @@ class Chat(OpenAI):
         return body if reply.output_tokens is None else {**body, "usage": _usage(reply), **vendor.usage_extras}
 
     def stream(self, request: Request, reply: Reply) -> Frames:
-        vendor = VENDORS[reply.vendor]
-        head = _head(request, reply, "chat.completion.chunk")
-        blank = "blank_fields" in reply.quirks
-        filled = vendor.delta_extras | (BLANK_FIELDS if blank else {})
-        early_stop = {"finish_reason": "stop"} if "early_stops" in reply.quirks and reply.end == "complete" else None
-
-        def chunk(delta: Json, finish: Json | None = None, **extra: Any) -> bytes:
-            choice = {"index": 0, "delta": filled | delta, "logprobs": None, "finish_reason": None}
-            return data({**head, "choices": [choice | vendor.choice_extras | (finish or {})], **extra})
-
-        if vendor.opens_with_keep_alive:
-            yield vendor.keep_alive
-        if vendor.opens_without_choices:
-            filters = [{"prompt_index": 0, "content_filter_results": {}}]
-            yield data(dict(head, id="", model="", object="", choices=[], prompt_filter_results=filters))
-        role: Json = {"role": "assistant", "content": None}
-        if reply.text or reply.reasoning or not reply.calls or vendor.role_alone:
-            empty = {"content": None, "refusal": ""} if reply.end == "refused" else {"content": ""}
-            yield chunk({"role": "assistant", **empty})
-            role = {}
-        index = 0
-        parts = list(sections(reply))
-        last_delta = vendor.finish_delta
-        if _stops_with_text(reply):
-            *earlier, last_piece = parts[-1].pieces
-            parts[-1] = parts[-1]._replace(pieces=earlier)
-            last_delta = last_delta | {"content": last_piece}
-        for part in parts:
-            if part.call:
-                early = part.pieces[:1] if vendor.names_call_with_arguments else []
-                opening = chunk({**role, "tool_calls": [{"index": index, **_call(part.call, "".join(early))}]})
-                if not early:
-                    yield opening
-                fragment = _fragment(part.call, blank)
-                template = chunk({"tool_calls": [{"index": index, **fragment}]}, early_stop)
-                yield [opening, *fill(template, part.pieces[1:])] if early else fill(template, part.pieces)
-                role = {}
-                if "shared_index" not in reply.quirks:
-                    index += 1
-            else:
-                key = vendor.reasoning_key if part.kind == "reasoning" else None
-                prose = "refusal" if reply.end == "refused" else "content"
-                yield fill(chunk({key or prose: HOLE}, early_stop), part.pieces)
-        if reply.dropped:
-            return
-        if reply.first_reported:
-            yield chunk(vendor.finish_delta, {"finish_reason": FINISH[reply.first_reported]})
-        usage_on = _usage_on(reply)
-        usage = {} if reply.output_tokens is None else {"usage": _usage(reply), **vendor.usage_extras}
-        yield chunk(last_delta, _finish(reply), **(usage if usage_on == "finish_chunk" else {}))
-        if "null_after_stop" in reply.quirks:
-            yield chunk({}, **(usage if usage_on != "finish_chunk" else {}))
-        elif usage and usage_on == "repeated_finish":
-            yield chunk(vendor.finish_delta, _finish(reply), **usage)
-        elif usage and usage_on == "own_chunk":
-            yield data({**head, "choices": [], **usage})
-        if "no_done" not in reply.quirks:
-            yield DONE
+        return _Stream(request, reply).frames()
 
     def closing_marker(self, request: Request) -> bytes:
         return DONE
@@ -289,6 +233,91 @@ class Chat(OpenAI):
         if stream:
             body.update(stream=True, stream_options={"include_usage": True})
         return "/v1/chat/completions", body
+
+
+class _Stream:
+    """One reply as chunks, in the manner of its vendor and with its quirks."""
+
+    def __init__(self, request: Request, reply: Reply) -> None:
+        self._reply = reply
+        self._vendor = VENDORS[reply.vendor]
+        self._head = _head(request, reply, "chat.completion.chunk")
+        self._blank = "blank_fields" in reply.quirks
+        self._in_every_delta = self._vendor.delta_extras | (BLANK_FIELDS if self._blank else {})
+        stops_early = "early_stops" in reply.quirks and reply.end == "complete"
+        self._early_stop = {"finish_reason": "stop"} if stops_early else None
+
+    def frames(self) -> Frames:
+        reply = self._reply
+        parts = list(sections(reply))
+        last_delta = self._vendor.finish_delta
+        if _stops_with_text(reply):
+            *earlier, last_piece = parts[-1].pieces
+            parts[-1] = parts[-1]._replace(pieces=earlier)
+            last_delta = last_delta | {"content": last_piece}
+        yield from self._preamble()
+        yield from self._content(parts)
+        if not reply.dropped:
+            yield from self._ending(last_delta)
+
+    def _chunk(self, delta: Json, finish: Json | None = None, **extra: Any) -> bytes:
+        choice = {"index": 0, "delta": self._in_every_delta | delta, "logprobs": None, "finish_reason": None}
+        return data({**self._head, "choices": [choice | self._vendor.choice_extras | (finish or {})], **extra})
+
+    def _preamble(self) -> Frames:
+        if self._vendor.opens_with_keep_alive:
+            yield self._vendor.keep_alive
+        if self._vendor.opens_without_choices:
+            filters = [{"prompt_index": 0, "content_filter_results": {}}]
+            yield data(dict(self._head, id="", model="", object="", choices=[], prompt_filter_results=filters))
+
+    def _content(self, parts: list[Section]) -> Frames:
+        reply = self._reply
+        refused = reply.end == "refused"
+        # The role goes once: in a chunk of its own, or with the name of the first call.
+        role: Json = {"role": "assistant", "content": None}
+        if reply.text or reply.reasoning or not reply.calls or self._vendor.role_alone:
+            yield self._chunk(role | ({"refusal": ""} if refused else {"content": ""}))
+            role = {}
+        prose_key = "refusal" if refused else "content"
+        index = 0
+        for part in parts:
+            if part.call:
+                yield from self._call(part.call, part.pieces, index, role)
+                role = {}
+                if "shared_index" not in reply.quirks:
+                    index += 1
+            else:
+                key = self._vendor.reasoning_key if part.kind == "reasoning" else None
+                yield fill(self._chunk({key or prose_key: HOLE}, self._early_stop), part.pieces)
+
+    def _call(self, call: SentCall, pieces: list[str], index: int, role: Json) -> Frames:
+        def naming(arguments: str) -> bytes:
+            return self._chunk({**role, "tool_calls": [{"index": index, **_call(call, arguments)}]})
+
+        template = self._chunk({"tool_calls": [{"index": index, **_fragment(call, self._blank)}]}, self._early_stop)
+        if pieces and self._vendor.names_call_with_arguments:
+            yield [naming(pieces[0]), *fill(template, pieces[1:])]
+        else:
+            yield naming("")
+            yield fill(template, pieces)
+
+    def _ending(self, last_delta: Json) -> Frames:
+        reply = self._reply
+        vendor = self._vendor
+        if reply.first_reported:
+            yield self._chunk(vendor.finish_delta, {"finish_reason": FINISH[reply.first_reported]})
+        usage_on = _usage_on(reply)
+        usage = {} if reply.output_tokens is None else {"usage": _usage(reply), **vendor.usage_extras}
+        yield self._chunk(last_delta, _finish(reply), **(usage if usage_on == "finish_chunk" else {}))
+        if "null_after_stop" in reply.quirks:
+            yield self._chunk({}, **(usage if usage_on != "finish_chunk" else {}))
+        elif usage and usage_on == "repeated_finish":
+            yield self._chunk(vendor.finish_delta, _finish(reply), **usage)
+        elif usage and usage_on == "own_chunk":
+            yield data({**self._head, "choices": [], **usage})
+        if "no_done" not in reply.quirks:
+            yield DONE
 
 
 def _read_message(message: Json, position: int) -> Message:

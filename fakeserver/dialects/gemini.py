@@ -117,7 +117,7 @@ class Gemini(Dialect):
                 owed = answers
             if calls and not owed and signs(request) and not calls[0].get("thoughtSignature"):
                 problems.append(
-                    HistoryProblem("Function call is missing a thought_signature in functionCall parts.", True)
+                    HistoryProblem("Function call is missing a thought_signature in functionCall parts.", rejected=True)
                 )
             owed = max(owed - answers, 0) + len(calls)
         return problems
@@ -217,12 +217,11 @@ def _lower_types(schema: Any) -> Any:
         return [_lower_types(item) for item in schema]
     if not isinstance(schema, dict):
         return schema
-    return {
-        "anyOf" if key == "any_of" else key: value.lower()
-        if key == "type" and type(value) is str
-        else _lower_types(value)
-        for key, value in schema.items()
-    }
+    lowered = {}
+    for key, value in schema.items():
+        is_a_type = key == "type" and type(value) is str
+        lowered["anyOf" if key == "any_of" else key] = value.lower() if is_a_type else _lower_types(value)
+    return lowered
 
 
 def _read_tool(function: Json) -> Tool:

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, masked, with_ids, without_half_calls
+from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, masked, without_half_calls
 from cutproof.fakeserver.dialects.chat import chat_tool, read_role, read_tool
 from cutproof.fakeserver.dialects.common.frames import HOLE, fill, sections
 from cutproof.fakeserver.dialects.common.memory import Memory
@@ -36,7 +36,6 @@ class Ollama(Dialect):
 
     def read(self, path: str, body: Json, memory: Memory) -> Request:
         options = section(body, "options")
-        form = body.get("format")
         think = body.get("think")
         predict = maybe(options, "num_predict", int) or 0
         return Request(
@@ -49,7 +48,7 @@ class Ollama(Dialect):
             temperature=number(options, "temperature"),
             stop=stop_sequences(options, "stop"),
             effort=None if think is None else str(think).lower(),
-            answer_schema=form if isinstance(form, dict) else {} if form == "json" else None,
+            answer_schema=_read_answer_schema(body.get("format")),
             body=body,
         )
 
@@ -78,7 +77,7 @@ class Ollama(Dialect):
         states = {call.state for call in reply.calls} - {"whole", "closed"}
         if "empty" in states or (states and masked(reply)):
             raise self.refuse("broken or empty arguments: a call that does not parse is never sent")
-        reply = with_ids(without_half_calls(reply), "", "call_")
+        reply = self.with_ids(without_half_calls(reply))
         if reply.reported == "context_full":
             reply.reported = "output_limit"
         return reply
@@ -106,6 +105,9 @@ class Ollama(Dialect):
     def stream_error(self, request: Request, reply: Reply, sent: int) -> list[bytes]:
         return [to_json({"error": "an error was encountered while running the model"}) + b"\n"]
 
+    def exact_frame(self, name: str | None, payload: Any) -> bytes:
+        return to_json(payload) + b"\n"
+
     def sample(self, prompt: str, tools: list[Tool], stream: bool, limit: int) -> tuple[str, Json]:
         said = [{"role": "user", "content": prompt}]
         offered = [chat_tool(tool) for tool in tools]
@@ -116,6 +118,12 @@ class Ollama(Dialect):
             "stream": stream,
             "options": {"num_predict": limit},
         }
+
+
+def _read_answer_schema(form: Any) -> Json | None:
+    if form == "json":
+        return {}
+    return form if isinstance(form, dict) else None
 
 
 def _read_message(message: Json) -> Message:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
-from cutproof.fakeserver.dialects.base import Frames, Json, masked, with_ids
+from cutproof.fakeserver.dialects.base import Frames, Json, masked
 from cutproof.fakeserver.dialects.chat import CREATED, DONE, OpenAI, read_answer_schema, read_role, read_tool_choice
 from cutproof.fakeserver.dialects.common import history
 from cutproof.fakeserver.dialects.common.frames import Section, encoded, event, sections, signature
@@ -19,6 +19,7 @@ class Responses(OpenAI):
     name = "openai-responses"
     keep_alive = event("keepalive", sequence_number=0)
     rare_ends = frozenset({"refused", "done_only"})
+    id_prefixes = ("resp_", "call_")
 
     def serves(self, path: str) -> bool:
         return path.endswith("/responses")
@@ -74,7 +75,7 @@ class Responses(OpenAI):
     def fit(self, request: Request, reply: Reply) -> Reply:
         if reply.vendor not in (None, "azure", "llama.cpp"):
             raise self.refuse(f"{reply.vendor}'s way of speaking Chat Completions")
-        return with_ids(self.fit_reason(reply), "resp_", "call_")
+        return self.with_ids(self.fit_reason(reply))
 
     def whole(self, request: Request, reply: Reply) -> Json:
         reason = INCOMPLETE.get(reply.reported or "")
@@ -92,62 +93,23 @@ class Responses(OpenAI):
         return body
 
     def stream(self, request: Request, reply: Reply) -> Frames:
-        sequence = count()
-
-        def emit(kind: str, **payload: Any) -> bytes:
-            return event(f"response.{kind}", **payload, sequence_number=next(sequence))
-
-        def deltas(kind: str, pieces: list[str], **where: Any) -> list[bytes]:
-            head = event(f"response.{kind}.delta", **where)[: -len(b"}\n\n")]
-            return [b'%b,"delta":%b,"sequence_number":%d}\n\n' % (head, p, next(sequence)) for p in encoded(pieces)]
-
+        events = _Events()
         started = _response(request, reply, "in_progress")
-        yield emit("created", response=started)
-        yield emit("in_progress", response=started)
+        yield events.one("created", response=started)
+        yield events.one("in_progress", response=started)
         final = self.whole(request, reply)
         for index, (part, item) in enumerate(zip(sections(reply), final["output"], strict=True)):
-            where = {"item_id": item["id"], "output_index": index}
             closes = not (part.cut and reply.dropped)
             if part.call:
-                key = "input" if part.call.freeform else "arguments"
-                kind = "custom_tool_call_input" if part.call.freeform else "function_call_arguments"
-                yield emit("output_item.added", output_index=index, item={**item, key: "", "status": "in_progress"})
-                yield deltas(kind, part.pieces, **where)
-                if closes:
-                    # Sent although the arguments may be unfinished; only the item's status tells.
-                    yield emit(f"{kind}.done", **where, **{key: part.text})
+                yield from events.of_a_call(part, item, index, closes)
             elif reply.end == "refused":
-                where["content_index"] = 0
-                yield emit(
-                    "output_item.added", output_index=index, item=item | {"content": [], "status": "in_progress"}
-                )
-                yield emit("content_part.added", **where, part={"type": "refusal", "refusal": ""})
-                yield deltas("refusal", part.pieces, **where)
-                yield emit("refusal.done", **where, refusal=part.text)
-                yield emit("content_part.done", **where, part=item["content"][0])
+                yield from events.of_a_refusal(part, item, index)
             else:
-                reasoning = part.kind == "reasoning"
-                key, kind, holder = (
-                    ("summary", "reasoning_summary_text", "reasoning_summary_part")
-                    if reasoning
-                    else ("content", "output_text", "content_part")
-                )
-                begun = {**item, key: []} | ({} if reasoning else {"status": "in_progress"})
-                yield emit("output_item.added", output_index=index, item=begun)
-                where[f"{key}_index"] = 0
-                extra: Json = {} if reasoning else {"logprobs": []}
-                if not item[key]:
-                    yield []
-                else:
-                    yield emit(f"{holder}.added", **where, part={**item[key][0], "text": ""})
-                    yield deltas(kind, part.pieces, **where, **extra)
-                if item[key] and closes:
-                    yield emit(f"{kind}.done", **where, **extra, text=part.text)
-                    yield emit(f"{holder}.done", **where, part=item[key][0])
+                yield from events.of_prose(part, item, index, closes)
             if closes:
-                yield emit("output_item.done", output_index=index, item=item)
+                yield events.one("output_item.done", output_index=index, item=item)
         if not reply.dropped:
-            yield emit(final["status"], response=final)
+            yield events.one(final["status"], response=final)
 
     def closing_marker(self, request: Request) -> bytes:
         # OpenAI sends none here, but OpenRouter does.
@@ -181,6 +143,58 @@ class Responses(OpenAI):
             "stream": stream,
             "max_output_tokens": limit,
         }
+
+
+class _Events:
+    """The numbered events of one stream. Each `of_` method gives those of one item, from its opening on."""
+
+    def __init__(self) -> None:
+        self._sequence = count()
+
+    def one(self, kind: str, **payload: Any) -> bytes:
+        return event(f"response.{kind}", **payload, sequence_number=next(self._sequence))
+
+    def _deltas(self, kind: str, pieces: list[str], **where: Any) -> list[bytes]:
+        head = event(f"response.{kind}.delta", **where)[: -len(b"}\n\n")]
+        return [b'%b,"delta":%b,"sequence_number":%d}\n\n' % (head, p, next(self._sequence)) for p in encoded(pieces)]
+
+    def of_a_call(self, part: Section, item: Json, index: int, closes: bool) -> Frames:
+        freeform = part.call is not None and part.call.freeform
+        key = "input" if freeform else "arguments"
+        kind = "custom_tool_call_input" if freeform else "function_call_arguments"
+        where = {"item_id": item["id"], "output_index": index}
+        yield self.one("output_item.added", output_index=index, item={**item, key: "", "status": "in_progress"})
+        yield self._deltas(kind, part.pieces, **where)
+        if closes:
+            # Sent although the arguments may be unfinished; only the item's status tells.
+            yield self.one(f"{kind}.done", **where, **{key: part.text})
+
+    def of_a_refusal(self, part: Section, item: Json, index: int) -> Frames:
+        where = {"item_id": item["id"], "output_index": index, "content_index": 0}
+        yield self.one("output_item.added", output_index=index, item=item | {"content": [], "status": "in_progress"})
+        yield self.one("content_part.added", **where, part={"type": "refusal", "refusal": ""})
+        yield self._deltas("refusal", part.pieces, **where)
+        yield self.one("refusal.done", **where, refusal=part.text)
+        yield self.one("content_part.done", **where, part=item["content"][0])
+
+    def of_prose(self, part: Section, item: Json, index: int, closes: bool) -> Frames:
+        reasoning = part.kind == "reasoning"
+        key = "summary" if reasoning else "content"
+        kind = "reasoning_summary_text" if reasoning else "output_text"
+        holder = "reasoning_summary_part" if reasoning else "content_part"
+        where = {"item_id": item["id"], "output_index": index, f"{key}_index": 0}
+        extra: Json = {} if reasoning else {"logprobs": []}
+        begun = {**item, key: []} | ({} if reasoning else {"status": "in_progress"})
+        yield self.one("output_item.added", output_index=index, item=begun)
+        if not item[key]:
+            # No summary was asked for, so no frame carries the reasoning.
+            yield []
+            return
+        yield self.one(f"{holder}.added", **where, part={**item[key][0], "text": ""})
+        yield self._deltas(kind, part.pieces, **where, **extra)
+        if closes:
+            yield self.one(f"{kind}.done", **where, **extra, text=part.text)
+            yield self.one(f"{holder}.done", **where, part=item[key][0])
 
 
 def _items(body: Json) -> list[Json]:

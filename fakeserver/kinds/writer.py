@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any, Self
 
-from cutproof.fakeserver.agent import AttachedAgent
+from cutproof.fakeserver.agent import AttachedAgent, ToolChoice
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.kinds.base import Binding
 from cutproof.fakeserver.tools import consent, examples, roles, schemas, scripts
@@ -150,13 +150,13 @@ class WriterBinding(Binding):
         else:
             found = roles.by_name(self._tools, choice.name if choice else role)
         if found is None:
-            wanted = (
-                f"{role} tool{' that may be called' if role == NO_ARGS and self._agent else ''}"
-                if role in (WRITE, SHELL, NO_ARGS) and not choice
-                else f"tool named {choice.name if choice else role}"
-            )
-            raise CannotCarry(f"the {self._noun} offers no {wanted}")
+            raise CannotCarry(f"the {self._noun} offers no {self._what_is_missing(role, choice)}")
         return found
+
+    def _what_is_missing(self, role: str, choice: ToolChoice | None) -> str:
+        if choice or role not in (WRITE, SHELL, NO_ARGS):
+            return f"tool named {choice.name if choice else role}"
+        return f"{role} tool that may be called" if role == NO_ARGS and self._agent else f"{role} tool"
 
     def _no_args(self) -> Tool | None:
         agent = self._agent

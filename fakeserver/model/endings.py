@@ -1,10 +1,12 @@
 """How a draft ends: where it stops, what the provider claims about that, and the usage that it reports."""
 
+from typing import cast
+
 from cutproof.fakeserver.model import cutting
 from cutproof.fakeserver.model.cutting import Draft
 from cutproof.fakeserver.model.script import DEFAULT_CEILING
 from cutproof.fakeserver.values import BYTES_PER_TOKEN, Reply, Request
-from cutproof.scenarios.format import DROPS, Fault, Turn, VendorName
+from cutproof.scenarios.format import DROPS, Fault, Reported, Turn, VendorName
 
 _AT_THE_LIMIT = Fault()
 _LIMITS_OF_REASONING = 3
@@ -47,7 +49,7 @@ def add_quirks(reply: Reply, turn: Turn, request: Request) -> None:
 def _report(reply: Reply, fault: Fault, limit: int) -> None:
     claim = "filtered" if fault.end == "refused" else fault.reported or fault.end
     reply.end = fault.end
-    reply.reported = None if claim in DROPS else claim  # type: ignore[assignment]
+    reply.reported = None if claim in DROPS else cast(Reported, claim)
     reply.first_reported = fault.first_reported
     reply.native = fault.native
     reply.wire = fault.wire

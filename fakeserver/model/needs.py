@@ -1,6 +1,7 @@
 """Whether a scenario is meant for the client that asks."""
 
 from cutproof.fakeserver.agent import AttachedAgent
+from cutproof.fakeserver.dialects import DIALECTS
 from cutproof.fakeserver.values import CannotCarry, Request
 from cutproof.scenarios.format import Scenario
 
@@ -11,7 +12,7 @@ _NEVER_STREAMED = "this shape never occurs in a stream"
 def check_needs(scenario: Scenario, request: Request, agent: AttachedAgent | None) -> None:
     if scenario.dialects and request.dialect not in scenario.dialects:
         raise CannotCarry(f"this shape is known only on {', '.join(scenario.dialects)}")
-    if scenario.vendor and request.dialect != "openai-chat" and not scenario.dialects:
+    if scenario.vendor and not scenario.dialects and not DIALECTS[request.dialect].vendor(scenario.vendor):
         raise CannotCarry(f"{scenario.vendor} speaks openai-chat")
     if not agent:
         return

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from cutproof.fakeserver.kinds.base import Binding
+from cutproof.fakeserver.model.cutting import Draft
 from cutproof.fakeserver.tools.bound_call import BoundCall
 from cutproof.fakeserver.values import BYTES_PER_TOKEN, CannotCarry
 from cutproof.scenarios.format import Call, Scenario, Turn, compact_json
@@ -21,6 +22,10 @@ class BoundTurn:
     """Of the scenario's turn, from 1. The parts of a write that was split share it."""
     turn: Turn
     calls: dict[int, BoundCall] = field(default_factory=dict)
+
+    def first_draft(self) -> Draft:
+        """For a rehearsal, whose reply needs no id of its own."""
+        return Draft("0", self.turn.reasoning, self.turn.text, self.calls, self.turn.text_after)
 
 
 def bind_script(scenario: Scenario, binding: Binding, limit: int, key_prefix: str) -> list[BoundTurn]:

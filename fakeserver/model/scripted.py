@@ -65,11 +65,10 @@ class FakeModel:
         """Each faulty or exact reply of the script, so that a shape the wire cannot carry is known before it is due."""
         replies = []
         for bound in self._progress.script:
+            draft = bound.first_draft()
             for fault in bound.turn.faults():
-                draft = Draft("0", bound.turn.reasoning, bound.turn.text, bound.calls, bound.turn.text_after)
                 replies.append(end_draft(draft, fault, self._first, self._scenario.vendor))
             if bound.turn.wire:
-                draft = Draft("0", bound.turn.reasoning, bound.turn.text, bound.calls, bound.turn.text_after)
                 replies.append(end_draft(draft, None, self._first, self._scenario.vendor))
                 add_quirks(replies[-1], bound.turn, self._first)
         return replies

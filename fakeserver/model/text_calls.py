@@ -8,7 +8,6 @@ from cutproof.fakeserver.feedback.phrases import Phrases
 from cutproof.fakeserver.kinds.base import Binding
 from cutproof.fakeserver.kinds.text_call import TextCallBinding
 from cutproof.fakeserver.model.attempt import Attempt
-from cutproof.fakeserver.model.cutting import Draft
 from cutproof.fakeserver.model.drafting import draft_turn
 from cutproof.fakeserver.model.listening import Heard
 from cutproof.fakeserver.model.scripted import FakeModel
@@ -38,9 +37,8 @@ class TextCallModel(FakeModel):
         """The clean replies too, since a stop sequence may fall in any."""
         replies = []
         for bound in self._progress.script:
-            turn = bound.turn
-            draft = Draft("0", turn.reasoning, turn.text, bound.calls, turn.text_after)
-            replies += [self._writer.write(draft, fault, self._first).reply for fault in (None, *turn.faults())]
+            draft = bound.first_draft()
+            replies += [self._writer.write(draft, fault, self._first).reply for fault in (None, *bound.turn.faults())]
         return replies
 
     def _attempt(self, request: Request, heard: Heard, reply_id: str) -> Attempt:

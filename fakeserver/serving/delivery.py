@@ -69,8 +69,7 @@ def deliver(dialect: Dialect, request: Request, reply: Reply) -> tuple[Reply, Wi
 
 def _exactly(dialect: Dialect, request: Request, reply: Reply, given: ExactWire) -> tuple[Reply, Wire]:
     if given.status >= 400:
-        reply = Reply(reply.id, cut_in=reply.cut_in, end=reply.end, reported="http_error", status=given.status)
-        reply.output_tokens = None
+        reply = _lost_to_an_error(reply, given.status)
         wire = error_wire(dialect, Rejection("bad_request", "Replaced below.", status=given.status))
     elif given.streamed:
         wire = Wire(given.status, [("content-type", dialect.stream_type)], [], streamed=True)
@@ -98,9 +97,14 @@ def _as_error(dialect: Dialect, reply: Reply) -> tuple[Reply, Wire]:
     error = (reply.status, "The service is unavailable.") if reply.end == "http_error" else dialect.cut_as_error
     if error is None:
         raise dialect.refuse("a cut that arrives as an HTTP error")
-    nothing = Reply(reply.id, cut_in=reply.cut_in, end=reply.end, reported="http_error", status=error[0])
-    nothing.output_tokens = None
-    return nothing, error_wire(dialect, Rejection("bad_request", error[1], status=error[0]), reply.vendor)
+    status, message = error
+    return _lost_to_an_error(reply, status), error_wire(
+        dialect, Rejection("bad_request", message, status=status), reply.vendor
+    )
+
+
+def _lost_to_an_error(reply: Reply, status: int) -> Reply:
+    return Reply(reply.id, cut_in=reply.cut_in, end=reply.end, reported="http_error", status=status, output_tokens=None)
 
 
 def _unstreamed(dialect: Dialect, request: Request, reply: Reply) -> tuple[Reply, Wire]:
@@ -143,6 +147,11 @@ def _streamed(dialect: Dialect, request: Request, reply: Reply) -> tuple[Reply, 
         if reply.pings and not keep_alive:
             raise dialect.refuse("keep-alives")
         wire.ping = keep_alive if reply.pings else b""
+    _add_quirks_of_delivery(wire, reply, keep_alive)
+    return reply, wire
+
+
+def _add_quirks_of_delivery(wire: Wire, reply: Reply, keep_alive: bytes) -> None:
     if "keep_alive" in reply.quirks and keep_alive:
         for index in range(1, len(wire.frames) - 2, 4):
             wire.frames[index] += keep_alive
@@ -153,7 +162,6 @@ def _streamed(dialect: Dialect, request: Request, reply: Reply) -> tuple[Reply, 
         wire.pause = 0.001
     if "slow" in reply.quirks:
         wire.pause = SLOW_SECONDS / max(len(wire.frames), 1)
-    return reply, wire
 
 
 def _shortened(frames: list[bytes], reply: Reply) -> tuple[list[bytes], int]:

@@ -6,22 +6,16 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
-from cutproof.fakeserver.dialects import DIALECTS, bedrock, gemini
-from cutproof.fakeserver.dialects.base import Dialect, with_ids
+from cutproof.fakeserver.dialects import DIALECTS, gemini
+from cutproof.fakeserver.dialects.base import Dialect
 from cutproof.fakeserver.dialects.common.claude import sent_signature
 from cutproof.fakeserver.dialects.common.frames import Section, signature
 from cutproof.fakeserver.values import CannotCarry, Reply, Request, SentCall
 from cutproof.scenarios.format import ExactWire, WireEvent
 from cutproof.scenarios.slots import PIECES, SERIAL, Slot, slot_in, slots_in
 
-_ID_PREFIXES = {
-    "openai-chat": ("chatcmpl-", "call_"),
-    "openai-responses": ("resp_", "call_"),
-    "anthropic": ("msg_", "toolu_"),
-    "bedrock": ("", "tooluse_"),
-}
 _OUTPUT_COUNTS = {"output_tokens", "answer_tokens"}
 
 
@@ -40,7 +34,7 @@ def render(wire: ExactWire, request: Request, meant: Reply) -> tuple[Reply, list
     events = [event for event in wire.all_events() if request.usage_visible or not _is_usage_chunk(event)]
     slots = [slot for event in events if not event.torn for slot in slots_in(event.data) * event.times]
     serial = meant.id
-    reply = _as_far_as(with_ids(meant, *_ID_PREFIXES.get(wire.dialect, ("", "call_"))), slots)
+    reply = _as_far_as(DIALECTS[wire.dialect].with_ids(meant), slots)
     filler = _Filler(request, reply, serial, slots)
     frames = []
     for event in events:
@@ -146,11 +140,7 @@ class _Filler:
             return piece
         if slot.call:
             call = reply.calls[slot.call - 1]
-            return (
-                from_json(call.finished if call.state == "raw" else call.arguments)
-                if slot.kind == "input"
-                else getattr(call, slot.kind)
-            )
+            return call.as_object() if slot.kind == "input" else getattr(call, slot.kind)
         if slot.kind == "signature":
             signed = Section("reasoning", self._unsigned, [], None, cut=False)
             self._unsigned = ""
@@ -172,12 +162,4 @@ class _Filler:
 def _frame(wire: ExactWire, event: WireEvent, data: Any) -> bytes:
     if event.raw is not None:
         return event.raw.encode()
-    if not wire.streamed:
-        return to_json(data)
-    if wire.dialect == "bedrock":
-        name = event.event or ""
-        return bedrock.frame("exception" if name.endswith("Exception") else "event", name, data)
-    if wire.dialect == "ollama":
-        return to_json(data) + b"\n"
-    named = f"event: {event.event}\n".encode() if event.event else b""
-    return named + b"data: %b\n\n" % (data.encode() if isinstance(data, str) else to_json(data))
+    return DIALECTS[wire.dialect].exact_frame(event.event, data) if wire.streamed else to_json(data)

@@ -14,8 +14,6 @@ from cutproof.fakeserver.serving.sending import send_wire
 from cutproof.fakeserver.serving.uvicorn_internals import Connections
 from cutproof.fakeserver.values import MOST_BODY_BYTES, PING_SECONDS, STALL_SECONDS, HttpRequest, Responder
 
-__all__ = ["STALL_SECONDS", "Responder", "ServerThread", "create_app", "listening_socket"]
-
 T = TypeVar("T")
 
 

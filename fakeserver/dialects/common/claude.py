@@ -46,7 +46,9 @@ class ThinkingCheck:
         if prefix == signed or len(prefix) not in (0, _PREFIX_CHARS):
             yield HistoryProblem(invalid, rejected=True)
         elif last:
-            yield HistoryProblem(f"{where}: The final block in an assistant message cannot be `thinking`.", True)
+            yield HistoryProblem(
+                f"{where}: The final block in an assistant message cannot be `thinking`.", rejected=True
+            )
         elif prefix and prefix != self._prefixes.get(index, prefix) and not (self._asks_to_drop and self._has_beta):
             message = (
                 f"{invalid}. The block is bound to a different conversation. Remove the block, or set "

@@ -23,7 +23,7 @@ def pairing(
     def report(wording: str, ids: str, position: int) -> None:
         where = param.format(position=position) or None
         problems.append(
-            HistoryProblem(wording.format(ids=ids, position=position, next=position + 1), True, param=where)
+            HistoryProblem(wording.format(ids=ids, position=position, next=position + 1), rejected=True, param=where)
         )
 
     def close() -> None:
@@ -59,5 +59,7 @@ def unparseable_arguments(messages: list[Message]) -> Iterator[HistoryProblem]:
 
 def trailing_assistant(messages: list[Message]) -> list[HistoryProblem]:
     if messages and messages[-1].role == "assistant" and not messages[-1].calls and not messages[-1].stored:
-        return [HistoryProblem("the history ends in an assistant message, which newer Claude models reject", False)]
+        return [
+            HistoryProblem("the history ends in an assistant message, which newer Claude models reject", rejected=False)
+        ]
     return []

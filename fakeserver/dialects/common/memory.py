@@ -16,7 +16,7 @@ class Stored:
 class Memory(Recent[Stored]):
     def keep(self, key: str, request: Request, reply: Reply, history: list[Message]) -> None:
         calls = tuple(PastCall(call.id, call.name, call.arguments, call.freeform) for call in reply.calls)
-        said = Message("assistant", reply.text + reply.text_after, calls, reply.reasoning, "", True)
+        said = Message("assistant", reply.text + reply.text_after, calls, reply.reasoning, stored=True)
         said.was_cut = reply.end != "complete"
         earlier = [message if message.stored else replace(message, stored=True) for message in history]
         self.put(

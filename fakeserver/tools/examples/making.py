@@ -269,8 +269,10 @@ def _without(schema: Schema, key: str) -> Schema:
 
 def _both(first: Any, second: Any) -> Any:
     """One schema that asks for what both do. Where that cannot be said, the second stands."""
+    if first is False or second is False:
+        return False
     if not isinstance(first, dict) or not isinstance(second, dict):
-        return False if first is False or second is False else first if isinstance(first, dict) else second
+        return first if isinstance(first, dict) else second
     merged = first | second
     for key in first.keys() & second.keys():
         pair = first[key], second[key]
