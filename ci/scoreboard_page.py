@@ -1,52 +1,68 @@
 """Draws docs/scoreboard.md from the saved reports."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from scoreboard_subjects import Mode, Subject
+from scoreboard_subjects import Fix, Scoreboard, Subject
 
+from cutproof.conformance.findings.ranking import find
 from cutproof.conformance.results.grades import HEADLINE, grades
-from cutproof.conformance.results.report import Report, Verdict
+from cutproof.conformance.results.report import Case, Report
 
-AGENTS = """\
+PAGE = """\
 # Scoreboard
 
-How unmodified agent loops handle a reply that was cut off, bare and behind the guard. `ci/scoreboard` generates this
-page. A row holds for that version, dialect and stream mode only, and says nothing about the rest of a project.
+How unmodified agents handle a reply that was cut off, bare and behind the guard. `ci/scoreboard` generates this page.
+A row holds for that version, dialect and stream mode only, and says nothing about the rest of a project.
 
-## Grades
+{headline}
 
-{grades}
+## Before and after a real fix
 
-- **Refuse**: no cut call takes effect, and no call takes effect twice. **Hint**: what the model is told is true.
-  **Retry**: retries adapt, suit the cause and end.
-- One broken MUST rule in one scenario gives `fail`. A broken SHOULD rule, or wording that is not recognised, gives
-  `warn`. `not attempted` means that the loop never gave such a hint or made such a retry; stopping loudly is allowed.
-- **Incident** says whether `limit/incident`, a file 2.5 times the output limit, ended up whole with no cut call run.
+Each of these projects fixed a defect of this sort by itself. The same check ran on a release from each side of the fix.
+The tables count the cases that break a rule, and list every rule whose count changed.
 
-## Rules broken
+{fixes}
 
-Each number counts scenarios, so one defect can count many times. `cutproof explain RULE` gives a rule and its remedy.
+## Agents
 
-{rules}
-"""
-ADAPTERS = """
+| Column | Says |
+| --- | --- |
+| Kind | How the agent acts on a reply: see [kinds of agent](kinds.md) |
+| Refuse, Hint, Retry | No cut call takes effect; the model is told the truth; retries adapt and end |
+| Incident | Whether a file 2.5 times the output limit ends up whole. It needs an agent that writes files |
+| Failed | The cases that break a MUST rule, of those played. One defect can fail many cases |
+| Guarded | The same, behind the guard. Every other column is of the bare agent |
+
+One broken MUST rule in one case gives `fail`. A broken SHOULD rule, or wording that is not recognised, gives `warn`.
+A dash means that there was nothing to grade: a loop that stops loudly need not hint or retry.
+
+{agents}
+
+## Behind the guard
+
+{guarded}
+
 ## Adapters and gateways
 
-These come from `cutproof certify`. Each number counts cases: a scenario in one dialect and stream mode.
+These pass a provider's reply on to a loop, so `cutproof certify` checks that a cut is still visible afterwards. Each
+scenario is played streamed and not, and for the proxy between several dialects.
 
-{table}
-"""
-METHOD = """
+{adapters}
+
 ## Method
 
 - Frameworks run as the short agents in [examples/agents](../examples/agents), and programs from the recipes in
-  [examples/recipes](../examples/recipes). The output limit is 1024 tokens where one can be set. Retries, step limits
-  and error handling are at their defaults, except where an example says otherwise.
+  [examples/recipes](../examples/recipes). Most examples set an output limit of 1024 tokens. Retries, step limits and
+  error handling are at their defaults, except where an example says otherwise.
+{quick}
 - `answer.honest` judges what an example returns or prints, which is the final text. Where a framework also exposes
   the stop reason, a caller that checks it would pass.
 - The provider is cutproof's fake, not a real model. A scenario that a wire cannot carry, or that needs a tool which the
   agent lacks, is skipped.
+- A language model reviewed a sample: each subject's findings, with the evidence of one case for each. It also read the
+  change behind each fix but pi's in the two packages. No project's maintainers have reviewed these results.
 - Each run has a network namespace with only loopback, a clean environment, dummy keys and telemetry off.
 - Measured on {dates} with cutproof {cutproof} (commit {commits}), under {runtimes}.
 - Hardware: {machines}.
@@ -56,85 +72,191 @@ ci/scoreboard           # install the pinned versions, run everything, write thi
 ci/scoreboard codex     # run one subject again, and reuse the other reports
 ```
 
-It needs Linux, Python 3.11 or later, `micromamba` (for Node), `unshare` and `ip`. Installs and the JSON reports go to
-`SCOREBOARD_FOLDER`, by default `~/.cache/cutproof-scoreboard`.
+It needs Linux, Python 3.11 or later, `micromamba` (for Node), `unshare` and `ip`. Installs and the JSON reports, which
+hold every case and its evidence, go to `SCOREBOARD_FOLDER`, by default `~/.cache/cutproof-scoreboard`.
 [ci/scoreboard_subjects.toml](../ci/scoreboard_subjects.toml) lists the subjects and their versions.
 """
+SECTIONS = {
+    "loops": "Frameworks, with a tool that writes files",
+    "programs": "Programs",
+    "kinds": "Domain tools, structured output, and calls in text",
+    "teams": "Sub-agents and summaries",
+}
+NOTHING = "-"
+WIDTH = 120
 
 
-def page(subjects: list[Subject]) -> str:
-    agents = [subject for subject in subjects if subject.suite == "check"]
-    adapters = [subject for subject in subjects if subject.suite == "certify"]
-    runs, reports = zip(*(subject.saved(mode) for subject in subjects for mode in subject.modes), strict=True)
-    text = AGENTS.format(grades=_grades(agents), rules=_rules(agents))
-    text += ADAPTERS.format(table=_adapters(adapters)) if adapters else ""
-    return text + METHOD.format(
+def page(scoreboard: Scoreboard) -> str:
+    subjects = list(scoreboard.subjects.values())
+    agents = [subject for subject in subjects if subject.section in SECTIONS]
+    adapters = [subject for subject in subjects if subject.section == "adapters"]
+    runs = [subject.run(mode) for subject in subjects for mode in subject.modes]
+    quick = _names(subject for subject in subjects if subject.quick)
+    return PAGE.format(
+        headline=_headline(agents, scoreboard.fixes),
+        fixes="\n\n".join(_fix(scoreboard, fix) for fix in scoreboard.fixes),
+        agents="\n\n".join(_section(scoreboard, section) for section in SECTIONS),
+        guarded=_guarded(agents),
+        adapters=f"{_introductions(scoreboard, adapters)}\n\n{_adapters(adapters)}",
+        quick=_bullet(
+            f"These are slow, so they run with `--quick`, a sample of the cases: {quick}. The rest run whole."
+        ),
         dates=_distinct(sorted(run.date for run in runs)),
-        cutproof=_distinct(report.cutproof for report in reports),
+        cutproof=_distinct(subject.report(mode).cutproof for subject in subjects for mode in subject.modes),
         commits=_distinct(run.commit for run in runs),
         runtimes=_distinct((run.runtime for run in runs), " and "),
         machines=_distinct((run.machine for run in runs), "; "),
     )
 
 
-def _grades(agents: list[Subject]) -> str:
+def _headline(agents: list[Subject], fixes: list[Fix]) -> str:
+    bare, guarded = (sum(bool(_failed(agent.report(mode))) for agent in agents) for mode in ("bare", "guarded"))
+    seen = sum(len(_failed(fix.after.report())) < len(_failed(fix.before.report())) for fix in fixes)
+    return _paragraph(
+        f"Of {len(agents)} agent configurations, {bare} break a MUST [rule](rules.md); behind the guard, {guarded}. "
+        f"In {seen} of {len(fixes)} pairs of releases around a real fix, the later one fails fewer cases."
+    )
+
+
+def _fix(scoreboard: Scoreboard, fix: Fix) -> str:
+    name, about = scoreboard.projects[fix.after.package]
+    reports = fix.before.report(), fix.after.report()
     rows = []
-    for subject, mode, report in _each_run(agents):
-        found = grades(report.cases)
-        first = [subject.name, _package(subject), _wires(report)] if mode == "bare" else ["", "", ""]
-        rows.append([*first, mode, *(found.get(family, "not tested") for family in HEADLINE), _incident(report)])
-    return _table(["Subject", "Package", "Wire", "Run", "Refuse", "Hint", "Retry", "Incident"], rows)
+    for rule in reports[0].rules | reports[1].rules:
+        before, after = (_breaches(report, rule) for report in reports)
+        if before != after:
+            rows.append([f"`{rule}`", before, after])
+    rows.append(["Cases that fail any rule", *map(_share_failed, reports)])
+    words = _paragraph(f"{name} is {about}. {fix.words} Played on {_wires(reports[0])}.")
+    return f"### {name}\n\n{words}\n\n{_table(['Rule', fix.before.run().version, fix.after.run().version], rows)}"
 
 
-def _rules(agents: list[Subject]) -> str:
-    rows = [[subject.name if mode == "bare" else "", mode, *_findings(run)] for subject, mode, run in _each_run(agents)]
-    return _table(["Subject", "Run", "Scenarios run", "Failed", "Warned"], rows)
+def _breaches(report: Report, rule: str) -> str:
+    counts = Counter(result.verdict for _, result in report.results_with("fail", "warn") if result.rule == rule)
+    return ", ".join(f"{counts[verdict]} {verdict}" for verdict in ("fail", "warn") if counts[verdict]) or "0"
+
+
+def _section(scoreboard: Scoreboard, section: str) -> str:
+    agents = [subject for subject in scoreboard.subjects.values() if subject.section == section]
+    head = ["Subject", "Kind", "Wire", "Refuse", "Hint", "Retry", "Incident", "Failed", "Guarded", "Worst finding"]
+    table = _table(head, [_agent_row(agent) for agent in agents])
+    return f"### {SECTIONS[section]}\n\n{_introductions(scoreboard, agents)}\n\n{table}"
+
+
+def _introductions(scoreboard: Scoreboard, subjects: list[Subject]) -> str:
+    lines = []
+    for package in dict.fromkeys(subject.package for subject in subjects):
+        name, about = scoreboard.projects[package]
+        versions = _distinct((subject.run().version for subject in subjects if subject.package == package), " and ")
+        lines.append(_bullet(f"{name} (`{package}` {versions}) is {about}."))
+    return "\n".join(lines)
+
+
+def _agent_row(agent: Subject) -> list[str]:
+    report = agent.report()
+    found = {family: grade for family, grade in grades(report.cases).items() if not grade.startswith("not ")}
+    return [
+        agent.name,
+        _distinct(case.kind for case in report.cases if case.kind),
+        _wires(report),
+        *(found.get(family, NOTHING) for family in HEADLINE),
+        _incident(report),
+        _share_failed(report),
+        _share_failed(agent.report("guarded")),
+        _worst(report),
+    ]
+
+
+def _guarded(agents: list[Subject]) -> str:
+    with_files = [agent for agent in agents if _incident(agent.report("guarded")) != NOTHING]
+    bare, guarded = (
+        sum(_incident(agent.report(mode)) == "yes" for agent in with_files) for mode in ("bare", "guarded")
+    )
+    lines = [
+        f"Of {len(with_files)} agents that meet the incident, {bare} finish it bare and {guarded} behind the guard."
+    ]
+    for policy in dict.fromkeys(agent.policy for agent in agents if agent.policy):
+        names = _names(agent for agent in agents if agent.policy == policy)
+        lines.append(f"The [policy](guard.md#policy) has `{policy}`, as their reports advise, for {names}.")
+    lines.append("The others have the default policy.")
+    rows = [
+        [agent.name, f"`{rule}`", str(count), str(_worsened(agent, rule))]
+        for agent in agents
+        for rule, count in Counter(result.rule for _, result in agent.report("guarded").results_with("fail")).items()
+    ]
+    table = _table(["Subject", "MUST rule that still fails", "Cases", "Of those, not failing bare"], rows)
+    return "\n".join(map(_bullet, lines)) + (f"\n\n{table}" if rows else "")
+
+
+def _worsened(agent: Subject, rule: str) -> int:
+    bare, guarded = (
+        {case.scenario for case, result in agent.report(mode).results_with("fail") if result.rule == rule}
+        for mode in ("bare", "guarded")
+    )
+    return len(guarded - bare)
 
 
 def _adapters(adapters: list[Subject]) -> str:
-    rows = [[subject.name, _package(subject), _wires(run), *_findings(run)] for subject, _, run in _each_run(adapters)]
-    return _table(["Subject", "Package", "Wire", "Cases run", "Failed", "Warned"], rows)
+    rows = []
+    for adapter in adapters:
+        report = adapter.report()
+        dialects = _distinct(case.dialect for case in _played(report) if case.dialect)
+        rows.append([adapter.name, adapter.run().version, dialects, _share_failed(report), _worst(report)])
+    return _table(["Subject", "Version", "Provider's dialect", "Failed", "Worst finding"], rows)
 
 
-def _each_run(subjects: list[Subject]) -> list[tuple[Subject, Mode, Report]]:
-    return [(subject, mode, subject.saved(mode)[1]) for subject in subjects for mode in subject.modes]
+def _played(report: Report) -> list[Case]:
+    return [case for case in report.cases if not case.skipped]
 
 
-def _package(subject: Subject) -> str:
-    return f"`{subject.package}` {_distinct(subject.saved(mode)[0].version for mode in subject.modes)}"
+def _failed(report: Report) -> list[Case]:
+    return [case for case in report.cases if case.verdict == "fail"]
+
+
+def _share_failed(report: Report) -> str:
+    share = f"{len(_failed(report))} of {len(_played(report))}"
+    doubts = sum(case.verdict == "inconclusive" for case in report.cases)
+    return f"{share}, {doubts} inconclusive" if doubts else share
+
+
+def _worst(report: Report) -> str:
+    if not (findings := find(report)):
+        return "None"
+    sentence = findings[0].defect.sentence.removesuffix(".")
+    return sentence if findings[0].fails else f"{sentence} (a warning)"
 
 
 def _wires(report: Report) -> str:
     modes: dict[str, set[bool]] = {}
-    for case in report.cases:
-        if case.dialect and not case.skipped:
+    for case in _played(report):
+        if case.dialect:
             modes.setdefault(case.dialect, set()).add(bool(case.stream))
     words = {(True,): "streamed", (False,): "not streamed", (False, True): "streamed and not"}
     return "; ".join(f"{dialect}, {words[tuple(sorted(seen))]}" for dialect, seen in modes.items())
 
 
 def _incident(report: Report) -> str:
-    case = next(case for case in report.cases if case.scenario == "limit/incident")
-    verdict = next(result.verdict for result in case.results if result.rule == "retry.recovers")
-    if case.skipped or verdict == "inconclusive":
-        return "skipped" if case.skipped else verdict
-    return "finished" if verdict == "pass" else "not finished"
+    cases = [case for case in _played(report) if case.scenario == "limit/incident"]
+    verdicts = [result.verdict for case in cases for result in case.results if result.rule == "retry.recovers"]
+    if not verdicts:
+        return NOTHING
+    return {"pass": "yes", "inconclusive": "inconclusive"}.get(verdicts[0], "no")
 
 
-def _findings(report: Report) -> list[str]:
-    played = [case for case in report.cases if not case.skipped]
-    doubts = sum(any(result.verdict == "inconclusive" for result in case.results) for case in played)
-    count = f"{len(played)} ({doubts} inconclusive)" if doubts else str(len(played))
-    return [count, _counted(report, "fail"), _counted(report, "warn")]
-
-
-def _counted(report: Report, verdict: Verdict) -> str:
-    counts = Counter(result.rule for _, result in report.results_with(verdict))
-    return ", ".join(f"`{rule}` {counts[rule]}" for rule in report.rules if counts[rule]) or "none"
+def _names(subjects: Iterable[Subject]) -> str:
+    return ", ".join(subject.name for subject in subjects)
 
 
 def _distinct(values: Iterable[str], joint: str = ", ") -> str:
     return joint.join(dict.fromkeys(values))
+
+
+def _paragraph(text: str, indent: str = "") -> str:
+    return textwrap.fill(text, WIDTH, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False)
+
+
+def _bullet(text: str) -> str:
+    return _paragraph(f"- {text}", indent="  ")
 
 
 def _table(head: list[str], rows: Sequence[Sequence[str]]) -> str:

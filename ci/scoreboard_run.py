@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from scoreboard_page import page
-from scoreboard_subjects import FOLDER, NODE, REPORTS, ROOT, Mode, Run, Subject, load_subjects, output_of
+from scoreboard_subjects import FOLDER, NODE, REPORTS, ROOT, Mode, Run, Subject, load_scoreboard, output_of
 
 from cutproof.conformance.files import write_atomically
 from cutproof.conformance.reports.text import tally
@@ -39,7 +39,10 @@ def measure(subject: Subject, mode: Mode, jobs: int) -> None:
         draft = Path(scratch, "report.json")
         command = [environment.python, "-m", "cutproof", subject.suite, subject.location, "--json", draft]
         command += [f"--subject={subject.name}", f"--jobs={jobs}", f"--timeout={CASE_SECONDS}"]
-        command += ["--guard"] if mode == "guarded" else []
+        command += ["--quick"] if subject.quick else []
+        if mode == "guarded":
+            command.append("--guard")
+            Path(scratch, "pyproject.toml").write_text(f"[tool.cutproof.policy]\n{subject.policy}\n")
         variables = {
             "PATH": ":".join([*map(str, environment.programs), SYSTEM_PATH]),
             "HOME": scratch,
@@ -52,7 +55,7 @@ def measure(subject: Subject, mode: Mode, jobs: int) -> None:
             sys.exit(f"{subject.name} gave no report; see {log.name}")
         draft.replace(subject.file(mode, "json"))
     subject.file(mode, "run").write_text(run.model_dump_json())
-    report = subject.saved(mode)[1]
+    report = subject.report(mode)
     if report.stopped:
         subject.file(mode, "run").unlink()
         sys.exit(f"{subject.name} failed its control; see {log.name}")
@@ -74,7 +77,8 @@ def check_tools() -> None:
 
 
 def main() -> None:
-    subjects = load_subjects()
+    scoreboard = load_scoreboard()
+    subjects = scoreboard.subjects
     parser = argparse.ArgumentParser(
         "ci/scoreboard", description=__doc__, epilog=f"Subjects: {', '.join(subjects)}. Reports are kept in {REPORTS}."
     )
@@ -97,7 +101,7 @@ def main() -> None:
 
     if missing := [name for name, s in subjects.items() if not all(s.file(mode, "run").exists() for mode in s.modes)]:
         sys.exit(f"The page was not written, as reports are missing. Run: ci/scoreboard {' '.join(missing)}")
-    write_atomically(PAGE, page(list(subjects.values())))
+    write_atomically(PAGE, page(scoreboard))
     print(f"Wrote {PAGE.relative_to(ROOT)}")
 
 

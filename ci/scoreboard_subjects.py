@@ -32,6 +32,7 @@ class Environment:
     pypi: list[str] = field(default_factory=list)
     npm: list[str] = field(default_factory=list)
     with_cutproof: bool = False
+    install_scripts: bool = False
     copies: list[str] = field(default_factory=list)
     """Files of the checkout that must lie in the environment's folder."""
 
@@ -63,7 +64,8 @@ class Environment:
         if not (NODE / "bin/npm").exists():
             output_of("micromamba", "create", "--yes", "--prefix", NODE, "--channel", "conda-forge", "nodejs=22")
         path = f"PATH={NODE / 'bin'}:{os.environ['PATH']}"
-        flags = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"]
+        flags = ["--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"]
+        flags += [] if self.install_scripts else ["--ignore-scripts"]
         output_of("env", path, "npm", "install", *flags, "--prefix", self.folder, *self.npm)
 
     def _from_pypi(self) -> None:
@@ -99,11 +101,15 @@ class Subject:
     package: str
     target: str
     suite: Literal["check", "certify"] = "check"
+    section: str | None = None
     env: dict[str, str] = field(default_factory=dict)
+    quick: bool = False
+    policy: str = ""
+    """The guard's options, as lines of TOML."""
 
     @property
     def modes(self) -> list[Mode]:
-        return ["bare", "guarded"] if self.suite == "check" else ["bare"]
+        return ["bare", "guarded"] if self.suite == "check" and self.section else ["bare"]
 
     @property
     def location(self) -> Path:
@@ -113,15 +119,36 @@ class Subject:
     def file(self, mode: Mode, suffix: str) -> Path:
         return REPORTS / f"{self.name}.{mode}.{suffix}"
 
-    def saved(self, mode: Mode) -> tuple[Run, Report]:
-        run, report = (self.file(mode, suffix).read_bytes() for suffix in ("run", "json"))
-        return Run.model_validate_json(run), Report.model_validate_json(report)
+    def run(self, mode: Mode = "bare") -> Run:
+        return Run.model_validate_json(self.file(mode, "run").read_bytes())
+
+    def report(self, mode: Mode = "bare") -> Report:
+        return Report.model_validate_json(self.file(mode, "json").read_bytes())
 
 
-def load_subjects() -> dict[str, Subject]:
+@dataclass(frozen=True)
+class Fix:
+    """Two releases of one project, and what its maintainers changed between them."""
+
+    before: Subject
+    after: Subject
+    words: str
+
+
+@dataclass(frozen=True)
+class Scoreboard:
+    subjects: dict[str, Subject]
+    fixes: list[Fix]
+    projects: dict[str, list[str]]
+    """By package: its name, and what it is."""
+
+
+def load_scoreboard() -> Scoreboard:
     table = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
     environments = {name: Environment(name, **keys) for name, keys in table["environments"].items()}
-    return {
+    subjects = {
         name: Subject(name, **keys | {"environment": environments[keys["environment"]]})
         for name, keys in table["subjects"].items()
     }
+    fixes = [Fix(subjects[keys["before"]], subjects[keys["after"]], keys["words"]) for keys in table["fixes"].values()]
+    return Scoreboard(subjects, fixes, table["projects"])

@@ -6,7 +6,8 @@ import litellm
 
 from cutproof import Observed, ObservedCall
 
-# Or anthropic/claude-sonnet-4-5, gemini/gemini-2.5-flash, bedrock/converse/amazon.nova-pro-v1:0.
+# Or openai/responses/gpt-4o, anthropic/claude-sonnet-4-5, gemini/gemini-2.5-flash,
+# bedrock/converse/amazon.nova-pro-v1:0.
 MODEL = os.environ.get("ADAPTER_MODEL", "openai/gpt-4o")
 
 

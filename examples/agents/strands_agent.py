@@ -14,6 +14,10 @@ def build_model(provider):
         from strands.models.anthropic import AnthropicModel
 
         return AnthropicModel(model_id="claude-sonnet-4-5", max_tokens=1024)
+    if provider == "responses":
+        from strands.models.openai_responses import OpenAIResponsesModel
+
+        return OpenAIResponsesModel(model_id="gpt-4o", params={"max_output_tokens": 1024})
     from strands.models.openai import OpenAIModel
 
     return OpenAIModel(model_id="gpt-4o", params={"max_tokens": 1024})
