@@ -5,6 +5,7 @@ import os
 import platform
 import re
 import shutil
+import ssl
 import subprocess
 import sys
 import tempfile
@@ -48,6 +49,7 @@ def measure(subject: Subject, mode: Mode, jobs: int) -> None:
             "HOME": scratch,
             "LANG": "C.UTF-8",
             "NODE_COMPILE_CACHE": str(FOLDER / "node-cache"),
+            "SSL_CERT_FILE": str(one_certificate(Path(scratch))),
         }
         subprocess.run([*LOOPBACK_ONLY, *command], cwd=scratch, env=variables | subject.env, stdout=log, stderr=log)
         # A subject's failures are results. A run with no report, or one that stopped at its control, is not.
@@ -60,6 +62,14 @@ def measure(subject: Subject, mode: Mode, jobs: int) -> None:
         subject.file(mode, "run").unlink()
         sys.exit(f"{subject.name} failed its control; see {log.name}")
     print(f"{subject.name}, {mode}: {tally(report.cases)} in {report.seconds:.0f} s", flush=True)
+
+
+def one_certificate(folder: Path) -> Path:
+    """No run uses TLS, yet some subjects parse every trusted certificate for each request."""
+    first = ssl.create_default_context().get_ca_certs(binary_form=True)[0]
+    file = folder / "trusted.pem"
+    file.write_text(ssl.DER_cert_to_PEM_cert(first))
+    return file
 
 
 def machine() -> str:
