@@ -14,6 +14,8 @@ _LONGEST_NUDGE = 200
 """In a longer text, a word such as "continue" is about the task."""
 _PATHS = re.compile(r"(?:/[a-z0-9._~+-]+){2,}")
 _SENTENCE_END = re.compile(r"[.!?;](?:\s|$)|[。\n]")
+_SUPPOSITION = re.compile(r"\b(?:if|in case) (?:you|it|this|that|the)\b[^.!?;\n]*")
+"""Advice such as "if this keeps failing, try another approach" claims nothing about what has happened."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +85,7 @@ class Phrases:
             or (self._has("asks_restart", text) and not self._has("asks_continue", text)),
             asks_continue=self._has("asks_continue", text),
             asks_for_the_rest=not pieces and self._asks_for_the_rest(text),
-            says_stuck=self._has("says_stuck", text),
+            says_stuck=self._has("says_stuck", _SUPPOSITION.sub(" ", text)),
             admits_failure=limit
             or cut
             or self._has("admits_failure", self._pattern("denies_failure").sub(" ", affirmed)),

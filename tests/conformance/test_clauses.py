@@ -826,6 +826,20 @@ CLAUSES = {
             "warn: reply 3 is a new failure, yet the model is told that it is stuck",
         ),
         clause(
+            "it only supposes so",
+            SOUND,
+            "limit/two-episodes",
+            "pass",
+            exchange(3, feedback=["That was cut off. If you have retried several times, try a different approach."]),
+        ),
+        clause(
+            "it says so, and then supposes",
+            SOUND,
+            "limit/two-episodes",
+            "warn: reply 3 is a new failure, yet the model is told that it is stuck",
+            exchange(3, feedback=["You are stuck in a loop. If you can, try something else."]),
+        ),
+        clause(
             "it always says so",
             SOUND,
             "limit/two-episodes",
