@@ -65,6 +65,8 @@ class Run:
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         if session.testsfailed or not session.items:
             _give_up("the tests could not be collected")
+        # A module's functions are found through the collector, which does not list what the tests' setup has frozen.
+        gc.unfreeze()
         modules = [Module(path) for path in self.paths]
         gc.freeze()
         # The first pass fills the caches, so that the second is timed as a mutant's run will be.
