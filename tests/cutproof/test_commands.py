@@ -9,7 +9,7 @@ from cutproof.conformance.agents.rules import RULES
 
 
 def test_the_demo_measures_both_loops(project):
-    outcome = project.run("demo")
+    outcome = project.run("demo", fresh=True)
     rows = {row[0]: row[1:] for row in (re.split(r"\s{2,}", line.strip()) for line in outcome.output.splitlines())}
     size = re.search(r"file of ([\d,]+) bytes", outcome.output)[1]
     assert (outcome.code, rows["turns"], rows["bytes written"]) == (0, ["40", "5"], ["0", size])
@@ -17,8 +17,9 @@ def test_the_demo_measures_both_loops(project):
 
 
 def test_explain(project):
-    assert all(rule in project.run("explain").output for rule in list(RULES)[:2])
-    assert "Remedy" in project.run("explain", "refuse.once").output
+    listed = project.run("explain").output
+    assert all(rule in listed for rule in RULES)
+    assert "Remedy" in project.run("explain", "refuse.once", fresh=True).output
     slip = project.run("explain", "refuse.cutcall")
     assert slip.code == 2 and "refuse.cut-call" in slip.output
 
@@ -27,7 +28,7 @@ def test_a_sweep_saves_a_scenario_that_fails_again(project):
     first = project.run("sweep", "--seed", "7", "agent:careless")
     (saved,) = (project.path / "cutproof-scenarios").rglob("*.yaml")
     assert first.code == 1 and "seed 7" in first.output
-    assert project.run("sweep", "--seed", "7", "--out", "again", "agent:careless").code == 1
+    assert project.run("sweep", "--seed", "7", "--out", "again", "agent:careless", fresh=True).code == 1
     assert (project.path / "again/sweep" / saved.name).read_text() == saved.read_text()
     again = project.check("--scenarios", "cutproof-scenarios", "--scenario", "sweep/*", "agent:careless")
     assert again.code == 1 and f"FAIL {re.search('breaks (.*)[.]', saved.read_text())[1]}" in again.output

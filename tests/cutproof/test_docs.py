@@ -65,7 +65,7 @@ def test_the_readme(project):
     agent, transport = blocks("README.md", "python")
     project.write("agent.py", agent)
     bare, guarded = (shlex.split(line, comments=True)[1:] for line in blocks("README.md", "sh")[1].splitlines()[:2])
-    outcome = project.run(*bare, *SOME)
+    outcome = project.run(*bare, *SOME, fresh=True)
     # Fewer cases are run here than there.
     shown = re.sub(r" \(\d+ cases\)", "", blocks("README.md", "text")[0])
     assert outcome.code == 1 and all(line in outcome.output for line in shown.splitlines())
@@ -128,7 +128,7 @@ def test_the_certify_guide(project):
     project.write("faithful_adapter.py", (ROOT / "examples/adapters/faithful_adapter.py").read_text())
     project.write("adapter.py", ACME + blocks("docs/certify.md", "python")[0])
     project.write("gateway.yaml", blocks("docs/certify.md", "yaml")[0])
-    assert project.run(*shlex.split(blocks("docs/certify.md", "sh")[1])[1:], "--stall", "0.02").code == 0
+    assert project.run(*shlex.split(blocks("docs/certify.md", "sh")[1])[1:], "--stall", "0.02", fresh=True).code == 0
     issued = json.loads((project.path / "acme.json").read_text())
     sample = json.loads((FORMAT_1 / "certificate.json").read_text())
     assert {key: type(issued.get(key)) for key in sample} == {key: type(value) for key, value in sample.items()}

@@ -173,8 +173,8 @@ def test_settings_come_from_pyproject_and_flags_win(project):
 def test_shards_and_jobs_change_no_verdict(project):
     whole = project.check("--jobs", "1", "agent:careless").report
     for number in (1, 2):
-        project.check("--shard", f"{number}/2", "--jobs", "3", "agent:careless", report=f"{number}.json")
-    assert project.run("merge", "2.json", "1.json", "--json", "all.json").code == 1
+        project.check("--shard", f"{number}/2", "--jobs", "3", "agent:careless", report=f"{number}.json", fresh=True)
+    assert project.run("merge", "2.json", "1.json", "--json", "all.json", fresh=True).code == 1
     merged = json.loads((project.path / "all.json").read_text())
     assert verdicts(merged) == verdicts(whole)
     assert merged["findings"] == whole["findings"] and whole["findings"][0]["harm"] == "wrong action"
