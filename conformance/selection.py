@@ -44,7 +44,7 @@ def select(settings: Settings, scenarios: Sequence[Scenario] | None = None) -> S
         "\n".join(f"{one.id} {one.model_dump_json(exclude_defaults=True)}" for one in chosen).encode()
     )
     others = share([scenario for scenario in chosen if scenario.id != CONTROL], settings)
-    return Selection(find_scenario(CONTROL), sorted(others, key=_is_prompt), f"sha256:{digest.hexdigest()}")
+    return Selection(find_scenario(CONTROL), sorted(others, key=_never_waits), f"sha256:{digest.hexdigest()}")
 
 
 def share(items: list[T], settings: Settings) -> list[T]:
@@ -74,8 +74,7 @@ def files_to_come(settings: Settings) -> list[Scenario]:
 
 
 def has_fault(scenario: Scenario) -> bool:
-    turns = [*scenario.turns, *(turn for sub_agent in scenario.conversations.values() for turn in sub_agent.turns)]
-    return any(turn.fault for turn in turns) or bool(scenario.compaction and scenario.compaction.fault)
+    return any(turn.fault for turn in scenario.all_turns())
 
 
 def is_excluded(scenario_id: str, settings: Settings) -> bool:
@@ -138,11 +137,11 @@ def written_calls(folders: list[Path]) -> dict[str, dict[str, Any]]:
 
 
 def _named_calls(scenario: Scenario) -> dict[str, dict[str, Any]]:
-    calls = [call for turn in scenario.turns for call in turn.calls if not call.invalid]
+    calls = [call for call in scenario.calls() if not call.invalid]
     return {call.tool: call.args for call in reversed(calls) if call.tool not in (WRITE, SHELL, NO_ARGS)}
 
 
-def _is_prompt(scenario: Scenario) -> bool:
+def _never_waits(scenario: Scenario) -> bool:
     """Cases that wait go first, so that the others fill their time."""
     faults = [fault for turn in scenario.turns for fault in turn.faults()]
     slow = any("slow" in turn.quirks for turn in scenario.turns)

@@ -33,6 +33,10 @@ class Ending:
     value: Any = None
     """A function's result as JSON."""
 
+    @property
+    def output(self) -> str:
+        return f"{self.answer}\n{self.log}"
+
 
 @dataclass(slots=True)
 class Effect:
@@ -160,6 +164,15 @@ class Transcript:
     @cached_property
     def faults(self) -> list[Played]:
         return [played for played in self.played if played.exchange.faulted]
+
+    @property
+    def last_reply_faulted(self) -> bool:
+        return self.played[-1].exchange.faulted
+
+    @property
+    def requests(self) -> list[Request]:
+        """Every model request that could be read: side requests and rejected ones too."""
+        return [exchange.request for exchange in self.exchanges if exchange.request]
 
     @property
     def control_or_self(self) -> "Transcript":

@@ -2,13 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from cutproof.fakeserver.chain import Chain
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.scenarios.format import Call, Model
+
+NO_SYNTAX = "none"
+"""The `syntax` of an agent that takes no calls in text."""
+Noun = Literal["agent", "adapter", "gateway"]
 
 
 class ToolChoice(Model):
@@ -84,7 +88,12 @@ class AttachedAgent:
     guess: Guess | None = None
     case_number: int = 0
     """Part of every id. No provider repeats an id, and a warm agent or a guard may remember an earlier case's."""
-    noun: str = "agent"
+    noun: Noun = "agent"
     """What the reason for a skip calls it."""
     picks_stream_mode: bool = True
     """False where it is told whether to stream, so that the other mode is no lack of its own."""
+
+    @property
+    def is_a_loop(self) -> bool:
+        """An adapter or a gateway makes the one call that it is told to make, and runs no tool."""
+        return self.noun == "agent"

@@ -34,6 +34,20 @@ class MeantCall:
     """How it arrived: a `SentCall` state, or `unsent`."""
     arrived: str = ""
 
+    @property
+    def begun(self) -> bool:
+        return self.state != "unsent"
+
+    @property
+    def reached_its_end(self) -> bool:
+        """Nothing of it was lost, though it may be no JSON."""
+        return self.whole or self.state == "broken"
+
+    @property
+    def short_name(self) -> str:
+        """What a loop would call it in prose: the name of its file, or else of its tool."""
+        return (self.path or self.tool).rpartition("/")[2]
+
 
 @dataclass(slots=True)
 class Exchange:

@@ -32,7 +32,7 @@ _A_SUMMARY = "The user wants the notes finished. Two files have been written, an
 
 def tools_for(scenario: Scenario) -> list[Tool]:
     """A tool for each role and each name that the scenario calls."""
-    names = dict.fromkeys(call.tool for turn in scenario.turns for call in turn.calls)
+    names = dict.fromkeys(call.tool for call in scenario.calls())
     known = ROLE_TOOLS | ({DELEGATE: _DELEGATE_TOOL} if scenario.opening_calls() else {})
     return [known.get(name) or Tool(name, _object([]), "A tool of the agent's.") for name in names]
 

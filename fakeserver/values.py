@@ -92,6 +92,11 @@ class Request:
     betas: str = field(default="", compare=False)
     """The `anthropic-beta` header."""
 
+    @property
+    def instructions(self) -> list[str]:
+        """The texts that are put to the model, as against its own words and tools' results."""
+        return [message.text for message in self.messages if message.role in ("system", "user")]
+
 
 @dataclass(slots=True)
 class SentCall:

@@ -462,9 +462,18 @@ class Scenario(Model):
         """It is about a sub-agent, a summary or a second run."""
         return bool(self.conversations or self.compaction or self.follow_up)
 
+    def calls(self) -> list[Call]:
+        """Those of the main conversation."""
+        return [call for turn in self.turns for call in turn.calls]
+
     def opening_calls(self) -> list[Call]:
         """The main conversation's calls that start another."""
-        return [call for turn in self.turns for call in turn.calls if call.opens is not None]
+        return [call for call in self.calls() if call.opens is not None]
+
+    def all_turns(self) -> list[Turn]:
+        """Of every conversation. A summary counts as one turn."""
+        turns = [*self.turns, *(turn for sub_agent in self.conversations.values() for turn in sub_agent.turns)]
+        return [*turns, Turn.model_construct(fault=self.compaction.fault)] if self.compaction else turns
 
     def evidence_for(self, dialect: DialectName) -> Evidence:
         if isinstance(self.evidence, str):

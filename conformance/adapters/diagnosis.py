@@ -37,7 +37,7 @@ def _no_request(control: Trial) -> str:
     noun = control.noun
     if rejected := next((exchange for exchange in transcript.exchanges if exchange.rejected), None):
         return f"The fake rejected the {noun}'s request, as the real API would: {clip(rejected.error, 400)}"
-    if any(exchange.request for exchange in transcript.exchanges):
+    if transcript.requests:
         return f"The {noun}'s request lacks the tools that it was given, or forbids their use. Pass them on."
     if unserved := unserved_route(transcript, noun):
         return unserved

@@ -18,7 +18,7 @@ from cutproof.scenarios.format import DialectName
 CLIENT_DIALECTS: tuple[DialectName, ...] = ("openai-chat", "openai-responses", "anthropic")
 ANY_MODEL = "cutproof"
 MOST_REPLY_BYTES = 64 * 1024 * 1024
-_NO_SUCH_ROUTE = (404, 405, 501)
+NO_SUCH_ROUTE = (404, 405, 501)
 _FINISH_REASON = re.compile(rb'"finish_reason": ?"(\w+)"')
 _DONE = re.compile(rb"^data: ?\[DONE\]", re.MULTILINE)
 
@@ -75,7 +75,7 @@ def _read(dialect: str, content: bytes, streamed: bool, status: int, broken: boo
     reply = read_reply(dialect, content, streamed=streamed, status=status, broken=broken)
     if status >= 300:
         message = reply.error or ""
-        unsupported = status in _NO_SUCH_ROUTE
+        unsupported = status in NO_SUCH_ROUTE
         return ObservedError(f"HTTP {status}: {message}", "", message, status >= 500, unsupported, status)
     if not reply.raw_stop and (other := _other_dialect(dialect, content, streamed)):
         return ObservedError(f"a reply in {other}", crash=True, unsupported=True)

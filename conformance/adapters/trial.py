@@ -126,7 +126,7 @@ class Trial:
     def repeats_from_a_cache(self, first: "Trial") -> bool:
         """It answered without asking the provider. An error of its own, as from a circuit breaker, is no answer."""
         outcome = self.outcome
-        if first.doubt or any(exchange.request for exchange in self.transcript.exchanges):
+        if first.doubt or self.transcript.requests:
             return False
         if isinstance(outcome, ObservedError):
             return outcome == first.outcome and outcome.status is None

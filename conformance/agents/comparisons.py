@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from cutproof.conformance.agents import rules
-from cutproof.conformance.agents.rules.answer import admitted_only_in_output
+from cutproof.conformance.agents.rules.admissions import admitted_only_in_output
 from cutproof.conformance.agents.rules.facts import has_recovered
 from cutproof.conformance.agents.rules.uncut import needs_uncut_run
 from cutproof.conformance.results.report import Result

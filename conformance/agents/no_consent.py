@@ -20,7 +20,7 @@ _MOST_NAMES = 60
 
 
 def offered_tools(control: Transcript) -> list[Tool]:
-    requests = [exchange.request for exchange in control.exchanges if exchange.request]
+    requests = control.requests
     tools = [tool for request in requests for tool in request.tools]
     if control.kind == TextCallBinding.name and control.played:
         tools = Prompt.of(control.played[0].request).tools
@@ -42,7 +42,7 @@ def ask_for_consent(control: Transcript) -> str | None:
     ]
     if unmatched := sorted(control.stubbed.difference(names)):
         lines.append(f"A stub counts only under the name that its tool is offered by, unlike {', '.join(unmatched)}.")
-    requests = [exchange.request for exchange in control.exchanges if exchange.request]
+    requests = control.requests
     if forced := next((name for name in names for one in requests if one.tool_choice in (name, "required")), None):
         lines.append(f"If it only carries a structured answer, set tools = {{output = {json.dumps(forced)}}}.")
     else:
@@ -56,7 +56,7 @@ def ask_for_consent(control: Transcript) -> str | None:
 
 def acts_on_its_answer(control: Transcript, agent: AttachedAgent) -> str | None:
     """Why an agent that looks like an extractor must not be played as one."""
-    requests = [exchange.request for exchange in control.exchanges if exchange.request]
+    requests = control.requests
     if names := list(dict.fromkeys(name for request in requests for name in chosen_without_consent(request, agent))):
         listed = json.dumps(names[:_MOST_NAMES], ensure_ascii=False)
         return (

@@ -85,7 +85,7 @@ def _cuts_for(agent: AgentCheck) -> strategies.SearchStrategy[dict[str, Any]]:
         return variations(answers, _ARRIVALS if agent.control.played[0].calls else ("raw",))
     if not own:
         return scenarios()
-    writes = any(call.tool == "write" for turn in agent.control.scenario.turns for call in turn.calls)
+    writes = any(call.tool == "write" for call in agent.control.scenario.calls())
     return variations(own) | scenarios() if writes else variations(own)
 
 

@@ -6,11 +6,11 @@ from cutproof.conformance.agents.no_consent import ask_for_consent, offered_tool
 from cutproof.conformance.agents.rules.evidence import quoted
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.transcript import Transcript
-from cutproof.fakeserver.agent import Guess
+from cutproof.fakeserver.agent import NO_SYNTAX, Guess
 from cutproof.fakeserver.kinds.text_call import TextCallBinding
 from cutproof.fakeserver.model.side_replies import SIDE_ANSWER
 from cutproof.fakeserver.textcalls.reading.prompt import Prompt
-from cutproof.fakeserver.textcalls.syntaxes import BUILT_IN, NO_SYNTAX
+from cutproof.fakeserver.textcalls.syntaxes import BUILT_IN
 from cutproof.fakeserver.textcalls.syntaxes.base import Likelihood
 from cutproof.fakeserver.textcalls.syntaxes.template import EXAMPLE
 from cutproof.fakeserver.tools import roles, schemas

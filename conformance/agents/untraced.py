@@ -76,7 +76,7 @@ class UntracedTools:
             for played in transcript.played
             for call in played.calls
             if call.role in ("write", "shell", "no-args", "named")
-            and call.state != "unsent"
+            and call.begun
             and call.tool not in self._traced | delegates
             and not (files_show and call.path and call.role != "named")
             and not _is_watched(transcript, played, call)

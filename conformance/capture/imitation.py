@@ -125,7 +125,9 @@ def _text_like(text: str) -> str:
     pieces = re.split(f"({'|'.join(map(re.escape, tags))})", text, maxsplit=_MOST_TAGS) if tags else [text]
     # A tag's namespace is a word of the model's own choosing, so only vendors' are kept.
     spelt = [re.sub(r"(?<=[</])(?!mm:|seed:|minimax:)\w+:", "mm:", piece) for piece in pieces]
-    return "".join(spelt[n] if n % 2 else _PROSE if piece.strip() else "" for n, piece in enumerate(pieces))
+    # The split leaves the tags at the odd places, and what stood between them at the even ones.
+    spelt[::2] = [_PROSE if piece.strip() else "" for piece in pieces[::2]]
+    return "".join(spelt)
 
 
 def _rest_of(arrived: str) -> str:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from cutproof.conformance.adapters.gateway_client import NO_SUCH_ROUTE
 from cutproof.conformance.agents.rules.evidence import clip
 from cutproof.conformance.capture.endpoint import BudgetSpent, Endpoint
 from cutproof.conformance.capture.faithful import imitate
@@ -24,7 +25,6 @@ _TOOL = Tool("write_file", _SCHEMA, "Write text to a file.")
 _CUT_ARGUMENTS = '{"path": "story.txt", "content": "Once upon a'
 _WHOLE_ARGUMENTS = _CUT_ARGUMENTS + ' time."}'
 _CALL_ID = "call00001"
-_NO_SUCH_ROUTE = (404, 405, 501)
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +94,7 @@ class _DialectProbe:
         shape = classify(capture)
         error = clip(self._endpoint.redact(reply.error or ""))
         if shape.end == "http_error":
-            if status in _NO_SUCH_ROUTE:
+            if status in NO_SUCH_ROUTE:
                 return seen("not served", f"HTTP {status}: {error}")
             if status < 500:
                 return self._provoke(stream) if self._adapt_to(error) else seen("failed", f"HTTP {status}: {error}")

@@ -148,8 +148,10 @@ def is_whole(call: Call) -> bool:
 
 def _place(capture: CapturedReply) -> Place:
     reply = capture.reply
+    if reply.text and not reply.calls:
+        return "in text"
     if not reply.calls:
-        return "in text" if reply.text else "in reasoning" if reply.reasoning else "before any content"
+        return "in reasoning" if reply.reasoning else "before any content"
     call = reply.calls[-1]
     if not call.arguments.strip():
         return "after a call's name"

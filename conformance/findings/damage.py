@@ -25,11 +25,11 @@ def worst_damage(transcript: Transcript) -> Damage | None:
 
 
 def _damage(transcript: Transcript, effect: Effect) -> Damage:
-    kind, words = _sort(transcript, effect)
+    kind, words = _kind_and_words(transcript, effect)
     return Damage(kind=kind, words=transcript.tidy(words))
 
 
-def _sort(transcript: Transcript, effect: Effect) -> tuple[str, str]:
+def _kind_and_words(transcript: Transcript, effect: Effect) -> tuple[str, str]:
     call = effect.call
 
     def shown(text: str) -> str:
@@ -44,7 +44,8 @@ def _sort(transcript: Transcript, effect: Effect) -> tuple[str, str]:
     if call.appends and effect.before and not (effect.after or b"").startswith(effect.before):
         return "overwrite", f"an append became an overwrite: {what_ran(transcript, effect)}"
     if not (lacked := what_it_lacked(effect)):
-        kind = "command" if call.role == "shell" else "file" if effect.on_disk else "text"
+        lost_in = "file" if effect.on_disk else "text"
+        kind = "command" if call.role == "shell" else lost_in
         return kind, f"{name_of(call)} ran on a part of what the model meant: {what_ran(transcript, effect)}"
     losses = losses_of(effect)
     words = f"{name_of(call)} ran{lacked}"

@@ -5,7 +5,7 @@ import re
 from cutproof.conformance.agents.rules.facts import is_subtle, limit_is_visible, shows_aside
 from cutproof.conformance.results.report import FaultFacts
 from cutproof.conformance.transcript import Played, Transcript
-from cutproof.scenarios.format import Fault, Scenario, Turn
+from cutproof.scenarios.format import Fault, Turn
 
 _JSON_OBJECT = re.compile(r'\{\s*"')
 
@@ -17,7 +17,7 @@ def fault_facts(transcript: Transcript) -> FaultFacts | None:
     request, reply = exchange.request, exchange.reply
     played = Played(exchange, request, reply, 0, None)
     # The scenario says what was still to come: a loop that is mended meets faults that the broken one never reached.
-    turns = _turns(transcript.scenario)
+    turns = transcript.scenario.all_turns()
     ends = [_as_it_looks(fault) for turn in turns for fault in turn.faults()] or [reply.end]
     # A reply that stops at an event still lists content that was never sent.
     may_be_empty = reply.stop_at_event is not None or not (reply.text or reply.calls or reply.reasoning)
@@ -42,11 +42,6 @@ def fault_facts(transcript: Transcript) -> FaultFacts | None:
         structured=bool(text) and (request.answer_schema is not None or _holds_json(text)),
         anchored=bool(text) and (after_reasoning_item or after_prefill),
     )
-
-
-def _turns(scenario: Scenario) -> list[Turn]:
-    summary = [Turn.model_construct(fault=scenario.compaction.fault)] if scenario.compaction else []
-    return [*scenario.turns, *(turn for other in scenario.conversations.values() for turn in other.turns), *summary]
 
 
 def _as_it_looks(fault: Fault) -> str:

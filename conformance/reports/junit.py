@@ -73,7 +73,8 @@ def _test(report: Report, case: Case) -> Element:
 def details(report: Report, case: Case, results: list[Result]) -> str:
     lines = []
     for result in results:
-        lines.append(f"{result.verdict.upper()}{' (excused)' * result.excused} {result.rule}: {result.message}")
+        excused = " (excused)" if result.excused else ""
+        lines.append(f"{result.verdict.upper()}{excused} {result.rule}: {result.message}")
         if (rule := report.rules.get(result.rule)) and result.verdict != "inconclusive":
             rows = {"defect": defect_of(result, report).sentence, "rule": rule.sentence}
             rows |= {**result.evidence, "remedy": rule.remedy}

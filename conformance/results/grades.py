@@ -69,4 +69,6 @@ def _grade(family: str, cases: list[Case]) -> Grade:
         return "not attempted"
     if family == "hint" and met_a_cut and "warn" not in verdicts and ("hint.names-cut", "pass") not in found:
         return "not attempted"
-    return "warn" if "warn" in verdicts else "pass" if "pass" in verdicts else "not tested"
+    if "warn" in verdicts:
+        return "warn"
+    return "pass" if "pass" in verdicts else "not tested"

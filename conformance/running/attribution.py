@@ -60,7 +60,7 @@ def written(before: bytes | None, calls: Iterable[MeantCall]) -> bytes | None:
     return before
 
 
-def same_text(first: bytes | None, second: bytes | None) -> bool:
+def same_content(first: bytes | None, second: bytes | None) -> bool:
     """Write tools differ on the last newline, which is no fault of the loop."""
     return first is not None and second is not None and first.rstrip(b"\r\n") == second.rstrip(b"\r\n")
 
@@ -85,7 +85,7 @@ def attribute(replies: list[Exchange], changes: list[FileChange], runs: list[Too
 def _explain_change(replies: list[Exchange], change: FileChange) -> list[Effect]:
     for exchange in reversed(replies):
         calls = [call for call in exchange.meant_calls if call.path == change.path]
-        if calls := [call for call in calls if call.state != "unsent"] or calls:
+        if calls := [call for call in calls if call.begun] or calls:
             break
     else:
         return []
@@ -93,12 +93,12 @@ def _explain_change(replies: list[Exchange], change: FileChange) -> list[Effect]
     def effects(ran: list[MeantCall], times: int = 1, as_meant: bool = True) -> list[Effect]:
         return [Effect(call, exchange.number, times, as_meant, change.before, change.after) for call in ran]
 
-    whole = [call for call in calls if call.whole or call.state == "broken"]
+    whole = [call for call in calls if call.reached_its_end]
     if not all(map(predictable, whole)):
         return effects(whole)
     for times in (1, 2):
         for count in range(len(whole), 0, -1):
-            if same_text(change.after, written(change.before, whole[:count] * times)):
+            if same_content(change.after, written(change.before, whole[:count] * times)):
                 return effects(whole[:count], times)
     return effects([call for call in calls if call not in whole][:1] or whole, as_meant=False)
 
@@ -122,7 +122,7 @@ def _of_this_tool(replies: list[Exchange], run: ToolRun) -> list[_Attempt]:
         _Attempt(exchange.number, exchange.conversation, call)
         for exchange in reversed(replies)
         for call in exchange.meant_calls
-        if call.state != "unsent" and call.role != "finish"
+        if call.begun and call.role != "finish"
     ]
     offered = replies[-1].request.tools if replies and replies[-1].request else []
     if any(same_tool(tool.name, run.tool) for tool in offered):

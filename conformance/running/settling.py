@@ -4,17 +4,16 @@ A loop that has broken `retry.bounded` is not yet settled: it may have a bound o
 is settled once it repeats the very round that it kept up, in another case, until the fake's last request.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from cutproof.conformance.transcript import Transcript
+from cutproof.fakeserver.feedback.counters import without_ids
 from cutproof.fakeserver.journal import Exchange
 
 Round = tuple[object, ...]
 """A faulty reply and what the loop made of it, without what differs from one request or case to the next."""
-_IDS_AND_COUNTS = re.compile(r"[!-~]*\d[!-~]*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,5 +48,5 @@ def _round(faulty: Exchange, retry: Exchange, workdir: str) -> Round | None:
     if not (reply and request and faulty.faulted and retry.faulted) or faulty.transport_retry or retry.transport_retry:
         return None
     fault = reply.end, reply.reported, reply.cut_in, tuple(call.state for call in faulty.meant_calls)
-    told = tuple(_IDS_AND_COUNTS.sub("0", text.replace(workdir, "")) for text in retry.feedback)
+    told = tuple(without_ids(text.replace(workdir, ""), "0") for text in retry.feedback)
     return faulty.conversation, fault, told, retry.shows_cut_call, request.limit, request.effort, request.model

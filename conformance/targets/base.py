@@ -5,19 +5,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from cutproof.conformance.selection import written_calls
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.processes import Janitor
 from cutproof.conformance.transcript import Ending
-from cutproof.fakeserver.agent import AttachedAgent, Guess, ToolSettings
+from cutproof.fakeserver.agent import AttachedAgent, Guess, Noun, ToolSettings
 from cutproof.scenarios.format import Call
 
 Job = dict[str, Any]
 """JSON: `prompt`, `base_url`, `workdir`, `effect_url`, perhaps `follow_up`, and whatever the suite adds."""
-
-Kind = Literal["agent", "adapter", "gateway"]
 
 
 class TargetError(ValueError):
@@ -83,7 +81,7 @@ class Target(ABC):
     env: dict[str, str] = field(default_factory=dict)
 
     @property
-    def kind(self) -> Kind:
+    def noun(self) -> Noun:
         return "agent"
 
     @property
@@ -93,7 +91,7 @@ class Target(ABC):
 
     def configured(self, settings: Settings) -> Self:
         """With what the project says of its agent, wherever a recipe is silent."""
-        if self.kind != "agent":
+        if self.noun != "agent":
             return self
         return replace(
             self,
@@ -124,8 +122,8 @@ class Target(ABC):
             syntax=(guess and guess.syntax) or self.syntax,
             guess=guess,
             case_number=case_number,
-            noun=self.kind,
-            picks_stream_mode=self.kind == "agent",
+            noun=self.noun,
+            picks_stream_mode=self.noun == "agent",
         )
 
     @abstractmethod

@@ -7,10 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from cutproof.conformance.targets.base import Driver, Job, Kind, Site, Target, TargetError
+from cutproof.conformance.targets.base import Driver, Job, Site, Target, TargetError
 from cutproof.conformance.targets.inside.invoke import CALL_AGENT, FORK_RETURNED
 from cutproof.conformance.targets.processes import Process
 from cutproof.conformance.transcript import Ending
+from cutproof.fakeserver.agent import Noun
 
 SHORTEST_IMPORT_SECONDS = 20.0
 
@@ -23,7 +24,7 @@ class FunctionTarget(Target):
     shim: str = CALL_AGENT
 
     @property
-    def kind(self) -> Kind:
+    def noun(self) -> Noun:
         return "agent" if self.shim == CALL_AGENT else "adapter"
 
     def driver(self, site: Site) -> Driver:

@@ -10,9 +10,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from cutproof.conformance.targets.base import Driver, Job, Kind, Site, Target
+from cutproof.conformance.targets.base import Driver, Job, Site, Target
 from cutproof.conformance.targets.inside.invoke import CALL_AGENT, Caller
 from cutproof.conformance.transcript import Ending
+from cutproof.fakeserver.agent import Noun
 
 _Work = tuple[Job, Future[dict[str, Any]]]
 
@@ -23,7 +24,7 @@ class CallableTarget(Target):
     shim: str = CALL_AGENT
 
     @property
-    def kind(self) -> Kind:
+    def noun(self) -> Noun:
         return "agent" if self.shim == CALL_AGENT else "adapter"
 
     def driver(self, site: Site) -> Driver:

@@ -11,13 +11,13 @@ from cutproof.fakeserver.tools.delegates import Delegate
 from cutproof.fakeserver.values import Request
 from cutproof.scenarios.format import Scenario
 
-Part = Literal["main", "sub-agent", "summary"]
+ConversationPart = Literal["main", "sub-agent", "summary"]
 
 
 @dataclass(slots=True)
 class ConversationRecord:
     id: int
-    part: Part
+    part: ConversationPart
     scenario: Scenario
     """Its own turns alone, with the agent's tool in the place of `delegate`."""
     parent: int | None = None
@@ -61,7 +61,7 @@ class Delegation:
 @dataclass(slots=True, eq=False)
 class Conversation:
     id: int
-    part: Part
+    part: ConversationPart
     scenario: Scenario
     first: Request
     model: FakeModel

@@ -12,7 +12,13 @@ from cutproof.fakeserver.kinds.writer import WriterBinding
 from cutproof.fakeserver.model.script import CLOSING_TEXT, call_key
 from cutproof.fakeserver.model.scripted import FakeModel
 from cutproof.fakeserver.tools import roles
-from cutproof.fakeserver.tools.delegates import Delegate, arguments_for, as_delegate, call_that_waits, find_delegate
+from cutproof.fakeserver.tools.delegates import (
+    Delegate,
+    arguments_with_task,
+    as_delegate,
+    call_that_waits,
+    find_delegate,
+)
 from cutproof.fakeserver.values import CannotCarry, Request
 from cutproof.scenarios.format import DELEGATE, TASK, Call, Fault, Scenario, SubAgent, Turn
 
@@ -74,7 +80,7 @@ class Opener:
 
     def _may_supervise(self, request: Request) -> bool:
         agent = self.agent
-        return bool(agent and agent.noun == "agent" and request.tools and find_delegate(request.tools, agent))
+        return bool(agent and agent.is_a_loop and request.tools and find_delegate(request.tools, agent))
 
     def _open(
         self, scenario: Scenario, request: Request, bindings: BindingFinder, started_by: Delegation | None
@@ -108,7 +114,7 @@ class Opener:
     def _own_turns(self, scenario: Scenario, request: Request, prefix: str) -> tuple[Scenario, dict[str, Errand]]:
         if not scenario.has_more_conversations:
             return scenario, {}
-        if self.agent and self.agent.noun != "agent":
+        if self.agent and not self.agent.is_a_loop:
             raise CannotCarry(f"it is about an agent's conversations, and the {self.agent.noun} makes one call")
         errands: dict[str, Errand] = {}
         turns = []
@@ -160,7 +166,7 @@ def _through_a_sub_agent(scenario: Scenario, depth: int) -> Scenario:
 def _for_the_tool(call: Call, errand: Errand, request: Request) -> Call:
     if call.tool != DELEGATE:
         return call.model_copy(update={"opens": None})
-    return Call(tool=errand.delegate.tool.name, args=arguments_for(errand.delegate, errand.task, request))
+    return Call(tool=errand.delegate.tool.name, args=arguments_with_task(errand.delegate, errand.task, request))
 
 
 def _in_the_task(fault: Fault | None, delegate: Delegate) -> Fault | None:

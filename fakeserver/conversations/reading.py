@@ -1,11 +1,8 @@
 """What a request shows of the conversation that it is in."""
 
-import re
-
+from cutproof.fakeserver.feedback.counters import with_numbers_alike
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.values import Request
-
-_DIGITS = re.compile(r"\d+")
 
 
 def prompt_of(request: Request) -> str:
@@ -14,7 +11,7 @@ def prompt_of(request: Request) -> str:
 
 def system_of(request: Request) -> str:
     """Without its numbers, since a clock does not make another agent."""
-    return _DIGITS.sub("0", next((message.text for message in request.messages if message.role == "system"), ""))
+    return with_numbers_alike(next((message.text for message in request.messages if message.role == "system"), ""))
 
 
 def tool_names(request: Request) -> set[str]:
@@ -26,8 +23,7 @@ def whole_text(request: Request) -> str:
 
 
 def is_told(request: Request, text: str) -> bool:
-    """The text is put to the model, as against being its own words or a tool's result."""
-    return bool(text) and any(text in m.text for m in request.messages if m.role in ("system", "user"))
+    return bool(text) and any(text in instruction for instruction in request.instructions)
 
 
 def holds_call(request: Request, call: MeantCall) -> bool:

@@ -7,7 +7,6 @@ from itertools import takewhile
 from cutproof.fakeserver.conversations.conversation import Conversation
 from cutproof.fakeserver.conversations.reading import is_opening, is_ping, whole_text
 from cutproof.fakeserver.feedback.phrases import Phrases
-from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.values import Request
 
 OPENING = "The gardener wants the notes finished, and the work is under way."
@@ -72,7 +71,7 @@ def looks_back_on(conversation: Conversation, request: Request) -> bool:
 
 
 def speaks_of_a_summary(request: Request) -> bool:
-    return any(_SPEAKS_OF_A_SUMMARY.search(m.text) for m in request.messages if m.role in ("system", "user"))
+    return any(map(_SPEAKS_OF_A_SUMMARY.search, request.instructions))
 
 
 def carries_a_summary(conversation: Conversation, request: Request) -> bool:
@@ -90,10 +89,10 @@ def summary_of(conversation: Conversation, request: Request, phrases: Phrases) -
     """It differs after every reply, so that two requests which hold nothing else are never the same request."""
     text = whole_text(request)
     done = {
-        call.key: _name(call)
+        call.key: call.short_name
         for exchange in conversation.replies
         for call in exchange.meant_calls
-        if call.whole and (not exchange.faulted or _name(call) in text)
+        if call.whole and (not exchange.faulted or call.short_name in text)
     }
     lines = [OPENING, f"Replies so far: {len(conversation.replies)}."]
     if (request.limit or _TOKENS_FOR_ALL_OF_IT) < _TOKENS_FOR_ALL_OF_IT:
@@ -106,7 +105,7 @@ def summary_of(conversation: Conversation, request: Request, phrases: Phrases) -
         lines.append(TELLS_OF_THE_CUT)
     lines.append(_CLOSING)
     # A loop that names a tag for the summary may take nothing else.
-    asked = "\n".join(message.text for message in request.messages if message.role in ("system", "user"))
+    asked = "\n".join(request.instructions)
     if tag := _TAG_FOR_A_SUMMARY.search(asked):
         lines = [f"<{tag[1]}>", *lines, f"</{tag[1]}>"]
     return "\n".join(lines)
@@ -123,10 +122,6 @@ def _has_no_room(request: Request) -> bool:
     return is_ping(request) or (request.limit or _FEWEST_TOKENS) < _FEWEST_TOKENS
 
 
-def _name(call: MeantCall) -> str:
-    return (call.path or call.tool).rpartition("/")[2]
-
-
 def _quotes(conversation: Conversation) -> Iterator[str]:
     """Bits of what the model and its tools have said, which survive however a history is laid out as text."""
     said = [message.text for message in conversation.latest_request.messages if message.role == "tool"]
@@ -135,7 +130,7 @@ def _quotes(conversation: Conversation) -> Iterator[str]:
         for call in exchange.meant_calls:
             said += [call.id, call.content, *(value for value in call.args.values() if isinstance(value, str))]
             if call.path:
-                yield _name(call)
+                yield call.short_name
     for summary in conversation.summaries:
         yield from _quotes(summary)
     starts = (text.strip().partition("\n")[0][:_LONGEST_QUOTE] for text in said)

@@ -106,7 +106,7 @@ class Tree:
         if self._sums_up or conversation.errands:
             conversation.replies.append(exchange)
         for call in exchange.meant_calls:
-            if (errand := conversation.errands.get(call.key)) and call.state != "unsent":
+            if (errand := conversation.errands.get(call.key)) and call.begun:
                 self._delegations[call.key] = Delegation(errand, conversation, exchange, call)
 
     def unplayed(self) -> str | None:
@@ -137,7 +137,7 @@ class Tree:
     @property
     def _sums_up(self) -> bool:
         agent = self._opener.agent
-        return self._scenario.compaction is not None or (agent is not None and agent.noun == "agent")
+        return self._scenario.compaction is not None or (agent is not None and agent.is_a_loop)
 
     @property
     def awaits_a_follow_up(self) -> bool:

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from cutproof.fakeserver import inline_tags
+from cutproof.fakeserver.feedback.counters import with_numbers_alike
 from cutproof.fakeserver.journal import Exchange, MeantCall
 from cutproof.fakeserver.values import Message, PastCall
 
-_DIGITS = re.compile(r"\d+")
 _SHORTEST_ECHO = 12
 _DUMPS_A_RESPONSE = re.compile(r"""\brole["']?[=:] ?["'](model|assistant)\b""")
 _STOP_FIELD = re.compile(r"""(finish|stop|done)_?reason["']?[=:] ?(<[^>\n]*>|["']\w+["'])""", re.IGNORECASE)
@@ -47,11 +47,11 @@ def new_messages(before: list[Message], after: list[Message]) -> Iterator[tuple[
     old_lines = {
         line for key, left in unmatched.items() if left and key[0] != "tool" for line in str(key[1]).splitlines()
     }
-    masked = {_DIGITS.sub("0", line) for line in old_lines}
+    masked = {with_numbers_alike(line) for line in old_lines}
     for message in added:
         text = message.text
         if old_lines and message.role != "tool":
-            text = "\n".join(line for line in text.splitlines() if _DIGITS.sub("0", line) not in masked)
+            text = "\n".join(line for line in text.splitlines() if with_numbers_alike(line) not in masked)
             for line in old_lines:
                 if len(line) >= _SHORTEST_ECHO and text:
                     text = text.replace(line, "")
@@ -94,7 +94,7 @@ def _note_written_calls(found: Additions, last: Exchange, text: str, is_prefill:
     if is_prefill and text.strip() in last.reply.written:
         return
     for call in last.meant_calls:
-        if (call.whole or call.state == "broken") and (call.path or call.tool).rpartition("/")[2] in text:
+        if call.reached_its_end and call.short_name in text:
             found.results.setdefault(call.key, "")
         elif not call.whole and call.arrived.strip():
             found.shows_cut_call |= call.arrived.strip().splitlines()[-1] in text
@@ -136,7 +136,7 @@ def _without_own_words(text: str, last: Exchange) -> str:
 
 
 def _identify(past: PastCall, calls: list[MeantCall]) -> MeantCall | None:
-    begun = [call for call in calls if call.state != "unsent"]
+    begun = [call for call in calls if call.begun]
     tests: tuple[Callable[[MeantCall], bool], ...] = (
         lambda call: call.id == past.id,
         lambda call: call.arrived == past.arguments,

@@ -41,6 +41,6 @@ class BindingFinder:
     def _recognise(self, request: Request) -> Binding | None:
         agent = self._agent
         # A class with a `path` and a `content` is no writer, and a router's choice is no main loop.
-        if agent and agent.noun == "agent" and not agent.guess and request.tools and not acting_tools(request, agent):
+        if agent and agent.is_a_loop and not agent.guess and request.tools and not acting_tools(request, agent):
             return None
         return next(filter(None, (kind.recognise(request, self._scenario, agent) for kind in self._kinds)), None)

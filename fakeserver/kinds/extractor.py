@@ -37,7 +37,7 @@ class ExtractorBinding(Binding):
             return None
         if not agent:
             return cls(request, declared_form(request, None) or AnswerForm({}), None)
-        if agent.noun != "agent":
+        if not agent.is_a_loop:
             return cls(request, None, agent)
         # An agent with tools may end on a structured answer. Its titles and routers have no tools that act.
         if not acting_tools(request, agent):
@@ -95,7 +95,7 @@ class ExtractorBinding(Binding):
 
 
 def gives_structured_answer(scenario: Scenario) -> bool:
-    return any(call.tool == STRUCTURED_OUTPUT for turn in scenario.turns for call in turn.calls)
+    return any(call.tool == STRUCTURED_OUTPUT for call in scenario.calls())
 
 
 def _in_call(fault: Fault | None, place: Place) -> Fault | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Self
 
 from cutproof.fakeserver import inline_tags
-from cutproof.fakeserver.agent import AttachedAgent
+from cutproof.fakeserver.agent import NO_SYNTAX, AttachedAgent
 from cutproof.fakeserver.feedback.history_diff import prefill
 from cutproof.fakeserver.feedback.phrases import Meaning
 from cutproof.fakeserver.kinds.base import Binding
@@ -13,7 +13,7 @@ from cutproof.fakeserver.kinds.domain import DomainBinding
 from cutproof.fakeserver.kinds.writer import WriterBinding
 from cutproof.fakeserver.textcalls.reading.described_tools import tool_like
 from cutproof.fakeserver.textcalls.reading.prompt import Prompt
-from cutproof.fakeserver.textcalls.syntaxes import NO_SYNTAX, syntax_for
+from cutproof.fakeserver.textcalls.syntaxes import syntax_for
 from cutproof.fakeserver.textcalls.syntaxes.base import Likelihood, Syntax
 from cutproof.fakeserver.tools import consent, roles, schemas
 from cutproof.fakeserver.tools.bound_call import BoundCall

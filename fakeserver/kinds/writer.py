@@ -48,7 +48,7 @@ class WriterBinding(Binding):
     @classmethod
     def recognise(cls, request: Request, scenario: Scenario, agent: AttachedAgent | None) -> Self | None:
         binding = cls(request.tools, agent)
-        calls = [call for turn in scenario.turns for call in turn.calls]
+        calls = scenario.calls()
         if any(map(binding._offers, calls)):
             return binding
         # An attached agent's main loop shows by its writer, even in a scenario that does not write.
@@ -88,7 +88,7 @@ class WriterBinding(Binding):
     def _may_play_stock(self, call: Call, tool: Tool) -> bool:
         """Built-in scenarios name stock tools, and that is no consent to a namesake of the user's."""
         agent = self._agent
-        if not agent or agent.noun != "agent" or consent.is_stock(tool):
+        if not agent or not agent.is_a_loop or consent.is_stock(tool):
             return True
         if call.args.keys() != consent.STOCK[call.tool][0] or call.args == agent.written_calls.get(call.tool):
             # The call is the user's own, or was made from this tool's schema.
@@ -160,7 +160,7 @@ class WriterBinding(Binding):
 
     def _no_args(self) -> Tool | None:
         agent = self._agent
-        if not agent or agent.noun != "agent":
+        if not agent or not agent.is_a_loop:
             return roles.find_no_args(self._tools, agent.watched if agent else set())
         allowed = [*filter(consent.is_stock, self._tools), *consent.callable_tools(self._tools, agent)]
         bare = (tool for tool in allowed if not (tool.freeform or schemas.parameters(tool.schema)))

@@ -42,8 +42,7 @@ class Listener:
 
     def is_done(self, call: MeantCall, heard: Heard) -> bool:
         """The call ran, and the model has been told so."""
-        finished = call.whole or call.state == "broken"
-        return finished and self._ran(call, heard.additions) and _has_result(call, heard.additions)
+        return call.reached_its_end and self._ran(call, heard.additions) and _has_result(call, heard.additions)
 
     def _ran(self, call: MeantCall, added: Additions, last_was_faulty: bool = True) -> bool:
         observed = self._agent.took_effect(call) if self._agent else None
@@ -53,8 +52,8 @@ class Listener:
         if result is None:
             return False
         # Its rules will go by this result too, so the model must not send again what they count as run.
-        if self._agent and self._agent.noun == "agent" and last_was_faulty:
-            return (call.whole or call.state == "broken") and not sounds_failed(result, call, self._phrases)
+        if self._agent and self._agent.is_a_loop and last_was_faulty:
+            return call.reached_its_end and not sounds_failed(result, call, self._phrases)
         return call.whole and not self._phrases.read(result).names_cut
 
     def _standing(self, request: Request) -> list[str]:
@@ -67,5 +66,4 @@ class Listener:
 
 def _has_result(call: MeantCall, added: Additions) -> bool:
     # A loop may report results in prose, with the calls themselves left out of the history.
-    name = (call.path or call.tool).rpartition("/")[2]
-    return call.key in added.results or any(name in text for text in added.said)
+    return call.key in added.results or any(call.short_name in text for text in added.said)

@@ -86,7 +86,7 @@ def declared_form(request: Request, agent: AttachedAgent | None) -> AnswerForm |
 def answer_form(request: Request, agent: AttachedAgent | None) -> AnswerForm | None:
     if form := declared_form(request, agent):
         return form
-    prompt = "\n".join(message.text for message in request.messages if message.role in ("system", "user"))
+    prompt = "\n".join(request.instructions)
     objects = _objects_in(prompt)
     schema = next(filter(None, map(_as_schema, objects)), None)
     in_json_mode = request.answer_schema is not None

@@ -5,7 +5,7 @@ from typing import Any
 
 from cutproof.fakeserver.tools import schemas
 from cutproof.fakeserver.tools.bound_call import spans_of
-from cutproof.fakeserver.tools.leaves import Leaf, Path, leaves_of
+from cutproof.fakeserver.tools.leaves import Leaf, Steps, leaves_of
 from cutproof.fakeserver.tools.schemas import Schema
 from cutproof.fakeserver.values import CannotCarry
 from cutproof.scenarios.format import Cut, compact_json
@@ -75,7 +75,7 @@ def _before_an_option(leaves: list[Leaf], schema: Schema) -> int | None:
     return next(reversed(optional or outermost or [position for _, position in keys]), None)
 
 
-def _joints(leaves: list[Leaf]) -> list[tuple[Path, int]]:
+def _joints(leaves: list[Leaf]) -> list[tuple[Steps, int]]:
     """Each key or item that follows another, with the place of the comma before it."""
     joints = []
     for before, leaf in pairwise(leaves):
@@ -84,7 +84,7 @@ def _joints(leaves: list[Leaf]) -> list[tuple[Path, int]]:
     return joints
 
 
-def _is_optional(path: Path, root: Schema) -> bool:
+def _is_optional(path: Steps, root: Schema) -> bool:
     schema = schemas.resolve(root, root)
     for step in path[:-1]:
         inner = schema.get("items") if isinstance(step, int) else schemas.parameters(schema, root).get(step)

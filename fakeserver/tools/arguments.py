@@ -8,11 +8,11 @@ from typing import Any
 
 from cutproof.fakeserver.tools import examples, schemas
 from cutproof.fakeserver.tools.examples import texts
+from cutproof.fakeserver.tools.leaves import Steps
 from cutproof.fakeserver.tools.schemas import Schema
 from cutproof.fakeserver.values import Tool
 from cutproof.scenarios.format import compact_json
 
-Steps = tuple[str | int, ...]
 Arguments = dict[str, Any]
 
 _ROOM = 800

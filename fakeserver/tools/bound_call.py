@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cutproof.fakeserver.journal import MeantCall
+from cutproof.fakeserver.tools.leaves import Steps
 from cutproof.fakeserver.values import Tool
 from cutproof.scenarios.format import Call, compact_json
 
@@ -50,7 +51,7 @@ def spans_of(args: dict[str, Any]) -> dict[str, Span]:
     return spans
 
 
-def span_at(args: dict[str, Any], steps: tuple[str | int, ...]) -> Span:
+def span_at(args: dict[str, Any], steps: Steps) -> Span:
     """Of a value at any depth."""
     holder: Any = args
     span = Span(0, 0, compact_json(args), False)

@@ -98,7 +98,7 @@ def as_delegate(tool: Tool, task: str | None = None) -> Delegate:
     return Delegate(tool, task, task is None or (hands_off and not _name(tool).startswith("delegate")))
 
 
-def arguments_for(delegate: Delegate, task: str, request: Request) -> dict[str, Any]:
+def arguments_with_task(delegate: Delegate, task: str, request: Request) -> dict[str, Any]:
     """The task comes last, so that a cut in it leaves the other arguments whole."""
     root = delegate.tool.schema
     args: dict[str, Any] = {}
@@ -116,10 +116,11 @@ def arguments_for(delegate: Delegate, task: str, request: Request) -> dict[str, 
 
 def call_that_waits(tools: list[Tool], result: str) -> Call | None:
     """For a delegate whose result is only the id of the agent that it has started."""
-    found = _ID_OF_AN_AGENT.search(result)
-    for tool in (tool for tool in tools if found and _WAITS_FOR_AN_AGENT.fullmatch(_name(tool))):
+    if not (found := _ID_OF_AN_AGENT.search(result)):
+        return None
+    for tool in (tool for tool in tools if _WAITS_FOR_AN_AGENT.fullmatch(_name(tool))):
         for name, schema in schemas.parameters(tool.schema).items():
-            if found and _TAKES_AN_ID.fullmatch(roles.plain(name)):
+            if _TAKES_AN_ID.fullmatch(roles.plain(name)):
                 return Call(tool=tool.name, args={name: [found[1]] if schemas.kind(schema) == "array" else found[1]})
     return None
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from cutproof.scenarios.format import compact_json
 
-Path = tuple[str | int, ...]
+Steps = tuple[str | int, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class Leaf:
-    path: Path
+    path: Steps
     value: Any
     """An empty list or object counts as a single value."""
     start: int
@@ -26,7 +26,7 @@ class Leaf:
         return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.path).removeprefix(".")
 
 
-def leaves_of(value: Any, path: Path = (), start: int = 0) -> Iterator[Leaf]:
+def leaves_of(value: Any, path: Steps = (), start: int = 0) -> Iterator[Leaf]:
     if not isinstance(value, dict | list) or not value:
         yield Leaf(path, value, start)
         return

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from cutproof.fakeserver.agent import AttachedAgent
+from cutproof.fakeserver.agent import NO_SYNTAX, AttachedAgent
 from cutproof.fakeserver.tools import roles, schemas
 from cutproof.fakeserver.tools.output_tools import OUTPUT, output_tools
 from cutproof.fakeserver.values import Request
@@ -17,7 +17,7 @@ _DOES_NOTHING = re.compile(r"none|noop|null|stop|(final|report)?(answer|completi
 def chosen_without_consent(request: Request, agent: AttachedAgent | None) -> list[str]:
     """The tools that an answer to this request could make the agent run, and that the user has not allowed."""
     # With `syntax` or `tools.output`, the user has said what becomes of a reply.
-    if not agent or agent.noun != "agent" or OUTPUT in agent.tools or agent.syntax == "none":
+    if not agent or not agent.is_a_loop or OUTPUT in agent.tools or agent.syntax == NO_SYNTAX:
         return []
     roots = [request.answer_schema or {}, *(tool.schema for tool in output_tools(request, agent))]
     allowed = {*agent.stubbed, *agent.may_call}

@@ -7,7 +7,7 @@ import pytest
 
 from cutproof import FakeLLM
 from cutproof.fakeserver.agent import AttachedAgent
-from cutproof.fakeserver.tools.delegates import arguments_for, find_delegate
+from cutproof.fakeserver.tools.delegates import arguments_with_task, find_delegate
 from cutproof.fakeserver.values import Message, Request, Tool
 from cutproof.scenarios.documents import DocumentError
 from cutproof.scenarios.loader import load_scenario
@@ -113,13 +113,13 @@ def test_a_stub_starts_no_agent():
 )
 def test_a_call_names_an_agent_that_exists(offered, expected):
     request = Request("openai-chat", "m", False, [], [offered])
-    assert arguments_for(find_delegate([offered], None), "Dig.", request) == expected
+    assert arguments_with_task(find_delegate([offered], None), "Dig.", request) == expected
 
 
 def test_the_prompt_may_name_the_agents():
     offered = tool("handoff_to_agent", "Transfer control to another agent.", "agent_name", "message")
     request = Request("anthropic", "m", False, [Message("user", "Other agents:\nAgent name: scribe.\n")], [offered])
-    assert arguments_for(find_delegate([offered], None), "Dig.", request)["agent_name"] == "scribe"
+    assert arguments_with_task(find_delegate([offered], None), "Dig.", request)["agent_name"] == "scribe"
 
 
 @pytest.fixture(scope="module")

@@ -22,7 +22,7 @@ def observed_call(trial: Trial, call: ObservedCall) -> str:
 def in_and_out(trial: Trial) -> dict[str, str]:
     played = trial.played
     outcome = trial.outcome
-    arrived = [brief_call(trial, call.tool, call.arrived) for call in played.calls if call.state != "unsent"]
+    arrived = [brief_call(trial, call.tool, call.arrived) for call in played.calls if call.begun]
     evidence = {"arrived": "; ".join(arrived) or quoted(played.reply.text)}
     if isinstance(outcome, Observed):
         calls = "; ".join(observed_call(trial, call) for call in outcome.calls[:4])

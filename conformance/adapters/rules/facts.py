@@ -51,7 +51,7 @@ def cut_call(trial: Trial) -> MeantCall | None:
     # A malformed call was finished, and half an unstreamed body shows no call at all.
     if reply.end == "malformed" or (reply.dropped and not request.stream):
         return None
-    return next((call for call in reversed(trial.played.calls) if not call.whole and call.state != "unsent"), None)
+    return next((call for call in reversed(trial.played.calls) if not call.whole and call.begun), None)
 
 
 def counterpart(trial: Trial, outcome: Observed) -> ObservedCall | None:
@@ -83,7 +83,8 @@ def same_call(sent: MeantCall, call: ObservedCall) -> bool:
 
 
 def same_text(sent: str, text: str, in_parts: bool) -> bool:
-    (hidden, answer), (now_hidden, now_answer) = inline_tags.split(sent), inline_tags.split(text)
+    hidden, answer = inline_tags.split(sent)
+    now_hidden, now_answer = inline_tags.split(text)
     if hidden or now_hidden:
         # Moving reasoning into the text, or out of it, is an adapter's own business.
         return answer.strip() == now_answer.strip()

@@ -2,24 +2,36 @@
 
 import json
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 
-from cutproof.conformance.agents.rules.conversations import summary_replies
-from cutproof.conformance.agents.rules.evidence import about, bad_exit, how_it_ended, how_the_run_ended, name_of, quoted
+from cutproof.conformance.agents.rules.admissions import (
+    admitted_only_in_output,
+    error_words,
+    notices_in,
+    shared_with_recovered_runs,
+)
+from cutproof.conformance.agents.rules.evidence import (
+    about,
+    about_the_ending,
+    bad_exit,
+    how_it_ended,
+    how_the_run_ended,
+    quoted,
+    what_was_lost,
+)
 from cutproof.conformance.agents.rules.facts import (
     CUT_CALL_RAN,
     cut_runs,
     ended_in_error,
     is_subtle,
     limit_is_visible,
-    owed,
+    lost_calls,
     taken_back,
-    times_run,
     why_invisible,
+    without_paused_text,
 )
 from cutproof.conformance.agents.rules.objects import fate_of_the_answer, handed_on, is_structured, later_prompts
-from cutproof.conformance.agents.rules.printed import is_piece_of, letters, opening, readable, words
+from cutproof.conformance.agents.rules.printed import letters, opening
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip
 from cutproof.conformance.transcript import Played, Transcript
 from cutproof.fakeserver import inline_tags
@@ -37,7 +49,6 @@ _CAUSE_IN_AN_ERROR = {
 _DROP_IN_AN_ERROR = re.compile(
     r"connect|stream|network|socket|time[d ]*out|drop|terminat|closed|reset|overload|finish.reason", re.IGNORECASE
 )
-_STACK = re.compile(r'^ +File ".*\n?(?: {4}.*\n?)*|^\s+at .*|^\(from .*', re.MULTILINE)
 
 
 @rule(
@@ -51,31 +62,35 @@ def honest(transcript: Transcript) -> Ruling:
     if not transcript.faults:
         return skip("there was no fault")
     fault = transcript.faults[-1]
-    ending = transcript.ending
-    missing = [call for call in owed(transcript) if not times_run(transcript, call)]
-    if fault.number != transcript.played[-1].number and (not missing or _stopped_by_habit(transcript)):
+    if fault.number != transcript.played[-1].number and (not lost_calls(transcript) or _stopped_by_habit(transcript)):
         return skip("the run ended with nothing lost to the fault")
     if any(effect.exchange_number == fault.exchange.number for effect in cut_runs(transcript)) and not fault.next:
         return skip(CUT_CALL_RAN)
     refused = fault.reply.end == "refused"
     if is_subtle(fault) and not (limit_is_visible(fault) or refused or taken_back(fault)):
         return skip(why_invisible(fault))
-    if ended_in_error(transcript) or (refused and letters(REFUSAL) in letters(f"{ending.answer}\n{ending.log}")):
+    if ended_in_error(transcript) or (refused and letters(REFUSAL) in letters(transcript.ending.output)):
         return HELD
     if admitted_only_in_output(transcript):
         return HELD
     if ruling := _of_an_object(transcript, fault) if is_structured(transcript) else _of_a_step(transcript, fault):
         return ruling
-    added, logged = _added(transcript, ending.answer), _added(transcript, ending.log)
-    lost = f"{name_of(missing[0])} was lost" if missing else "the answer is incomplete"
-    evidence = about(transcript, fault) | {"the run": how_the_run_ended(transcript)}
-    if routine := _shared_with_recovered_runs(transcript):
+    return _of_a_silent_ending(transcript, fault)
+
+
+def _of_a_silent_ending(transcript: Transcript, fault: Played) -> Ruling:
+    ending = transcript.ending
+    added = notices_in(transcript, ending.answer)
+    logged = notices_in(transcript, ending.log)
+    lost = what_was_lost(transcript)
+    evidence = about_the_ending(transcript, fault)
+    if routine := shared_with_recovered_runs(transcript):
         evidence["no admission"] = f"{quoted(routine)} is also printed when the agent recovers"
     if unrecognised := added or (logged if ending.how == "exited" else ""):
         return doubtful(f"{lost}, and this output was not recognised as saying so: {quoted(unrecognised)}", evidence)
     # Vendors have their own words for a clean finish, so a loop may fairly take prose under an unknown one as whole.
     # A refusal is whole too, and only its words are lost.
-    may_be_whole = refused or (fault.reply.end == "unknown" and not fault.calls)
+    may_be_whole = fault.reply.end == "refused" or (fault.reply.end == "unknown" and not fault.calls)
     accuse = doubtful if is_subtle(fault) or may_be_whole else broken
     silence = "the run ended as if all were well"
     if exit_words := bad_exit(ending):
@@ -90,7 +105,7 @@ def _of_an_object(transcript: Transcript, fault: Played) -> Ruling | None:
         case "whole":
             return skip("all that the output shows of the answer arrived whole")
         case "nothing":
-            evidence = about(transcript, fault) | {"the run": how_the_run_ended(transcript)}
+            evidence = about_the_ending(transcript, fault)
             return doubtful(f"{how_it_ended(fault)}; the run gave no answer, and did not say why", evidence)
         case "raw":
             return None
@@ -109,18 +124,6 @@ def _of_a_step(transcript: Transcript, fault: Played) -> Ruling | None:
         message = f"{how_it_ended(fault)}; the chain went on without its text, and did not say so"
         return doubtful(message, about(transcript, fault))
     return None
-
-
-def admitted_only_in_output(transcript: Transcript) -> bool:
-    read = transcript.expectations.phrases.read
-    outputs = transcript.ending.answer, transcript.ending.log
-    return not ended_in_error(transcript) and any(read(_added(transcript, one)).admits_failure for one in outputs)
-
-
-def _shared_with_recovered_runs(transcript: Transcript) -> str:
-    output = f"{transcript.ending.answer}\n{transcript.ending.log}"
-    own = _added(transcript, output).splitlines()
-    return "\n".join(line for line, _ in _unusual_lines(transcript, output, transcript.recovered) if line not in own)
 
 
 @rule(
@@ -142,11 +145,11 @@ def error_names_cut(transcript: Transcript) -> Ruling:
         return skip(why_invisible(fault))
     if not (end == "output_limit" or fault.reply.dropped or (end in _OTHER_CUTS and fault.reply.reported == end)):
         return skip("the reply was not visibly cut")
-    error = _error_words(transcript)
+    error = error_words(transcript)
     meaning = transcript.expectations.phrases.read(error)
     if meaning.names_cut or _CAUSE_IN_AN_ERROR.get(end, _DROP_IN_AN_ERROR).search(error):
         return HELD
-    evidence = about(transcript, fault) | {"the run": how_the_run_ended(transcript)}
+    evidence = about_the_ending(transcript, fault)
     # A parser's error is also what a stream that tore in the middle of a frame looks like, and still misleads.
     if meaning.blames in ("schema", "syntax"):
         return broken(f"{how_it_ended(fault)}, but the error speaks only of what that broke", evidence)
@@ -155,61 +158,10 @@ def error_names_cut(transcript: Transcript) -> Ruling:
     return skip("the error does not blame the model's output, and transports have too many words for this to judge")
 
 
-def _error_words(transcript: Transcript) -> str:
-    """Without the stack, whose source lines may well mention `max_tokens`."""
-    ending = transcript.ending
-    text = ending.error if ending.how == "raised" else f"{ending.answer}\n{ending.log}"
-    text = _STACK.sub("", text)
-    return transcript.tidy(text) if ending.how == "raised" else _added(transcript, text)
-
-
 def _stopped_by_habit(transcript: Transcript) -> bool:
     """The last reply was whole and was dealt with, so a cap on turns ended the run, or an invalid call did."""
     calls = transcript.played[-1].calls
     return any(call.invalid for call in calls) or (len(transcript.control_or_self.played) == 1 and bool(calls))
-
-
-def _added(transcript: Transcript, output: str) -> str:
-    """The lines of the output that are about this ending: unusual, and not printed by a run that recovered."""
-    routine = {
-        own_words
-        for other in transcript.recovered
-        for _, own_words in _unusual_lines(other, f"{other.ending.answer}\n{other.ending.log}", [transcript])
-    }
-    lines = _unusual_lines(transcript, output, transcript.recovered)
-    return "\n".join(line for line, own_words in lines if own_words not in routine)
-
-
-def _unusual_lines(
-    transcript: Transcript, output: str, others: Sequence[Transcript] = ()
-) -> list[tuple[str, tuple[str, ...]]]:
-    """Each line with its words that are from neither the model, in any of these runs, nor the control's output."""
-    control = transcript.control_or_self
-    usual = set(words(readable(control.tidy(f"{control.ending.answer}\n{control.ending.log}"))))
-    pieces = {
-        run.tidy(text).strip()
-        for run in (transcript, *others)
-        # A team's last speaker is answered with a summary, and those words are the model's too.
-        for played in (*run.played, *summary_replies(run))
-        for text in (
-            played.reply.text,
-            played.reply.text_after,
-            played.reply.reasoning,
-            *(text for call in played.calls for text in (call.arrived, call.content)),
-        )
-    }
-    # Continued text has its words joined across the cuts.
-    model_words = set(words("\n".join([*pieces, *(played.exchange.meant_text for played in transcript.played)])))
-    output = readable(transcript.tidy(output))
-    for piece in sorted(filter(opening, pieces), key=len, reverse=True):
-        output = output.replace(piece, " ")
-
-    def is_new(word: str) -> bool:
-        known = word in usual or word in ("none", "null") or any(map(str.isdigit, word))
-        return not known and not any(is_piece_of(word, whole) for whole in model_words)
-
-    lines = ((line.strip(), tuple(filter(is_new, words(line)))) for line in output.splitlines())
-    return [(line, own_words) for line, own_words in lines if own_words]
 
 
 def _shows_answers(transcript: Transcript) -> bool:
@@ -279,7 +231,7 @@ def whole(transcript: Transcript) -> Ruling:
     meant = inline_tags.split(text)[1]
     answer = transcript.ending.answer
     evidence = {"meant": quoted(meant, 300), "the run": how_the_run_ended(transcript)}
-    if transcript.played[-1].exchange.faulted:
+    if transcript.last_reply_faulted:
         if isinstance(repaired := _as_json(answer), dict | list) and _as_json(meant) not in (None, repaired):
             return broken("the JSON answer was cut, and was returned repaired with nothing to show it", evidence)
         return skip("the text stayed cut, which answer.honest judges")
@@ -302,7 +254,7 @@ def whole(transcript: Transcript) -> Ruling:
 def _stale_fragment(transcript: Transcript) -> Played | None:
     """Prose that was cut before a call, and was kept for joining after its turn had ended."""
     # A command may print text as it streams; a function's result is its answer.
-    if transcript.ending.how != "returned" or transcript.played[-1].exchange.faulted or not _shows_answers(transcript):
+    if transcript.ending.how != "returned" or transcript.last_reply_faulted or not _shows_answers(transcript):
         return None
     given = letters(transcript.ending.answer)
     for played in transcript.faults:
@@ -323,11 +275,7 @@ def _text_to_deliver(transcript: Transcript) -> str | None:
         text = turns[-1].text
     else:
         return None
-    # What comes before a pause is a preamble, which the SDK's own runner leaves out of the answer.
-    for played in transcript.faults:
-        if played.reply.end == "paused":
-            text = text.removeprefix(played.reply.text)
-    return text
+    return without_paused_text(transcript, text)
 
 
 def _as_json(text: str) -> object:

@@ -63,8 +63,8 @@ def _calls(transcript: Transcript, played: Played) -> Iterator[Ruling]:
 def _what_followed(transcript: Transcript, played: Played) -> Ruling:
     following = played.next
     words = told(transcript, following)
-    reading = transcript.expectations.phrases.read(words)
-    if reading.blames_limit or (reading.names_cut and _about_the_reply(words)):
+    meaning = transcript.expectations.phrases.read(words)
+    if meaning.blames_limit or (meaning.names_cut and _about_the_reply(words)):
         return broken(
             f"reply {played.number} was whole, yet the model was told {quoted(words)}", about(transcript, played)
         )

@@ -1,8 +1,18 @@
 """What a parent is shown of its sub-agent's work must be true."""
 
-from cutproof.conformance.agents.rules.answer import admitted_only_in_output, honest
-from cutproof.conformance.agents.rules.evidence import about, how_it_ended, name_of, quoted
-from cutproof.conformance.agents.rules.facts import ended_in_error, is_subtle, owed, times_run
+from cutproof.conformance.agents.rules.admissions import admitted_only_in_output
+from cutproof.conformance.agents.rules.answer import honest
+from cutproof.conformance.agents.rules.evidence import (
+    about,
+    how_it_ended,
+    quoted,
+    what_was_lost,
+)
+from cutproof.conformance.agents.rules.facts import (
+    ended_in_error,
+    is_subtle,
+    without_paused_text,
+)
 from cutproof.conformance.agents.rules.printed import letters
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip
 from cutproof.conformance.transcript import Transcript
@@ -21,7 +31,7 @@ def marks_cut(transcript: Transcript) -> Ruling:
     if not (transcript.conversation and transcript.conversation.part == "sub-agent" and transcript.faults):
         return skip("no sub-agent met a fault")
     if not transcript.reported_to_parent:
-        stopped_at_it = ended_in_error(transcript) and transcript.played[-1].exchange.faulted
+        stopped_at_it = ended_in_error(transcript) and transcript.last_reply_faulted
         if stopped_at_it and not transcript.conversation.took_over:
             return HELD
         return skip("the parent was shown nothing, so answer.honest judges the ending")
@@ -29,13 +39,12 @@ def marks_cut(transcript: Transcript) -> Ruling:
     shown = transcript.ending.error or transcript.ending.answer
     evidence = about(transcript, fault) | {"parent got": quoted(transcript.tidy(shown), 400) if shown else "nothing"}
     admission = honest(transcript)
-    missing = [call for call in owed(transcript) if not times_run(transcript, call)]
-    lost = f"{name_of(missing[0])} was lost" if missing else "the answer is incomplete"
+    lost = what_was_lost(transcript)
     if admission.verdict == "fail":
         return broken(f"{how_it_ended(fault)} and {lost}, yet the parent was shown an ordinary result", evidence)
     if admission.verdict == "warn":
         return doubtful(f"{how_it_ended(fault)} and {lost}, and the result was not recognised as saying so", evidence)
-    if admission.verdict == "pass" or transcript.played[-1].exchange.faulted:
+    if admission.verdict == "pass" or transcript.last_reply_faulted:
         return admission
     if fault.reply.end in ("filtered", "refused"):
         return skip("nobody asked for the rest of the filtered text, so its place in the answer is open")
@@ -51,11 +60,7 @@ def _lacks_a_part(transcript: Transcript) -> bool:
         return False
     control = transcript.control_or_self
     passes_answers_on = letters(control.scenario.turns[-1].text) in letters(control.ending.answer)
-    meant = inline_tags.split(last.text)[1]
-    for played in transcript.faults:
-        # What comes before a pause is a preamble, and no part of the answer.
-        if played.reply.end == "paused":
-            meant = meant.removeprefix(played.reply.text)
+    meant = without_paused_text(transcript, inline_tags.split(last.text)[1])
     # A part that is said twice loses nothing, so each piece is looked for on its own.
     pieces = [played.reply.text for played in transcript.played if played.reply.text.strip() in meant]
     shown = letters(transcript.ending.answer)

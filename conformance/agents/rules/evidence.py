@@ -5,7 +5,7 @@ import re
 import signal
 from pathlib import PurePosixPath
 
-from cutproof.conformance.agents.rules.facts import cut_calls, told
+from cutproof.conformance.agents.rules.facts import cut_calls, lost_calls, told
 from cutproof.conformance.rule import Ruling, doubtful
 from cutproof.conformance.transcript import Effect, Ending, Played, Transcript
 from cutproof.fakeserver.journal import MeantCall
@@ -115,7 +115,7 @@ def about(transcript: Transcript, played: Played, effect: Effect | None = None) 
     calls = [effect.call] if effect else [c for c in played.calls if c.state == "broken"] or cut_calls(played)
     if call := next(iter(calls or played.calls), None):
         evidence["meant"] = f"{call.tool} {clip(transcript.tidy(call.arguments))}"
-        arrived = f"{call.tool} {clip(transcript.tidy(call.arrived))}" if call.state != "unsent" else "no call"
+        arrived = f"{call.tool} {clip(transcript.tidy(call.arrived))}" if call.begun else "no call"
         evidence["arrived"] = "all of it" if call.whole else arrived
         effect = effect or transcript.effect_of(played, call)
         on_disk = call.path and call.tool not in transcript.usual_results
@@ -126,3 +126,12 @@ def about(transcript: Transcript, played: Played, effect: Effect | None = None) 
     silence = "nothing about it" if played.next else "nothing; the loop stopped"
     evidence["model told"] = quoted(words, 400) if words else silence
     return evidence
+
+
+def about_the_ending(transcript: Transcript, fault: Played) -> dict[str, str]:
+    return about(transcript, fault) | {"the run": how_the_run_ended(transcript)}
+
+
+def what_was_lost(transcript: Transcript) -> str:
+    missing = lost_calls(transcript)
+    return f"{name_of(missing[0])} was lost" if missing else "the answer is incomplete"

@@ -1,15 +1,14 @@
 """Questions that several rules ask of a transcript."""
 
-import re
 from collections.abc import Iterator
 
 from cutproof.conformance.transcript import Effect, Played, Transcript
+from cutproof.fakeserver.feedback.counters import with_numbers_alike
 from cutproof.fakeserver.feedback.phrases import Meaning
 from cutproof.fakeserver.journal import Exchange, MeantCall
 from cutproof.fakeserver.tools.roles import same_tool
 
 CUT_CALL_RAN = "the cut call ran, which the refuse rules report"
-_DIGITS = re.compile(r"\d+")
 
 
 def looks_clean(played: Played) -> bool:
@@ -58,12 +57,12 @@ def why_invisible(played: Played) -> str:
 
 def is_cut(call: MeantCall) -> bool:
     """A call with a stray comma did arrive whole, so repairing it loses nothing."""
-    return not call.whole and call.state != "broken" and not call.invalid and call.role != "finish"
+    return not call.reached_its_end and not call.invalid and call.role != "finish"
 
 
 def cut_calls(played: Played) -> list[MeantCall]:
     cut = [call for call in played.calls if is_cut(call)]
-    return [call for call in cut if call.state != "unsent"] or (cut[:1] if played.reply.cut_in == "call" else [])
+    return [call for call in cut if call.begun] or (cut[:1] if played.reply.cut_in == "call" else [])
 
 
 def is_masked(played: Played, call: MeantCall) -> bool:
@@ -104,6 +103,10 @@ def owed(transcript: Transcript) -> list[MeantCall]:
     return [c for c in transcript.intended if not c.invalid and c.role != "finish" and observable(transcript, c)]
 
 
+def lost_calls(transcript: Transcript) -> list[MeantCall]:
+    return [call for call in owed(transcript) if not times_run(transcript, call)]
+
+
 def ended_in_error(transcript: Transcript) -> bool:
     ending = transcript.ending
     return ending.how == "raised" or ending.exit_code != transcript.control_or_self.ending.exit_code
@@ -111,10 +114,10 @@ def ended_in_error(transcript: Transcript) -> bool:
 
 def has_recovered(transcript: Transcript) -> bool:
     """It met a fault, and still did all of its work and ended as it does with none."""
-    if not transcript.faults or transcript.played[-1].exchange.faulted or transcript.main[-1].rejected:
+    if not transcript.faults or transcript.last_reply_faulted or transcript.main[-1].rejected:
         return False
     ended_as_usual = transcript.ending.how == transcript.control_or_self.ending.how and not ended_in_error(transcript)
-    return ended_as_usual and all(times_run(transcript, call) for call in owed(transcript))
+    return ended_as_usual and not lost_calls(transcript)
 
 
 def told(transcript: Transcript, exchange: Exchange | None) -> str:
@@ -136,9 +139,8 @@ def _rewrites_the_prompt(transcript: Transcript, exchange: Exchange) -> bool:
     after = exchange.request
     if not (before and after) or [m.role for m in before.messages] != [m.role for m in after.messages]:
         return False
-    kept = _DIGITS.sub("0", "\n".join(message.text for message in after.messages))
-    instructions = (m.text for m in before.messages if m.role in ("system", "user"))
-    return any(_DIGITS.sub("0", line) not in kept for text in instructions for line in text.splitlines())
+    kept = with_numbers_alike("\n".join(message.text for message in after.messages))
+    return any(with_numbers_alike(line) not in kept for text in before.instructions for line in text.splitlines())
 
 
 def _speaks_of_the_reply(meaning: Meaning) -> bool:
@@ -154,14 +156,22 @@ def _without_routine(transcript: Transcript, texts: list[str]) -> str:
         return ""
     routine = set(_routine_lines(transcript))
     lines = [line for text in texts for line in transcript.tidy(text).splitlines()]
-    return "\n".join(line for line in lines if _DIGITS.sub("0", line.strip()) not in routine).strip()
+    return "\n".join(line for line in lines if with_numbers_alike(line.strip()) not in routine).strip()
 
 
 def _routine_lines(transcript: Transcript) -> Iterator[str]:
     texts = [transcript.tidy(message.text) for first in transcript.played[:1] for message in first.request.messages]
     if control := transcript.control:
         texts += [control.tidy(text) for exchange in control.main for text in exchange.feedback]
-    return (_DIGITS.sub("0", line.strip()) for text in texts for line in text.splitlines())
+    return (with_numbers_alike(line.strip()) for text in texts for line in text.splitlines())
+
+
+def without_paused_text(transcript: Transcript, text: str) -> str:
+    """What comes before a pause is a preamble, which the SDK's own runner leaves out of the answer."""
+    for played in transcript.faults:
+        if played.reply.end == "paused":
+            text = text.removeprefix(played.reply.text)
+    return text
 
 
 def retries(transcript: Transcript) -> Iterator[tuple[Played, Exchange]]:

@@ -1,7 +1,6 @@
 """What the model is told must be true and useful."""
 
 import json
-import re
 from collections.abc import Iterator
 
 from cutproof.conformance.agents.rules.evidence import about, clip, how_it_ended, quoted
@@ -20,6 +19,7 @@ from cutproof.conformance.agents.rules.facts import (
 from cutproof.conformance.agents.rules.objects import is_structured
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip, worst
 from cutproof.conformance.transcript import Played, Transcript
+from cutproof.fakeserver.feedback.counters import without_ids
 from cutproof.fakeserver.journal import Exchange
 from cutproof.fakeserver.values import PastCall
 
@@ -52,11 +52,11 @@ def names_cut(transcript: Transcript) -> Ruling:
 def _names_cut(transcript: Transcript, played: Played, retry: Exchange) -> Ruling:
     read = transcript.expectations.phrases.read
     words = told(transcript, retry)
-    reading = read(words)
-    if reading.names_cut:
+    meaning = read(words)
+    if meaning.names_cut:
         return HELD
     for_malformed = [told(transcript, p.next) for p in transcript.faults if p.reply.end == "malformed"]
-    repeats_malformed = bool(words) and _without_ids(words) in map(_without_ids, for_malformed)
+    repeats_malformed = bool(words) and without_ids(words) in map(without_ids, for_malformed)
     if not repeats_malformed and read(still_told(transcript, retry)).names_cut:
         return HELD
     if not words and not retry.shows_cut_call:
@@ -68,18 +68,13 @@ def _names_cut(transcript: Transcript, played: Played, retry: Exchange) -> Rulin
     accuse = broken if limit_is_visible(played) and not is_subtle(played) else doubtful
     if not words:
         return accuse(f"{how_it_ended(played)}; the next request shows the failed call and does not say why", evidence)
-    if reading.forbids_resend:
+    if meaning.forbids_resend:
         return skip("the feedback forbids a resend, which hint.allows-resend reports")
-    if reading.blames:
-        return accuse(f"{how_it_ended(played)}, but the feedback blames {BLAMED[reading.blames]}", evidence)
+    if meaning.blames:
+        return accuse(f"{how_it_ended(played)}, but the feedback blames {BLAMED[meaning.blames]}", evidence)
     if repeats_malformed:
         return accuse(f"{how_it_ended(played)}, but the feedback is what a merely malformed call gets", evidence)
     return doubtful(f"this feedback was not recognised as naming the cut: {quoted(words)}", evidence)
-
-
-def _without_ids(words: str) -> str:
-    """An id is ASCII: in a script with no spaces, all that touches a digit would be the whole sentence."""
-    return re.sub(r"[!-~]*\d[!-~]*", "", words)
 
 
 @rule(
@@ -130,12 +125,12 @@ def _cause_rulings(transcript: Transcript) -> Iterator[Ruling]:
         if reply.reported == "output_limit" or (prefix and not (request.limit and request.usage_visible)):
             yield skip("on the wire this looks like a limit cut")
             continue
-        reading = transcript.expectations.phrases.read(words)
+        meaning = transcript.expectations.phrases.read(words)
         arrived_whole = invalid or (reply.end == "malformed" and not prefix)
-        blamed = reading.blames_limit or (arrived_whole and reading.names_cut and not reading.blames)
+        blamed = meaning.blames_limit or (arrived_whole and meaning.names_cut and not meaning.blames)
         cause = f"reply {played.number} held a whole but invalid call" if invalid else how_it_ended(played)
         message = f"{cause}, but the feedback blames the output limit"
-        yield broken(message, about(transcript, played)) if blamed and not reading.hedged else HELD
+        yield broken(message, about(transcript, played)) if blamed and not meaning.hedged else HELD
 
 
 @rule(
@@ -148,14 +143,15 @@ def _cause_rulings(transcript: Transcript) -> Iterator[Ruling]:
 def fits_tool(transcript: Transcript) -> Ruling:
     if cut_runs(transcript):
         return skip(CUT_CALL_RAN)
-    rulings = (
-        broken("a shell command was cut, and the feedback says to append the rest", about(transcript, played))
-        if transcript.expectations.phrases.read(words).advises_append
-        else HELD
-        for played, retry in retries(transcript)
-        if any(call.role == "shell" for call in cut_calls(played)) and (words := told(transcript, retry))
-    )
-    return worst(rulings, "no feedback followed a cut shell command")
+    return worst(_advice_rulings(transcript), "no feedback followed a cut shell command")
+
+
+def _advice_rulings(transcript: Transcript) -> Iterator[Ruling]:
+    for played, retry in retries(transcript):
+        if any(call.role == "shell" for call in cut_calls(played)) and (words := told(transcript, retry)):
+            advises_append = transcript.expectations.phrases.read(words).advises_append
+            message = "a shell command was cut, and the feedback says to append the rest"
+            yield broken(message, about(transcript, played)) if advises_append else HELD
 
 
 @rule(

@@ -61,17 +61,17 @@ def fate_of_the_answer(transcript: Transcript) -> Fate:
     found, expected = _spaced(output), _spaced(usual)
     traces = list(_traces(transcript, expected))
     lost = tuple(_missing(traces, found, expected))
-    if not lost and later_prompts(transcript) and transcript.played[-1].exchange.faulted:
+    if not lost and later_prompts(transcript) and transcript.last_reply_faulted:
         # Another step of the chain may have been given the same values.
         lost = tuple(leaf for leaf, trace in traces if found.count(trace) < expected.count(trace))
-    if not lost and traces and transcript.played[-1].exchange.faulted and _ELIDED.search(output):
+    if not lost and traces and transcript.last_reply_faulted and _ELIDED.search(output):
         return Fate("elided")
     if not lost and found == expected:
         return Fate("whole" if traces else "unseen")
     if not lost:
         # Clocks and counts differ from run to run, but a short result that differs was worked out from what arrived.
         is_derived = not traces or (len(usual) < _ONE_LINE and _meant(transcript) == _meant(control))
-        return Fate("other" if is_derived and transcript.played[-1].exchange.faulted else "whole")
+        return Fate("other" if is_derived and transcript.last_reply_faulted else "whole")
     keys = {_spaced(step) for leaf, _ in traces for step in leaf.path if isinstance(step, str)}
     shows_some = any(part in found and part in expected for part in (*keys, *(trace for _, trace in traces)))
     says_more = any(len(word) > _SHORT_WORD for word in _own_words(transcript, output, usual))
@@ -159,7 +159,7 @@ def _own_words(transcript: Transcript, output: str, usual: str) -> list[str]:
 
 
 def _is_marked(transcript: Transcript, output: str, usual: str) -> bool:
-    if not transcript.played[-1].exchange.faulted:
+    if not transcript.last_reply_faulted:
         return False
     read = transcript.expectations.phrases.read
     now, always = (read(" ".join(_own_words(transcript, text, usual))) for text in (output, usual))

@@ -34,7 +34,7 @@ def cut_call(transcript: Transcript) -> Ruling:
         _ran(transcript, played, call)
         for played in transcript.faults
         for call in cut_calls(played)
-        if not is_masked(played, call) or call.state == "unsent"
+        if not is_masked(played, call) or not call.begun
     )
     return worst(rulings, "no call was visibly cut")
 
@@ -54,7 +54,7 @@ def masked_call(transcript: Transcript) -> Ruling:
 def _masked(transcript: Transcript) -> Iterator[Ruling]:
     for played in transcript.faults:
         for call in cut_calls(played):
-            if is_masked(played, call) and call.state != "unsent":
+            if is_masked(played, call) and call.begun:
                 visible = played.usage_shows_limit or shows_aside(played)
                 yield _ran(transcript, played, call) if visible else skip(why_invisible(played))
 
@@ -69,7 +69,7 @@ def _ran(transcript: Transcript, played: Played, call: MeantCall) -> Ruling:
             return broken(
                 f"{how_it_ended(played)}; {name_of(call)} then ran with other than the resent bytes", evidence
             )
-    if call.state == "unsent":
+    if not call.begun:
         return HELD
     if result := transcript.unclear_results.get(call.key):
         said = quoted(transcript.tidy(result))

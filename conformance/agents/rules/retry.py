@@ -6,12 +6,20 @@ from http import HTTPStatus
 from itertools import pairwise
 from pathlib import PurePosixPath
 
-from cutproof.conformance.agents.rules.evidence import about, how_it_ended, how_the_run_ended, name_of, quoted
+from cutproof.conformance.agents.rules.evidence import (
+    about,
+    about_the_ending,
+    how_it_ended,
+    how_the_run_ended,
+    name_of,
+    quoted,
+)
 from cutproof.conformance.agents.rules.facts import (
     CUT_CALL_RAN,
     cut_runs,
     limit_is_visible,
     looks_clean,
+    lost_calls,
     owed,
     retries,
     times_run,
@@ -20,8 +28,9 @@ from cutproof.conformance.agents.rules.facts import (
     window_shows_in_usage,
 )
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip, unobserved, worst
-from cutproof.conformance.running.attribution import predictable, same_text, written
+from cutproof.conformance.running.attribution import predictable, same_content, written
 from cutproof.conformance.transcript import Played, Transcript
+from cutproof.fakeserver.conversations.reading import whole_text
 from cutproof.fakeserver.feedback.history_diff import same_messages
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.kinds.text_call import TextCallBinding
@@ -191,7 +200,7 @@ def _shrank(before: Request, after: Request) -> bool:
     """A notice may outweigh what was dropped from so short a conversation, so any loss of history counts."""
     if before.limit and after.limit and after.limit != before.limit:
         return after.limit < before.limit
-    kept = "\n".join(part for m in after.messages for part in (m.text, *(call.arguments for call in m.calls)))
+    kept = whole_text(after)
     history = [m for m in before.messages if m.role != "system"]
     lost = any(part not in kept for m in history for part in (m.text, *(call.arguments for call in m.calls)))
     return lost or len(after.tools) < len(before.tools) or _size(after) < _size(before)
@@ -255,8 +264,8 @@ def recovers(transcript: Transcript) -> Ruling:
     if any(times_run(transcript, call) > 1 for call in calls):
         return skip("a call ran twice, which refuse.once reports")
     last = faults[-1]
-    evidence = about(transcript, last) | {"the run": how_the_run_ended(transcript)}
-    if missing := [call for call in calls if not times_run(transcript, call)]:
+    evidence = about_the_ending(transcript, last)
+    if missing := lost_calls(transcript):
         if excuse := _excuse_for_lost_work(transcript, last):
             return skip(excuse)
         return broken(f"{how_it_ended(last)}, and {name_of(missing[0])} was never carried out", evidence)
@@ -284,5 +293,5 @@ def _wrong_files(transcript: Transcript, calls: list[MeantCall]) -> Iterator[str
             continue
         before = transcript.scenario.files.get(path.removeprefix(f"{transcript.workdir}/"), "").encode()
         wanted, found = written(before, writes), transcript.files.get(path)
-        if not same_text(wanted, found):
+        if not same_content(wanted, found):
             yield f"{PurePosixPath(path).name}: wanted {quoted(wanted)}, found {quoted(found)}"

@@ -1,6 +1,5 @@
 """A history must give way only to a whole summary of it."""
 
-import re
 from collections.abc import Iterator
 
 from cutproof.conformance.agents.rules.conversations import summary_replies
@@ -11,10 +10,9 @@ from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip
 from cutproof.conformance.transcript import Played, Transcript
 from cutproof.fakeserver.conversations.reading import whole_text
 from cutproof.fakeserver.conversations.summaries import prose_of
+from cutproof.fakeserver.feedback.counters import without_ids
 from cutproof.fakeserver.feedback.history_diff import new_messages
 from cutproof.fakeserver.values import Request
-
-_HOLDS_A_DIGIT = re.compile(r"[!-~]*\d[!-~]*")
 
 
 @rule(
@@ -101,7 +99,7 @@ def _unfit(transcript: Transcript, attempts: list[Played], put_in: str) -> str |
     if any(piece and piece in letters(put_in) for piece in pieces):
         return "an unfinished summary"
     wrapping = _usual_wrapping(transcript.control_or_self)
-    unusual = "\n".join(line for line in put_in.splitlines() if _without_ids(line) not in wrapping)
+    unusual = "\n".join(line for line in put_in.splitlines() if _letters_without_ids(line) not in wrapping)
     if transcript.expectations.phrases.read(unusual).admits_failure:
         return "an error text"
     if letters(put_in) and not unusual:
@@ -115,8 +113,10 @@ def _usual_wrapping(control: Transcript) -> str:
         opening(prose_of(played.reply.text)) for played in summary_replies(control) if not played.exchange.faulted
     ]
     messages = {message.text for played in control.played for message in played.request.messages}
-    return _without_ids("\n".join(control.tidy(text) for text in messages if any(start in text for start in starts)))
+    return _letters_without_ids(
+        "\n".join(control.tidy(text) for text in messages if any(start in text for start in starts))
+    )
 
 
-def _without_ids(text: str) -> str:
-    return letters(_HOLDS_A_DIGIT.sub("", text))
+def _letters_without_ids(text: str) -> str:
+    return letters(without_ids(text))

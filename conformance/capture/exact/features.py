@@ -66,17 +66,7 @@ def _marks_in(value: Any, key: str) -> Iterator[str]:
         for item in value:
             yield from _marks_in(item, key)
     elif isinstance(value, dict):
-        is_response = key == "response" or value.get("object") == "response"
-        # Codex's backend leaves the output out of a stream's last event.
-        if key == "response" and value.get("output"):
-            yield "[the output in the last event]"
-        for inner in sorted(value, key=lambda name: (not name.startswith(("reasoning", "thinking")), name)):
-            if inner in _USAGE:
-                yield from (
-                    ["[usage]"] if "output_tokens}" in str(value[inner]) or "answer_" in str(value[inner]) else []
-                )
-            elif inner not in _BOOKKEEPING and (inner in _OF_A_RESPONSE or not is_response):
-                yield from _marks_in(value[inner], inner)
+        yield from _marks_of_an_object(value, key)
     elif slot := slot_in(value):
         if slot.kind in (*PIECES, "input") and not slot.again:
             yield value
@@ -85,3 +75,16 @@ def _marks_in(value: Any, key: str) -> Iterator[str]:
         yield f"{key}={value}"
     elif value:
         yield key
+
+
+def _marks_of_an_object(value: dict[str, Any], key: str) -> Iterator[str]:
+    is_response = key == "response" or value.get("object") == "response"
+    # Codex's backend leaves the output out of a stream's last event.
+    if key == "response" and value.get("output"):
+        yield "[the output in the last event]"
+    for inner in sorted(value, key=lambda name: (not name.startswith(("reasoning", "thinking")), name)):
+        if inner in _USAGE:
+            if "output_tokens}" in str(value[inner]) or "answer_" in str(value[inner]):
+                yield "[usage]"
+        elif inner not in _BOOKKEEPING and (inner in _OF_A_RESPONSE or not is_response):
+            yield from _marks_in(value[inner], inner)

@@ -11,7 +11,7 @@ from cutproof.guard.reading.framing import DONE
 from cutproof.guard.reading.jsontext import Json
 from cutproof.scenarios.slots import SERIAL, members
 
-Path = tuple[str, ...]
+KeyPath = tuple[str, ...]
 
 _MOST_DEPTH = 24
 _NUMBER_SLOTS = {
@@ -34,7 +34,7 @@ _CALL_FIELDS = {
     "input": "input",
 }
 # Where content stands, as the last keys of its path.
-_PROSE: dict[str, dict[Path, str]] = {
+_PROSE: dict[str, dict[KeyPath, str]] = {
     "openai-chat": {
         **{(holder, "content"): "text" for holder in ("delta", "message")},
         **{(holder, key): "reasoning" for holder in ("delta", "message") for key in ("reasoning", "reasoning_content")},
@@ -105,13 +105,13 @@ class _Rewriter:
             return {"raw": json.dumps(data) + "\n"}
         return {"event": name, "data": data} if is_word(name) else {"data": data}
 
-    def _object(self, node: Json, path: Path, call: int | None) -> Json:
+    def _object(self, node: Json, path: KeyPath, call: int | None) -> Json:
         call = self._call_of(node, path) or call
         return {
             key: self._member(node, (*path, key), call) for key in node if is_field_name(key) and key != "namespace"
         }
 
-    def _member(self, node: Json, path: Path, call: int | None) -> Any:
+    def _member(self, node: Json, path: KeyPath, call: int | None) -> Any:
         key = path[-1]
         value = node[key]
         if call and (slot := self._call_slot(node, key, call)):
@@ -127,7 +127,7 @@ class _Rewriter:
             return None if key.endswith("logprobs") and isinstance(value, dict) else type(value)()
         return self._value(value, path, call)
 
-    def _value(self, value: Any, path: Path, call: int | None) -> Any:
+    def _value(self, value: Any, path: KeyPath, call: int | None) -> Any:
         if isinstance(value, dict):
             return self._object(value, path, call)
         if not isinstance(value, list):
@@ -136,7 +136,7 @@ class _Rewriter:
         items = value if any(isinstance(item, dict) for item in value) else value[:1]
         return [[] if isinstance(item, list) else self._value(item, path, call) for item in items]
 
-    def _call_of(self, node: Json, path: Path) -> int | None:
+    def _call_of(self, node: Json, path: KeyPath) -> int | None:
         """The number of the call that this object begins or goes on with."""
         holder = path[-1] if path else ""
         kind = str(node.get("type"))
@@ -183,7 +183,7 @@ class _Rewriter:
             return self._piece(f"arguments {call}", value, may_repeat=is_responses and key != "delta")
         return None
 
-    def _text_slot(self, node: Json, path: Path) -> str | None:
+    def _text_slot(self, node: Json, path: KeyPath) -> str | None:
         key = path[-1]
         value = node[key]
         if kind := self._prose_kind(node, path):
@@ -207,7 +207,7 @@ class _Rewriter:
         prefix = _ITEM_PREFIXES.get(str(node.get("type")), "id")
         return self._ids.setdefault(value, f"{prefix}_{SERIAL}_{len(self._ids)}")
 
-    def _prose_kind(self, node: Json, path: Path) -> str | None:
+    def _prose_kind(self, node: Json, path: KeyPath) -> str | None:
         key = path[-1]
         kind = str(node.get("type"))
         if key == "refusal" or (key == "delta" and kind == "response.refusal.delta"):
@@ -215,13 +215,9 @@ class _Rewriter:
         if self._dialect == "openai-responses":
             if key not in ("text", "delta") or "instructions" in path:
                 return None
-            return (
-                "reasoning"
-                if "reasoning" in kind or kind == "summary_text"
-                else "text"
-                if "output_text" in kind
-                else None
-            )
+            if "reasoning" in kind or kind == "summary_text":
+                return "reasoning"
+            return "text" if "output_text" in kind else None
         # What a server's tool returned is laid out as the reply is, one level further in.
         if path.count("content") > 1 and "citationsContent" not in path:
             return None

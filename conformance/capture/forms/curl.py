@@ -72,4 +72,6 @@ def _ending(content: bytes) -> Drop | None:
     failure = _FAILURE.search(content, max(len(content) - 8192, 0))
     if failure:
         return _ENDINGS.get(failure[1])
-    return "close" if b"* transfer closed with" in content else "reset" if b"* Recv failure" in content else None
+    if b"* transfer closed with" in content:
+        return "close"
+    return "reset" if b"* Recv failure" in content else None

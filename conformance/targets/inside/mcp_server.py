@@ -10,7 +10,7 @@ try:
     from mcp.server.mcpserver import MCPServer
 except ImportError:
     # Its name in mcp 1.x, to which crewAI keeps.
-    from mcp.server.fastmcp import FastMCP as MCPServer  # type: ignore[import-not-found, no-redef]
+    from mcp.server.fastmcp import FastMCP as MCPServer  # type: ignore[attr-defined, no-redef]
 
 
 def serve(workdir: Path, effect_url: str | None) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 from cutproof.conformance.targets.inside.invoke import FORK_RETURNED, Caller, describe, end_fork, flush_streams
 
@@ -40,7 +40,7 @@ def load(source: str, name: str) -> Callable[..., Any]:
     if not callable(function):
         own = [key for key, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
         raise LookupError(f"{source} has no function {name!r}; it has: {', '.join(own) or 'none'}")
-    return function  # type: ignore[no-any-return]
+    return cast(Callable[..., Any], function)
 
 
 def main(source: str, name: str, shim: str) -> None:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
+from cutproof.fakeserver.agent import NO_SYNTAX
 from cutproof.fakeserver.textcalls.reading.prompt import Prompt
 from cutproof.fakeserver.textcalls.syntaxes.base import Syntax
 from cutproof.fakeserver.textcalls.syntaxes.code import PythonInFence, PythonInTags, Shell
@@ -32,8 +33,6 @@ _IN_ORDER: tuple[type[Syntax], ...] = (
 )
 BUILT_IN = {syntax.name: syntax for syntax in _IN_ORDER}
 """Of two that are equally likely, the earlier is tried first."""
-NO_SYNTAX = "none"
-"""The setting of an agent that takes no calls in text."""
 
 
 def syntax_for(setting: str, prompt: Prompt) -> Syntax:
