@@ -33,7 +33,7 @@ def import_(
     ] = None,
     exact: Annotated[bool, typer.Option("--exact", help="Keep the wire events even if they add nothing.")] = False,
 ) -> None:
-    """Turn a captured reply into a scenario of the same shape, with none of its content."""
+    """Turn a captured reply into a scenario. It keeps the reply's shape, and none of its content."""
     from cutproof.conformance.capture.importing import import_file
     from cutproof.conformance.capture.reading import CaptureError
     from cutproof.conformance.files import write_atomically
@@ -87,7 +87,7 @@ def probe(
 ) -> None:
     """Learn how a live endpoint signals a cut. It sends a few real requests, which may cost money.
 
-    Exit 0: a cut was seen, however it was signalled. Exit 2: none was.
+    Exit 0: a cut was seen, whether or not the endpoint reported it. Exit 2: none was seen.
     """
     from cutproof.cli.reporting import running
     from cutproof.conformance.capture import probing

@@ -22,7 +22,7 @@ def certify(
     ] = None,
     **flags: Any,
 ) -> None:
-    """Check that a cut stays visible through a provider adapter or a gateway.
+    """Check that an adapter or a gateway keeps a cut visible.
 
     Exit 0: no failure. Exit 1: a failure. Exit 2: bad usage, or something could not be judged.
     """

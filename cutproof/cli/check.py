@@ -13,7 +13,7 @@ commands = typer.Typer()
 
 @commands.command()
 def demo() -> None:
-    """Watch one oversized file defeat a naive loop and not a guarded one. No key, no network."""
+    """Watch a cut reply defeat a naive loop, but not a guarded one. It needs no key and no network."""
     from cutproof.cli.reporting import running
     from cutproof.conformance.demo.incident import show
     from cutproof.conformance.reports.terminal import new_console
@@ -45,10 +45,12 @@ def check(
 @commands.command()
 @options.with_flags
 def merge(
-    reports: Annotated[list[Path], typer.Argument(metavar="REPORT.json...", show_default=False)],
+    reports: Annotated[
+        list[Path], typer.Argument(metavar="REPORT", help="A file that --json wrote.", show_default=False)
+    ],
     **flags: Any,
 ) -> None:
-    """Join JSON reports: the shards of one run, or several agents in one grid."""
+    """Join JSON reports. They may be the shards of one run, or runs of several agents."""
     from cutproof.cli.reporting import finish
     from cutproof.conformance.reports.writing import check_outputs
     from cutproof.conformance.results import merging
@@ -63,7 +65,11 @@ def merge(
 
 
 @commands.command()
-def explain(name: Annotated[str | None, typer.Argument(metavar="[RULE]", show_default=False)] = None) -> None:
+def explain(
+    name: Annotated[
+        str | None, typer.Argument(metavar="RULE", help="An id, such as refuse.cut-call.", show_default=False)
+    ] = None,
+) -> None:
     """Print a rule and its remedy, or list the rules."""
     from textwrap import fill
 
@@ -98,7 +104,7 @@ def mcp(
         str | None, typer.Option(envvar="CUTPROOF_EFFECT_URL", metavar="URL", help="Where runs are reported.")
     ] = None,
 ) -> None:
-    """Offer the stock tools over MCP (stdio), to an agent that has no writer of its own."""
+    """Offer the stock tools over MCP. This stdio server is for an agent that has no file writer of its own."""
     try:
         from cutproof.conformance.targets.inside.mcp_server import serve
     except ImportError:

@@ -35,7 +35,7 @@ def _switch(text: str) -> Any:
 def guard(
     command: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[-- COMMAND...]", help="A program to run behind the guard.", show_default=False),
+        typer.Argument(metavar="-- COMMAND", help="A program to run behind the guard.", show_default=False),
     ] = None,
     upstream: Annotated[str | None, _option("URL", "The provider, such as https://api.openai.com.")] = None,
     port: Annotated[int | None, _option("N", "0 picks a free port. Default: 8787.", min=0, max=65535)] = None,
@@ -49,13 +49,15 @@ def guard(
     ] = None,
     observe: Annotated[bool | None, _switch("Change nothing, and report what the guard would have done.")] = None,
     on_cut: Annotated[
-        str | None, _option("continue|fail|off", "What to do about a cut call. Default: continue.")
+        str | None,
+        _option("continue|fail|off", "On a cut call: ask again, end in an error, or drop it. Default: continue."),
     ] = None,
     on_text_cut: Annotated[
-        str | None, _option("pass|continue|fail", "By default, text is continued if the request has tools.")
+        str | None,
+        _option("pass|continue|fail", "On cut text. Default: as --on-cut, or pass if the request has no tools."),
     ] = None,
     on_filter: Annotated[
-        str | None, _option("fail|pass", "For a filtered reply that may call tools. Default: fail.")
+        str | None, _option("fail|pass", "On a filtered reply, if the request has tools. Default: fail.")
     ] = None,
     accept_stops: Annotated[
         list[str] | None, _option("VALUE", "An unknown stop value that means a finished reply. Repeatable.")
@@ -63,10 +65,14 @@ def guard(
     max_retries: Annotated[
         int | None, _option("N", "Failed replies in a row to ask for again, 0 to 10. Default: 2.")
     ] = None,
-    boost: Annotated[float | None, _option("FACTOR", "Raise the output limit after each cut.")] = None,
+    boost: Annotated[float | None, _option("FACTOR", "Multiply the output limit by this after each cut.")] = None,
     max_limit: Annotated[int | None, _option("TOKENS", "Never boost the limit past this.")] = None,
-    catalogue: Annotated[Path | None, _option("FILE", "Models' limits, as JSON in LiteLLM's form.")] = None,
-    hint: Annotated[list[str] | None, _option("TOOL=TEXT", "Advice for a cut call to a tool. Repeatable.")] = None,
+    catalogue: Annotated[
+        Path | None, _option("FILE", "Models' output limits, as in the LiteLLM library's model_cost.")
+    ] = None,
+    hint: Annotated[
+        list[str] | None, _option("TOOL=TEXT", "What to advise the model when a call to TOOL is cut. Repeatable.")
+    ] = None,
     usage_shows_cut: Annotated[bool | None, _switch("Count usage at the limit as a cut. On by default.")] = None,
     buffer: Annotated[bool | None, _switch("Hold text too until the reply is judged.")] = None,
     backoff: Annotated[
@@ -87,7 +93,10 @@ def guard(
     log_format: Annotated[str | None, _option("text|json", "With json, one object a line. Default: text.")] = None,
     log_file: Annotated[Path | None, _option("FILE", "Add the log to a file, in place of standard error.")] = None,
 ) -> None:
-    """Run the guard as a proxy in front of a provider, or run a program behind it."""
+    """Run the guard as a proxy.
+
+    With -- COMMAND, it guards one run of that program. With only --upstream, it serves until it is stopped.
+    """
     policy = _policy(
         config,
         observe=observe,

@@ -43,7 +43,7 @@ _RUNNING = (*_SUITES, "sweep")
 _FLAGS = (
     _Flag("--scenario", list[str], "GLOB", _SUITES, "Run only the matching ids. Repeatable."),
     _Flag("--exclude", list[str], "GLOB", _SUITES, "Leave out the matching ids. Repeatable."),
-    _Flag("--quick/--no-quick", bool, None, _SUITES, "Run at most 25 cases, chosen to find the most."),
+    _Flag("--quick/--no-quick", bool, None, _SUITES, "Run at most 25 cases, those likeliest to find a defect."),
     _Flag("--scenarios", list[Path], "DIR", _SUITES, "Add the scenario files in a folder."),
     _Flag("--guard/--no-guard", bool, None, ("check", "sweep"), "Put the target behind the guard."),
     _Flag(
@@ -51,7 +51,7 @@ _FLAGS = (
         list[str],
         "NAME=VALUE",
         _CHECK,
-        "A max_tokens, temperature or reasoning_effort to find in requests.",
+        "Require this max_tokens, temperature or reasoning_effort in requests. Repeatable.",
     ),
     _Flag("--json", Path, "FILE", _REPORTING, "Write the full report as JSON."),
     _Flag("--junit", Path, "FILE", _REPORTING, "Write JUnit XML."),
@@ -63,11 +63,11 @@ _FLAGS = (
     _Flag("--baseline", Path, "FILE", _SUITES, "Excuse the failures that this file lists."),
     _Flag("--update-baseline", bool, None, _SUITES, "Make the baseline match this run."),
     _Flag("--strict/--no-strict", bool, None, _RUNNING, "Fail on warnings."),
-    _Flag("--jobs", int, "N", _SUITES, "Cases at a time. Default: one a core, more while cases wait."),
+    _Flag("--jobs", int, "N", _SUITES, "Cases at a time. Default: one per core, more while cases wait."),
     _Flag("--shard", str, "K/N", _SUITES, "Run part K of N. `cutproof merge` joins the reports."),
     _Flag("--timeout", float, "SECONDS", _RUNNING, "The time that a case may take. Default: 60."),
     _Flag("--stall", float, "SECONDS", _SUITES, "How long a stalled stream stays open. Default: 2."),
-    _Flag("--max-requests", int, "N", _CHECK, "Failing requests allowed in a row. Default: 12."),
+    _Flag("--max-requests", int, "N", _CHECK, "How often a loop may ask under endless cuts. Default: 12."),
     _Flag("--allow-network", bool, None, _RUNNING, "Let the target reach other hosts."),
 )
 

@@ -23,7 +23,7 @@ def say(text: str, *, err: bool = False) -> None:
 
 @commands.command("list")
 def list_scenarios(
-    globs: Annotated[list[str] | None, typer.Argument(metavar="[GLOB]...", help="Only these ids.")] = None,
+    globs: Annotated[list[str] | None, typer.Argument(metavar="GLOB", help="List only the matching ids.")] = None,
     folders: Folders = None,
 ) -> None:
     """List the scenarios."""
@@ -39,7 +39,7 @@ def list_scenarios(
 
 @commands.command()
 def show(
-    name: Annotated[str, typer.Argument(metavar="ID_OR_FILE")],
+    name: Annotated[str, typer.Argument(metavar="ID_OR_FILE", help="A scenario, such as limit/mid-string.")],
     dialect: Annotated[
         str | None, typer.Option(metavar="NAME", help="Default: openai-chat, or the scenario's own.")
     ] = None,
@@ -84,8 +84,10 @@ def show(
 
 
 @commands.command()
-def lint(paths: Annotated[list[Path], typer.Argument(metavar="FILE_OR_DIR...")]) -> None:
-    """List every slip in scenario files."""
+def lint(
+    paths: Annotated[list[Path], typer.Argument(metavar="FILE_OR_DIR", help="A scenario file, or a folder of them.")],
+) -> None:
+    """List every mistake in scenario files."""
     from cutproof.fakeserver.preview import why_unplayable
     from cutproof.scenarios.documents import DocumentError
     from cutproof.scenarios.loader import load_scenario, scenario_files

@@ -22,7 +22,7 @@ def serve(
     stall: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="How long a stall lasts.")] = 2.0,
     folders: Folders = None,
 ) -> None:
-    """Serve the fake provider, in every dialect, until it is stopped."""
+    """Serve the fake provider. It answers in every dialect, until it is stopped."""
     from cutproof.fakeserver.serving.fake_llm import FakeLLM
     from cutproof.scenarios.documents import DocumentError
     from cutproof.scenarios.loader import find_scenario

@@ -23,7 +23,10 @@ def sweep(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where a failure is saved.")] = Path("cutproof-scenarios"),
     **flags: Any,
 ) -> None:
-    """Search cut points, chunk sizes and endings for a failure, and save the smallest as a scenario."""
+    """Search for a cut that makes an agent fail.
+
+    It varies cut points, chunk sizes and endings, and saves the smallest failure as a scenario.
+    """
     try:
         from cutproof.conformance.agents.sweep import Search
     except ImportError:
