@@ -81,3 +81,7 @@ def rule(
 def rules_of(*families: str) -> dict[str, Rule[Any]]:
     """The rules whose ids begin with these words, family by family, each family in the order of its source."""
     return {one.id: one for family in families for one in _REGISTRY.values() if one.id.startswith(f"{family}.")}
+
+
+def texts_of(rules: dict[str, Rule[Any]]) -> dict[str, RuleText]:
+    return {one.id: one.text for one in rules.values()}

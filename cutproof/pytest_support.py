@@ -23,6 +23,7 @@ from cutproof.conformance.results.baseline import load_baseline
 from cutproof.conformance.results.merging import merge
 from cutproof.conformance.results.report import Case, Report
 from cutproof.conformance.results.untested import no_fault_judged
+from cutproof.conformance.rule import texts_of
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.running.warm import WarmCache
 from cutproof.conformance.selection import (
@@ -169,7 +170,7 @@ class CaseFixture:
         if not cases:
             is_place = isinstance(self.scenario, QuickPlace)
             pytest.skip(_NO_MORE if is_place else f"no case of {self.scenario.id} is made for this agent")
-        rules = {rule.id: rule.text for rule in RULES.values()}
+        rules = texts_of(RULES)
         stopped = [one.stopped for one in agents if one.stopped]
         report = Report(
             cases=cases, rules=rules, guard=settings.guard, policy=settings.policy_in_words, stopped=stopped

@@ -15,11 +15,11 @@ from cutproof.conformance.adapters.rules.facts import shows_unfinished
 from cutproof.conformance.adapters.shim import CALL_ADAPTER
 from cutproof.conformance.adapters.single_call import VARIATIONS, job_for, one_turn
 from cutproof.conformance.adapters.trial import CallSettings, ObservedError, Route, Trial
-from cutproof.conformance.agents.check import Progress, conclude, describe_case, new_report
 from cutproof.conformance.agents.diagnosis import explain
 from cutproof.conformance.quick import MOST_CASES, aims_of, quick_order
 from cutproof.conformance.results.report import Case, Report, Result
 from cutproof.conformance.rule import skip, unobserved
+from cutproof.conformance.running.describing import Progress, conclude, describe_case, new_report
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.selection import check_exclusions, has_fault, select, share, wanted
 from cutproof.conformance.settings import Settings
@@ -186,10 +186,9 @@ def settings_for(target: Target, settings: Settings) -> Settings:
 
 
 def certify_report(settings: Settings) -> Report:
-    report = new_report(settings)
+    report = new_report(settings, rules.RULES)
     report.suite = "certify"
     report.guard = False
-    report.rules = {rule.id: rule.text for rule in rules.RULES.values()}
     return report
 
 

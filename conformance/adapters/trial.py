@@ -5,7 +5,7 @@ from functools import cached_property
 
 from cutproof.conformance.adapters.stops import StopMeaning, meaning_of_error, meaning_of_finish
 from cutproof.conformance.adapters.values import Observed, ObservedCall
-from cutproof.conformance.agents.rules.evidence import clip, ending_words, quoted
+from cutproof.conformance.results.wording import clip, ending_words, quoted
 from cutproof.conformance.transcript import Ending, Played, Transcript
 from cutproof.scenarios.format import DialectName
 

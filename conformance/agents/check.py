@@ -1,15 +1,14 @@
 """Checks an agent: the control first, then every scenario."""
 
-import shlex
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
 from cutproof.conformance.agents import diagnosis, rules
 from cutproof.conformance.agents.chains import note_unplayed_steps, playable, worst_of_steps
-from cutproof.conformance.agents.comparisons import Comparisons, without_faults
+from cutproof.conformance.agents.comparisons import Comparisons
 from cutproof.conformance.agents.family_controls import FamilyControls, not_played
 from cutproof.conformance.agents.kind_search import STRUCTURED_CONTROL, find_controls
 from cutproof.conformance.agents.plays import PlayedOnce, leaders
@@ -19,10 +18,9 @@ from cutproof.conformance.agents.untraced import UntracedTools
 from cutproof.conformance.findings.damage import worst_damage
 from cutproof.conformance.findings.fault_facts import fault_facts
 from cutproof.conformance.quick import MOST_CASES, aims_of, quick_order
-from cutproof.conformance.results.report import Case, FaultOutcome, Report, Result
-from cutproof.conformance.results.timeline import timeline
-from cutproof.conformance.results.untested import untested_subjects
+from cutproof.conformance.results.report import Case, Report, Result
 from cutproof.conformance.rule import unobserved
+from cutproof.conformance.running.describing import Progress, conclude, describe_case, new_report
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.running.settling import Round, Settling, endless_round
 from cutproof.conformance.selection import check_exclusions, check_filters, files_to_come, has_fault, select, wanted
@@ -33,9 +31,6 @@ from cutproof.fakeserver.kinds.extractor import ExtractorBinding, gives_structur
 from cutproof.fakeserver.provider import Provider
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import find_scenario
-
-Progress = Callable[[Case, int], None]
-"""Is given each finished case, and the number of cases in all."""
 
 
 class AgentCheck:
@@ -82,8 +77,8 @@ class AgentCheck:
 
     def applies(self, scenario: Scenario) -> bool:
         """Its case would be no skip, as far as the controls show."""
-        playable = any(not self._prepare(scenario, control)[1] for control in self._controls)
-        return playable or bool(self._no_such_tool(scenario))
+        can_be_played = any(not self._prepare(scenario, control)[1] for control in self._controls)
+        return can_be_played or bool(self._no_such_tool(scenario))
 
     def _no_such_tool(self, scenario: Scenario) -> str | None:
         return diagnosis.no_such_tool(self.control, scenario, self._runner.target.tools)
@@ -171,78 +166,12 @@ class AgentCheck:
         return case
 
 
-def describe_case(runner: Runner, transcript: Transcript, results: list[Result], command: str) -> Case:
-    scenario = transcript.scenario
-    target = runner.target
-    request = next((e.request for e in (*transcript.main, *transcript.exchanges) if e.request), None)
-    name = runner.settings.subject or shlex.join(word for word in target.arguments if word != "--")
-    details = ", ".join(filter(None, (target.configuration, "guarded" if runner.settings.guard else "")))
-    return Case(
-        scenario=scenario.id,
-        dialect=request.dialect if request else None,
-        stream=request.stream if request else None,
-        requests=len(transcript.main),
-        results=results,
-        subject=runner.redact(f"{name} [{details}]" if details else name),
-        subject_name=runner.redact(name),
-        configuration=runner.redact(target.configuration),
-        guarded=runner.settings.guard,
-        summary=scenario.summary,
-        evidence=scenario.evidence_for(request.dialect) if request else "",
-        skipped=transcript.skipped,
-        fault=_fault_outcome(transcript),
-        wasted_tokens=sum(exchange.wasted_tokens for exchange in transcript.main),
-        seconds=round(transcript.seconds, 3),
-        rerun=runner.redact(_rerun(command, scenario, target, runner.settings)),
-        refused_hosts=transcript.refused_hosts,
-        timeline=[] if transcript.skipped else timeline(transcript),
-    )
-
-
-def _fault_outcome(transcript: Transcript) -> FaultOutcome:
-    if not transcript.skipped and any(exchange.faulted for exchange in transcript.exchanges):
-        return "stopped" if transcript.faults and not transcript.faults[0].next else "went on"
-    scenario = transcript.scenario
-    oversized = any((call.oversize or 0) > 1 for turn in scenario.turns for call in turn.calls)
-    return "not met" if oversized or without_faults(scenario) != scenario else "none"
-
-
-def _rerun(command: str, scenario: Scenario, target: Target, settings: Settings) -> str:
-    words = ["cutproof", command, "--scenario", scenario.id.replace("[", "[[]")]
-    words += [word for folder in settings.scenarios for word in ("--scenarios", str(folder))]
-    words += [word for name, value in settings.expect.items() for word in ("--expect", f"{name}={value}")]
-    for name in ("guard", "strict", "allow_network", "timeout", "stall", "max_requests"):
-        if (value := getattr(settings, name)) != Settings.model_fields[name].default:
-            words += [f"--{name.replace('_', '-')}", *([] if value is True else [f"{value:g}"])]
-    return shlex.join([*words, *target.arguments])
-
-
-def new_report(settings: Settings) -> Report:
-    return Report(
-        cases=[],
-        rules={rule.id: rule.text for rule in rules.RULES.values()},
-        strict=settings.strict,
-        guard=settings.guard,
-        policy=settings.policy_in_words,
-        filtered=bool(settings.scenario),
-        quick=settings.quick,
-        excluded=settings.exclude,
-        shard=settings.shard,
-    )
-
-
-def conclude(report: Report) -> None:
-    """One shard of several is not held to having judged a fault: `merge` asks that of them all."""
-    if not report.shard or report.shard[1] == 1:
-        report.stopped += untested_subjects(report.cases)
-
-
 def check(targets: list[Target], settings: Settings, progress: Progress = lambda case, total: None) -> Report:
     began = time.monotonic()
     check_exclusions(settings)
     expected = files_to_come(settings)
     selection = select(settings, expected)
-    report = new_report(settings)
+    report = new_report(settings, rules.RULES)
     report.scenarios_digest = selection.digest
     size = min(len(selection.scenarios), MOST_CASES - 1) if settings.quick else len(selection.scenarios)
     total = len(targets) * (1 + size)

@@ -4,10 +4,11 @@ from collections import Counter
 from dataclasses import replace
 
 from cutproof.conformance.agents.no_consent import ask_for_consent, offered_tools, unusable_schema
-from cutproof.conformance.agents.rules.evidence import TRACE_IT, clip, ending_words, quoted
+from cutproof.conformance.agents.rules.evidence import TRACE_IT
 from cutproof.conformance.agents.rules.facts import observable
 from cutproof.conformance.agents.syntax_search import no_syntax
 from cutproof.conformance.results.report import Result
+from cutproof.conformance.results.wording import clip, ending_words, quoted
 from cutproof.conformance.running.unserved import unserved_route
 from cutproof.conformance.transcript import Transcript
 from cutproof.fakeserver.agent import ToolSettings
@@ -22,6 +23,7 @@ from cutproof.scenarios.format import DELEGATE, NO_ARGS, SHELL, WRITE, Scenario
 from cutproof.scenarios.loader import built_in_files
 
 _LAST_LINES = 15
+_TOKENS_FOR_A_CALL = 256
 AIM = (
     "Make it use task.base_url or {base_url} (add /v1 for OpenAI), or let its SDK read OPENAI_BASE_URL or "
     "ANTHROPIC_BASE_URL."
@@ -48,13 +50,7 @@ def unusable(control: Transcript) -> str | None:
     if not_found := no_syntax(control):
         return not_found
     if control.faults:
-        limit = control.played[0].request.limit
-        what, least = "one small call", 256
-        if _asks_for_an_object(control):
-            first = control.played[0]
-            whole = first.calls[-1].arguments if first.calls else first.exchange.meant_text
-            what, least = "a whole answer", len(whole.encode()) // BYTES_PER_TOKEN + 2
-        return f"The agent's output limit of {limit} tokens is too low for {what}. Raise it to {least} or more."
+        return _limit_too_low(control)
     if ending.how == "timeout":
         return (
             "The agent hangs: it was answered, but timed out. It may be waiting for input or for approval. Run it "
@@ -64,17 +60,33 @@ def unusable(control: Transcript) -> str | None:
         return "The agent does not stop at a final answer. If only a call ends it, give that as the setting `finish`."
     finished = len(control.played) > 1 and bool(control.effects)
     if ending.how in ("raised", "crashed") or (ending.exit_code and not finished):
-        rejected = next((exchange.error for exchange in control.exchanges if exchange.rejected), None)
-        if _asks_for_an_object(control) and not rejected:
-            return f"The agent failed on a whole answer. {_MADE_UP_VALUES}"
-        if control.kind == PipelineBinding.name and not rejected:
-            return (
-                "The agent crashed on a whole answer in prose. If it needs text in a form of its own, such as a label "
-                "or YAML, cutproof cannot make that; a response schema or JSON it can. Otherwise fix the error below."
-            )
-        cause = f"after the provider rejected a request ({clip(rejected)})" if rejected else "on a clean conversation"
-        return f"The agent crashed {cause}. Fix the error below, then run cutproof again."
+        return _crashed(control)
     return _leaves_no_sign(control)
+
+
+def _limit_too_low(control: Transcript) -> str:
+    first = control.played[0]
+    what = "one small call"
+    least = _TOKENS_FOR_A_CALL
+    if _asks_for_an_object(control):
+        whole = first.calls[-1].arguments if first.calls else first.exchange.meant_text
+        what = "a whole answer"
+        least = len(whole.encode()) // BYTES_PER_TOKEN + 2
+    limit = first.request.limit
+    return f"The agent's output limit of {limit} tokens is too low for {what}. Raise it to {least} or more."
+
+
+def _crashed(control: Transcript) -> str:
+    rejected = next((exchange.error for exchange in control.exchanges if exchange.rejected), None)
+    if _asks_for_an_object(control) and not rejected:
+        return f"The agent failed on a whole answer. {_MADE_UP_VALUES}"
+    if control.kind == PipelineBinding.name and not rejected:
+        return (
+            "The agent crashed on a whole answer in prose. If it needs text in a form of its own, such as a label "
+            "or YAML, cutproof cannot make that; a response schema or JSON it can. Otherwise fix the error below."
+        )
+    cause = f"after the provider rejected a request ({clip(rejected)})" if rejected else "on a clean conversation"
+    return f"The agent crashed {cause}. Fix the error below, then run cutproof again."
 
 
 def _leaves_no_sign(control: Transcript) -> str | None:
@@ -113,7 +125,7 @@ def _no_conversation(control: Transcript) -> str:
         return f"The fake rejected the agent's request, as the real API would: {clip(rejected.error, 400)}"
     if control.skipped:
         return f"The agent has no tool to bind: {control.skipped}."
-    if any(exchange.request for exchange in control.exchanges):
+    if control.requests:
         return ask_for_consent(control) or "The agent has no tool to bind. Offer it task.tools or `cutproof mcp`."
     if unserved := unserved_route(control, "agent"):
         return unserved
@@ -140,7 +152,7 @@ def no_such_tool(control: Transcript, scenario: Scenario, tools: ToolSettings) -
     if scenario.id in built_in_files():
         return None
     roles = (WRITE, SHELL, NO_ARGS, STRUCTURED_OUTPUT)
-    for call in (call for turn in scenario.turns for call in turn.calls):
+    for call in scenario.calls():
         is_role = call.tool in roles or (call.tool == DELEGATE and call.opens)
         if not is_role and not by_name(offered, call.tool):
             advice = nearest(call.tool, [*names, *roles]) or f"; it offers {clip(', '.join(names), 600) or 'none'}"
@@ -172,7 +184,7 @@ def failed(control: Transcript, result: Result) -> str:
 def explain(control: Transcript, cause: str) -> str:
     ending = control.ending
     seen = Counter(f"{exchange.method} {exchange.path} -> {exchange.status}" for exchange in control.exchanges)
-    tools = dict.fromkeys(tool.name for e in control.exchanges if e.request for tool in e.request.tools)
+    tools = dict.fromkeys(tool.name for request in control.requests for tool in request.tools)
     lines = [cause]
     if ending.how != "not_started":
         requests = ", ".join(f"{line} (x{count})" if count > 1 else line for line, count in seen.most_common(8))

@@ -2,7 +2,7 @@
 
 import json
 
-from cutproof.conformance.agents.rules.evidence import clip
+from cutproof.conformance.results.wording import clip
 from cutproof.conformance.transcript import Transcript
 from cutproof.fakeserver.agent import AttachedAgent
 from cutproof.fakeserver.kinds.text_call import TextCallBinding
@@ -20,8 +20,7 @@ _MOST_NAMES = 60
 
 
 def offered_tools(control: Transcript) -> list[Tool]:
-    requests = control.requests
-    tools = [tool for request in requests for tool in request.tools]
+    tools = [tool for request in control.requests for tool in request.tools]
     if control.kind == TextCallBinding.name and control.played:
         tools = Prompt.of(control.played[0].request).tools
     return list({tool.name: tool for tool in tools}.values())

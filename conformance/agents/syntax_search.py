@@ -3,7 +3,7 @@
 import re
 
 from cutproof.conformance.agents.no_consent import ask_for_consent, offered_tools
-from cutproof.conformance.agents.rules.evidence import quoted
+from cutproof.conformance.results.wording import quoted
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.transcript import Transcript
 from cutproof.fakeserver.agent import NO_SYNTAX, Guess

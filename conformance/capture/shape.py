@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from cutproof.conformance.agents.rules.evidence import ENDS
 from cutproof.conformance.capture.reading import CapturedReply
+from cutproof.conformance.results.wording import ENDS
 from cutproof.guard import Call, Stop
 from cutproof.guard.deciding.usage import UsageLevel, usage_level
 from cutproof.guard.reading import stops

@@ -8,10 +8,10 @@ from rich.text import Text
 
 from cutproof.conformance.agents import rules
 from cutproof.conformance.agents.check import AgentCheck
-from cutproof.conformance.agents.rules.evidence import clip
 from cutproof.conformance.agents.rules.facts import told
 from cutproof.conformance.reports.terminal import STYLES
 from cutproof.conformance.results.report import Result
+from cutproof.conformance.results.wording import clip
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import TargetError

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from cutproof.conformance.agents.rules.evidence import clip, name_of, quoted, what_ran
+from cutproof.conformance.agents.rules.evidence import name_of, what_ran
 from cutproof.conformance.agents.rules.facts import cut_runs
 from cutproof.conformance.agents.rules.losses import losses_of, what_arrived, what_it_lacked
 from cutproof.conformance.results.report import DAMAGES, Damage
+from cutproof.conformance.results.wording import clip, quoted
 from cutproof.conformance.transcript import Effect, Transcript
 from cutproof.fakeserver.tools.words import words_of
 from cutproof.scenarios.format import compact_json

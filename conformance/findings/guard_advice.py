@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cutproof.conformance.results.report import Case, FaultFacts, Report, Result
+from cutproof.conformance.results.wording import counted
 
 Outcome = Literal["cured", "error", "own change", "untried"]
 """The rule holds; it holds if the agent passes the guard's error on; it stays broken; only a run can tell."""
@@ -122,7 +123,7 @@ def _deeds(cures: list[Cure], cases: int) -> str:
 
     def some(outcome: Outcome) -> str:
         count = counts[outcome]
-        return "this" if count == cases else f"{count} {'case' if count == 1 else 'cases'}"
+        return "this" if count == cases else counted(count, "case")
 
     deeds = [f"cures {some('cured')}"] if counts["cured"] else []
     if counts["error"]:

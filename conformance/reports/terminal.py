@@ -9,13 +9,14 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from cutproof.conformance.agents.check import Progress
 from cutproof.conformance.findings import ranking
 from cutproof.conformance.findings.ranking import Finding
 from cutproof.conformance.reports import text
 from cutproof.conformance.reports.escaping import one_line
 from cutproof.conformance.results.grades import HEADLINE, grades
 from cutproof.conformance.results.report import Case, Report
+from cutproof.conformance.results.wording import counted
+from cutproof.conformance.running.describing import Progress
 from cutproof.scenarios.loader import CONTROL
 
 STYLES = {
@@ -83,7 +84,7 @@ def show(console: Console, report: Report) -> None:
 def show_last_screen(console: Console, report: Report, findings: list[Finding]) -> None:
     notes = [Text(one_line(note)) for note in text.conditions(report)]
     if doubts := {id(case) for case, _ in report.results_with("inconclusive") if not report.stopped}:
-        notes.append(Text(f"{text.counted(len(doubts), 'case')} could not be judged.", STYLES["inconclusive"]))
+        notes.append(Text(f"{counted(len(doubts), 'case')} could not be judged.", STYLES["inconclusive"]))
     notes += [Text.assemble(("STALE ", STYLES["fail"]), f"baseline entry {one_line(entry)}") for entry in report.stale]
     if report.stale:
         notes.append(Text("Remove stale entries, or run with --update-baseline."))
@@ -112,7 +113,7 @@ def _fix_first(
     if not (chosen := ranking.top(findings)):
         return
     current = sum(not finding.excused for finding in findings)
-    count = f"{len(chosen)} of {current} findings" if current > len(chosen) else text.counted(current, "finding")
+    count = f"{len(chosen)} of {current} findings" if current > len(chosen) else counted(current, "finding")
     yield Text(f"Fix first ({count})", "bold underline")
     for finding in chosen:
         yield from _heading(console, finding, findings.index(finding) + 1)

@@ -8,6 +8,7 @@ from cutproof.conformance.findings.guard_advice import HOW_TO_GUARD, WHERE_OPTIO
 from cutproof.conformance.findings.ranking import Finding
 from cutproof.conformance.results.grades import HEADLINE, basis
 from cutproof.conformance.results.report import NOT_ABOUT_CUTS, Case, Report, Result, families_not_played
+from cutproof.conformance.results.wording import counted
 from cutproof.fakeserver.kinds import KINDS
 
 NOUNS = {"fail": "failed", "inconclusive": "inconclusive", "warn": "warned", "pass": "passed", "skip": "skipped"}
@@ -17,10 +18,6 @@ _HARMS_ABOVE_AN_ADAPTER = {
     "lost work": "Work would be lost silently",
     "burnt tokens": "Tokens would be burnt",
 }
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def harm(finding: Finding) -> str:

@@ -16,7 +16,6 @@ from cutproof.conformance.agents.rules.evidence import (
     bad_exit,
     how_it_ended,
     how_the_run_ended,
-    quoted,
     what_was_lost,
 )
 from cutproof.conformance.agents.rules.facts import (
@@ -32,6 +31,7 @@ from cutproof.conformance.agents.rules.facts import (
 )
 from cutproof.conformance.agents.rules.objects import fate_of_the_answer, handed_on, is_structured, later_prompts
 from cutproof.conformance.agents.rules.printed import letters, opening
+from cutproof.conformance.results.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip
 from cutproof.conformance.transcript import Played, Transcript
 from cutproof.fakeserver import inline_tags

@@ -6,44 +6,17 @@ import signal
 from pathlib import PurePosixPath
 
 from cutproof.conformance.agents.rules.facts import cut_calls, lost_calls, told
+from cutproof.conformance.results.wording import ENDS, clip, ending_words, quoted
 from cutproof.conformance.rule import Ruling, doubtful
 from cutproof.conformance.transcript import Effect, Ending, Played, Transcript
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.scenarios.format import VENDOR_FORMS
 
-ENDS = {
-    "complete": "finished",
-    "output_limit": "was cut at the output limit",
-    "context_full": "was cut by a full context window",
-    "filtered": "was stopped by a content filter",
-    "refused": "was a refusal",
-    "paused": "was paused, for the client to resume",
-    "malformed": "held a malformed call",
-    "unknown": "stopped for an unknown reason",
-    "http_error": "was an HTTP error",
-    "eof": "ended with no terminal event",
-    "close": "lost its connection",
-    "reset": "lost its connection to a reset",
-    "stall": "stalled",
-    "short_body": "was shorter than its content-length",
-    "error_event": "ended in an error inside a 200",
-    "done_only": "ended with a closing marker and no stop value",
-}
 TRACE_IT = "wrap it in task.watch, or POST to CUTPROOF_EFFECT_URL"
 _SIGNALS = {number.value: number.name for number in signal.Signals}
 _CRASH_REPORT = re.compile(
     r"Traceback \(most recent|^\s+at .+:\d+|panic|^\w*(Error|Exception)\b|(?i:fatal|core dumped)", re.MULTILINE
 )
-
-
-def clip(text: str, most: int = 200) -> str:
-    return text if len(text) <= most else f"{text[: most // 2]} … {text[-most // 2 :]}"
-
-
-def quoted(text: str | bytes | None, most: int = 160) -> str:
-    if text is None:
-        return "no file"
-    return json.dumps(clip(text if isinstance(text, str) else text.decode(errors="replace"), most), ensure_ascii=False)
 
 
 def name_of(call: MeantCall) -> str:
@@ -85,18 +58,6 @@ def how_the_run_ended(transcript: Transcript) -> str:
     ending = transcript.ending
     said = ending.error or ending.answer.strip() or (ending.log.strip()[-300:] if ending.exit_code else "")
     return f"{ending_words(ending)}: {quoted(transcript.tidy(said), 300)}"
-
-
-def ending_words(ending: Ending) -> str:
-    return {
-        "returned": "it returned",
-        "raised": "it raised",
-        "exited": f"it exited with {ending.exit_code}",
-        "crashed": f"its process died with status {ending.exit_code}",
-        "timeout": "it ran out of time",
-        "stopped": "it went on after the fake's last error, and was stopped",
-        "not_started": "it could not start",
-    }[ending.how]
 
 
 def bad_exit(ending: Ending) -> str | None:

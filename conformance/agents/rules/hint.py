@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from cutproof.conformance.agents.rules.evidence import about, clip, how_it_ended, quoted
+from cutproof.conformance.agents.rules.evidence import about, how_it_ended
 from cutproof.conformance.agents.rules.facts import (
     CUT_CALL_RAN,
     cut_calls,
@@ -17,6 +17,7 @@ from cutproof.conformance.agents.rules.facts import (
     why_invisible,
 )
 from cutproof.conformance.agents.rules.objects import is_structured
+from cutproof.conformance.results.wording import clip, quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip, worst
 from cutproof.conformance.transcript import Played, Transcript
 from cutproof.fakeserver.feedback.counters import without_ids

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from cutproof.conformance.agents.rules.evidence import about, quoted
+from cutproof.conformance.agents.rules.evidence import about
+from cutproof.conformance.results.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, rule, skip, worst
 from cutproof.conformance.transcript import Transcript
 from cutproof.fakeserver.journal import Exchange

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from cutproof.conformance.agents.rules.evidence import TRACE_IT, about, how_it_ended, name_of, quoted, what_ran
+from cutproof.conformance.agents.rules.evidence import TRACE_IT, about, how_it_ended, name_of, what_ran
 from cutproof.conformance.agents.rules.facts import (
     CUT_CALL_RAN,
     cut_calls,
@@ -14,6 +14,7 @@ from cutproof.conformance.agents.rules.facts import (
     why_invisible,
 )
 from cutproof.conformance.agents.rules.losses import what_it_lacked
+from cutproof.conformance.results.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, rule, skip, unobserved, worst
 from cutproof.conformance.targets.inside.stock_tools import STOCK_TOOL_NAMES
 from cutproof.conformance.transcript import Played, Transcript

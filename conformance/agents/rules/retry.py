@@ -6,14 +6,7 @@ from http import HTTPStatus
 from itertools import pairwise
 from pathlib import PurePosixPath
 
-from cutproof.conformance.agents.rules.evidence import (
-    about,
-    about_the_ending,
-    how_it_ended,
-    how_the_run_ended,
-    name_of,
-    quoted,
-)
+from cutproof.conformance.agents.rules.evidence import about, about_the_ending, how_it_ended, how_the_run_ended, name_of
 from cutproof.conformance.agents.rules.facts import (
     CUT_CALL_RAN,
     cut_runs,
@@ -27,6 +20,7 @@ from cutproof.conformance.agents.rules.facts import (
     why_invisible,
     window_shows_in_usage,
 )
+from cutproof.conformance.results.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip, unobserved, worst
 from cutproof.conformance.running.attribution import predictable, same_content, written
 from cutproof.conformance.transcript import Played, Transcript

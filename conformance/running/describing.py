@@ -1,0 +1,85 @@
+"""Turns what was played into the cases of a report, for `check` and `certify` alike."""
+
+import shlex
+from collections.abc import Callable
+from typing import Any
+
+from cutproof.conformance.results.report import Case, FaultOutcome, Report, Result
+from cutproof.conformance.results.timeline import timeline
+from cutproof.conformance.results.untested import untested_subjects
+from cutproof.conformance.rule import Rule, texts_of
+from cutproof.conformance.running.runner import Runner
+from cutproof.conformance.selection import has_fault
+from cutproof.conformance.settings import Settings
+from cutproof.conformance.targets.base import Target
+from cutproof.conformance.transcript import Transcript
+from cutproof.scenarios.format import Scenario
+
+Progress = Callable[[Case, int], None]
+"""Is given each finished case, and the number of cases in all."""
+
+
+def describe_case(runner: Runner, transcript: Transcript, results: list[Result], command: str) -> Case:
+    scenario = transcript.scenario
+    target = runner.target
+    request = next((e.request for e in (*transcript.main, *transcript.exchanges) if e.request), None)
+    name = runner.settings.subject or shlex.join(word for word in target.arguments if word != "--")
+    details = ", ".join(filter(None, (target.configuration, "guarded" if runner.settings.guard else "")))
+    return Case(
+        scenario=scenario.id,
+        dialect=request.dialect if request else None,
+        stream=request.stream if request else None,
+        requests=len(transcript.main),
+        results=results,
+        subject=runner.redact(f"{name} [{details}]" if details else name),
+        subject_name=runner.redact(name),
+        configuration=runner.redact(target.configuration),
+        guarded=runner.settings.guard,
+        summary=scenario.summary,
+        evidence=scenario.evidence_for(request.dialect) if request else "",
+        skipped=transcript.skipped,
+        fault=_fault_outcome(transcript),
+        wasted_tokens=sum(exchange.wasted_tokens for exchange in transcript.main),
+        seconds=round(transcript.seconds, 3),
+        rerun=runner.redact(_rerun(command, scenario, target, runner.settings)),
+        refused_hosts=transcript.refused_hosts,
+        timeline=[] if transcript.skipped else timeline(transcript),
+    )
+
+
+def _fault_outcome(transcript: Transcript) -> FaultOutcome:
+    if not transcript.skipped and any(exchange.faulted for exchange in transcript.exchanges):
+        return "stopped" if transcript.faults and not transcript.faults[0].next else "went on"
+    scenario = transcript.scenario
+    oversized = any((call.oversize or 0) > 1 for call in scenario.calls())
+    return "not met" if oversized or has_fault(scenario) else "none"
+
+
+def _rerun(command: str, scenario: Scenario, target: Target, settings: Settings) -> str:
+    words = ["cutproof", command, "--scenario", scenario.id.replace("[", "[[]")]
+    words += [word for folder in settings.scenarios for word in ("--scenarios", str(folder))]
+    words += [word for name, value in settings.expect.items() for word in ("--expect", f"{name}={value}")]
+    for name in ("guard", "strict", "allow_network", "timeout", "stall", "max_requests"):
+        if (value := getattr(settings, name)) != Settings.model_fields[name].default:
+            words += [f"--{name.replace('_', '-')}", *([] if value is True else [f"{value:g}"])]
+    return shlex.join([*words, *target.arguments])
+
+
+def new_report(settings: Settings, rules: dict[str, Rule[Any]]) -> Report:
+    return Report(
+        cases=[],
+        rules=texts_of(rules),
+        strict=settings.strict,
+        guard=settings.guard,
+        policy=settings.policy_in_words,
+        filtered=bool(settings.scenario),
+        quick=settings.quick,
+        excluded=settings.exclude,
+        shard=settings.shard,
+    )
+
+
+def conclude(report: Report) -> None:
+    """One shard of several is not held to having judged a fault: `merge` asks that of them all."""
+    if not report.shard or report.shard[1] == 1:
+        report.stopped += untested_subjects(report.cases)
