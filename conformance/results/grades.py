@@ -53,7 +53,7 @@ def _is_silent(case: Case) -> bool:
 
 def _met_a_cut(case: Case) -> bool:
     if case.kind in ("extractor", "pipeline"):
-        return bool(case.fault)
+        return case.fault in ("stopped", "went on")
     return any(result.rule == "refuse.cut-call" and result.verdict != "skip" for result in case.results)
 
 

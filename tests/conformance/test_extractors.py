@@ -110,6 +110,11 @@ def test_an_extractor_that_never_asks_again_gets_no_pass_for_retries(run_suite):
     assert basis(report.cases).stopped_silently == 2
 
 
+def test_an_extractor_that_met_no_cut_is_not_said_to_have_shirked_a_retry(run_suite):
+    report = run_suite(REPAIRS, "structured/clean", "limit/mid-string")
+    assert [grades(report.cases)[family] for family in HEADLINE] == ["not tested"] * 3
+
+
 def test_a_field_of_the_schema_may_mark_the_cut(run_suite):
     class Marked(Invoice):
         truncated: bool = False
