@@ -189,6 +189,7 @@ def certify_report(settings: Settings) -> Report:
     report = new_report(settings, rules.RULES)
     report.suite = "certify"
     report.guard = False
+    report.policy = None
     return report
 
 

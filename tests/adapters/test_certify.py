@@ -25,6 +25,14 @@ def test_the_faithful_example_is_certified(cutproof):
     assert "acme 1.2" in Path("acme.svg").read_text()
 
 
+def test_the_guard_of_a_projects_agent_is_no_part_of_its_adapters_report(cutproof):
+    Path("pyproject.toml").write_text("[tool.cutproof]\nguard = true\n")
+    result = cutproof("certify", FAITHFUL, "--jobs", "1", "--scenario", "limit/mid-string", "--json", "report.json")
+    report = json.loads(Path("report.json").read_text())
+    assert (result.exit_code, report["guard"], report["policy"]) == (0, False, None)
+    assert "Guard policy" not in result.output
+
+
 def test_a_real_adapter_fails_and_a_baseline_excuses_it(cutproof):
     pytest.importorskip("langchain_openai")
     words = "certify", f"{EXAMPLES / 'langchain_adapter.py'}:complete", "--scenario", "limit/mid-string"
