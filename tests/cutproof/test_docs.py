@@ -6,6 +6,7 @@ import runpy
 import shlex
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -61,17 +62,50 @@ def test_every_command_flag_and_public_name_is_documented():
     assert all(getattr(cutproof, name) for name in cutproof.__all__)
 
 
-def test_the_readme(project):
-    agent, transport = blocks("README.md", "python")
+def commands(page):
+    """The arguments of each `cutproof check` in a page's shell blocks."""
+    lines = [shlex.split(line, comments=True) for line in "".join(blocks(page, "sh")).splitlines()]
+    return [words[1:] for words in lines if words[:2] == ["cutproof", "check"]]
+
+
+def test_the_start_guide_and_the_readme(project):
+    agent, fix = blocks("docs/start.md", "python")
+    (finding,) = blocks("docs/start.md", "text")
+    red, fixed, _ = commands("docs/start.md")
+    # The README has the same example, so one run of LangChain answers for both.
+    assert blocks("README.md", "python") == [f"# agent.py\n{agent}", fix]
+    assert blocks("README.md", "text") == [finding]
+    bare, guarded, _ = commands("README.md")
+    assert bare == [word for word in red if word not in ("--html", "report.html")]
+
     project.write("agent.py", agent)
-    bare, guarded = (shlex.split(line, comments=True)[1:] for line in blocks("README.md", "sh")[1].splitlines()[:2])
-    outcome = project.run(*bare, *SOME, fresh=True)
-    # Fewer cases are run here than there.
-    shown = re.sub(r" \(\d+ cases\)", "", blocks("README.md", "text")[0])
-    assert outcome.code == 1 and all(line in outcome.output for line in shown.splitlines())
-    assert '"amount_cents":4250' in outcome.output
-    assert project.run(*guarded, *SOME).code == 0
-    subprocess.run([sys.executable, "-c", transport], env={"OPENAI_API_KEY": "dummy"}, check=True)
+    outcome = project.run(*red, "--jobs", "1", fresh=True)
+    assert outcome.code == 1 and finding in outcome.output
+    assert "issue_refund ran without amount_cents" in (project.path / "report.html").read_text(encoding="utf-8")
+    assert project.run(*guarded, *SOME, "--jobs", "1").code == 0
+
+    project.write("agent.py", fix + agent)
+    assert project.run(*fixed, "--jobs", "1").code == 0
+
+
+def test_the_start_guide_in_ci(project):
+    project.write("agent.py", (project.path / "agent.py").read_text() + "\nrun = careless\n")
+    project.write("pyproject.toml", blocks("docs/start.md", "toml")[0])
+    assert project.run(*commands("docs/start.md")[-1], "--scenario", "limit/closed-arguments").code == 1
+    assert "<failure" in (project.path / "reports" / "cutproof.xml").read_text(encoding="utf-8")
+
+
+def test_every_page_and_extra_is_listed():
+    readme, start = ((ROOT / page).read_text(encoding="utf-8") for page in ("README.md", "docs/start.md"))
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["optional-dependencies"]
+    assert re.findall(r"^\| `(\w+)` \|", start, re.MULTILINE) == sorted(extras)
+
+
+def test_the_help_cuts_no_summary_short(project):
+    summaries = project.run("--help").output.partition("Commands:")[2].strip().splitlines()
+    assert len(summaries) == len(typer.main.get_command(app).commands)
+    assert [line for line in summaries if line.endswith("...")] == []
 
 
 def test_the_ci_guide(project):
