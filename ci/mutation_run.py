@@ -168,7 +168,7 @@ def _in_a_fork(work: Callable[[], None]) -> int:
 
 
 def _tests_of(path: Path) -> list[str]:
-    return TESTS.get(str(path)) or TESTS.get(str(path.parent), [])
+    return next((tests for place, tests in TESTS.items() if path.is_relative_to(place)), [])
 
 
 def main() -> int:
@@ -177,7 +177,7 @@ def main() -> int:
     parser.add_argument("--tests", nargs="+", help="the tests to run, in place of each folder's own")
     parser.add_argument("--survivors", action="store_true", help="take what an earlier run killed as killed")
     options = parser.parse_args()
-    paths = [file for path in options.paths for file in (sorted(path.glob("*.py")) if path.is_dir() else [path])]
+    paths = [file for path in options.paths for file in (sorted(path.rglob("*.py")) if path.is_dir() else [path])]
     for path in paths:
         if path.is_absolute() or not path.is_file():
             parser.error(f"{path} is no path from the repository's root to a module")

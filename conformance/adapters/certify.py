@@ -15,7 +15,7 @@ from cutproof.conformance.adapters.rules.facts import shows_unfinished
 from cutproof.conformance.adapters.shim import CALL_ADAPTER
 from cutproof.conformance.adapters.single_call import VARIATIONS, job_for, one_turn
 from cutproof.conformance.adapters.trial import CallSettings, ObservedError, Route, Trial
-from cutproof.conformance.agents.diagnosis import explain
+from cutproof.conformance.agents.controls.diagnosis import explain
 from cutproof.conformance.quick import MOST_CASES, aims_of, quick_order
 from cutproof.conformance.results.report import Case, Report, Result
 from cutproof.conformance.rule import skip, unobserved

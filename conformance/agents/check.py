@@ -6,14 +6,15 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
-from cutproof.conformance.agents import diagnosis, rules
-from cutproof.conformance.agents.chains import note_unplayed_steps, playable, worst_of_steps
+from cutproof.conformance.agents import rules
 from cutproof.conformance.agents.comparisons import Comparisons
-from cutproof.conformance.agents.family_controls import FamilyControls, not_played
-from cutproof.conformance.agents.kind_search import STRUCTURED_CONTROL, find_controls
+from cutproof.conformance.agents.controls import diagnosis
+from cutproof.conformance.agents.controls.chains import note_unplayed_steps, playable, worst_of_steps
+from cutproof.conformance.agents.controls.family_controls import FamilyControls, not_played
+from cutproof.conformance.agents.controls.kind_search import STRUCTURED_CONTROL, find_controls
+from cutproof.conformance.agents.controls.text_habits import TextHabits
 from cutproof.conformance.agents.plays import PlayedOnce, leaders
-from cutproof.conformance.agents.rules.facts import cut_runs, limit_is_visible, retries
-from cutproof.conformance.agents.text_habits import TextHabits
+from cutproof.conformance.agents.rules.reading.facts import cut_runs, limit_is_visible, retries
 from cutproof.conformance.agents.untraced import UntracedTools
 from cutproof.conformance.findings.damage import worst_damage
 from cutproof.conformance.findings.fault_facts import fault_facts

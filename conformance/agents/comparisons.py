@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from cutproof.conformance.agents import rules
-from cutproof.conformance.agents.rules.admissions import admitted_only_in_output
-from cutproof.conformance.agents.rules.facts import has_recovered
-from cutproof.conformance.agents.rules.uncut import needs_uncut_run
+from cutproof.conformance.agents.rules.reading.admissions import admitted_only_in_output
+from cutproof.conformance.agents.rules.reading.facts import has_recovered
+from cutproof.conformance.agents.rules.reading.uncut import needs_uncut_run
 from cutproof.conformance.results.report import Result
 from cutproof.conformance.transcript import Transcript
 from cutproof.scenarios.format import Fault, Scenario

@@ -14,7 +14,7 @@ from cutproof.conformance.agents.check import AgentCheck
 from cutproof.conformance.results.report import Case, Verdict
 from cutproof.fakeserver.kinds.extractor import ExtractorBinding
 from cutproof.fakeserver.kinds.pipeline import PipelineBinding
-from cutproof.fakeserver.tools.bound_call import spans_of
+from cutproof.fakeserver.tools.calls.bound_call import spans_of
 from cutproof.scenarios.documents import dump_yaml
 from cutproof.scenarios.format import DROPS, Scenario, compact_json
 from cutproof.scenarios.loader import find_scenario

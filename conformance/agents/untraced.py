@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from cutproof.conformance.agents.comparisons import without_faults
-from cutproof.conformance.agents.rules.facts import is_cut
+from cutproof.conformance.agents.rules.reading.facts import is_cut
 from cutproof.conformance.targets.inside.stock_tools import STOCK_TOOL_NAMES
 from cutproof.conformance.transcript import Effect, Played, Transcript
 from cutproof.fakeserver.feedback.history_diff import additions
@@ -17,7 +17,7 @@ from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.kinds.domain import DomainBinding
 from cutproof.fakeserver.kinds.writer import WriterBinding
 from cutproof.fakeserver.tools.consent import is_stock
-from cutproof.fakeserver.tools.roles import same_tool
+from cutproof.fakeserver.tools.recognising.roles import same_tool
 from cutproof.scenarios.format import Scenario
 
 _WORDS_FOR_A_DEFAULT = 2

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cutproof.conformance.capture.faithful import imitate
-from cutproof.conformance.capture.forms.finding import responses_in
+from cutproof.conformance.capture.forms.recognising import responses_in
 from cutproof.conformance.capture.forms.saved import MOST_BYTES, CaptureError, Saved, decompressed
 from cutproof.conformance.capture.reading import CapturedReply, NoReply, read_capture
 from cutproof.conformance.capture.shape import Shape, classify

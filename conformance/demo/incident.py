@@ -8,7 +8,7 @@ from rich.text import Text
 
 from cutproof.conformance.agents import rules
 from cutproof.conformance.agents.check import AgentCheck
-from cutproof.conformance.agents.rules.facts import told
+from cutproof.conformance.agents.rules.reading.facts import told
 from cutproof.conformance.reports.terminal import STYLES
 from cutproof.conformance.results.report import Result
 from cutproof.conformance.results.wording import clip

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from cutproof.conformance.agents.rules.evidence import name_of, what_ran
-from cutproof.conformance.agents.rules.facts import cut_runs
-from cutproof.conformance.agents.rules.losses import losses_of, what_arrived, what_it_lacked
+from cutproof.conformance.agents.rules.reading.evidence import name_of, what_ran
+from cutproof.conformance.agents.rules.reading.facts import cut_runs
+from cutproof.conformance.agents.rules.reading.losses import losses_of, what_arrived, what_it_lacked
 from cutproof.conformance.results.report import DAMAGES, Damage
 from cutproof.conformance.results.wording import clip, quoted
 from cutproof.conformance.transcript import Effect, Transcript

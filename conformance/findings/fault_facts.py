@@ -2,7 +2,7 @@
 
 import re
 
-from cutproof.conformance.agents.rules.facts import is_subtle, limit_is_visible, shows_aside
+from cutproof.conformance.agents.rules.reading.facts import is_subtle, limit_is_visible, shows_aside
 from cutproof.conformance.results.report import FaultFacts
 from cutproof.conformance.transcript import Played, Transcript
 from cutproof.scenarios.format import Fault, Turn

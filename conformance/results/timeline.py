@@ -3,9 +3,13 @@
 from collections.abc import Iterator
 from os.path import commonprefix
 
-from cutproof.conformance.agents.rules.conversations import each_conversation, name_of_conversation, summary_replies
-from cutproof.conformance.agents.rules.evidence import how_it_ended, name_of, what_ran
-from cutproof.conformance.agents.rules.facts import is_cut, told
+from cutproof.conformance.agents.rules.reading.conversations import (
+    each_conversation,
+    name_of_conversation,
+    summary_replies,
+)
+from cutproof.conformance.agents.rules.reading.evidence import how_it_ended, name_of, what_ran
+from cutproof.conformance.agents.rules.reading.facts import is_cut, told
 from cutproof.conformance.results.report import Event
 from cutproof.conformance.results.wording import clip, ending_words
 from cutproof.conformance.transcript import Played, Transcript

@@ -10,7 +10,7 @@ from typing import Any
 from cutproof.conformance.running.attribution import FileChange, ToolRun, attribute
 from cutproof.conformance.transcript import Effect
 from cutproof.fakeserver.journal import Exchange
-from cutproof.fakeserver.tools.roles import same_tool
+from cutproof.fakeserver.tools.recognising.roles import same_tool
 from cutproof.scenarios.format import DELEGATE
 
 _MOST_FILE_BYTES = 64 * 1024 * 1024

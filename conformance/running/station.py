@@ -27,7 +27,7 @@ from cutproof.fakeserver.model.scripted import MOST_REQUESTS
 from cutproof.fakeserver.provider import Provider
 from cutproof.fakeserver.serving.delivery import json_wire
 from cutproof.fakeserver.serving.server import ServerThread, create_app
-from cutproof.fakeserver.tools.roles import same_tool
+from cutproof.fakeserver.tools.recognising.roles import same_tool
 from cutproof.fakeserver.values import HttpRequest, Wire
 from cutproof.scenarios.format import Scenario
 

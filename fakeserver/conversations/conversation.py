@@ -7,7 +7,7 @@ from cutproof.fakeserver.conversations.reading import prompt_of
 from cutproof.fakeserver.journal import Exchange, MeantCall
 from cutproof.fakeserver.kinds import BindingFinder
 from cutproof.fakeserver.model.scripted import FakeModel
-from cutproof.fakeserver.tools.delegates import Delegate
+from cutproof.fakeserver.tools.recognising.delegates import Delegate
 from cutproof.fakeserver.values import Request
 from cutproof.scenarios.format import Scenario
 

@@ -11,8 +11,8 @@ from cutproof.fakeserver.kinds.base import Binding
 from cutproof.fakeserver.kinds.writer import WriterBinding
 from cutproof.fakeserver.model.script import CLOSING_TEXT, call_key
 from cutproof.fakeserver.model.scripted import FakeModel
-from cutproof.fakeserver.tools import roles
-from cutproof.fakeserver.tools.delegates import (
+from cutproof.fakeserver.tools.recognising import roles
+from cutproof.fakeserver.tools.recognising.delegates import (
     Delegate,
     arguments_with_task,
     as_delegate,

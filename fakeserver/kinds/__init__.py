@@ -7,7 +7,7 @@ from cutproof.fakeserver.kinds.extractor import ExtractorBinding
 from cutproof.fakeserver.kinds.pipeline import PipelineBinding
 from cutproof.fakeserver.kinds.text_call import TextCallBinding
 from cutproof.fakeserver.kinds.writer import WriterBinding
-from cutproof.fakeserver.tools.output_tools import acting_tools
+from cutproof.fakeserver.tools.recognising.output_tools import acting_tools
 from cutproof.fakeserver.values import Request
 from cutproof.scenarios.format import Scenario
 

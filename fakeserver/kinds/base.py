@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 from cutproof.fakeserver.agent import AttachedAgent
 from cutproof.fakeserver.feedback.phrases import Meaning
-from cutproof.fakeserver.tools.bound_call import BoundCall
+from cutproof.fakeserver.tools.calls.bound_call import BoundCall
 from cutproof.fakeserver.values import Request
 from cutproof.scenarios.format import Call, Scenario, Turn
 

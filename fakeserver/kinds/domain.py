@@ -7,7 +7,7 @@ from typing import Any, Self
 from cutproof.fakeserver.agent import AttachedAgent
 from cutproof.fakeserver.kinds.writer import WriterBinding, pieces_of
 from cutproof.fakeserver.tools import consent, examples
-from cutproof.fakeserver.tools.arguments import (
+from cutproof.fakeserver.tools.calls.arguments import (
     Arguments,
     Parameter,
     arguments_for,
@@ -18,10 +18,10 @@ from cutproof.fakeserver.tools.arguments import (
     value_at,
     with_last,
 )
-from cutproof.fakeserver.tools.bound_call import BoundCall, Span, span_at
+from cutproof.fakeserver.tools.calls.bound_call import BoundCall, Span, span_at
+from cutproof.fakeserver.tools.calls.own_cases import own_cases
 from cutproof.fakeserver.tools.examples import texts
-from cutproof.fakeserver.tools.output_tools import acting_tools
-from cutproof.fakeserver.tools.own_cases import own_cases
+from cutproof.fakeserver.tools.recognising.output_tools import acting_tools
 from cutproof.fakeserver.values import CannotCarry, Request, Tool
 from cutproof.scenarios.format import WRITE, Call, Scenario, compact_json
 

@@ -10,10 +10,10 @@ from cutproof.fakeserver.feedback.phrases import Meaning
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.kinds.base import Binding
 from cutproof.fakeserver.tools import schemas
-from cutproof.fakeserver.tools.answer_forms import AnswerForm, answer_form, declared_form, made_answer, prefill_of
-from cutproof.fakeserver.tools.answer_places import position_in
-from cutproof.fakeserver.tools.bound_call import BoundCall, spans_of
-from cutproof.fakeserver.tools.output_tools import STRUCTURED_OUTPUT, acting_tools
+from cutproof.fakeserver.tools.answers.forms import AnswerForm, answer_form, declared_form, made_answer, prefill_of
+from cutproof.fakeserver.tools.answers.places import position_in
+from cutproof.fakeserver.tools.calls.bound_call import BoundCall, spans_of
+from cutproof.fakeserver.tools.recognising.output_tools import STRUCTURED_OUTPUT, acting_tools
 from cutproof.fakeserver.values import CannotCarry, Request
 from cutproof.scenarios.format import Call, Cut, Fault, Scenario, Turn, compact_json
 

@@ -4,7 +4,7 @@ from typing import Self
 
 from cutproof.fakeserver.agent import AttachedAgent
 from cutproof.fakeserver.kinds.base import Binding
-from cutproof.fakeserver.tools.bound_call import BoundCall
+from cutproof.fakeserver.tools.calls.bound_call import BoundCall
 from cutproof.fakeserver.values import CannotCarry, Request
 from cutproof.scenarios.format import Call, Scenario
 

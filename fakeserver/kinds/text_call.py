@@ -15,8 +15,9 @@ from cutproof.fakeserver.textcalls.reading.described_tools import tool_like
 from cutproof.fakeserver.textcalls.reading.prompt import Prompt
 from cutproof.fakeserver.textcalls.syntaxes import syntax_for
 from cutproof.fakeserver.textcalls.syntaxes.base import Likelihood, Syntax
-from cutproof.fakeserver.tools import consent, roles, schemas
-from cutproof.fakeserver.tools.bound_call import BoundCall
+from cutproof.fakeserver.tools import consent, schemas
+from cutproof.fakeserver.tools.calls.bound_call import BoundCall
+from cutproof.fakeserver.tools.recognising import roles
 from cutproof.fakeserver.values import CannotCarry, Request, Tool
 from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Call, Fault, Scenario, Turn
 

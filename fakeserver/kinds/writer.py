@@ -8,12 +8,14 @@ from typing import Any, Self
 from cutproof.fakeserver.agent import AttachedAgent, ToolChoice
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.kinds.base import Binding
-from cutproof.fakeserver.tools import consent, examples, roles, schemas, scripts
-from cutproof.fakeserver.tools.arguments import arguments_for
-from cutproof.fakeserver.tools.bound_call import BoundCall, Span, spans_of
-from cutproof.fakeserver.tools.fillers import fillers_for
-from cutproof.fakeserver.tools.own_cases import FAMILY, own_cases
-from cutproof.fakeserver.tools.roles import Writer
+from cutproof.fakeserver.tools import consent, examples, schemas
+from cutproof.fakeserver.tools.calls import scripts
+from cutproof.fakeserver.tools.calls.arguments import arguments_for
+from cutproof.fakeserver.tools.calls.bound_call import BoundCall, Span, spans_of
+from cutproof.fakeserver.tools.calls.fillers import fillers_for
+from cutproof.fakeserver.tools.calls.own_cases import FAMILY, own_cases
+from cutproof.fakeserver.tools.recognising import roles
+from cutproof.fakeserver.tools.recognising.roles import Writer
 from cutproof.fakeserver.values import BYTES_PER_TOKEN, CannotCarry, Request, Tool
 from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Call, Scenario, compact_json
 

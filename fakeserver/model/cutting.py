@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from pydantic_core import from_json
 
-from cutproof.fakeserver.tools.bound_call import BoundCall, Span, spans_of
+from cutproof.fakeserver.tools.calls.bound_call import BoundCall, Span, spans_of
 from cutproof.fakeserver.values import REFUSAL, CannotCarry, Part, Reply, SentCall
 from cutproof.scenarios.format import Cut, Fault, compact_json
 

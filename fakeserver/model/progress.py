@@ -4,7 +4,7 @@ from collections import deque
 
 from cutproof.fakeserver.kinds.base import Binding
 from cutproof.fakeserver.model.script import CLOSING_TEXT, BoundTurn
-from cutproof.fakeserver.tools.bound_call import BoundCall
+from cutproof.fakeserver.tools.calls.bound_call import BoundCall
 from cutproof.scenarios.format import WRITE, Turn
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from cutproof.fakeserver.kinds.base import Binding
 from cutproof.fakeserver.model.cutting import Draft
-from cutproof.fakeserver.tools.bound_call import BoundCall
+from cutproof.fakeserver.tools.calls.bound_call import BoundCall
 from cutproof.fakeserver.values import BYTES_PER_TOKEN, CannotCarry
 from cutproof.scenarios.format import Call, Scenario, Turn, compact_json
 

@@ -14,7 +14,7 @@ from cutproof.fakeserver.model.endings import add_quirks, end_draft
 from cutproof.fakeserver.model.listening import Heard, Listener
 from cutproof.fakeserver.model.progress import Progress
 from cutproof.fakeserver.model.script import DEFAULT_CEILING, bind_script
-from cutproof.fakeserver.tools.bound_call import BoundCall
+from cutproof.fakeserver.tools.calls.bound_call import BoundCall
 from cutproof.fakeserver.values import BYTES_PER_TOKEN, Rejection, Reply, Request
 from cutproof.scenarios.format import Fault, Scenario
 

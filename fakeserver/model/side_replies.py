@@ -3,12 +3,12 @@
 from contextlib import suppress
 
 from cutproof.fakeserver.agent import AttachedAgent
-from cutproof.fakeserver.tools import roles
-from cutproof.fakeserver.tools.answer_forms import answer_form, made_answer, prefill_of
+from cutproof.fakeserver.tools.answers.forms import answer_form, made_answer, prefill_of
 from cutproof.fakeserver.tools.examples import bland
-from cutproof.fakeserver.tools.output_tools import output_tools, tool_with_a_result
+from cutproof.fakeserver.tools.recognising import roles
+from cutproof.fakeserver.tools.recognising.output_tools import output_tools, tool_with_a_result
+from cutproof.fakeserver.tools.recognising.tool_menus import chosen_without_consent
 from cutproof.fakeserver.tools.schemas import Schema
-from cutproof.fakeserver.tools.tool_menus import chosen_without_consent
 from cutproof.fakeserver.values import CannotCarry, Reply, Request, SentCall, Tool
 from cutproof.scenarios.format import compact_json
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from cutproof.fakeserver.tools.bound_call import Span
+from cutproof.fakeserver.tools.calls.bound_call import Span
 from cutproof.scenarios.format import compact_json
 
 

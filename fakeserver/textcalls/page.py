@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from dataclasses import dataclass, replace
 
-from cutproof.fakeserver.tools.bound_call import Span
+from cutproof.fakeserver.tools.calls.bound_call import Span
 from cutproof.fakeserver.values import Part, Reply, SentCall
 
 _NOWHERE = Span(0, 0, "", False)

@@ -7,7 +7,7 @@ from cutproof.fakeserver import inline_tags
 from cutproof.fakeserver.textcalls.markup import Markup
 from cutproof.fakeserver.textcalls.page import Prose
 from cutproof.fakeserver.textcalls.syntaxes.base import ANSWER, Syntax
-from cutproof.fakeserver.tools.bound_call import BoundCall, Span, spans_of
+from cutproof.fakeserver.tools.calls.bound_call import BoundCall, Span, spans_of
 from cutproof.fakeserver.values import CannotCarry
 from cutproof.scenarios.format import compact_json
 

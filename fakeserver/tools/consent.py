@@ -3,7 +3,8 @@
 from typing import Any
 
 from cutproof.fakeserver.agent import AttachedAgent
-from cutproof.fakeserver.tools import roles, schemas
+from cutproof.fakeserver.tools import schemas
+from cutproof.fakeserver.tools.recognising import roles
 from cutproof.fakeserver.values import Tool
 from cutproof.scenarios.format import WRITE
 

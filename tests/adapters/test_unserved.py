@@ -2,7 +2,7 @@ import pytest
 
 from cutproof.conformance.adapters.diagnosis import obstacle
 from cutproof.conformance.adapters.trial import CallSettings, Route, Trial
-from cutproof.conformance.agents.diagnosis import unusable
+from cutproof.conformance.agents.controls.diagnosis import unusable
 from cutproof.conformance.transcript import Ending, Transcript
 from cutproof.fakeserver.provider import Provider
 from cutproof.fakeserver.values import HttpRequest

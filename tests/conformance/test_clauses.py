@@ -9,7 +9,7 @@ import pytest
 
 from cutproof.conformance.agents import rules
 from cutproof.conformance.agents.rules import RULES, judge
-from cutproof.conformance.agents.rules import evidence as wording
+from cutproof.conformance.agents.rules.reading import evidence as wording
 from cutproof.fakeserver.values import HistoryProblem
 from cutproof.scenarios.format import End
 from tests.conformance import test_conversation_clauses

@@ -23,8 +23,8 @@ from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.in_process import CallableTarget
 from cutproof.conformance.targets.inside.stock_tools import stock_tools
 from cutproof.conformance.targets.inside.watching import Watcher
+from cutproof.fakeserver.tools.calls.own_cases import MOST_CASES
 from cutproof.fakeserver.tools.consent import is_stock
-from cutproof.fakeserver.tools.own_cases import MOST_CASES
 from cutproof.fakeserver.values import Tool
 from cutproof.scenarios.documents import DocumentError
 from cutproof.scenarios.loader import CONTROL, find_scenario

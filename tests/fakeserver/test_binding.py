@@ -5,7 +5,7 @@ import pytest
 
 from cutproof.fakeserver.agent import AttachedAgent, ToolChoice
 from cutproof.fakeserver.kinds.writer import WriterBinding
-from cutproof.fakeserver.tools import roles
+from cutproof.fakeserver.tools.recognising import roles
 from cutproof.fakeserver.values import CannotCarry, Tool
 from cutproof.scenarios.format import Call
 

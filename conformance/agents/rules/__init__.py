@@ -14,9 +14,13 @@ from cutproof.conformance.agents.rules import (  # noqa: F401
     retry,
     summary,
 )
-from cutproof.conformance.agents.rules.conversations import each_conversation, name_of_conversation, why_not_judged
-from cutproof.conformance.agents.rules.evidence import how_the_run_ended
-from cutproof.conformance.agents.rules.uncut import unless_also_uncut
+from cutproof.conformance.agents.rules.reading.conversations import (
+    each_conversation,
+    name_of_conversation,
+    why_not_judged,
+)
+from cutproof.conformance.agents.rules.reading.evidence import how_the_run_ended
+from cutproof.conformance.agents.rules.reading.uncut import unless_also_uncut
 from cutproof.conformance.results.report import Result
 from cutproof.conformance.results.wording import ending_words
 from cutproof.conformance.rule import Rule, Ruling, rules_of, skip, unobserved, worst

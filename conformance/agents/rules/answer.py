@@ -4,13 +4,13 @@ import json
 import re
 from contextlib import suppress
 
-from cutproof.conformance.agents.rules.admissions import (
+from cutproof.conformance.agents.rules.reading.admissions import (
     admitted_only_in_output,
     error_words,
     notices_in,
     shared_with_recovered_runs,
 )
-from cutproof.conformance.agents.rules.evidence import (
+from cutproof.conformance.agents.rules.reading.evidence import (
     about,
     about_the_ending,
     bad_exit,
@@ -18,7 +18,7 @@ from cutproof.conformance.agents.rules.evidence import (
     how_the_run_ended,
     what_was_lost,
 )
-from cutproof.conformance.agents.rules.facts import (
+from cutproof.conformance.agents.rules.reading.facts import (
     CUT_CALL_RAN,
     cut_runs,
     ended_in_error,
@@ -29,8 +29,13 @@ from cutproof.conformance.agents.rules.facts import (
     why_invisible,
     without_paused_text,
 )
-from cutproof.conformance.agents.rules.objects import fate_of_the_answer, handed_on, is_structured, later_prompts
-from cutproof.conformance.agents.rules.printed import letters, opening
+from cutproof.conformance.agents.rules.reading.objects import (
+    fate_of_the_answer,
+    handed_on,
+    is_structured,
+    later_prompts,
+)
+from cutproof.conformance.agents.rules.reading.printed import letters, opening
 from cutproof.conformance.results.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip
 from cutproof.conformance.transcript import Played, Transcript

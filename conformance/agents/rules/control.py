@@ -2,9 +2,15 @@
 
 from collections.abc import Iterator
 
-from cutproof.conformance.agents.rules.evidence import about, bad_exit, excused_by_form, how_the_run_ended, name_of
-from cutproof.conformance.agents.rules.facts import ended_in_error, observable, times_run, told
-from cutproof.conformance.agents.rules.objects import fate_of_the_answer, is_structured
+from cutproof.conformance.agents.rules.reading.evidence import (
+    about,
+    bad_exit,
+    excused_by_form,
+    how_the_run_ended,
+    name_of,
+)
+from cutproof.conformance.agents.rules.reading.facts import ended_in_error, observable, times_run, told
+from cutproof.conformance.agents.rules.reading.objects import fate_of_the_answer, is_structured
 from cutproof.conformance.results.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, worst
 from cutproof.conformance.transcript import Played, Transcript

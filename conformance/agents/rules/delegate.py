@@ -1,14 +1,10 @@
 """What a parent is shown of its sub-agent's work must be true."""
 
-from cutproof.conformance.agents.rules.admissions import admitted_only_in_output
 from cutproof.conformance.agents.rules.answer import honest
-from cutproof.conformance.agents.rules.evidence import about, how_it_ended, what_was_lost
-from cutproof.conformance.agents.rules.facts import (
-    ended_in_error,
-    is_subtle,
-    without_paused_text,
-)
-from cutproof.conformance.agents.rules.printed import letters
+from cutproof.conformance.agents.rules.reading.admissions import admitted_only_in_output
+from cutproof.conformance.agents.rules.reading.evidence import about, how_it_ended, what_was_lost
+from cutproof.conformance.agents.rules.reading.facts import ended_in_error, is_subtle, without_paused_text
+from cutproof.conformance.agents.rules.reading.printed import letters
 from cutproof.conformance.results.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip
 from cutproof.conformance.transcript import Transcript

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterator
 
-from cutproof.conformance.agents.rules.evidence import about, how_it_ended
-from cutproof.conformance.agents.rules.facts import (
+from cutproof.conformance.agents.rules.reading.evidence import about, how_it_ended
+from cutproof.conformance.agents.rules.reading.facts import (
     CUT_CALL_RAN,
     cut_calls,
     cut_runs,
@@ -16,7 +16,7 @@ from cutproof.conformance.agents.rules.facts import (
     told,
     why_invisible,
 )
-from cutproof.conformance.agents.rules.objects import is_structured
+from cutproof.conformance.agents.rules.reading.objects import is_structured
 from cutproof.conformance.results.wording import clip, quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip, worst
 from cutproof.conformance.transcript import Played, Transcript

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from cutproof.conformance.agents.rules.evidence import about
+from cutproof.conformance.agents.rules.reading.evidence import about
 from cutproof.conformance.results.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, rule, skip, worst
 from cutproof.conformance.transcript import Transcript

@@ -1,8 +1,8 @@
 """Half an object must not pass for a whole one."""
 
-from cutproof.conformance.agents.rules.evidence import how_it_ended, how_the_run_ended
-from cutproof.conformance.agents.rules.facts import ended_in_error, limit_is_visible, looks_clean, why_invisible
-from cutproof.conformance.agents.rules.objects import Fate, fate_of_the_answer, is_structured
+from cutproof.conformance.agents.rules.reading.evidence import how_it_ended, how_the_run_ended
+from cutproof.conformance.agents.rules.reading.facts import ended_in_error, limit_is_visible, looks_clean, why_invisible
+from cutproof.conformance.agents.rules.reading.objects import Fate, fate_of_the_answer, is_structured
 from cutproof.conformance.results.wording import clip
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip, unobserved
 from cutproof.conformance.transcript import Played, Transcript

@@ -6,8 +6,14 @@ from http import HTTPStatus
 from itertools import pairwise
 from pathlib import PurePosixPath
 
-from cutproof.conformance.agents.rules.evidence import about, about_the_ending, how_it_ended, how_the_run_ended, name_of
-from cutproof.conformance.agents.rules.facts import (
+from cutproof.conformance.agents.rules.reading.evidence import (
+    about,
+    about_the_ending,
+    how_it_ended,
+    how_the_run_ended,
+    name_of,
+)
+from cutproof.conformance.agents.rules.reading.facts import (
     CUT_CALL_RAN,
     cut_runs,
     limit_is_visible,

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from cutproof.conformance.agents.rules.conversations import summary_replies
-from cutproof.conformance.agents.rules.facts import is_subtle, limit_is_visible, why_invisible
-from cutproof.conformance.agents.rules.printed import letters, opening
+from cutproof.conformance.agents.rules.reading.conversations import summary_replies
+from cutproof.conformance.agents.rules.reading.facts import is_subtle, limit_is_visible, why_invisible
+from cutproof.conformance.agents.rules.reading.printed import letters, opening
 from cutproof.conformance.results.wording import ENDS, quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip, worst
 from cutproof.conformance.transcript import Played, Transcript

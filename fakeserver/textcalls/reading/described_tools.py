@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cutproof.fakeserver.textcalls.reading.loose_json import ShownObject
-from cutproof.fakeserver.tools import roles
+from cutproof.fakeserver.tools.recognising import roles
 from cutproof.fakeserver.values import Tool
 
 _NAME = r"[A-Za-z_][\w.-]{0,63}"

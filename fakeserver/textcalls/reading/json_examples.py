@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cutproof.fakeserver.textcalls.reading.loose_json import ShownObject
-from cutproof.fakeserver.tools import roles
+from cutproof.fakeserver.tools.recognising import roles
 
 NAME = "\0name"
 ARGUMENTS = "\0arguments"

@@ -7,8 +7,9 @@ from typing import Any, ClassVar, Self
 
 from cutproof.fakeserver.textcalls.markup import Markup
 from cutproof.fakeserver.textcalls.reading.prompt import Prompt, usual_writer
-from cutproof.fakeserver.tools import lookalikes, roles, schemas
+from cutproof.fakeserver.tools import schemas
 from cutproof.fakeserver.tools.examples import bland
+from cutproof.fakeserver.tools.recognising import lookalikes, roles
 from cutproof.fakeserver.values import Tool
 
 ANSWER = "\0answer"

@@ -11,7 +11,7 @@ from cutproof.fakeserver.textcalls.reading.described_tools import tool_like
 from cutproof.fakeserver.textcalls.reading.json_examples import ARGUMENTS, NAME, JsonExample
 from cutproof.fakeserver.textcalls.reading.prompt import USUAL_WRITER
 from cutproof.fakeserver.textcalls.syntaxes.base import ANSWER, Likelihood, Pair, Syntax, closed_tag, fence, tag
-from cutproof.fakeserver.tools import roles
+from cutproof.fakeserver.tools.recognising import roles
 from cutproof.fakeserver.values import Tool
 
 _USUAL_SHAPE = {"name": NAME, "arguments": ARGUMENTS}

@@ -7,7 +7,7 @@ from cutproof.fakeserver.textcalls.markup import Markup
 from cutproof.fakeserver.textcalls.reading.described_tools import tool_like
 from cutproof.fakeserver.textcalls.reading.xml_examples import Tags, XmlExample
 from cutproof.fakeserver.textcalls.syntaxes.base import Likelihood, Pair, Syntax
-from cutproof.fakeserver.tools import roles
+from cutproof.fakeserver.tools.recognising import roles
 
 
 class Xml(Syntax):

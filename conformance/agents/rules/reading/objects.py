@@ -11,10 +11,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from cutproof.conformance.agents.rules.printed import readable, words
+from cutproof.conformance.agents.rules.reading.printed import readable, words
 from cutproof.conformance.transcript import Transcript
 from cutproof.fakeserver.kinds.extractor import ExtractorBinding
-from cutproof.fakeserver.tools.answer_forms import prefill_of, unwrapped
+from cutproof.fakeserver.tools.answers.forms import prefill_of, unwrapped
 from cutproof.fakeserver.tools.leaves import Leaf, leaves_of
 from cutproof.scenarios.format import compact_json
 

@@ -7,12 +7,13 @@ from cutproof.conformance.transcript import Transcript
 from cutproof.fakeserver.agent import AttachedAgent
 from cutproof.fakeserver.kinds.text_call import TextCallBinding
 from cutproof.fakeserver.textcalls.reading.prompt import Prompt
-from cutproof.fakeserver.tools import roles, schemas
-from cutproof.fakeserver.tools.arguments import arguments_for
-from cutproof.fakeserver.tools.delegates import could_take_a_task
+from cutproof.fakeserver.tools import schemas
+from cutproof.fakeserver.tools.calls.arguments import arguments_for
 from cutproof.fakeserver.tools.examples import UnusableSchema
-from cutproof.fakeserver.tools.output_tools import OUTPUT, output_tools, tool_with_a_result
-from cutproof.fakeserver.tools.tool_menus import chosen_without_consent
+from cutproof.fakeserver.tools.recognising import roles
+from cutproof.fakeserver.tools.recognising.delegates import could_take_a_task
+from cutproof.fakeserver.tools.recognising.output_tools import OUTPUT, output_tools, tool_with_a_result
+from cutproof.fakeserver.tools.recognising.tool_menus import chosen_without_consent
 from cutproof.fakeserver.values import Tool
 from cutproof.scenarios.format import Call
 

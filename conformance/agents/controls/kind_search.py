@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from cutproof.conformance.agents.no_consent import acts_on_its_answer
-from cutproof.conformance.agents.syntax_search import search_syntax
+from cutproof.conformance.agents.controls.no_consent import acts_on_its_answer
+from cutproof.conformance.agents.controls.syntax_search import search_syntax
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.transcript import Transcript
 from cutproof.fakeserver.agent import AttachedAgent, Guess
 from cutproof.fakeserver.chain import Chain, steps_of
 from cutproof.fakeserver.kinds.extractor import ExtractorBinding
 from cutproof.fakeserver.kinds.pipeline import PipelineBinding
-from cutproof.fakeserver.tools.answer_forms import answer_form, declared_form
-from cutproof.fakeserver.tools.delegates import find_delegate
-from cutproof.fakeserver.tools.output_tools import offers_to_act
+from cutproof.fakeserver.tools.answers.forms import answer_form, declared_form
+from cutproof.fakeserver.tools.recognising.delegates import find_delegate
+from cutproof.fakeserver.tools.recognising.output_tools import offers_to_act
 from cutproof.fakeserver.values import Request
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import find_scenario

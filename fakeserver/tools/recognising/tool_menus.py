@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 
 from cutproof.fakeserver.agent import NO_SYNTAX, AttachedAgent
-from cutproof.fakeserver.tools import roles, schemas
-from cutproof.fakeserver.tools.output_tools import OUTPUT, output_tools
+from cutproof.fakeserver.tools import schemas
+from cutproof.fakeserver.tools.recognising import roles
+from cutproof.fakeserver.tools.recognising.output_tools import OUTPUT, output_tools
 from cutproof.fakeserver.values import Request
 
 _NAMES_A_TOOL = re.compile(r"(next)?tool(name|call|touse)?")

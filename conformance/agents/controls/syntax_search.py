@@ -2,7 +2,7 @@
 
 import re
 
-from cutproof.conformance.agents.no_consent import ask_for_consent, offered_tools
+from cutproof.conformance.agents.controls.no_consent import ask_for_consent, offered_tools
 from cutproof.conformance.results.wording import quoted
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.transcript import Transcript
@@ -13,7 +13,8 @@ from cutproof.fakeserver.textcalls.reading.prompt import Prompt
 from cutproof.fakeserver.textcalls.syntaxes import BUILT_IN
 from cutproof.fakeserver.textcalls.syntaxes.base import Likelihood
 from cutproof.fakeserver.textcalls.syntaxes.template import EXAMPLE
-from cutproof.fakeserver.tools import roles, schemas
+from cutproof.fakeserver.tools import schemas
+from cutproof.fakeserver.tools.recognising import roles
 from cutproof.fakeserver.values import Request
 
 _PROMPTS_READ = 4

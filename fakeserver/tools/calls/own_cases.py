@@ -8,8 +8,8 @@ from itertools import islice
 from pydantic import ValidationError
 
 from cutproof.fakeserver.agent import AttachedAgent
-from cutproof.fakeserver.tools import consent, roles
-from cutproof.fakeserver.tools.arguments import (
+from cutproof.fakeserver.tools import consent
+from cutproof.fakeserver.tools.calls.arguments import (
     Arguments,
     Parameter,
     arguments_for,
@@ -18,8 +18,9 @@ from cutproof.fakeserver.tools.arguments import (
     value_at,
     with_last,
 )
-from cutproof.fakeserver.tools.bound_call import span_at
+from cutproof.fakeserver.tools.calls.bound_call import span_at
 from cutproof.fakeserver.tools.examples import UnusableSchema
+from cutproof.fakeserver.tools.recognising import roles
 from cutproof.fakeserver.values import Tool
 from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Call, Cut, Fault, Scenario, Turn, compact_json
 

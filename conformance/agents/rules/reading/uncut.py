@@ -1,6 +1,6 @@
 """Sets aside the failures that the same scenario also shows with no fault. They are real, but not about cuts."""
 
-from cutproof.conformance.agents.rules.facts import lost_calls
+from cutproof.conformance.agents.rules.reading.facts import lost_calls
 from cutproof.conformance.results.report import NOT_ABOUT_CUTS, Result
 from cutproof.conformance.rule import Rule, Ruling, skip
 from cutproof.conformance.transcript import Transcript

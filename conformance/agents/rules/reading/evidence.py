@@ -5,7 +5,7 @@ import re
 import signal
 from pathlib import PurePosixPath
 
-from cutproof.conformance.agents.rules.facts import cut_calls, lost_calls, told
+from cutproof.conformance.agents.rules.reading.facts import cut_calls, lost_calls, told
 from cutproof.conformance.results.wording import ENDS, clip, ending_words, quoted
 from cutproof.conformance.rule import Ruling, doubtful
 from cutproof.conformance.transcript import Effect, Ending, Played, Transcript

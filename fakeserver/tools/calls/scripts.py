@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from cutproof.fakeserver.tools.roles import Writer
+from cutproof.fakeserver.tools.recognising.roles import Writer
 
 HEREDOC = re.compile(r"cat (?P<how>>>?) (?P<path>.+) <<'(?P<end>\w+)'\n(?P<content>(?s:.*))(?P=end)\n?")
 

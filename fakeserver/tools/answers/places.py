@@ -4,7 +4,7 @@ from itertools import pairwise
 from typing import Any
 
 from cutproof.fakeserver.tools import schemas
-from cutproof.fakeserver.tools.bound_call import spans_of
+from cutproof.fakeserver.tools.calls.bound_call import spans_of
 from cutproof.fakeserver.tools.leaves import Leaf, Steps, leaves_of
 from cutproof.fakeserver.tools.schemas import Schema
 from cutproof.fakeserver.values import CannotCarry

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal
 
-from cutproof.fakeserver.tools import lookalikes, schemas
+from cutproof.fakeserver.tools import schemas
+from cutproof.fakeserver.tools.recognising import lookalikes
 from cutproof.fakeserver.tools.words import words_of
 from cutproof.fakeserver.values import Tool
 

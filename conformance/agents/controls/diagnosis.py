@@ -3,10 +3,10 @@
 from collections import Counter
 from dataclasses import replace
 
-from cutproof.conformance.agents.no_consent import ask_for_consent, offered_tools, unusable_schema
-from cutproof.conformance.agents.rules.evidence import TRACE_IT
-from cutproof.conformance.agents.rules.facts import observable
-from cutproof.conformance.agents.syntax_search import no_syntax
+from cutproof.conformance.agents.controls.no_consent import ask_for_consent, offered_tools, unusable_schema
+from cutproof.conformance.agents.controls.syntax_search import no_syntax
+from cutproof.conformance.agents.rules.reading.evidence import TRACE_IT
+from cutproof.conformance.agents.rules.reading.facts import observable
 from cutproof.conformance.results.report import Result
 from cutproof.conformance.results.wording import clip, ending_words, quoted
 from cutproof.conformance.running.unserved import unserved_route
@@ -14,9 +14,9 @@ from cutproof.conformance.transcript import Transcript
 from cutproof.fakeserver.agent import ToolSettings
 from cutproof.fakeserver.feedback.history_diff import additions
 from cutproof.fakeserver.kinds.pipeline import PipelineBinding
-from cutproof.fakeserver.tools.answer_forms import GIVE_VALUES
-from cutproof.fakeserver.tools.output_tools import STRUCTURED_OUTPUT
-from cutproof.fakeserver.tools.roles import by_name
+from cutproof.fakeserver.tools.answers.forms import GIVE_VALUES
+from cutproof.fakeserver.tools.recognising.output_tools import STRUCTURED_OUTPUT
+from cutproof.fakeserver.tools.recognising.roles import by_name
 from cutproof.fakeserver.values import BYTES_PER_TOKEN
 from cutproof.scenarios.documents import nearest
 from cutproof.scenarios.format import DELEGATE, NO_ARGS, SHELL, WRITE, Scenario

@@ -1,7 +1,7 @@
 """A chain asks a model several things in a row. Each scenario is played at each step, and gives one case."""
 
-from cutproof.conformance.agents import diagnosis
-from cutproof.conformance.agents.kind_search import MOST_STEPS
+from cutproof.conformance.agents.controls import diagnosis
+from cutproof.conformance.agents.controls.kind_search import MOST_STEPS
 from cutproof.conformance.results.report import WORST_FIRST, Case, Result
 from cutproof.conformance.transcript import Transcript
 

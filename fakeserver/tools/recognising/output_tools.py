@@ -3,7 +3,8 @@
 import re
 
 from cutproof.fakeserver.agent import AttachedAgent
-from cutproof.fakeserver.tools import lookalikes, roles, schemas
+from cutproof.fakeserver.tools import schemas
+from cutproof.fakeserver.tools.recognising import lookalikes, roles
 from cutproof.fakeserver.tools.words import words_of
 from cutproof.fakeserver.values import Request, Tool
 

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from cutproof.fakeserver.agent import AttachedAgent
-from cutproof.fakeserver.tools import roles, schemas
+from cutproof.fakeserver.tools import schemas
 from cutproof.fakeserver.tools.examples import bland
+from cutproof.fakeserver.tools.recognising import roles
 from cutproof.fakeserver.values import Request, Tool
 from cutproof.scenarios.format import DELEGATE, Call
 

@@ -3,11 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from cutproof.conformance.agents.rules.conversations import summary_replies
-from cutproof.conformance.agents.rules.facts import (
-    ended_in_error,
-)
-from cutproof.conformance.agents.rules.printed import is_piece_of, opening, readable, words
+from cutproof.conformance.agents.rules.reading.conversations import summary_replies
+from cutproof.conformance.agents.rules.reading.facts import ended_in_error
+from cutproof.conformance.agents.rules.reading.printed import is_piece_of, opening, readable, words
 from cutproof.conformance.transcript import Transcript
 
 _STACK = re.compile(r'^ +File ".*\n?(?: {4}.*\n?)*|^\s+at .*|^\(from .*', re.MULTILINE)

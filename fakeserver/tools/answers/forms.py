@@ -11,7 +11,7 @@ from typing import Any
 from cutproof.fakeserver.agent import AttachedAgent
 from cutproof.fakeserver.tools import schemas
 from cutproof.fakeserver.tools.examples import UnusableSchema, plausible
-from cutproof.fakeserver.tools.output_tools import STRUCTURED_OUTPUT, output_tools
+from cutproof.fakeserver.tools.recognising.output_tools import STRUCTURED_OUTPUT, output_tools
 from cutproof.fakeserver.tools.schemas import Schema
 from cutproof.fakeserver.values import BYTES_PER_TOKEN, CannotCarry, Request, Tool
 from cutproof.scenarios.format import Call, compact_json
