@@ -5,8 +5,8 @@ from typing import Any
 
 import httpx2
 
-from cutproof.guard.clients.httpx_driver import library_of
-from cutproof.guard.clients.httpx_guard import Guarding, send, send_async
+from cutproof.guard.clients.drivers.httpx_driver import library_of
+from cutproof.guard.clients.drivers.httpx_guard import Guarding, send, send_async
 from cutproof.guard.clients.signing import SIGNERS
 from cutproof.guard.deciding.limits import Limits
 from cutproof.guard.policy import Policy

@@ -223,10 +223,10 @@ def _serve(
     from urllib.parse import urlsplit
 
     from cutproof.conformance.reports.escaping import visible
-    from cutproof.guard.clients.hosts import is_loopback
     from cutproof.guard.proxy.app import counted_app
     from cutproof.guard.proxy.serving import serve
     from cutproof.guard.proxy.tally import Tally
+    from cutproof.guard.proxy.upstream.hosts import is_loopback
 
     if workers > 1 and not hasattr(os, "fork"):
         stop("--workers needs a system that can fork; run one proxy for each port instead")

@@ -67,7 +67,8 @@ def _installed_gate() -> Gate | None:
 
 def _patches_in(driver: str, function: str = "patches") -> Callable[[ModuleType], list[Patch]]:
     """A driver imports its client, so it is loaded only after the program has done so."""
-    return lambda client: getattr(import_module(f"cutproof.guard.clients.{driver}"), function)(client, _installed_gate)
+    module = f"cutproof.guard.clients.drivers.{driver}"
+    return lambda client: getattr(import_module(module), function)(client, _installed_gate)
 
 
 _CLIENTS = Patches(

@@ -6,7 +6,7 @@ only its call (an empty turn, reasoning with nothing after it). So a turn keeps 
 
 from collections.abc import Sequence
 
-from cutproof.guard.deciding.binding import binds_thinking
+from cutproof.guard.deciding.bound_thinking import binds_thinking
 from cutproof.guard.deciding.causes import Cause
 from cutproof.guard.deciding.decision import Decision
 from cutproof.guard.deciding.steps import Step

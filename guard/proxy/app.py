@@ -12,7 +12,6 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
-from cutproof.guard.clients.reconnecting import ReconnectingDriver, UpstreamConnections
 from cutproof.guard.clients.runners import AsyncDriver, AsyncOpened, AsyncRunner
 from cutproof.guard.clients.signing import SECRET_VARIABLE, Signer, is_signed
 from cutproof.guard.deciding.limits import Limits
@@ -20,6 +19,7 @@ from cutproof.guard.dialects import DIALECTS, dialect_of
 from cutproof.guard.policy import Policy
 from cutproof.guard.proxy.downstream import Downstream
 from cutproof.guard.proxy.tally import Tally
+from cutproof.guard.proxy.upstream.reconnecting import ReconnectingDriver, UpstreamConnections
 from cutproof.guard.telemetry import log
 from cutproof.guard.wire import seam
 from cutproof.guard.wire.gate import Gate

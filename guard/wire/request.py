@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import takewhile
 
-from cutproof.guard.deciding.binding import binds_thinking
+from cutproof.guard.deciding.bound_thinking import binds_thinking
 from cutproof.guard.deciding.limits import Limits
 from cutproof.guard.dialects.base import Dialect
 from cutproof.guard.dialects.prose import asks_for_structure

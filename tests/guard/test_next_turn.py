@@ -9,7 +9,7 @@ import openai
 import pytest
 
 from cutproof.guard import GuardTransport, Policy, decide, read_reply, turn_messages, with_notice
-from cutproof.guard.deciding.binding import binds_thinking
+from cutproof.guard.deciding.bound_thinking import binds_thinking
 from cutproof.guard.dialects import DIALECTS
 from tests.guard.support import ARGS, CUT_CALL, PROSE, QUICK, THOUGHT, WRITE, Script, read, rendered, sample, scenario
 

@@ -9,7 +9,7 @@ import httpx2
 import pytest
 
 from cutproof.guard import Policy
-from cutproof.guard.clients.httpx_driver import AsyncHttpxDriver, HttpxDriver
+from cutproof.guard.clients.drivers.httpx_driver import AsyncHttpxDriver, HttpxDriver
 from cutproof.guard.clients.runners import AsyncOpened, AsyncRunner, ClientErrors, Opened, Runner
 from cutproof.guard.wire.gate import Gate
 from cutproof.guard.wire.seam import CLOSE, READ, ClientRequest, Failed, Head, Send, Wait

@@ -14,7 +14,7 @@ from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
 from cutproof.guard.clients.admission import AsyncAdmittedDriver, admit
-from cutproof.guard.clients.aiohttp_response import HEADER_ENCODING, client_response
+from cutproof.guard.clients.drivers.aiohttp_response import HEADER_ENCODING, client_response
 from cutproof.guard.clients.messages import Upload, as_decoded, in_memory, is_model_url, raw_headers, text_headers
 from cutproof.guard.clients.patches import Method, Patch
 from cutproof.guard.clients.runners import AsyncOpened, AsyncRunner, ClientErrors

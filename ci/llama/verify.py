@@ -85,7 +85,7 @@ def guard_withholds(url: str, guarded: str, dialect: str, stream: bool) -> bool:
 
 
 def main(server: str, model: str) -> int:
-    template = str(Path(__file__).with_name("llama_tools.jinja"))
+    template = str(Path(__file__).with_name("tools.jinja"))
     options = ["--host", "127.0.0.1", "--jinja", "--chat-template-file", template, "--temp", "0", "--threads", "1"]
     with (
         serving(server, "--model", model, "--ctx-size", "2048", "--parallel", "1", *options) as url,

@@ -4,9 +4,9 @@ from time import monotonic
 
 import httpx2
 
-from cutproof.guard.clients.httpx2_pools import KEEP_ALIVE_SECONDS, Pools
-from cutproof.guard.clients.httpx_driver import AsyncHttpxDriver, library_of
+from cutproof.guard.clients.drivers.httpx_driver import AsyncHttpxDriver, library_of
 from cutproof.guard.clients.runners import AsyncOpened
+from cutproof.guard.proxy.upstream.pools import KEEP_ALIVE_SECONDS, Pools
 from cutproof.guard.wire.seam import Send
 
 _CLOSED_UNDER_THE_REQUEST = (httpx2.ReadError, httpx2.WriteError, httpx2.RemoteProtocolError)

@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from cutproof.guard.clients.admission import Admitted, AdmittedDriver, AsyncAdmittedDriver, admit
-from cutproof.guard.clients.httpx_driver import AsyncHttpxDriver, HttpxDriver, library_of
+from cutproof.guard.clients.drivers.httpx_driver import AsyncHttpxDriver, HttpxDriver, library_of
 from cutproof.guard.clients.messages import Upload
 from cutproof.guard.clients.patches import Method, Patch
 from cutproof.guard.clients.runners import AsyncRunner, Runner

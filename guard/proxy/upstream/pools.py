@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 import httpx2
 
-from cutproof.guard.clients.hosts import environment_proxy
+from cutproof.guard.proxy.upstream.hosts import environment_proxy
 
 T = TypeVar("T")
 

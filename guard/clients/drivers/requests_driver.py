@@ -10,6 +10,7 @@ from requests.adapters import HTTPAdapter
 from requests.structures import CaseInsensitiveDict
 
 from cutproof.guard.clients.admission import AdmittedDriver, admit
+from cutproof.guard.clients.drivers.urllib3_bodies import HEADER_ENCODING, GuardedResponse, errors_with, opened
 from cutproof.guard.clients.messages import (
     as_decoded,
     is_model_url,
@@ -19,7 +20,6 @@ from cutproof.guard.clients.messages import (
 )
 from cutproof.guard.clients.patches import Method, Patch
 from cutproof.guard.clients.runners import Opened, Runner
-from cutproof.guard.clients.urllib3_bodies import HEADER_ENCODING, GuardedResponse, errors_with, opened
 from cutproof.guard.wire.gate import Gate
 from cutproof.guard.wire.seam import Head, Send
 

@@ -10,10 +10,10 @@ from botocore import exceptions  # type: ignore[import-untyped]
 from botocore.awsrequest import AWSResponse, HeadersDict  # type: ignore[import-untyped]
 
 from cutproof.guard.clients.admission import AdmittedDriver, admit
+from cutproof.guard.clients.drivers.urllib3_bodies import HEADER_ENCODING, GuardedResponse, errors_with, opened
 from cutproof.guard.clients.messages import is_model_url, peek_body, raw_headers, text_headers
 from cutproof.guard.clients.patches import Method, Patch
 from cutproof.guard.clients.runners import Opened, Runner
-from cutproof.guard.clients.urllib3_bodies import HEADER_ENCODING, GuardedResponse, errors_with, opened
 from cutproof.guard.wire.gate import Gate
 from cutproof.guard.wire.seam import Head, Send
 

@@ -1,0 +1,1 @@
+"""A driver for each HTTP client. Each is loaded only once its client is in use."""

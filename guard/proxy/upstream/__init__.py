@@ -1,0 +1,1 @@
+"""The proxy's own connections to its upstream."""
