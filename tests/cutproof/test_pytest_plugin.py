@@ -96,3 +96,23 @@ def test_a_session_that_judged_no_fault_is_not_green(suite):
     result.assert_outcomes(skipped=1)
     result.stdout.fnmatch_lines(["*No fault was judged*", "*does not stream*"])
     assert result.ret == 2
+
+
+def test_quick_and_exclude_hold_for_agents_and_adapters(suite, pytester):
+    shutil.copy(Path(__file__).parents[2] / "examples" / "adapters" / "faithful_adapter.py", pytester.path)
+    pytester.makepyprojecttoml('[tool.cutproof]\nquick = true\nexclude = ["drop/*", "tools/nothing/*"]')
+    source = """
+from faithful_adapter import complete
+def test_agent(cutproof_case):
+    cutproof_case.check(agent.careless)
+def test_adapter(cutproof_case):
+    cutproof_case.certify(complete)
+"""
+    result = suite(source, "--cutproof-json", "r.json", "--tb=no")
+    result.stdout.fnmatch_lines(["*no scenario matches 'tools/nothing/*", "FAILED*test_agent?quick-*"])
+    report = json.loads((pytester.path / "r.json").read_text())
+    assert (report["quick"], report["excluded"]) == (True, ["drop/*", "tools/nothing/*"])
+    for test in ("test_agent", "test_adapter"):
+        played = [case["scenario"] for case in report["cases"] if case["subject"].endswith(test)]
+        assert len(played) == 25 and not any(name.startswith("drop/") for name in played)
+    assert suite(source, "--cutproof-exclude", "*").ret == pytest.ExitCode.INTERRUPTED
