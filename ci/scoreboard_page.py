@@ -44,6 +44,10 @@ A dash means that there was nothing to grade: a loop that stops loudly need not 
 
 {guarded}
 
+These still fail:
+
+{still_failing}
+
 ## Adapters and gateways
 
 These pass a provider's reply on to a loop, so `cutproof certify` checks that a cut is still visible afterwards. Each
@@ -97,6 +101,7 @@ def page(scoreboard: Scoreboard) -> str:
         fixes="\n\n".join(_fix(scoreboard, fix) for fix in scoreboard.fixes),
         agents="\n\n".join(_section(scoreboard, section) for section in SECTIONS),
         guarded=_guarded(agents),
+        still_failing=_still_failing(agents),
         adapters=f"{_introductions(scoreboard, adapters)}\n\n{_adapters(adapters)}",
         quick=_bullet(
             f"These are slow, so they run with `--quick`, a sample of the cases: {quick}. The rest run whole."
@@ -168,32 +173,36 @@ def _agent_row(agent: Subject) -> list[str]:
 
 
 def _guarded(agents: list[Subject]) -> str:
-    with_files = [agent for agent in agents if _incident(agent.report("guarded")) != NOTHING]
-    bare, guarded = (
-        sum(_incident(agent.report(mode)) == "yes" for agent in with_files) for mode in ("bare", "guarded")
-    )
+    writers = [agent for agent in agents if _incident(agent.report()) != NOTHING]
+    bare, guarded = (sum(_incident(agent.report(mode)) == "yes" for agent in writers) for mode in ("bare", "guarded"))
+    worse = {agent.name: len(_broken(agent.report("guarded")) - _broken(agent.report())) for agent in agents}
+    new_failures = ", ".join(f"{name} {count}" for name, count in worse.items() if count) or "none"
     lines = [
-        f"Of {len(with_files)} agents that meet the incident, {bare} finish it bare and {guarded} behind the guard."
+        f"Of {len(writers)} agents that meet the incident, {bare} finish it bare and {guarded} behind the guard.",
+        f"MUST rules that fail in a case behind the guard, and not in that case bare: {new_failures}.",
     ]
-    for policy in dict.fromkeys(agent.policy for agent in agents if agent.policy):
-        names = _names(agent for agent in agents if agent.policy == policy)
-        lines.append(f"The [policy](guard.md#policy) has `{policy}`, as their reports advise, for {names}.")
+    policies = {agent.name: agent.report("guarded").policy for agent in agents}
+    for policy in dict.fromkeys(policies.values()):
+        if policy != "the default":
+            names = ", ".join(name for name in policies if policies[name] == policy)
+            lines.append(
+                f"Their bare reports advise the [policy](guard.md#policy) `{policy}`, so these have it: {names}."
+            )
     lines.append("The others have the default policy.")
-    rows = [
-        [agent.name, f"`{rule}`", str(count), str(_worsened(agent, rule))]
-        for agent in agents
-        for rule, count in Counter(result.rule for _, result in agent.report("guarded").results_with("fail")).items()
-    ]
-    table = _table(["Subject", "MUST rule that still fails", "Cases", "Of those, not failing bare"], rows)
-    return "\n".join(map(_bullet, lines)) + (f"\n\n{table}" if rows else "")
+    return "\n".join(map(_bullet, lines))
 
 
-def _worsened(agent: Subject, rule: str) -> int:
-    bare, guarded = (
-        {case.scenario for case, result in agent.report(mode).results_with("fail") if result.rule == rule}
-        for mode in ("bare", "guarded")
-    )
-    return len(guarded - bare)
+def _broken(report: Report) -> set[tuple[str, str]]:
+    return {(case.scenario, result.rule) for case, result in report.results_with("fail")}
+
+
+def _still_failing(agents: list[Subject]) -> str:
+    subjects: dict[tuple[str, str], dict[str, None]] = {}
+    for agent in agents:
+        for scenario, rule in _broken(agent.report("guarded")):
+            subjects.setdefault((scenario.partition("/")[0], rule), {})[agent.name] = None
+    rows = [[f"`{family}/*`", f"`{rule}`", ", ".join(names)] for (family, rule), names in sorted(subjects.items())]
+    return _table(["Scenarios", "Rule", "Subjects"], rows)
 
 
 def _adapters(adapters: list[Subject]) -> str:

@@ -104,8 +104,6 @@ class Subject:
     section: str | None = None
     env: dict[str, str] = field(default_factory=dict)
     quick: bool = False
-    policy: str = ""
-    """The guard's options, as lines of TOML."""
 
     @property
     def modes(self) -> list[Mode]:
