@@ -22,7 +22,6 @@ from cutproof.scenarios.loader import load_scenario
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SOME = ("--scenario", "tools/issue_refund/before-*")
 FORMAT_1 = Path(__file__).with_name("format-1")
 
 
@@ -75,24 +74,23 @@ def test_the_start_guide_and_the_readme(project):
     # The README has the same example, so one run of LangChain answers for both.
     assert blocks("README.md", "python") == [f"# agent.py\n{agent}", fix]
     assert blocks("README.md", "text") == [finding]
-    bare, guarded, _ = commands("README.md")
-    assert bare == [word for word in red if word not in ("--html", "report.html")]
+    assert commands("README.md")[0] == [word for word in red if word not in ("--html", "report.html")]
 
     project.write("agent.py", agent)
     outcome = project.run(*red, "--jobs", "1", fresh=True)
     assert outcome.code == 1 and finding in outcome.output
     assert "issue_refund ran without amount_cents" in (project.path / "report.html").read_text(encoding="utf-8")
-    assert project.run(*guarded, *SOME, "--jobs", "1").code == 0
 
     project.write("agent.py", fix + agent)
     assert project.run(*fixed, "--jobs", "1").code == 0
 
 
-def test_the_start_guide_in_ci(project):
+def test_the_start_guide_in_ci_and_the_readme_behind_the_guard(project):
     project.write("agent.py", (project.path / "agent.py").read_text() + "\nrun = careless\n")
     project.write("pyproject.toml", blocks("docs/start.md", "toml")[0])
     assert project.run(*commands("docs/start.md")[-1], "--scenario", "limit/closed-arguments").code == 1
     assert "<failure" in (project.path / "reports" / "cutproof.xml").read_text(encoding="utf-8")
+    assert project.run(*commands("README.md")[1], "--scenario", "limit/closed-arguments").code == 0
 
 
 def test_every_page_and_extra_is_listed():
