@@ -32,6 +32,12 @@ def test_a_faithful_gateway_is_certified_for_every_client(certify):
     }
 
 
+def test_a_gateways_clients_share_the_cases_of_a_quick_run(certify):
+    result, report = certify("repairs", flags=["--quick"])
+    assert (result.exit_code, len(report.cases)) == (1, 25)
+    assert all(len(cases) > 6 for cases in report.subjects().values()) and len(report.subjects()) == len(CLIENTS)
+
+
 @pytest.mark.parametrize(
     ("defect", "scenario", "rules"),
     [
