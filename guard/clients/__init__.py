@@ -1,1 +1,1 @@
-"""All I/O with a provider: two runners that carry out the wire's commands, and a driver for each HTTP client."""
+"""All I/O with a provider: two runners that carry out the wire's commands, and `drivers` for the HTTP clients."""

@@ -8,13 +8,12 @@ from itertools import chain
 from typing import Any
 from urllib.parse import unquote
 
-from cutproof.guard.dialects import DIALECTS, dialect_of
+from cutproof.guard.dialects import ROUTES, dialect_of
 from cutproof.guard.wire.headers import without
 from cutproof.guard.wire.seam import Head, Headers
 
 MOST_UPLOAD_BYTES = 64 * 1024 * 1024
 _UPLOAD_BLOCK_BYTES = 16 * 1024
-_ROUTES = tuple(route for dialect in DIALECTS.values() for route in dialect.routes)
 
 
 def is_model_url(url: str) -> bool:
@@ -22,7 +21,7 @@ def is_model_url(url: str) -> bool:
     path = url.partition("?")[0] if "?" in url else url
     if "%" in path or "#" in path:
         path = unquote(path.partition("#")[0])
-    return path.endswith(_ROUTES) and dialect_of(path) is not None
+    return path.endswith(ROUTES) and dialect_of(path) is not None
 
 
 def to_bytes(value: object, encoding: str = "utf-8") -> bytes:

@@ -43,7 +43,9 @@ class Tool:
 
 
 def _kind(*, required: bool, optional: bool) -> Literal["none", "optional", "required"]:
-    return "required" if required else "optional" if optional else "none"
+    if required:
+        return "required"
+    return "optional" if optional else "none"
 
 
 def _inferred_hint(names: Collection[str], modes: Collection[Any] | None) -> str | None:

@@ -23,7 +23,7 @@ DIALECTS: dict[str, Dialect] = {
         ClaudeOnVertex(),
     )
 }
-_ROUTES = tuple(route for dialect in DIALECTS.values() for route in dialect.routes)
+ROUTES = tuple(route for dialect in DIALECTS.values() for route in dialect.routes)
 
 
 def find_dialect(name: str) -> Dialect:
@@ -33,7 +33,7 @@ def find_dialect(name: str) -> Dialect:
 
 
 def dialect_of(path: str) -> Dialect | None:
-    if not path.endswith(_ROUTES):
+    if not path.endswith(ROUTES):
         return None  # Under `install`, every POST of the process comes by here.
     served = (each for each in DIALECTS.values() if path.endswith(each.routes) and each.path_holds in path)
     return next(served, None)

@@ -154,6 +154,7 @@ class GuardedRequest:
         self._report(decision.event)
         if decision.step in ASKS_AGAIN:
             return self._prepare_retry(attempt, reply, decision)
+        # Under a policy that was narrowed above, this failure did not come from spending the retries.
         if decision.step is Step.FAIL and policy is self._policy:
             self._remember(attempt, decision)
         return self._ending.conclude(attempt, reply, decision, policy)

@@ -1,51 +1,41 @@
-"""Connections to providers, made as httpx2's own client would make them."""
+"""Connections to the upstream, made as httpx2's own client would make them."""
 
 import ssl
-from collections.abc import Callable
 from functools import cache
-from threading import Lock
-from typing import Generic, TypeVar
 
 import httpx2
 
 from cutproof.guard.proxy.upstream.hosts import environment_proxy
 
-T = TypeVar("T")
-
 KEEP_ALIVE_SECONDS = 5.0
 MOST_IDLE_CONNECTIONS = 100
 
 
-class Pools(Generic[T]):
-    """A transport for each origin, built on first use.
+class Pool:
+    """Its transport is built on first use. A bare transport does not read the proxy variables, so that is done here."""
 
-    A client that is given a transport stops reading the proxy variables, so they are read here.
-    """
-
-    def __init__(self, build: Callable[..., T], *, keep_alive: bool = True) -> None:
-        self._build = build
+    def __init__(self, upstream: httpx2.URL, *, keep_alive: bool = True) -> None:
+        self._upstream = upstream
         self._limits = httpx2.Limits(
             max_connections=None,
             max_keepalive_connections=MOST_IDLE_CONNECTIONS if keep_alive else 0,
             keepalive_expiry=KEEP_ALIVE_SECONDS,
         )
-        self._pools: dict[tuple[bytes, bytes], T] = {}
-        self._lock = Lock()
+        self._transport: httpx2.AsyncBaseTransport | None = None
 
-    def get(self, url: httpx2.URL) -> T:
-        key = url.raw_scheme, url.raw_host
-        with self._lock:
-            if key not in self._pools:
-                # Loading the certificates is slow, and plain HTTP needs none.
-                tls = _tls() if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-                proxy = environment_proxy(url.scheme, url.host)
-                self._pools[key] = self._build(verify=tls, proxy=proxy, limits=self._limits)
-            return self._pools[key]
+    def transport(self) -> httpx2.AsyncBaseTransport:
+        if self._transport is None:
+            url = self._upstream
+            # Loading the certificates is slow, and plain HTTP needs none.
+            tls = _tls() if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            proxy = environment_proxy(url.scheme, url.host)
+            self._transport = httpx2.AsyncHTTPTransport(verify=tls, proxy=proxy, limits=self._limits)
+        return self._transport
 
-    def drain(self) -> list[T]:
-        with self._lock:
-            pools, self._pools = self._pools, {}
-        return list(pools.values())
+    async def aclose(self) -> None:
+        if transport := self._transport:
+            self._transport = None
+            await transport.aclose()
 
 
 @cache

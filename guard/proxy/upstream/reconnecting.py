@@ -6,7 +6,7 @@ import httpx2
 
 from cutproof.guard.clients.drivers.httpx_driver import AsyncHttpxDriver, library_of
 from cutproof.guard.clients.runners import AsyncOpened
-from cutproof.guard.proxy.upstream.pools import KEEP_ALIVE_SECONDS, Pools
+from cutproof.guard.proxy.upstream.pools import KEEP_ALIVE_SECONDS, Pool
 from cutproof.guard.wire.seam import Send
 
 _CLOSED_UNDER_THE_REQUEST = (httpx2.ReadError, httpx2.WriteError, httpx2.RemoteProtocolError)
@@ -14,16 +14,15 @@ _CLOSED_UNDER_THE_REQUEST = (httpx2.ReadError, httpx2.WriteError, httpx2.RemoteP
 
 class UpstreamConnections:
     def __init__(self, upstream: httpx2.URL) -> None:
-        self._upstream = upstream
-        self._kept: Pools[httpx2.AsyncBaseTransport] = Pools(httpx2.AsyncHTTPTransport)
-        self._single_use: Pools[httpx2.AsyncBaseTransport] = Pools(httpx2.AsyncHTTPTransport, keep_alive=False)
+        self._kept = Pool(upstream)
+        self._single_use = Pool(upstream, keep_alive=False)
         self._idle_until = 0.0
 
     def kept(self) -> httpx2.AsyncBaseTransport:
-        return self._kept.get(self._upstream)
+        return self._kept.transport()
 
     def fresh(self) -> httpx2.AsyncBaseTransport:
-        return self._single_use.get(self._upstream)
+        return self._single_use.transport()
 
     def note_idle(self) -> None:
         """A response is over, and its connection may have been kept."""
@@ -34,8 +33,8 @@ class UpstreamConnections:
         return monotonic() < self._idle_until
 
     async def aclose(self) -> None:
-        for transport in (*self._kept.drain(), *self._single_use.drain()):
-            await transport.aclose()
+        await self._kept.aclose()
+        await self._single_use.aclose()
 
 
 class ReconnectingDriver:
