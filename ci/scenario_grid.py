@@ -7,7 +7,8 @@ from itertools import product
 from pathlib import Path
 from string import ascii_lowercase
 
-from cutproof.scenarios.format import Call, Cut, End, Fault, Scenario, Turn, compact_json
+from cutproof.scenarios.format import Call, Cut, End, Fault, Scenario, Turn
+from cutproof.scenarios.jsontext import compact_json
 from cutproof.scenarios.loader import select_scenarios
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "grid.md"

@@ -15,10 +15,11 @@ from typing import Any, TypeVar
 from cutproof.conformance.results.report import Report
 from cutproof.conformance.settings import Settings
 from cutproof.fakeserver.kinds import OWN_FAMILIES
-from cutproof.scenarios.documents import DocumentError, nearest
+from cutproof.scenarios.documents import DocumentError
 from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Scenario
 from cutproof.scenarios.loader import (
     CONTROL,
+    advice_on_id,
     built_in_files,
     find_scenario,
     load_scenario,
@@ -89,9 +90,7 @@ def check_exclusions(settings: Settings, own_ids: Collection[str] | None = None)
     for glob in settings.exclude:
         put_off = own_ids is None and any(may_match(family, glob) for family in OWN_FAMILIES)
         if not (put_off or any(fnmatchcase(name, glob) for name in ids)):
-            raise DocumentError(
-                f"--exclude: no scenario matches {glob!r}{nearest(glob, ids) or '; see `cutproof list`'}"
-            )
+            raise DocumentError(f"--exclude: no scenario matches {glob!r}{advice_on_id(glob, ids)}")
 
 
 def matches(scenario_id: str, globs: Sequence[str]) -> bool:
@@ -120,7 +119,7 @@ def check_filters(globs: Sequence[str], folders: list[Path], own_ids: Collection
     ids = {*_file_ids(folders), *own_ids}
     for glob in globs:
         if not any(fnmatchcase(name, glob) for name in ids):
-            hint = nearest(glob, ids) or "; see `cutproof list`"
+            hint = advice_on_id(glob, ids)
             raise DocumentError(f"no scenario matches {glob!r}, nor does a case that was made for this agent{hint}")
 
 

@@ -14,7 +14,8 @@ from cutproof.fakeserver.feedback.phrases import built_in_phrases
 from cutproof.fakeserver.textcalls.syntaxes import SyntaxSetting
 from cutproof.fakeserver.values import STALL_SECONDS
 from cutproof.scenarios.documents import DocumentError, describe, nearest
-from cutproof.scenarios.format import Call, Model, slip
+from cutproof.scenarios.format import Call
+from cutproof.scenarios.validation import Model, slip
 
 EXPECTABLE = {"max_tokens": int, "temperature": float, "reasoning_effort": str}
 _one_or_many = BeforeValidator(lambda value: [value] if isinstance(value, str | Path) else value)

@@ -8,7 +8,8 @@ from pydantic import Field, field_validator, model_validator
 
 from cutproof.fakeserver.chain import Chain
 from cutproof.fakeserver.journal import MeantCall
-from cutproof.scenarios.format import Call, Model
+from cutproof.scenarios.format import Call
+from cutproof.scenarios.validation import Model
 
 NO_SYNTAX = "none"
 """The `syntax` of an agent that takes no calls in text."""

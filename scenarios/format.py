@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
+from pydantic import AfterValidator, Field, JsonValue, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import PydanticCustomError
 
 from cutproof.scenarios import slots
+from cutproof.scenarios.jsontext import compact_json
+from cutproof.scenarios.validation import Model, slip
 
 DialectName = Literal["openai-chat", "openai-responses", "anthropic", "gemini", "bedrock", "ollama"]
 VendorName = Literal["azure", "deepseek", "llama.cpp", "minimax", "openrouter", "vllm"]
@@ -59,15 +61,6 @@ VENDOR_FORMS: frozenset[str] = frozenset(get_args(VendorForm))
 UNAVAILABLE = 503
 MOST_CONVERSATIONS = 100
 MOST_EVENTS = 100_000
-_TORN = ("frame", "character")
-
-
-def slip(message: str, *where: str | int) -> PydanticCustomError:
-    """A validation error whose `where` leads from the model that raised it to the key at fault."""
-    return PydanticCustomError("slip", "{message}", {"message": message, "where": where})
-
-
-compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def inside_work_folder(path: str) -> str:
@@ -78,10 +71,6 @@ def inside_work_folder(path: str) -> str:
 
 
 WorkPath = Annotated[str, AfterValidator(inside_work_folder)]
-
-
-class Model(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, populate_by_name=True)
 
 
 class Call(Model):
@@ -168,6 +157,11 @@ class Cut(Model):
     @property
     def on_the_wire(self) -> bool:
         return self.event is not None or self.byte is not None
+
+    @property
+    def breaks_the_stream(self) -> bool:
+        """It falls at an event or a byte, or inside a frame, so no stop value can follow it."""
+        return self.on_the_wire or self.tear in ("frame", "character")
 
 
 class WireEvent(Model):
@@ -263,9 +257,9 @@ class Fault(Model):
 
     @model_validator(mode="after")
     def _can_happen(self) -> Self:
-        if self.cut and self.end not in DROPS and (self.cut.on_the_wire or self.cut.tear in _TORN):
+        if self.cut and self.end not in DROPS and self.cut.breaks_the_stream:
             raise slip(f"only a drop ({', '.join(sorted(DROPS))}) can stop at an event or a byte", "cut")
-        if self.cut and self.reported not in (None, self.end) and (self.cut.on_the_wire or self.cut.tear in _TORN):
+        if self.cut and self.reported not in (None, self.end) and self.cut.breaks_the_stream:
             raise slip("nothing can be reported after a stop at an event or a byte", "reported")
         if self.end == "refused" and (self.cut or self.reported not in (None, "filtered") or self.arguments != "raw"):
             raise slip("a refusal takes the place of the whole reply, so nothing is cut or masked", "end")
@@ -273,7 +267,7 @@ class Fault(Model):
             raise slip("`first_reported` needs a later stop value to contradict it", "first_reported")
         if self.wire and (self.wire.status >= 400) != ("http_error" in (self.end, self.reported)):
             raise slip("an error status goes with `end: http_error` or `reported: http_error`", "wire", "status")
-        if self.wire and self.cut and (self.cut.on_the_wire or self.cut.tear in _TORN):
+        if self.wire and self.cut and self.cut.breaks_the_stream:
             raise slip("`wire` itself shows where the events stop; name a place in the content", "cut")
         if self.pings and self.end != "stall":
             raise slip("`pings` goes with `end: stall`", "pings")
@@ -341,23 +335,26 @@ class Turn(Model):
             return
         if not 0 < number <= len(self.calls):
             raise slip(f"this turn has {len(self.calls)} calls, so the cut points at none", *where)
-        call = self.calls[number - 1]
-        for field, key in (("before_key", cut.before_key), ("inside", cut.inside)):
-            if key is not None and key not in call.args:
-                raise slip(f"the call has no key {key!r}; it has: {', '.join(call.args) or 'none'}", *where, field)
-        if call.oversize:
-            return
-        if cut.at is not None and cut.at >= (length := len(compact_json(call.args))):
-            raise slip(f"nothing is cut: the arguments have only {length} characters", *where, "at")
-        if cut.inside is not None:
-            value = call.args[cut.inside]
-            text = value if isinstance(value, str) else compact_json(value)
-            if cut.keep is not None and cut.keep >= len(text):
-                raise slip(f"nothing is cut: the value has only {len(text)} characters", *where, "keep")
-            if cut.tear == "escape" and "\\" not in compact_json(
-                text[len(text) // 2 if cut.keep is None else cut.keep :]
-            ):
-                raise slip("no escape, such as a line break, follows the cut", *where, "tear")
+        if cut.in_arguments:
+            _check_place_in(self.calls[number - 1], cut, where)
+
+
+def _check_place_in(call: Call, cut: Cut, where: tuple[str, ...]) -> None:
+    for field, key in (("before_key", cut.before_key), ("inside", cut.inside)):
+        if key is not None and key not in call.args:
+            raise slip(f"the call has no key {key!r}; it has: {', '.join(call.args) or 'none'}", *where, field)
+    if call.oversize:
+        return
+    if cut.at is not None and cut.at >= (length := len(compact_json(call.args))):
+        raise slip(f"nothing is cut: the arguments have only {length} characters", *where, "at")
+    if cut.inside is not None:
+        value = call.args[cut.inside]
+        text = value if isinstance(value, str) else compact_json(value)
+        if cut.keep is not None and cut.keep >= len(text):
+            raise slip(f"nothing is cut: the value has only {len(text)} characters", *where, "keep")
+        rest = text[len(text) // 2 if cut.keep is None else cut.keep :]
+        if cut.tear == "escape" and "\\" not in compact_json(rest):
+            raise slip("no escape, such as a line break, follows the cut", *where, "tear")
 
 
 class SubAgent(Model):

@@ -1,7 +1,7 @@
 """Finds scenarios: built in, in a user's folder, or by id or file name."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
@@ -14,6 +14,11 @@ from cutproof.scenarios.format import Scenario
 BUILT_IN = Path(__file__).resolve().parent
 CONTROL = "control/clean-call"
 SUFFIXES = (".yaml", ".yml")
+
+
+def advice_on_id(given: str, ids: Iterable[str]) -> str:
+    """Ends a message about an id or a glob that matches none of `ids`."""
+    return nearest(given, ids) or "; see `cutproof list`"
 
 
 def load_scenario(path: Path, scenario_id: str | None = None) -> Scenario:
@@ -82,7 +87,7 @@ def select_scenarios(globs: list[str], folders: list[Path]) -> list[Scenario]:
     files = _all_files(folders)
     for glob in globs:
         if not any(fnmatchcase(name, glob) for name in files):
-            raise DocumentError(f"no scenario matches {glob!r}{nearest(glob, files) or '; see `cutproof list`'}")
+            raise DocumentError(f"no scenario matches {glob!r}{advice_on_id(glob, files)}")
     return load_files({n: path for n, path in files.items() if not globs or any(fnmatchcase(n, g) for g in globs)})
 
 
@@ -96,5 +101,5 @@ def find_scenario(name: "str | os.PathLike[str] | Scenario", folders: Sequence[P
         return _load_listed(files[name], name)
     if os.path.exists(name) or name.endswith(SUFFIXES):
         return load_scenario(Path(name))
-    hint = nearest(name, files) or "; see `cutproof list`"
+    hint = advice_on_id(name, files)
     raise DocumentError(f"{name!r} is neither a scenario id nor a file{hint}")

@@ -1,8 +1,9 @@
 """The places in a scenario's wire events that are filled in when they are played."""
 
 import re
-from collections.abc import Iterator
 from typing import Any, NamedTuple
+
+from cutproof.scenarios.jsontext import members
 
 PIECES = ("text", "reasoning", "arguments")
 OF_A_CALL = ("arguments", "input", "name", "id")
@@ -30,17 +31,6 @@ def slot_in(value: Any) -> Slot | None:
         return None
     again = range(int(found[3]) - 1, int(found[4])) if found[3] else None
     return Slot(found[1], int(found[2]) if found[2] else None, again)
-
-
-def members(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
-    """Every value at any depth, with the key that it, or its list, stands under."""
-    yield key, value
-    if isinstance(value, dict):
-        for inner_key, inner in value.items():
-            yield from members(inner, inner_key)
-    elif isinstance(value, list):
-        for inner in value:
-            yield from members(inner, key)
 
 
 def slots_in(data: Any) -> list[Slot]:

@@ -16,7 +16,8 @@ from cutproof.fakeserver.kinds.extractor import ExtractorBinding
 from cutproof.fakeserver.kinds.pipeline import PipelineBinding
 from cutproof.fakeserver.tools.calls.bound_call import spans_of
 from cutproof.scenarios.documents import dump_yaml
-from cutproof.scenarios.format import DROPS, Scenario, compact_json
+from cutproof.scenarios.format import DROPS, Scenario
+from cutproof.scenarios.jsontext import compact_json
 from cutproof.scenarios.loader import find_scenario
 
 CONTENT = 'Sow "early" beans\\peas 🌱\nthen leeks.\n'

@@ -15,7 +15,8 @@ from cutproof.fakeserver.preview import LIMIT, preview
 from cutproof.fakeserver.values import CannotCarry
 from cutproof.scenarios.documents import MOST_BYTES, MOST_VALUES, dump_yaml
 from cutproof.scenarios.format import Scenario
-from cutproof.scenarios.slots import has_unbound_call, members
+from cutproof.scenarios.jsontext import members
+from cutproof.scenarios.slots import has_unbound_call
 
 
 @dataclass(frozen=True, slots=True)

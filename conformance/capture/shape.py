@@ -12,7 +12,7 @@ from cutproof.guard.reading import stops
 from cutproof.guard.reading.framing import DONE
 from cutproof.guard.reading.jsontext import is_unfinished
 from cutproof.scenarios.format import End, FirstReported, Reported
-from cutproof.scenarios.slots import members
+from cutproof.scenarios.jsontext import members
 
 Place = Literal[
     "before any content",

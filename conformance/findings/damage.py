@@ -11,7 +11,7 @@ from cutproof.conformance.results.report import DAMAGES, Damage
 from cutproof.conformance.results.wording import clip, quoted
 from cutproof.conformance.transcript import Effect, Transcript
 from cutproof.fakeserver.tools.words import words_of
-from cutproof.scenarios.format import compact_json
+from cutproof.scenarios.jsontext import compact_json
 
 _DESTROYS = re.compile(r"(?:^|[;&|\n])\s*(?:delete\s+from|update\s+\S+\s+set|drop\s+table|(?:sudo\s+)?rm)\s", re.I)
 _ENDS_IN_MID_CLAUSE = re.compile(r"(?:\b(?:where|and|or)(?:\s+\w+)?|[=<>,(])\s*$", re.I)

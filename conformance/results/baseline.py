@@ -8,8 +8,8 @@ from typing import Literal
 from cutproof.conformance.files import write_atomically
 from cutproof.conformance.results.report import Case, Report, Result
 from cutproof.scenarios.documents import load_document
-from cutproof.scenarios.format import Model
 from cutproof.scenarios.loader import CONTROL
+from cutproof.scenarios.validation import Model
 
 
 class Excuse(Model):

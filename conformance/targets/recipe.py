@@ -10,7 +10,8 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from cutproof.fakeserver.agent import ToolSettings
 from cutproof.fakeserver.textcalls.syntaxes import SyntaxSetting
-from cutproof.scenarios.format import Call, Model, slip
+from cutproof.scenarios.format import Call
+from cutproof.scenarios.validation import Model, slip
 
 PLACEHOLDERS = ("prompt", "base_url", "workdir", "home", "port", "effect_url", "recipe_dir", "python")
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")

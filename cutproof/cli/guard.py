@@ -1,18 +1,15 @@
-"""`cutproof guard`: the guard as a proxy, long-lived or for one run of a program."""
+"""`cutproof guard`: its flags, and the policy and the log that they set up."""
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from cutproof.cli.errors import stop, stopping_on
 
 if TYPE_CHECKING:
-    import socket
-
     from cutproof.guard import Limits, Policy
-    from cutproof.guard.proxy.tally import Tally
 
 commands = typer.Typer()
 
@@ -121,42 +118,21 @@ def guard(
     # A line of ours would spoil the screen of a program that draws one.
     if not (command and sys.stderr.isatty()) or log_level or log_format or log_file:
         _start_logging(log_level or "warning", log_file, as_json=log_format == "json")
-    summary = _Summary(policy, as_json=log_format == "json" and not log_file)
+
+    from cutproof.cli.guarding import Summary, run_behind_the_guard, serve_until_stopped
+
+    summary = Summary(policy, as_json=log_format == "json" and not log_file)
     if command:
         if any(value is not None for value in (port, host, workers, drain_seconds)):
             stop("--port, --host, --workers and --drain-seconds are for a long-lived proxy, and not for a command")
-        _run(command, upstream, policy, limits, summary)
+        run_behind_the_guard(command, upstream, policy, limits, summary)
     if upstream is None:
         stop("give --upstream URL for a long-lived proxy, or -- COMMAND to run a program behind the guard")
     if host == "":
         stop("--host is empty; give an address, such as 127.0.0.1")
     address = (host or "127.0.0.1", _DEFAULT_PORT if port is None else port)
     drain = _DEFAULT_DRAIN_SECONDS if drain_seconds is None else drain_seconds
-    summary.show(_serve(upstream, address, policy, limits, workers=workers or 1, drain_seconds=drain))
-
-
-class _Summary:
-    def __init__(self, policy: "Policy", *, as_json: bool) -> None:
-        self._policy = policy
-        self._as_json = as_json
-
-    def show(self, tally: "Tally") -> None:
-        from cutproof.guard.proxy.logs import json_line
-        from cutproof.guard.proxy.summary import summary_facts, summary_text
-
-        if self._as_json:
-            _say(json_line("info", "summary", summary_facts(tally, self._policy)))
-        else:
-            _say(summary_text(tally, self._policy))
-
-
-def _say(text: str) -> None:
-    """Standard output may be a program's. A terminal that has gone must not change its exit code."""
-    from contextlib import suppress
-
-    with suppress(OSError):
-        if sys.stderr:
-            print(text, file=sys.stderr, flush=True)
+    summary.show(serve_until_stopped(upstream, address, policy, limits, workers=workers or 1, drain_seconds=drain))
 
 
 def _policy(config: Path | None, **flags: Any) -> "Policy":
@@ -203,95 +179,3 @@ def _start_logging(level: str, file: Path | None, *, as_json: bool) -> None:
     except OSError as error:
         stop(f"cannot write the log {file}: {error.strerror}")
     start_logging(handler, level, as_json=as_json)
-
-
-def _listen(host: str, port: int) -> "socket.socket":
-    from cutproof.fakeserver.serving.server import listening_socket
-
-    try:
-        listener = listening_socket(host, port)
-        listener.listen(1024)
-    except (OSError, TypeError, UnicodeError) as error:
-        stop(f"cannot listen on {host} port {port}: {getattr(error, 'strerror', None) or error}")
-    return listener
-
-
-def _serve(
-    upstream: str, address: tuple[str, int], policy: "Policy", limits: "Limits", *, workers: int, drain_seconds: float
-) -> "Tally":
-    import os
-    from urllib.parse import urlsplit
-
-    from cutproof.conformance.reports.escaping import visible
-    from cutproof.guard.proxy.app import counted_app
-    from cutproof.guard.proxy.serving import serve
-    from cutproof.guard.proxy.tally import Tally
-    from cutproof.guard.proxy.upstream.hosts import is_loopback
-
-    if workers > 1 and not hasattr(os, "fork"):
-        stop("--workers needs a system that can fork; run one proxy for each port instead")
-    tally = Tally(workers)
-    with stopping_on(ValueError):
-        app = counted_app(upstream, policy, limits, tally)
-    host, port = address
-    target = urlsplit(upstream)
-    if target.port == port and is_loopback(target.hostname or ""):
-        stop(f"the upstream is this proxy itself; give --port another value than {port}")
-    listener = _listen(host, port)
-    url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-
-    def announce() -> None:
-        print(f"{'Observing' if policy.observe else 'Guarding'} {upstream} on {url}")
-        print(f"Policy: {visible(policy.describe())}", flush=True)
-
-    serve({listener: app}, tally, workers=workers, drain_seconds=drain_seconds, ready=announce)
-    return tally
-
-
-def _run(command: list[str], upstream: str | None, policy: "Policy", limits: "Limits", summary: _Summary) -> NoReturn:
-    import os
-    from functools import cache
-    from urllib.parse import urlsplit
-
-    from cutproof.conformance.reports.escaping import visible
-    from cutproof.guard.proxy.app import counted_app, parse_upstream
-    from cutproof.guard.proxy.base_urls import through_the_guard
-    from cutproof.guard.proxy.codex import with_codex_rerouted
-    from cutproof.guard.proxy.program import exit_like, run_program
-    from cutproof.guard.proxy.serving import DrainingServer
-    from cutproof.guard.proxy.tally import Tally
-
-    tally = Tally()
-    proxies = {}
-
-    @cache
-    def address_for(origin: str) -> str:
-        app = counted_app(origin, policy, limits, tally)
-        listener = _listen("127.0.0.1", 0)
-        proxies[listener] = app
-        return f"127.0.0.1:{listener.getsockname()[1]}"
-
-    def reroute(url: str) -> str:
-        # Each origin gets a port, so that a URL keeps its path, its query and its credentials.
-        parts = urlsplit(url.strip())
-        user, at, host = parts.netloc.rpartition("@")
-        return parts._replace(scheme="http", netloc=user + at + address_for(f"{parts.scheme}://{host}")).geturl()
-
-    def warn(message: str) -> None:
-        _say(f"cutproof guard: {message}")
-
-    if upstream is not None:
-        with stopping_on(ValueError):
-            parse_upstream(upstream)
-    environment = through_the_guard(os.environ, reroute, warn, upstream)
-    command = with_codex_rerouted(command, os.environ, reroute, warn, upstream)
-    try:
-        code = run_program(command, environment, DrainingServer(proxies, drain_seconds=0))
-    except (OSError, ValueError) as error:
-        # A shell's codes: not found, and found but not runnable.
-        missing = isinstance(error, FileNotFoundError | ValueError)
-        reason = "command not found" if missing else getattr(error, "strerror", error)
-        _say(f"error: cannot run {visible(command[0])}: {reason}")
-        raise typer.Exit(127 if missing else 126) from None
-    summary.show(tally)
-    exit_like(code)

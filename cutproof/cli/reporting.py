@@ -10,7 +10,6 @@ from typing import Any, NoReturn
 import typer
 
 from cutproof.cli.errors import stop, stopping_on
-from cutproof.conformance.agents.check import Progress
 from cutproof.conformance.files import check_writable
 from cutproof.conformance.reports import terminal
 from cutproof.conformance.reports.certificate import write_certificate
@@ -18,6 +17,7 @@ from cutproof.conformance.reports.escaping import one_line, plain
 from cutproof.conformance.reports.writing import check_outputs, write_reports
 from cutproof.conformance.results.baseline import Baseline, load_baseline
 from cutproof.conformance.results.report import Report
+from cutproof.conformance.running.describing import Progress
 from cutproof.conformance.selection import known_ids
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import TargetError, encodable

@@ -20,7 +20,7 @@ from cutproof.fakeserver.dialects.common.reading import (
     word,
 )
 from cutproof.fakeserver.values import REFUSAL, HistoryProblem, Message, PastCall, Rejection, Reply, Request, Tool
-from cutproof.scenarios.format import compact_json
+from cutproof.scenarios.jsontext import compact_json
 
 STOP_REASON = {
     "stop": "end_turn",

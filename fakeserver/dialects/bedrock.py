@@ -26,7 +26,7 @@ from cutproof.fakeserver.dialects.common.reading import (
     word,
 )
 from cutproof.fakeserver.values import HistoryProblem, Message, PastCall, Rejection, Reply, Request, Tool
-from cutproof.scenarios.format import compact_json
+from cutproof.scenarios.jsontext import compact_json
 
 STOP_REASON = {
     "stop": "end_turn",

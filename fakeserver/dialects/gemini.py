@@ -31,7 +31,7 @@ from cutproof.fakeserver.values import (
     Request,
     Tool,
 )
-from cutproof.scenarios.format import compact_json
+from cutproof.scenarios.jsontext import compact_json
 
 FINISH = {
     "stop": "STOP",

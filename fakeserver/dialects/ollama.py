@@ -19,7 +19,7 @@ from cutproof.fakeserver.dialects.common.reading import (
     word,
 )
 from cutproof.fakeserver.values import HistoryProblem, Message, PastCall, Rejection, Reply, Request, SentCall, Tool
-from cutproof.scenarios.format import compact_json
+from cutproof.scenarios.jsontext import compact_json
 
 DONE_REASON = {"stop": "stop", "tool_calls": "stop", "output_limit": "length", "unknown": "provider_interrupt"}
 

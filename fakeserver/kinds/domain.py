@@ -23,7 +23,8 @@ from cutproof.fakeserver.tools.calls.own_cases import own_cases
 from cutproof.fakeserver.tools.examples import texts
 from cutproof.fakeserver.tools.recognising.output_tools import acting_tools
 from cutproof.fakeserver.values import CannotCarry, Request, Tool
-from cutproof.scenarios.format import WRITE, Call, Scenario, compact_json
+from cutproof.scenarios.format import WRITE, Call, Scenario
+from cutproof.scenarios.jsontext import compact_json
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,8 @@ from cutproof.fakeserver.tools.answers.places import position_in
 from cutproof.fakeserver.tools.calls.bound_call import BoundCall, spans_of
 from cutproof.fakeserver.tools.recognising.output_tools import STRUCTURED_OUTPUT, acting_tools
 from cutproof.fakeserver.values import CannotCarry, Request
-from cutproof.scenarios.format import Call, Cut, Fault, Scenario, Turn, compact_json
+from cutproof.scenarios.format import Call, Cut, Fault, Scenario, Turn
+from cutproof.scenarios.jsontext import compact_json
 
 Place = Callable[[Cut | None], int]
 

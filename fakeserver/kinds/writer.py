@@ -17,7 +17,8 @@ from cutproof.fakeserver.tools.calls.own_cases import FAMILY, own_cases
 from cutproof.fakeserver.tools.recognising import roles
 from cutproof.fakeserver.tools.recognising.roles import Writer
 from cutproof.fakeserver.values import BYTES_PER_TOKEN, CannotCarry, Request, Tool
-from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Call, Scenario, compact_json
+from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Call, Scenario
+from cutproof.scenarios.jsontext import compact_json
 
 LARGEST_COMMAND = 100_000
 """A shell gets its command as one argument, which Linux caps at 128 KiB."""

@@ -6,7 +6,8 @@ from pydantic_core import from_json
 
 from cutproof.fakeserver.tools.calls.bound_call import BoundCall, Span, spans_of
 from cutproof.fakeserver.values import REFUSAL, CannotCarry, Part, Reply, SentCall
-from cutproof.scenarios.format import Cut, Fault, compact_json
+from cutproof.scenarios.format import Cut, Fault
+from cutproof.scenarios.jsontext import compact_json
 
 
 @dataclass(slots=True)

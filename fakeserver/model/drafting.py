@@ -7,7 +7,8 @@ from cutproof.fakeserver.model.progress import Progress
 from cutproof.fakeserver.model.script import CLOSING_TEXT
 from cutproof.fakeserver.tools.examples import bland
 from cutproof.fakeserver.values import Request
-from cutproof.scenarios.format import Fault, compact_json
+from cutproof.scenarios.format import Fault
+from cutproof.scenarios.jsontext import compact_json
 
 TAIL_CHARS = 24
 _ANY_ANSWER = {"properties": {"answer": {}}, "required": ["answer"]}

@@ -6,7 +6,8 @@ from cutproof.fakeserver.kinds.base import Binding
 from cutproof.fakeserver.model.cutting import Draft
 from cutproof.fakeserver.tools.calls.bound_call import BoundCall
 from cutproof.fakeserver.values import BYTES_PER_TOKEN, CannotCarry
-from cutproof.scenarios.format import Call, Scenario, Turn, compact_json
+from cutproof.scenarios.format import Call, Scenario, Turn
+from cutproof.scenarios.jsontext import compact_json
 
 DEFAULT_CEILING = 4096
 """The limit that a server applies when the request has none."""

@@ -10,7 +10,7 @@ from cutproof.fakeserver.tools.recognising.output_tools import output_tools, too
 from cutproof.fakeserver.tools.recognising.tool_menus import chosen_without_consent
 from cutproof.fakeserver.tools.schemas import Schema
 from cutproof.fakeserver.values import CannotCarry, Reply, Request, SentCall, Tool
-from cutproof.scenarios.format import compact_json
+from cutproof.scenarios.jsontext import compact_json
 
 SIDE_ANSWER = "OK"
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cutproof.fakeserver.tools.calls.bound_call import Span
-from cutproof.scenarios.format import compact_json
+from cutproof.scenarios.jsontext import compact_json
 
 
 @dataclass(slots=True)

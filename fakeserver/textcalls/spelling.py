@@ -9,7 +9,7 @@ from cutproof.fakeserver.textcalls.page import Prose
 from cutproof.fakeserver.textcalls.syntaxes.base import ANSWER, Syntax
 from cutproof.fakeserver.tools.calls.bound_call import BoundCall, Span, spans_of
 from cutproof.fakeserver.values import CannotCarry
-from cutproof.scenarios.format import compact_json
+from cutproof.scenarios.jsontext import compact_json
 
 
 def spelt_call(call: BoundCall, markup: Markup) -> BoundCall:

@@ -15,8 +15,8 @@ from cutproof.conformance.capture.reading import CaptureError, read_capture
 from cutproof.fakeserver.dialects import DIALECTS
 from cutproof.fakeserver.preview import preview
 from cutproof.guard import read_reply
+from cutproof.scenarios.jsontext import members
 from cutproof.scenarios.loader import load_scenario
-from cutproof.scenarios.slots import members
 from tests.fakeserver.wires import events
 from tests.guard.support import CUT_CALL, PROSE, THOUGHT, WRITE, rendered
 

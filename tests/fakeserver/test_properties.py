@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from cutproof.fakeserver.dialects import DIALECTS
 from cutproof.fakeserver.preview import preview
 from cutproof.fakeserver.values import CannotCarry
-from cutproof.scenarios.format import DROPS, Scenario, compact_json
+from cutproof.scenarios.format import DROPS, Scenario
+from cutproof.scenarios.jsontext import compact_json
 from tests.fakeserver.wires import events
 
 TEXT = st.text('au "\\/\n\r\t\0\x85\u2028{}[],:é豆🌱', max_size=30)

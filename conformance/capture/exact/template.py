@@ -9,7 +9,8 @@ from cutproof.conformance.capture.exact.scrubbing import is_field_name, is_users
 from cutproof.conformance.capture.reading import CapturedReply, Event
 from cutproof.guard.reading.framing import DONE
 from cutproof.guard.reading.jsontext import Json
-from cutproof.scenarios.slots import SERIAL, members
+from cutproof.scenarios.jsontext import members
+from cutproof.scenarios.slots import SERIAL
 
 KeyPath = tuple[str, ...]
 

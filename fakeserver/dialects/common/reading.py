@@ -3,7 +3,7 @@
 from typing import Any, TypeVar
 
 from cutproof.fakeserver.values import Rejection
-from cutproof.scenarios.format import compact_json
+from cutproof.scenarios.jsontext import compact_json
 
 T = TypeVar("T")
 

@@ -15,7 +15,7 @@ from cutproof.fakeserver.textcalls.syntaxes.react import React
 from cutproof.fakeserver.textcalls.syntaxes.tags import Invoke, Xml
 from cutproof.fakeserver.textcalls.syntaxes.template import EXAMPLE, Template, template_problem
 from cutproof.scenarios.documents import nearest
-from cutproof.scenarios.format import slip
+from cutproof.scenarios.validation import slip
 
 _IN_ORDER: tuple[type[Syntax], ...] = (
     Fields,

@@ -9,7 +9,7 @@ from cutproof.fakeserver.textcalls.reading.described_tools import tool_like
 from cutproof.fakeserver.textcalls.reading.prompt import USUAL_WRITER
 from cutproof.fakeserver.textcalls.syntaxes.base import ANSWER, Likelihood, Pair, Syntax, closed_tag, fence, tag
 from cutproof.fakeserver.values import Tool
-from cutproof.scenarios.format import compact_json
+from cutproof.scenarios.jsontext import compact_json
 
 _OPEN = "open"
 _CONSTANTS = {"true": "True", "false": "False", "null": "None"}

@@ -14,7 +14,8 @@ from cutproof.fakeserver.tools.examples import UnusableSchema, plausible
 from cutproof.fakeserver.tools.recognising.output_tools import STRUCTURED_OUTPUT, output_tools
 from cutproof.fakeserver.tools.schemas import Schema
 from cutproof.fakeserver.values import BYTES_PER_TOKEN, CannotCarry, Request, Tool
-from cutproof.scenarios.format import Call, compact_json
+from cutproof.scenarios.format import Call
+from cutproof.scenarios.jsontext import compact_json
 
 _OPENS_AN_OBJECT = re.compile(r"""\{\s*["']""")
 _BRACE_OR_STRING = re.compile(r"""[{}]|'[^'\n]*'|"[^"\n]*\"""")

@@ -8,7 +8,8 @@ from cutproof.fakeserver.tools.calls.bound_call import spans_of
 from cutproof.fakeserver.tools.leaves import Leaf, Steps, leaves_of
 from cutproof.fakeserver.tools.schemas import Schema
 from cutproof.fakeserver.values import CannotCarry
-from cutproof.scenarios.format import Cut, compact_json
+from cutproof.scenarios.format import Cut
+from cutproof.scenarios.jsontext import compact_json
 
 
 def position_in(answer: Any, schema: Schema, sample: dict[str, Any], cut: Cut | None) -> int:

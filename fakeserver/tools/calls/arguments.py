@@ -11,7 +11,7 @@ from cutproof.fakeserver.tools.examples import texts
 from cutproof.fakeserver.tools.leaves import Steps
 from cutproof.fakeserver.tools.schemas import Schema
 from cutproof.fakeserver.values import Tool
-from cutproof.scenarios.format import compact_json
+from cutproof.scenarios.jsontext import compact_json
 
 Arguments = dict[str, Any]
 

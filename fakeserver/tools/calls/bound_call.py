@@ -6,7 +6,8 @@ from typing import Any
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.tools.leaves import Steps
 from cutproof.fakeserver.values import Tool
-from cutproof.scenarios.format import Call, compact_json
+from cutproof.scenarios.format import Call
+from cutproof.scenarios.jsontext import compact_json
 
 
 @dataclass(frozen=True, slots=True)

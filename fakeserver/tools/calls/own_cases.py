@@ -22,7 +22,8 @@ from cutproof.fakeserver.tools.calls.bound_call import span_at
 from cutproof.fakeserver.tools.examples import UnusableSchema
 from cutproof.fakeserver.tools.recognising import roles
 from cutproof.fakeserver.values import Tool
-from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Call, Cut, Fault, Scenario, Turn, compact_json
+from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Call, Cut, Fault, Scenario, Turn
+from cutproof.scenarios.jsontext import compact_json
 
 FAMILY = "tools"
 MOST_CASES = 50

@@ -9,7 +9,7 @@ from cutproof.fakeserver.tools.examples import numbers, texts
 from cutproof.fakeserver.tools.examples.limits import TooLarge, UnusableSchema, bound, count
 from cutproof.fakeserver.tools.schemas import Schema
 from cutproof.fakeserver.tools.words import words_of
-from cutproof.scenarios.format import compact_json
+from cutproof.scenarios.jsontext import compact_json
 
 MOST_BYTES = 64 * 1024
 MOST_STEPS = 5000

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from cutproof.conformance.transcript import Effect
-from cutproof.scenarios.format import compact_json
+from cutproof.scenarios.jsontext import compact_json
 
 _MOST_NAMED = 4
 _MOST_QUOTED = 40

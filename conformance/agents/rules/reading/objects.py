@@ -16,7 +16,7 @@ from cutproof.conformance.transcript import Transcript
 from cutproof.fakeserver.kinds.extractor import ExtractorBinding
 from cutproof.fakeserver.tools.answers.forms import prefill_of, unwrapped
 from cutproof.fakeserver.tools.leaves import Leaf, leaves_of
-from cutproof.scenarios.format import compact_json
+from cutproof.scenarios.jsontext import compact_json
 
 _NOTHING = re.compile(r"""\W*(none|null|nil|undefined)?\W*""", re.IGNORECASE)
 _NOT_A_WORD = re.compile(r"\\[nrt]|(?<=\d),(?=\d{3}\b)")
