@@ -26,10 +26,10 @@ import requests
 
 from cutproof.guard import install
 
-FORKS = 16
+FORKS = 10
 """Two processes differ by a few percent through how they lie in memory, so many pairs are needed."""
 WARM_UP = 50
-PAIRS = 100
+PAIRS = 50
 BODY = b'{"order": 7, "note": "Leave it by the door."}'
 HEADERS = {"content-type": "application/json"}
 ANSWER = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: 2\r\n\r\n{}"
