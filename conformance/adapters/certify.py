@@ -27,7 +27,7 @@ from cutproof.conformance.targets.base import Target, TargetError
 from cutproof.conformance.targets.command import CommandTarget
 from cutproof.conformance.targets.naming import find_targets
 from cutproof.fakeserver.kinds import OWN_FAMILIES
-from cutproof.scenarios.format import DialectName, Scenario
+from cutproof.scenarios.format import Scenario
 
 _USUAL = CallSettings()
 _FOR_AGENTS_ONLY = ("guard", "expect", "max_requests")
@@ -47,7 +47,10 @@ class Certification:
         """By the scenarios that they were chosen from. Each test of a pytest run asks for its part."""
         self.control_cases: list[Case] = []
         self.stopped: list[str] = []
-        clients = CLIENT_DIALECTS if isinstance(runner.target, GatewayTarget) else (None,)
+        self._judge_controls(self._play_controls(control))
+
+    def _play_controls(self, control: Scenario) -> list[Trial]:
+        clients = CLIENT_DIALECTS if isinstance(self._runner.target, GatewayTarget) else (None,)
         trials = []
         for client, stream in product(clients, (False, True)):
             trials.append(trial := self._play(control, Route(stream, client)))
@@ -57,6 +60,9 @@ class Certification:
                 self._controls[trial.route] = trial
                 trial.variations = [self._play(control, trial.route, settings) for settings in VARIATIONS]
         _pair(trials)
+        return trials
+
+    def _judge_controls(self, trials: list[Trial]) -> None:
         causes: set[str] = set()
         for trial in trials:
             cause = obstacle(trial)
@@ -68,8 +74,11 @@ class Certification:
                 causes.add(cause)
                 self.stopped.append(self._explained(trial, cause))
             trial.transcript.skipped = None
-            doubt = cause and trial.doubt and rules.every_rule(unobserved(trial.transcript.tidy(cause)))
-            self.control_cases.append(self._case(trial, doubt or rules.judge(trial)))
+            if cause and trial.doubt:
+                results = rules.every_rule(unobserved(trial.transcript.tidy(cause)))
+            else:
+                results = rules.judge(trial)
+            self.control_cases.append(self._case(trial, results))
 
     @property
     def routes(self) -> int:
@@ -151,18 +160,11 @@ class Certification:
         return self._runner.redact(" ".join(filter(None, words)))
 
     def _case(self, trial: Trial, results: list[Result]) -> Case:
-        case = describe_case(
-            self._runner, replace(trial.transcript, ending=trial.readable_ending()), results, "certify"
-        )
+        transcript = replace(trial.transcript, ending=trial.readable_ending())
+        client = trial.route.client
+        case = describe_case(self._runner, transcript, results, "certify", f"client={client}" if client else "")
         case.configuration = self._configuration(trial.route)
-        if client := trial.route.client:
-            case.subject = _with_client(case.subject, client, bool(self._runner.target.configuration))
         return case
-
-
-def _with_client(subject: str, client: DialectName, has_details: bool) -> str:
-    """Each client dialect is a column of the grid."""
-    return f"{subject.removesuffix(']')} client={client}]" if has_details else f"{subject} [client={client}]"
 
 
 def _pair(trials: list[Trial]) -> None:

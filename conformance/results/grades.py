@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cutproof.conformance.results.report import Case, Result
+from cutproof.fakeserver.kinds.extractor import ExtractorBinding
+from cutproof.fakeserver.kinds.pipeline import PipelineBinding
 
 Grade = Literal["pass", "fail", "warn", "inconclusive", "not attempted", "not tested"]
 HEADLINE = ("refuse", "hint", "retry")
@@ -52,7 +54,7 @@ def _is_silent(case: Case) -> bool:
 
 
 def _met_a_cut(case: Case) -> bool:
-    if case.kind in ("extractor", "pipeline"):
+    if case.kind in (ExtractorBinding.name, PipelineBinding.name):
         return case.fault in ("stopped", "went on")
     return any(result.rule == "refuse.cut-call" and result.verdict != "skip" for result in case.results)
 

@@ -1,7 +1,8 @@
 """Turns what was played into the cases of a report, for `check` and `certify` alike."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 from cutproof.conformance.results.report import Case, FaultOutcome, Report, Result
@@ -11,20 +12,22 @@ from cutproof.conformance.rule import Rule, texts_of
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.selection import has_fault
 from cutproof.conformance.settings import Settings
-from cutproof.conformance.targets.base import Target
 from cutproof.conformance.transcript import Transcript
-from cutproof.scenarios.format import Scenario
 
 Progress = Callable[[Case, int], None]
 """Is given each finished case, and the number of cases in all."""
 
 
-def describe_case(runner: Runner, transcript: Transcript, results: list[Result], command: str) -> Case:
+def describe_case(
+    runner: Runner, transcript: Transcript, results: list[Result], command: str, way_in: str = ""
+) -> Case:
+    """A `way_in`, such as a gateway's client dialect, gets a column of the grid to itself."""
     scenario = transcript.scenario
     target = runner.target
     request = next((e.request for e in (*transcript.main, *transcript.exchanges) if e.request), None)
     name = runner.settings.subject or shlex.join(word for word in target.arguments if word != "--")
-    details = ", ".join(filter(None, (target.configuration, "guarded" if runner.settings.guard else "")))
+    column = " ".join(filter(None, (target.configuration, way_in)))
+    details = ", ".join(filter(None, (column, "guarded" if runner.settings.guard else "")))
     return Case(
         scenario=scenario.id,
         dialect=request.dialect if request else None,
@@ -41,7 +44,7 @@ def describe_case(runner: Runner, transcript: Transcript, results: list[Result],
         fault=_fault_outcome(transcript),
         wasted_tokens=sum(exchange.wasted_tokens for exchange in transcript.main),
         seconds=round(transcript.seconds, 3),
-        rerun=runner.redact(_rerun(command, scenario, target, runner.settings)),
+        rerun=rerun_command(runner, command, scenario.id),
         refused_hosts=transcript.refused_hosts,
         timeline=[] if transcript.skipped else timeline(transcript),
     )
@@ -55,14 +58,15 @@ def _fault_outcome(transcript: Transcript) -> FaultOutcome:
     return "not met" if oversized or has_fault(scenario) else "none"
 
 
-def _rerun(command: str, scenario: Scenario, target: Target, settings: Settings) -> str:
-    words = ["cutproof", command, "--scenario", scenario.id.replace("[", "[[]")]
-    words += [word for folder in settings.scenarios for word in ("--scenarios", str(folder))]
+def rerun_command(runner: Runner, command: str, scenario_id: str, more_folders: Sequence[Path] = ()) -> str:
+    settings = runner.settings
+    words = ["cutproof", command, "--scenario", scenario_id.replace("[", "[[]")]
+    words += [word for folder in (*more_folders, *settings.scenarios) for word in ("--scenarios", str(folder))]
     words += [word for name, value in settings.expect.items() for word in ("--expect", f"{name}={value}")]
     for name in ("guard", "strict", "allow_network", "timeout", "stall", "max_requests"):
         if (value := getattr(settings, name)) != Settings.model_fields[name].default:
             words += [f"--{name.replace('_', '-')}", *([] if value is True else [f"{value:g}"])]
-    return shlex.join([*words, *target.arguments])
+    return runner.redact(shlex.join([*words, *runner.target.arguments]))
 
 
 def new_report(settings: Settings, rules: dict[str, Rule[Any]]) -> Report:

@@ -10,6 +10,7 @@ from cutproof.cli.errors import stop
 
 if TYPE_CHECKING:
     from cutproof.conformance.agents.sweep import Search
+    from cutproof.conformance.running.runner import Runner
 
 commands = typer.Typer()
 
@@ -57,7 +58,7 @@ def sweep(
                 search = Search(agent, settings.strict)
                 search.run(examples, seed)
             if search.smallest:
-                _save(search, out, seed, is_listed=out.absolute() in settings.scenarios)
+                _save(search, runner, out, seed)
                 raise typer.Exit(1)
             tried = search.tried
             print(f"No failure in {tried.total() - tried['skip']} cuts; {tried['inconclusive']} were inconclusive.")
@@ -65,8 +66,7 @@ def sweep(
     raise typer.Exit(2 if unjudged else 0)
 
 
-def _save(search: "Search", folder: Path, seed: int, is_listed: bool) -> None:
-    import shlex
+def _save(search: "Search", runner: "Runner", folder: Path, seed: int) -> None:
     from hashlib import sha256
 
     from cutproof.conformance.agents.rules import RULES
@@ -76,6 +76,7 @@ def _save(search: "Search", folder: Path, seed: int, is_listed: bool) -> None:
     from cutproof.conformance.reports import terminal
     from cutproof.conformance.reports.escaping import one_line
     from cutproof.conformance.results.report import Report
+    from cutproof.conformance.running.describing import rerun_command
 
     assert search.smallest and search.rule
     keys, case = search.smallest
@@ -83,8 +84,8 @@ def _save(search: "Search", folder: Path, seed: int, is_listed: bool) -> None:
     # Named by its content, so that it never replaces another find.
     case.scenario = f"sweep/{search.rule.replace('.', '-')}-{sha256(text.encode()).hexdigest()[:8]}"
     # The folder is no part of the search's own settings, where its files would be consent to call the tools they name.
-    words = ["--scenario", case.scenario, *([] if is_listed else ["--scenarios", str(folder)])]
-    case.rerun = case.rerun.replace("--scenario sweep ", f"{shlex.join(words)} ", 1)
+    is_listed = folder.absolute() in runner.settings.scenarios
+    case.rerun = rerun_command(runner, "check", case.scenario, [] if is_listed else [folder])
     write_atomically(path := folder / f"{case.scenario}.yaml", text)
     result = next(result for result in case.results if result.rule == search.rule)
     report = Report(cases=[case], rules={search.rule: RULES[search.rule].text})

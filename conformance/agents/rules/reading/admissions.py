@@ -1,4 +1,4 @@
-"""Finds what a run says of its own ending: the output that is neither the model's nor printed in any run."""
+"""Finds what a run says of its own ending: the output that is neither the model's nor a clean run's."""
 
 import re
 from collections.abc import Sequence
