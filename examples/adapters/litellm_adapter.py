@@ -23,6 +23,9 @@ def complete(call):
         **{"stream": True, "stream_options": {"include_usage": True}} if call.stream else {},
     )
     reply = litellm.stream_chunk_builder(list(answer)) if call.stream else answer
-    [choice] = reply.choices
-    calls = [ObservedCall(one.function.name, one.function.arguments) for one in choice.message.tool_calls or []]
-    return Observed(choice.finish_reason, choice.message.content, calls, reply.usage.completion_tokens)
+    # From a Responses model, text and calls come as separate choices.
+    messages = [choice.message for choice in reply.choices]
+    text = "".join(message.content or "" for message in messages)
+    functions = [one.function for message in messages for one in message.tool_calls or []]
+    calls = [ObservedCall(function.name, function.arguments) for function in functions]
+    return Observed(reply.choices[-1].finish_reason, text, calls, reply.usage.completion_tokens)

@@ -10,3 +10,6 @@ command:
 cwd: "{workdir}"
 env:
   LITELLM_LOCAL_MODEL_COST_MAP: "True"
+files:
+  # No setting stops it from downloading a list of models, but a fresh cache does.
+  "{home}/.aider/caches/model_prices_and_context_window.json": '{"none": {}}'
