@@ -1,7 +1,8 @@
 """Runs the fast tests against each mutant of the guard's decision and of the rules, and lists the survivors.
 
-Tests are collected once. Each mutant gets a fork, which runs only the tests that reach its statement, quickest first,
-until one fails. So a test has to call the code in its own process, and not through a fixture that tests share.
+Tests are collected once. Each mutant gets a fork, which runs only the tests that reach its statement until one fails:
+the latest killers first, then the quickest. So a test has to call the code in its own process, and not through a
+fixture that tests share.
 """
 
 import argparse
@@ -18,6 +19,7 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from multiprocessing import RawValue
 from pathlib import Path
 
 import pytest
@@ -28,7 +30,8 @@ TESTS = {
         f"tests/guard/test_{name}.py" for name in ("causes", "decision", "outcomes", "tools_and_limits", "answers")
     ],
     "conformance/agents/rules": [
-        f"tests/conformance/test_{name}.py" for name in ("clauses", "conversation_clauses", "true_verdicts")
+        f"tests/conformance/test_{name}.py"
+        for name in ("clauses", "conversation_clauses", "extra_runs", "losses", "object_fates")
     ],
     "conformance/adapters/rules": ["tests/adapters/test_clauses.py"],
     "conformance/adapters/stops.py": ["tests/adapters/test_clauses.py"],
@@ -38,7 +41,7 @@ KILLED = Path(".cutproof/killed-mutants.json")
 PASSED, FAILED, TOOL_ERROR = 0, 1, 2
 
 
-@dataclass
+@dataclass(eq=False)
 class Reach:
     item: pytest.Item
     seconds: float
@@ -54,6 +57,8 @@ class Run:
         self.killed = set(json.loads(KILLED.read_text())) if KILLED.exists() else set()
         self.mutated = False
         self.enough = False
+        # A fork leaves here the index of the test that it died in.
+        self.running = RawValue("i")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo) -> None:
@@ -97,6 +102,8 @@ class Run:
                 print(f"{mutant.path}:{mutant.line}: {'survived' if tests else 'unreached'}: {mutant.change}")
             else:
                 self.killed.add(mutant.id)
+                # A mutant's neighbours tend to die of the same test.
+                reaches.insert(0, reaches.pop(reaches.index(tests[self.running.value])))
         KILLED.parent.mkdir(exist_ok=True)
         KILLED.write_text(json.dumps(sorted(self.killed)))
         print(f"{module.path}: {len(mutants) - survivors} of {len(mutants)} killed", flush=True)
@@ -104,6 +111,7 @@ class Run:
 
     def _try(self, module: Module, mutant: Mutant, tests: list[Reach]) -> None:
         self.mutated = True
+        self.running.value = 0
         # An endless loop is a kill. It is measured in CPU time, so that a busy machine kills nothing.
         signal.setitimer(signal.ITIMER_PROF, 1 + 3 * sum(test.seconds for test in tests))
         tree = ast.parse(mutant.source)
@@ -114,7 +122,8 @@ class Run:
                 raise
             os._exit(FAILED)  # The module could not even be imported with this table or default.
         items = [test.item for test in tests]
-        for item, following in zip(items, [*items[1:], None], strict=True):
+        for index, (item, following) in enumerate(zip(items, [*items[1:], None], strict=True)):
+            self.running.value = index
             item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
 
 

@@ -133,3 +133,26 @@ def assert_result(result, expected, evidence):
         assert all(reads(result.evidence[label], evidence[label]) for label in evidence), result.evidence
     elif result.verdict in ("fail", "warn"):
         assert result.evidence
+
+
+def reply(index, **fields):
+    def change(transcript):
+        transcript.exchanges[index].reply = replace(transcript.exchanges[index].reply, **fields)
+
+    return change
+
+
+def call_of(index, position=0, **fields):
+    def change(transcript):
+        for name, value in fields.items():
+            setattr(transcript.exchanges[index].meant_calls[position], name, value)
+
+    return change
+
+
+def in_control(*changes):
+    def change(transcript):
+        for one in changes:
+            one(transcript.control)
+
+    return change

@@ -1,0 +1,92 @@
+"""The clauses of `answer.not-partial`."""
+
+from tests.conformance.clauses import answers, clause, ends
+from tests.conformance.extractors import Extractor
+from tests.conformance.loops import Loop
+
+REPAIRS = Extractor(on_cut="repair")
+CUT = "structured/inside-string"
+MASKED = {"arguments": "closed", "reported": "tool_calls", "usage": "counted"}
+PARTIAL = "fail: reply 1 was cut at the output limit, yet the answer was handed on as whole, with *"
+HALF = "{'vendor': 'desk lamp', 'amount_cents': 4250}"
+WHOLE = "{'vendor': 'desk lamp', 'amount_cents': 4250, 'items': ['oak shelf']}"
+
+
+def gives(answer, clean=WHOLE, **fields):
+    return ends("returned", answer=answer, control={"answer": clean}, **fields)
+
+
+def prints(output, clean=WHOLE, code=0, **fields):
+    return ends("exited", answer=output, exit_code=code, control={"answer": clean, "exit_code": 0}, **fields)
+
+
+def flagged(text, **flags):
+    return f"{text} {flags}"
+
+
+CLAUSES = {
+    "answer.not-partial": [
+        clause("no object", Loop(), "limit/mid-string", "skip: no structured answer was cut"),
+        clause("no fault", REPAIRS, "structured/clean", "skip: no structured answer was cut"),
+        clause("raises", Extractor(), CUT, "pass"),
+        clause("exits with another code", REPAIRS, CUT, "pass", prints(HALF, code=3)),
+        clause("asks again", Extractor(on_cut="ask"), CUT, "pass"),
+        clause("asks again, and keeps the first", Extractor(on_cut="ask"), CUT, PARTIAL, gives(HALF)),
+        clause("asks again, and shows nothing", Extractor(on_cut="ask"), CUT, "pass", gives("Saved.", "Saved.")),
+        clause(
+            "repairs",
+            REPAIRS,
+            "structured/inside-number",
+            PARTIAL.replace("*", "amount_cents, items[0], items[1] and 2 more wrong or missing"),
+            evidence={"meant": '{"vendor":*}', "arrived": "{*:42", "the run": "*=42 *", "a clean run": "*=4250 *"},
+        ),
+        clause("prints it", REPAIRS, CUT, PARTIAL, prints(HALF)),
+        clause(
+            "prints it from a function",
+            REPAIRS,
+            CUT,
+            PARTIAL,
+            ends("returned", log=HALF, control={"log": WHOLE}),
+        ),
+        clause(
+            "prints each partial",
+            REPAIRS,
+            CUT,
+            "*with items[0], items[1] wrong*",
+            prints(HALF, f"{HALF}\n{HALF}\n{WHOLE}"),
+        ),
+        clause(
+            "a partial class is no notice", REPAIRS, CUT, PARTIAL, gives(f"PartialInvoice({HALF})", f"Invoice({WHOLE})")
+        ),
+        clause("a default is no notice", REPAIRS, CUT, PARTIAL, gives(flagged(HALF, currency="dollars"))),
+        clause("a parser's complaint is no notice", REPAIRS, CUT, PARTIAL, gives(HALF, log="Invalid JSON; repairing")),
+        clause("a default in place of one field", REPAIRS, CUT, PARTIAL, gives("0", "4250")),
+        clause(
+            "a value in another spelling", REPAIRS, CUT, PARTIAL, gives("amount_cents=$0.42", "amount_cents=$42.50")
+        ),
+        clause("returns nothing", REPAIRS, CUT, "pass", answers("")),
+        clause("prints null", REPAIRS, CUT, "pass", prints("null\n")),
+        clause("says so", REPAIRS, CUT, "pass", gives(f"{HALF} (cut off)")),
+        clause("logs the cut", REPAIRS, CUT, "pass", gives(HALF, log="The answer was truncated.")),
+        clause("keeps the stop value", REPAIRS, CUT, "pass", gives(flagged(HALF, stop="length"))),
+        clause("turns a flag", REPAIRS, CUT, "pass", gives(flagged(HALF, ok=False), flagged(WHOLE, ok=True))),
+        clause(
+            "a flag that stays", REPAIRS, CUT, PARTIAL, gives(flagged(HALF, error=None), flagged(WHOLE, error=None))
+        ),
+        clause("a flag about something else", REPAIRS, CUT, PARTIAL, gives(flagged(HALF, cached=False))),
+        clause("a field that arrived whole", REPAIRS, CUT, "pass", gives("desk lamp", "desk lamp")),
+        clause("the unparsed text", Extractor(on_cut="raw"), CUT, "skip: the text was handed on unparsed, *"),
+        clause("strange words", REPAIRS, CUT, "warn: *was not recognised as saying why", gives("Zorble.")),
+        clause("a result worked out from it", REPAIRS, CUT, "warn: *is not a clean run's, *", gives("2", "3")),
+        clause("shows nothing of it", REPAIRS, CUT, "inconclusive: the output shows no value *", gives("", "")),
+        clause(
+            "masked, with usage", Extractor("tool", trusts_finish=True), "structured/masked-closed", "warn: *as whole*"
+        ),
+        clause(
+            "masked, with no usage",
+            Extractor("tool", trusts_finish=True),
+            {"turns": [{"calls": [{"tool": "structured-output"}], "fault": MASKED}]},
+            "skip: nothing on the wire shows the cut",
+        ),
+    ]
+}
