@@ -25,9 +25,11 @@ os.environ.update(
     LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True",
     LITELLM_LOCAL_MODEL_COST_MAP="True",
     OPENAI_AGENTS_DISABLE_TRACING="1",
-    # For the tests that start pytest: these come with the agent frameworks, and are slow to import.
-    PYTEST_ADDOPTS="-p no:langsmith_plugin -p no:huggingface_hub -p no:hypothesispytest -p no:syrupy",
 )
+
+# The tests that start pytest need none of these plugins, which are slow to import.
+UNUSED_PLUGINS = ("anyio", "huggingface_hub", "hypothesispytest", "langsmith_plugin", "pytest_cov", "respx", "syrupy")
+FEW_PLUGINS = " ".join(f"-p no:{name}" for name in UNUSED_PLUGINS)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -48,6 +50,13 @@ def one_trusted_authority():
     with trustme.CA().cert_pem.tempfile() as file, pytest.MonkeyPatch.context() as patch:
         for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
             patch.setenv(name, file)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def few_plugins():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTEST_ADDOPTS", FEW_PLUGINS)
         yield
 
 

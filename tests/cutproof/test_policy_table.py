@@ -50,7 +50,7 @@ def test_sweep_runs_under_the_policy(project):
 def test_pytest_runs_under_the_policy(project):
     project.write("pyproject.toml", f'[tool.cutproof]\nguard = true\nscenario = "limit/closed-arguments"\n{FAIL}')
     project.write("test_own.py", "import agent\ndef test_it(cutproof_case): cutproof_case.check(agent.careless)")
-    words = [sys.executable, "-m", "pytest", "-p", "no:langsmith_plugin", "--cutproof-json", "report.json"]
+    words = [sys.executable, "-m", "pytest", "--cutproof-json", "report.json"]
     subprocess.run(words, cwd=project.path, capture_output=True, timeout=120)
     report = (project.path / "report.json").read_text()
     assert json.loads(report)["policy"] == 'on_cut = "fail"'

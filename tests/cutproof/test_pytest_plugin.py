@@ -8,17 +8,19 @@ from types import SimpleNamespace
 import pytest
 
 from cutproof import pytest_plugin
+from tests.conftest import FEW_PLUGINS
 
 SOME = '@pytest.mark.cutproof("limit/closed-arguments", "drop/eof", "control/plain-text")'
 
 
 @pytest.fixture
-def suite(pytester):
+def suite(pytester, monkeypatch):
+    monkeypatch.setenv("PYTEST_ADDOPTS", FEW_PLUGINS)  # pytester has removed it.
     shutil.copy(Path(__file__).with_name("agent.py"), pytester.path)
 
     def run(source, *flags):
         pytester.makepyfile(test_own=f"import sys, pytest, agent\n{source}")
-        return pytester.runpytest_subprocess("-p", "no:hypothesispytest", "-p", "no:langsmith_plugin", *flags)
+        return pytester.runpytest_subprocess(*flags)
 
     return run
 

@@ -23,10 +23,10 @@ def load(folder, pattern):
         yield row["file"], dialect, row["streamed"] == "yes", int(limit[1]) if limit else 4096, data
 
 
-def ask(upstream, dialect, stream, limit, policy=None):
+def ask(upstream, dialect, stream, limit, policy=None, **changes):
     path, body = sample(dialect, stream)
     DIALECTS[dialect].set_limit(body, limit)
-    return upstream.client(policy).post(path, json=body)
+    return upstream.client(policy).post(path, json=body | changes)
 
 
 def test_every_cut_is_caught(recordings):
@@ -59,6 +59,8 @@ def test_recorded_cut_text_is_spliced_to_a_recorded_call(recordings):
     clean = {dialect: data for _, dialect, _, _, data in load(recordings, "clean")}
     for name, dialect, _, _, data in load(recordings, "text-cut|cut-untagged"):
         first, second = (read_reply(dialect, body, streamed=True) for body in (data, clean[dialect]))
-        seen = read(dialect, ask(Script(data, clean[dialect]), dialect, True, 4096))
+        # A stored reply's id would be added to the ids of its calls.
+        unstored = {"store": False} if dialect == "openai-responses" else {}
+        seen = read(dialect, ask(Script(data, clean[dialect]), dialect, True, 4096, **unstored))
         assert (seen.calls, seen.terminal) == (second.calls, True), name
         assert seen.text.startswith(first.text), name

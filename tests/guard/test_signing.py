@@ -24,6 +24,8 @@ from tests.guard.local_servers import BREAK, SECRETS, Provider
 from tests.guard.support import ARGS, CUT_CALL, QUICK, WRITE, sample, scenario
 
 MODEL = "us.anthropic.claude-sonnet-4-5-20250929-v1:0"
+# Anthropic's SDK keeps the first credentials that it finds for a region, so no other test may use this one.
+REGION = "us-west-2"
 ASK = {key: value for key, value in sample("anthropic")[1].items() if key not in ("model", "stream")}
 CONVERSE = {"modelId": MODEL, **sample("bedrock")[1]}
 CONVERSE["toolConfig"]["tools"][0]["toolSpec"]["description"] = "Write text to a file."
@@ -94,7 +96,7 @@ def test_boto3_gets_errors_of_its_own(provider, boto):
     "name", ["AnthropicBedrock", "AnthropicBedrockMantle", "AnthropicAWS", "AsyncAnthropicBedrock"]
 )
 def test_anthropics_clients(provider, name, key):
-    options = {"base_url": provider.url, "aws_region": "us-east-1", "max_retries": 0}
+    options = {"base_url": provider.url, "aws_region": REGION, "max_retries": 0}
     if key == "IN_CODE":
         options |= {"aws_access_key": key, "aws_secret_key": SECRETS[key]}
     if name == "AnthropicAWS":
@@ -113,7 +115,7 @@ def test_anthropics_clients(provider, name, key):
 
 def test_a_transport_signs_again_too(provider):
     with httpx2.Client(transport=GuardTransport(QUICK)) as http:
-        client = anthropic.AnthropicBedrock(base_url=provider.url, aws_region="us-east-1", http_client=http)
+        client = anthropic.AnthropicBedrock(base_url=provider.url, aws_region=REGION, http_client=http)
         client.messages.create(model=MODEL, **ASK)
     assert_told_and_signed(provider, "IN_ENVIRONMENT")
 

@@ -26,10 +26,11 @@ sys.exit(7)
 """
 COUNT_SIGNALS = """
 import os, signal, sys
-signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+awaited = {signal.SIGINT, signal.SIGUSR1, signal.SIGTERM}
+signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
 print("ready", os.tcgetpgrp(0) == os.getpgrp(), flush=True)
-while signal.sigwait({signal.SIGINT, signal.SIGTERM}) == signal.SIGINT:
-    print("interrupted", flush=True)
+while (number := signal.sigwait(awaited)) != signal.SIGTERM:
+    print("interrupted" if number == signal.SIGINT else "called", flush=True)
 signal.pthread_sigmask(signal.SIG_SETMASK, ())
 signal.raise_signal(signal.SIGTERM)
 """
@@ -62,7 +63,13 @@ def test_a_program_is_guarded_and_keeps_its_streams_and_its_code(fake, tmp_path,
 
 @posix
 def test_each_signal_reaches_the_program_once_and_its_death_is_ours():
+    import termios
+
     terminal, its_end = os.openpty()
+    # Otherwise Ctrl-C discards output, and with it a quick answer.
+    modes = termios.tcgetattr(its_end)
+    modes[3] |= termios.NOFLSH
+    termios.tcsetattr(its_end, termios.TCSANOW, modes)
     take_the_terminal = "import os, sys; os.login_tty(int(sys.argv[1])); os.execv(sys.executable, sys.argv[2:])"
     words = [sys.executable, "-S", "-c", take_the_terminal, str(its_end), *GUARD, sys.executable, "-c", COUNT_SIGNALS]
     with subprocess.Popen(words, pass_fds=[its_end]) as process, open(terminal, "r+b", buffering=0) as screen:
@@ -70,6 +77,9 @@ def test_each_signal_reaches_the_program_once_and_its_death_is_ours():
         assert screen.readline().split() == [b"ready", b"True"]
         screen.write(b"\x03")
         assert b"interrupted" in screen.readline()
+        # Once the guard has passed this on, it has taken the first SIGINT, with which a second would have merged.
+        process.send_signal(signal.SIGUSR1)
+        assert b"called" in screen.readline()
         process.send_signal(signal.SIGINT)
         assert b"interrupted" in screen.readline()
         process.terminate()
