@@ -21,7 +21,7 @@ from cutproof.guard import Stop, read_reply
 
 port, base_url, defect = sys.argv[1:]
 UPSTREAM = "openai-chat"
-http = httpx2.Client(base_url=base_url, trust_env=False)
+http = httpx2.Client(base_url=base_url, trust_env=False, timeout=60)
 REPORTED = {
     Stop.END: "stop",
     Stop.TOOL_CALLS: "tool_calls",

@@ -15,7 +15,7 @@ from cutproof.guard import Stop, read_reply
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "adapters"
 FAITHFUL = f"{EXAMPLES / 'faithful_adapter.py'}:complete"
-http = httpx2.Client(trust_env=False, limits=httpx2.Limits(max_keepalive_connections=0))
+http = httpx2.Client(trust_env=False, timeout=60, limits=httpx2.Limits(max_keepalive_connections=0))
 
 
 def add_settings(body, dialect, temperature, effort):
