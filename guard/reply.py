@@ -5,6 +5,9 @@ from enum import StrEnum
 
 from cutproof.guard.reading.jsontext import Json, loads
 
+NO_ARGUMENTS = ("null", "[]", '""')
+"""How Groq, and gateways that cannot tell an empty object from another empty value, pass none."""
+
 
 class Stop(StrEnum):
     """What the provider says ended the reply."""
@@ -35,8 +38,10 @@ class Call:
     """Gemini's thought signature, which has to go back with the call."""
 
     def parse(self) -> Json:
-        """The arguments as a dict; no text, or `null`, is `{}`. Raises `ValueError` unless they are a JSON object."""
-        value = {} if self.arguments.strip() in ("", "null") else loads(self.arguments, strict=True)
+        """The arguments as a dict, which is empty if there are none. Raises `ValueError` unless they are an object."""
+        value = {} if self.arguments.strip() in ("", *NO_ARGUMENTS) else loads(self.arguments, strict=True)
+        if isinstance(value, str):
+            value = loads(value, strict=True)  # Some servers encode the object twice.
         if not isinstance(value, dict):
             raise ValueError("the arguments are not a JSON object")
         return value

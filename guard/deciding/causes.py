@@ -7,7 +7,7 @@ from cutproof.guard.deciding.tool import Tool
 from cutproof.guard.deciding.usage import UsageLevel, usage_level
 from cutproof.guard.policy import Policy
 from cutproof.guard.reading.jsontext import is_unfinished
-from cutproof.guard.reply import Call, Reply, Stop
+from cutproof.guard.reply import NO_ARGUMENTS, Call, Reply, Stop
 
 
 class Cause(StrEnum):
@@ -41,8 +41,8 @@ def is_whole(call: Call, reply: Reply, tools: Mapping[str, Tool]) -> bool:
     if call.freeform:
         return True
     parameters = tools[call.name].parameters if call.name in tools else "optional"
-    if call.arguments.strip() == "null":
-        return parameters != "required"  # Groq's way to pass no arguments.
+    if call.arguments.strip() in NO_ARGUMENTS:
+        return parameters != "required"
     if not call.arguments.strip():
         # Empty arguments are also what a cut straight after the name leaves.
         return parameters == "none" or (parameters == "optional" and bool(reply.output_tokens))

@@ -19,6 +19,7 @@ _START_OF_A_NAME = ord("e")
 """The first byte of the line `event: ...`."""
 # Anthropic pads its events with spaces.
 _ENDS_OF_AN_EVENT = (b"}\n\n", b"}\r\n\r\n", b" \n\n")
+_ERROR_NAMES = frozenset((b"event: error", b"event:error", b"event: error\r", b"event:error\r"))
 _BLANK_LINE = re.compile(rb"(?:\r\n|\n|\r(?=[^\n])){2}")
 
 
@@ -77,7 +78,9 @@ class ServerSentEvents(Framing):
         if self.pending or not chunk.endswith(_ENDS_OF_AN_EVENT):
             return None
         if chunk[0] == _START_OF_A_NAME:
-            chunk = chunk.partition(b"\n")[2]
+            name, _, chunk = chunk.partition(b"\n")
+            if name in _ERROR_NAMES:
+                return None
         try:
             # A second frame would make this fail, so nothing has to search for one.
             return from_json(chunk.removeprefix(b"data: "))  # type: ignore[no-any-return]
@@ -86,14 +89,16 @@ class ServerSentEvents(Framing):
 
     @staticmethod
     def decode(frame: bytes) -> Json | None:
-        data = frame[frame.find(b"\n") + 1 :] if frame[:6] == b"event:" else frame
-        if data[:7] == b"data: {":
+        name, _, data = frame.partition(b"\n") if frame[:6] == b"event:" else (b"", b"", frame)
+        if data[:7] == b"data: {" and name not in _ERROR_NAMES:
             try:
                 return from_json(data[6:])  # type: ignore[no-any-return]
             except ValueError:
                 pass  # There may be further fields, or further lines of data.
         lines = frame.removeprefix(b"\xef\xbb\xbf").splitlines()
-        data = b"\n".join(line[5:] for line in lines if line.startswith(b"data:")).strip()
+        data = _field(lines, b"data:")
+        if error := _field(lines, b"error:") or (_field(lines, b"event:") == b"error" and data):
+            return _error_event(error)  # llama.cpp has used a field of its own.
         if not data and frame.lstrip().startswith(b"{"):
             data = frame  # Gemini sends an error in mid-stream as bare JSON.
         if data == b"[DONE]":
@@ -104,6 +109,18 @@ class ServerSentEvents(Framing):
     @staticmethod
     def encode(event: Json) -> bytes:
         return b"data: %b\n\n" % (b"[DONE]" if event is DONE else dumps(event))
+
+
+def _field(lines: list[bytes], name: bytes) -> bytes:
+    return b"\n".join(line[len(name) :] for line in lines if line.startswith(name)).strip()
+
+
+def _error_event(data: bytes) -> Json:
+    """A frame that is named an error is one, whatever it holds."""
+    event = json_object(data) if data.startswith(b"{") else {"message": data.decode(errors="replace")}
+    if event and (event.get("error") or event.get("type") in ("error", "response.failed")):
+        return event
+    return {"type": "error", "error": event}
 
 
 class NamedEvents(ServerSentEvents):

@@ -117,6 +117,12 @@ class IncomingReply:
             return bytes(self.body.lstrip()[:1]) not in (b"", b"{", b"[")  # It is not torn, but no JSON at all.
         return True
 
+    def is_foreign(self, reply: Reply) -> bool:
+        """Whether the reply is a whole JSON object in which the dialect finds nothing, and which holds no call."""
+        if self.streamed or not reply.seems_ended or reply.stop or reply.text:
+            return False
+        return self.body.lstrip().startswith(b"{") and bool(loads(bytes(self.body)))
+
     def _error(self) -> object:
         try:
             return loads(bytes(self.body))

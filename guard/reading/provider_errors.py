@@ -1,9 +1,9 @@
-"""Reads the errors by which providers report a cut, a full window or a limit that is too large."""
+"""Finds a provider's error, and reads whether it reports a cut, a full window or a limit that is too large."""
 
 import re
 from typing import Any
 
-from cutproof.guard.reading.jsontext import word
+from cutproof.guard.reading.jsontext import Json, count, is_filled, mapping, word
 from cutproof.guard.reply import Stop
 
 _LONGEST = 2000
@@ -32,6 +32,23 @@ _MEANINGS = {
 }
 
 
+def error_in(event: Any) -> Json | None:
+    """What the envelope holds, if this event or body reports an error."""
+    if isinstance(event, list) and event:
+        event = event[0]
+    if not isinstance(event, dict):
+        return None
+    choices = event.get("choices")
+    for holder in (event, event.get("response"), event.get("x_groq"), *(choices if type(choices) is list else ())):
+        if is_filled(error := mapping(holder).get("error")):
+            return error if isinstance(error, dict) else {"message": str(error)}
+    if "error" in (event.get("type"), event.get("object")):  # Responses; vLLM and Mistral
+        return {"code": event.get("code"), "message": event.get("message")}
+    if (outcome := mapping(event.get("base_resp"))).get("status_code"):  # MiniMax
+        return {"code": outcome["status_code"], "message": outcome.get("status_msg")}
+    return None
+
+
 def error_text(error: Any) -> str:
     """The words of an error in any dialect's envelope, followed by its code."""
     if isinstance(error, list) and error:
@@ -41,7 +58,7 @@ def error_text(error: Any) -> str:
     if not isinstance(error, dict):
         return word(error)[:_LONGEST] or "an error with no message"
     message = (word(error.get("message")) or word(error.get("Message")))[:_LONGEST] or "an error with no message"
-    code = word(error.get("code")) or word(error.get("type"))
+    code = word(error.get("code")) or word(error.get("type")) or str(count(error.get("code")) or "")
     return f"{message} ({code[:80]})" if code else message
 
 

@@ -143,6 +143,9 @@ class GuardedRequest:
                 return self._ending.providers_error(attempt, reply)  # The guard had no part in it.
         if attempt.fatal:
             reply = replace(reply, stop=None, terminal=False, error=attempt.fatal)
+        elif attempt.incoming.is_foreign(reply):
+            # It may be a gateway's own error, or the ticket of a queued job, which a retry would queue again.
+            reply = replace(reply, terminal=True, error=None)
         policy = self._policy
         if attempt.fatal or is_outage(reply) or self._is_failed_text(reply):
             policy = policy.override(max_retries=0)

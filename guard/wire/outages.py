@@ -4,14 +4,18 @@ import re
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from time import time
-from typing import Any
 
 from cutproof.guard.reading.jsontext import WRONG_SHAPE, Json, loads
+from cutproof.guard.reading.provider_errors import error_in
 from cutproof.guard.reply import Reply, Stop
 from cutproof.guard.wire.seam import Head
 
 _OUTAGE = re.compile(
-    r"overload|unavailable|capacity|rate.?limit|too.?many.?requests|throttl|quota|exhausted|high demand", re.IGNORECASE
+    r"overload|unavailable|capacity|rate.?limit|too.?many.?requests|throttl|quota|exhausted|high demand"
+    r"|credit|balance|billing"
+    # Gateways that have already sent status 200 give the real one, or its name, as the code.
+    r"|\((?:4\d\d|503|529|(?:invalid|authentication|permission)_\w+)\)$",
+    re.IGNORECASE,
 )
 _ABOUT_THE_REQUEST = (400, 413, 422)
 _NUMBER = re.compile(r"\d{1,9}(\.\d+)?")
@@ -29,20 +33,6 @@ def is_outage(reply: Reply) -> bool:
         return reply.status not in _ABOUT_THE_REQUEST
     # An error in the course of an answer is a dropped reply.
     return not (reply.text or reply.calls or reply.reasoning) and bool(_OUTAGE.search(reply.error or ""))
-
-
-def error_in(event: Any) -> Json | None:
-    """What the envelope holds, if this event or body reports an error."""
-    if isinstance(event, list) and event:
-        event = event[0]
-    if not isinstance(event, dict):
-        return None
-    for holder in (event, event.get("response") or {}, *(event.get("choices") or ())):
-        if error := holder.get("error"):
-            return error if isinstance(error, dict) else {"message": str(error)}
-    if event.get("type") == "error":
-        return {"code": event.get("code"), "message": event.get("message")}
-    return None
 
 
 def retry_after(head: Head) -> float | None:

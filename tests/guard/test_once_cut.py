@@ -1,5 +1,7 @@
 """The second promise: no later event, stop value, usage or repaired copy clears the evidence of a cut."""
 
+import json
+
 import pytest
 
 from cutproof.guard import Policy, decide, read_reply
@@ -47,6 +49,10 @@ def test_usage_alone_shows_a_cut_where_there_is_no_stop_value(dialect, stream):
     "sign",
     [
         chunk({}, error={"message": "died"}),
+        {"object": "error", "message": "died", "code": 500},
+        {"choices": None, "base_resp": {"status_code": 1027, "status_msg": "died"}},
+        {**chunk({}, "tool_calls"), "x_groq": {"error": "died"}},
+        {**chunk({}, "tool_calls"), "x_groq": {"usage": {"completion_tokens": LIMIT}}},
         chunk({}, "tool_calls", native_finish_reason="MAX_TOKENS"),
         chunk({}, native_finish_reason="length"),
         chunk("not a delta", "length"),
@@ -95,3 +101,19 @@ def test_the_end_of_another_block_does_not_close_an_anthropic_call():
         {"type": "message_stop"},
     ]
     assert is_withheld("anthropic", framed("anthropic", events))
+
+
+@pytest.mark.parametrize("dialect", ["openai-chat", "openai-responses", "anthropic", "gemini"])
+@pytest.mark.parametrize(
+    "frame", [b"event: error\ndata: died\n\n", b'event:error\ndata: {"code": 1}\n\n', b'error: {"code": 1}\n\n']
+)
+def test_a_frame_that_is_named_an_error_outlasts_a_clean_end(dialect, frame):
+    first, rest = reply(dialect, True, (clean(dialect), 5), call=True).split(b"\n\n", 1)
+    assert is_withheld(dialect, first + b"\n\n" + frame + rest)
+
+
+@pytest.mark.parametrize(
+    "arguments", ["{}" + WHOLE[:-1], WHOLE + WHOLE[:-1], WHOLE[:-1] + "{}", json.dumps(WHOLE[:-1])]
+)
+def test_an_echo_or_a_second_encoding_finishes_no_arguments(arguments):
+    assert is_withheld("openai-chat", framed("openai-chat", [chunk({"tool_calls": [fragment(arguments)]}, "stop")]))

@@ -103,6 +103,23 @@ def test_a_request_with_no_answer_raises_the_clients_own_error(kind, earlier):
     assert (raised.value, len(upstream.requests)) == (failure, len(earlier) + 1)
 
 
+@pytest.mark.parametrize(
+    ("dialect", "frame"),
+    [
+        (CHAT, b'data: {"error": {"code": 402, "message": "Top up."}}\n\n'),
+        (CHAT, b'data: {"error": {"type": "invalid_request_error", "message": "No such field."}}\n\n'),
+        (CHAT, b'data: {"object": "error", "code": 503, "message": "Busy."}\n\n'),
+        (CHAT, b'data: {"base_resp": {"status_code": 1008, "status_msg": "insufficient balance"}}\n\n'),
+        (CHAT, b'error: {"code": 503, "message": "Loading."}\n\n'),
+        ("anthropic", b'event:error\ndata:{"code": "Throttling", "message": "Slow down."}\n\n'),
+    ],
+)
+def test_a_request_that_is_turned_away_under_status_200_is_not_sent_again(dialect, frame):
+    upstream = Script(frame)
+    response = upstream.ask(dialect)
+    assert (response.status_code, response.content, len(upstream.requests)) == (200, frame, 1)
+
+
 def test_an_overload_under_status_200_passes_at_once(dialect):
     wire = DIALECTS[dialect]
     body = b"".join(map(wire.framing.encode, wire.provider_error_events(OVERLOADED)))

@@ -216,6 +216,10 @@ FRAGMENTS = {
     "a blank custom beside it": ([fragment(WHOLE, index=0, custom={"name": "", "input": ""})], 1),
     "a blank call after it": ([fragment(WHOLE, index=0), fragment("", "", index=1, id="")], 1),
     "arguments as an object": ([fragment(ARGUMENTS, index=0)], 1),
+    "arguments encoded twice": ([fragment(json.dumps(WHOLE), index=0)], 1),
+    "an empty object first": ([fragment("{}", index=0), fragment(HEAD, None, index=0), fragment(TAIL, None)], 1),
+    "an empty object last": ([fragment(WHOLE, index=0), fragment("{}", None, index=0)], 1),
+    "all once more": ([fragment(piece, index=0, id="a") for piece in (HEAD, TAIL, WHOLE)], 1),
 }
 
 
@@ -239,6 +243,25 @@ def test_odd_chat_messages(stream, message):
     choice = {"delta" if stream else "message": message, "finish_reason": "stop"}
     event = json.dumps({"choices": [choice], "usage": [], "error": {"code": 0, "message": ""}}).encode()
     assert passes("openai-chat", stream, b"data: %b\n\n" % event if stream else event)
+
+
+@pytest.mark.parametrize("arguments", ["null", "[]", '""', "{}{}"])
+def test_ways_to_pass_no_arguments(arguments):
+    body = framed("openai-chat", [chunk({"tool_calls": [fragment(arguments, "ping")]}, "tool_calls"), DONE])
+    assert [call.parse() for call in decide(read_reply("openai-chat", body, streamed=True)).run] == [{}]
+
+
+@pytest.mark.parametrize("stop", ["stop", "length"])
+def test_a_vendors_own_kind_of_call_is_judged_by_the_ending(stop):
+    call = {"id": "a", "type": "web_search", "web_search": {"query": "rain"}}
+    assert passes("openai-chat", True, framed("openai-chat", [chunk({"tool_calls": [call]}, stop)])) == (stop == "stop")
+
+
+def test_usage_that_the_client_asked_for_in_openrouters_way_reaches_it():
+    usage = {"choices": [], "usage": {"completion_tokens": 5}}
+    body = framed("openai-chat", [chunk({"content": "Hi."}, "stop"), usage, DONE])
+    assert b"usage" not in Script(body).ask("openai-chat", stream_options=None).content
+    assert Script(body).ask("openai-chat", stream_options=None, usage={"include": True}).content == body
 
 
 def test_text_and_a_call_in_two_choices():
@@ -363,6 +386,12 @@ def test_a_stream_for_a_body_and_a_body_for_a_stream_are_judged_alike(dialect, s
 @pytest.mark.parametrize("dialect", ["openai-chat", "openai-responses", "anthropic", "gemini", "bedrock", "ollama"])
 def test_without_tools_a_body_in_a_foreign_format_passes(dialect, body):
     assert passes(dialect, False, body, tools=False)
+
+
+@pytest.mark.parametrize("body", [{"request_id": "r"}, {"code": 401, "msg": "The token has expired."}])
+def test_with_tools_a_ticket_or_a_gateways_own_json_passes(dialect, body):
+    assert passes(dialect, False, body)
+    assert not passes(dialect, False, {**body, "tool_calls": [fragment(HEAD)]})
 
 
 def test_a_compressed_reply_is_judged_and_arrives_readable(dialect, stream):

@@ -6,6 +6,18 @@ from cutproof.guard.dialects.reader import OpenCall, as_text
 from cutproof.guard.reading.jsontext import Json, is_filled, word
 
 
+def drop_echoes(call: OpenCall) -> None:
+    """Gateways put `{}` before or after the arguments, or send them all once more. Their clients allow for that."""
+    arguments = "".join(call.pieces)
+    if call.freeform or "}{" not in arguments:
+        return
+    arguments = arguments.removeprefix("{}").removesuffix("{}") or "{}"
+    half = arguments[: len(arguments) // 2]
+    once = OpenCall(pieces=[half if arguments == half * 2 else arguments])
+    if once.has_whole_arguments():
+        call.pieces = once.pieces
+
+
 class CallFragments:
     """The calls of one choice."""
 
@@ -30,6 +42,11 @@ class CallFragments:
     def _add_labelled(self, index: Any, fragment: Json) -> None:
         custom = is_filled(fragment.get("custom"))
         inner = (fragment["custom"] if custom else fragment.get("function")) or {}
+        kind = word(fragment.get("type"))
+        if not is_filled(inner) and is_filled(fragment.get(kind)):
+            # A vendor's own kind, such as Z.ai's `web_search`. It is held like any call, but has no shape to check.
+            custom = True
+            inner = {"name": kind, "input": fragment[kind]}
         piece = inner.get("input" if custom else "arguments")
         piece = "" if piece is None else as_text(piece)
         if call := self._find(index, word(inner.get("name")), word(fragment.get("id")), piece):

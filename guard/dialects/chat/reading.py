@@ -5,11 +5,12 @@ from functools import partial
 from typing import Any
 
 from cutproof.guard.deciding.tool import Tool
-from cutproof.guard.dialects.chat.calls import CallFragments
+from cutproof.guard.dialects.chat.calls import CallFragments, drop_echoes
 from cutproof.guard.dialects.facts import NotForAModel, RequestFacts, has_turns
 from cutproof.guard.dialects.reader import Reader, as_text, joined
 from cutproof.guard.reading.framing import DONE
 from cutproof.guard.reading.jsontext import Json, count, is_filled, mapping, word
+from cutproof.guard.reading.provider_errors import error_in
 from cutproof.guard.reading.stops import CLEAN, classify, graver, spelling_of
 from cutproof.guard.reply import Reply, Stop
 
@@ -35,8 +36,9 @@ class ChatReader(Reader):
         text = ""
         if "error" in event and is_filled(event["error"]):
             self.fail(event)
+        choices = event.get("choices")
         try:
-            for choice in event.get("choices") or ():
+            for choice in choices or ():
                 self._summed_up = False
                 if choice.get("finish_reason") or "error" in choice or "native_finish_reason" in choice:
                     self._read_ending(choice)
@@ -59,6 +61,8 @@ class ChatReader(Reader):
             # Usage can show a cut, so it is read even from an event that is otherwise of the wrong shape.
             if event.get("usage"):
                 self._read_usage(mapping(event["usage"]))
+            if self.finishing or not choices:
+                self._read_vendors_ending(event)
         if text:
             self.text.append(text)
         elif event is DONE:
@@ -87,6 +91,8 @@ class ChatReader(Reader):
         return native if stop in CLEAN and native not in (*CLEAN, Stop.UNKNOWN, Stop.PAUSED) else stop
 
     def reply(self, status: int, *, terminal: bool) -> Reply:
+        for call in self.calls:
+            drop_echoes(call)
         if self._wants_reasoning_back:
             self.replayable_reasoning = [{"reasoning_content": joined(self.reasoning)}]
         return super().reply(status, terminal=terminal)
@@ -98,6 +104,12 @@ class ChatReader(Reader):
             self._read_usage(mapping(usage))  # Moonshot puts it here.
         if is_filled(choice.get("error")):
             self.fail(choice)
+
+    def _read_vendors_ending(self, event: Json) -> None:
+        if usage := mapping(event.get("x_groq")).get("usage"):
+            self._read_usage(mapping(usage))
+        if error := error_in(event):
+            self.fail(error)
 
     def _read_usage(self, usage: Json) -> None:
         reasoning = mapping(usage.get("completion_tokens_details")).get("reasoning_tokens")

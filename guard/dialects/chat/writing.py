@@ -6,7 +6,7 @@ from cutproof.guard.dialects.base import Answered, Dialect, Join
 from cutproof.guard.dialects.chat.framing import Chunks
 from cutproof.guard.dialects.chat.reading import LIMIT_KEYS, ChatReader, read_request
 from cutproof.guard.dialects.splice import Splice
-from cutproof.guard.reading.jsontext import Json
+from cutproof.guard.reading.jsontext import Json, mapping
 from cutproof.guard.reading.stops import spelling_of
 from cutproof.guard.reply import Call
 
@@ -55,7 +55,7 @@ class Chat(OpenAI):
 
     def ask_for_usage(self, body: Json) -> bool:
         options = body.get("stream_options") or {}
-        if options.get("include_usage"):
+        if options.get("include_usage") or mapping(body.get("usage")).get("include"):  # The latter is OpenRouter's.
             return False
         body["stream_options"] = {**options, "include_usage": True}
         return True
