@@ -34,6 +34,16 @@ FAMILY, REQUIRED = 101, 100
 MAJOR, MINOR, SLIGHT = 30, 4, 1
 _LEADING, _STAND_INS = 40, 6
 """An aim keeps its scenarios among the leading ones, and a few more for the subjects to which those do not apply."""
+_BEYOND_THE_LIMIT = {
+    "a sub-agent's cut call that parses": "delegate/closed-call",
+    "a sub-agent's dropped answer": "delegate/dropped-answer",
+    "a sub-agent's answer that can be continued": "delegate/cut-answer",
+    "a dropped summary": "summary/dropped",
+    "an error in place of a summary": "summary/rejected",
+    "a follow-up to a reply with no answer": "follow-up/after-cut-reasoning",
+}
+"""One case of such a family misses the code that checks for the limit and nothing else. These cost a place only for
+an agent that has that part."""
 
 
 @dataclass
@@ -148,6 +158,8 @@ def aims_from_the_catalogue(has_histories: bool) -> Iterator[Aim]:
         members = {one.id for one in prompt if family(one.id) == name}
         faulty = {member for member in members if has_fault(SCENARIOS[member])}
         yield Aim(f"the family {name}", FAMILY, faulty if len(faulty) > len(members) / 2 else members)
+    for name, scenario_id in _BEYOND_THE_LIMIT.items() if has_histories else ():
+        yield Aim(name, FAMILY, {scenario_id})
     # A subject that stops at the first fault never meets one that follows it.
     cells = grid.filled([one for one in prompt if not any(fault.then for fault in faults_of(one))])
 
