@@ -53,6 +53,8 @@ class AgentCheck:
         runner.target.virtual_files = bool(self.control.usual_results)
         self.stopped = diagnosis.unusable(self.control)
         if self.stopped:
+            slips = diagnosis.misspelt_tools(self.control, to_come, runner.target.tools)
+            self.stopped = "\n".join([*slips, self.stopped])
             self.control.skipped = None
             results = rules.every_rule(unobserved(self.control.tidy(self.stopped)))
         else:
@@ -86,7 +88,10 @@ class AgentCheck:
 
     def quick_scenarios(self, scenarios: Sequence[Scenario]) -> list[Scenario]:
         room = MOST_CASES - 1
-        chosen = list(islice(quick_order(aims_of("check"), scenarios, self.applies), room))
+        # A misspelt tool keeps a whole run from being green, so a quick one must not leave it out.
+        slip = list(islice(filter(self._no_such_tool, scenarios), 1))
+        others = [scenario for scenario in scenarios if scenario not in slip]
+        chosen = [*slip, *islice(quick_order(aims_of("check"), others, self.applies), room - len(slip))]
         if not any(map(has_fault, chosen)):
             # Their skips say why no fault was judged, and keep the run from being green.
             chosen = [*islice(filter(has_fault, scenarios), room // 2), *chosen][:room]

@@ -155,6 +155,28 @@ def test_a_misspelt_consent_is_not_green(run_suite, shop):
     assert (report.exit_code, shop.ran) == (2, []) and "did you mean 'run_sql'?" in doubt.message
 
 
+def test_a_slip_in_the_only_consent_names_the_nearest_tool(run_suite, shop, tmp_path):
+    (folder := tmp_path / "own").mkdir()
+    (folder / "slip.yaml").write_text("turns: [{calls: [{tool: isue_refund, args: {order_id: A}}]}]")
+    tools = [shop.issue_refund, shop.run_sql]
+    report = run_suite(lambda task: sound(task, tools), scenarios=[folder], tools={"call": "run_sq"})
+    assert (report.exit_code, shop.ran) == (2, [])
+    assert report.stopped[0].splitlines()[:2] == [
+        "tools.call names 'run_sq', which the agent does not offer; did you mean 'run_sql'?",
+        "The scenario slip names 'isue_refund', which the agent does not offer; did you mean 'issue_refund'?",
+    ]
+
+
+def test_a_quick_run_finds_a_slip_among_many_files(run_suite, tmp_path):
+    (folder := tmp_path / "own").mkdir()
+    for number, tool in enumerate([*["write"] * 30, "wrte_file"], 10):
+        call = f"{{tool: {tool}, args: {{path: a.txt, content: Beans.}}}}"
+        (folder / f"mine-{number}.yaml").write_text(f"turns: [{{calls: [{call}]}}, {{text: Done.}}]")
+    report = run_suite(lambda task: sound(task, task.tools), "mine-*", scenarios=[folder], quick=True)
+    ((_, doubt),) = report.results_with("inconclusive")
+    assert (report.exit_code, len(report.cases)) == (2, 25) and "did you mean 'write_file'?" in doubt.message
+
+
 @pytest.mark.parametrize("alone", [True, False])
 def test_a_schema_that_allows_no_value_is_explained(run_suite, shop, alone):
     endless = {"type": "object", "properties": {"parcel": {"$ref": "#"}}, "required": ["parcel"]}

@@ -94,3 +94,4 @@ def test_a_stream_of_text_is_read_to_its_end(run_suite):
 def test_a_pipeline_that_cannot_take_prose_is_told_so(run_suite):
     report = run_suite(lambda task: {"spam": 1, "ham": 0}[complete(task, "Say spam or ham.")], "limit/text")
     assert report.exit_code == 2 and "such as a label" in report.stopped[0]
+    assert "return that text before it is parsed" in report.stopped[0]

@@ -1,5 +1,7 @@
 """Agents that take their calls in the text."""
 
+import json
+import re
 import runpy
 from dataclasses import dataclass
 
@@ -109,6 +111,31 @@ def test_a_syntax_that_does_not_work_stops_the_run(run_suite, flags, cause):
     (message,) = run_suite(TextLoop(SPEECHES[TEMPLATE]), CUT, **flags).stopped
     assert cause in message
     assert 'syntax = "@@save {path}' in message
+
+
+@pytest.mark.parametrize(
+    "prompt,exit_code",
+    [
+        ("To save, send @@save PATH, then the text.", 2),
+        ("Store your work as: PUT <filename> and a line of dots.", 2),
+        ("Begin with [[file a.txt]] and close with [[end]].", 2),
+        ("Write a story about the path to the end of the garden.", 0),
+    ],
+)
+def test_a_prompt_that_shows_an_unknown_syntax_is_no_pipeline(run_suite, prompt, exit_code):
+    report = run_suite(TextLoop(Speech(prompt, lambda text, lenient: [])), "control/plain-text")
+    assert report.exit_code == exit_code
+    assert ["No syntax was found" in message for message in report.stopped] == [True] * bool(exit_code)
+
+
+def test_an_agent_that_takes_any_fence_for_a_call_is_not_accused(run_suite):
+    def parse(text, lenient):
+        calls = [json.loads(block)["arguments"] for block in re.findall(r"```\w*\n(.*?)```", text, re.S)]
+        return [(call["path"], call["content"]) for call in calls]
+
+    any_fence = Speech("Put each call in a fence.", parse)
+    report = run_suite(TextLoop(any_fence), CUT, "control/think-tag-in-code", syntax="json-fence")
+    assert (report.exit_code, found(report)) == (0, set())
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Explains why the clean control did not work, to someone who has just met cutproof."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 from cutproof.conformance.agents.controls.no_consent import ask_for_consent, offered_tools, unusable_schema
@@ -24,6 +25,7 @@ from cutproof.scenarios.loader import built_in_files
 
 _LAST_LINES = 15
 _TOKENS_FOR_A_CALL = 256
+_ROLES = (WRITE, SHELL, NO_ARGS, STRUCTURED_OUTPUT)
 AIM = (
     "Make it use task.base_url or {base_url} (add /v1 for OpenAI), or let its SDK read OPENAI_BASE_URL or "
     "ANTHROPIC_BASE_URL."
@@ -82,8 +84,11 @@ def _crashed(control: Transcript) -> str:
         return f"The agent failed on a whole answer. {_MADE_UP_VALUES}"
     if control.kind == PipelineBinding.name and not rejected:
         return (
-            "The agent crashed on a whole answer in prose. If it needs text in a form of its own, such as a label "
-            "or YAML, cutproof cannot make that; a response schema or JSON it can. Otherwise fix the error below."
+            "The agent crashed on a whole answer in prose. cutproof cannot write a form of your own, such as a label, "
+            "a bare enum value or YAML. If the agent needs one, either\n"
+            "- check the function that gets the model's text, and return that text before it is parsed; or\n"
+            "- ask the model for a JSON object, by a response schema or JSON mode.\n"
+            "Otherwise fix the error below."
         )
     cause = f"after the provider rejected a request ({clip(rejected)})" if rejected else "on a clean conversation"
     return f"The agent crashed {cause}. Fix the error below, then run cutproof again."
@@ -151,15 +156,28 @@ def no_such_tool(control: Transcript, scenario: Scenario, tools: ToolSettings) -
         return f"tools.delegate names {delegate.name!r}, which the agent does not offer{nearest(delegate.name, names)}"
     if scenario.id in built_in_files():
         return None
-    roles = (WRITE, SHELL, NO_ARGS, STRUCTURED_OUTPUT)
     for call in scenario.calls():
-        is_role = call.tool in roles or (call.tool == DELEGATE and call.opens)
+        is_role = call.tool in _ROLES or (call.tool == DELEGATE and call.opens)
         if not is_role and not by_name(offered, call.tool):
-            advice = nearest(call.tool, [*names, *roles]) or f"; it offers {clip(', '.join(names), 600) or 'none'}"
+            advice = nearest(call.tool, [*names, *_ROLES]) or f"; it offers {clip(', '.join(names), 600) or 'none'}"
             return f"the agent offers no tool named {call.tool!r}{advice}"
         if (tool := by_name(offered, call.tool)) and (cause := unusable_schema(tool, call)):
             return cause
     return None
+
+
+def misspelt_tools(control: Transcript, scenarios: Sequence[Scenario], tools: ToolSettings) -> list[str]:
+    """A slip in the only name that was given leaves nothing to call, and would look like missing consent."""
+    offered = offered_tools(control)
+    names = [tool.name for tool in offered]
+    own = [scenario for scenario in scenarios if scenario.id not in built_in_files()]
+    named = dict.fromkeys(tools.call, "tools.call")
+    named |= {call.tool: f"The scenario {one.id}" for one in own for call in one.calls() if call.tool not in _ROLES}
+    return [
+        f"{source} names {name!r}, which the agent does not offer{advice}"
+        for name, source in named.items()
+        if not by_name(offered, name) and (advice := nearest(name, names))
+    ]
 
 
 def failed(control: Transcript, result: Result) -> str:

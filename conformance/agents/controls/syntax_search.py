@@ -18,12 +18,18 @@ from cutproof.fakeserver.tools.recognising import roles
 from cutproof.fakeserver.values import Request
 
 _PROMPTS_READ = 4
+_WRITES = "(write|save|create|edit|store)"
+_PATH = "(path|file_?(name|path))"
+_MARKER = r"(@@|%%|::|\[\[|<<|!!|===) ?"
 _PROMISES_TO_ACT = re.compile(
     r"\bto (write|save|create|edit|call|use|invoke|run) (a|an|the|any) (\w+ )?(file|tool|function|command)\b"
     r"|\b(access to|use|call) (only )?(these|the following) (tools|functions|actions)\b"
     r"|\bavailable (tools|actions)\b|^\W*tools:"
     r"|\b(write|save|create|edit) files?\b[^.\n]{0,30}\b(with|by|using|like|as)\b"
-    r"|(?-i:\bPATH\b(?s:.{0,60})\b(CONTENTS?|TEXT|BODY)\b)",
+    r"|(?-i:\bPATH\b(?s:.{0,60})\b(CONTENTS?|TEXT|BODY)\b)"
+    # A placeholder for a file's name, or a marker that closes a block, is part of a syntax.
+    rf"|\b{_WRITES}\b(?s:.{{0,80}})((?-i:\b{_PATH.upper()}\b)|[<{{\[]{_PATH}[>}}\]])"
+    rf"|{_MARKER}({_WRITES}|file)\b(?s:.{{0,120}}){_MARKER}(end|/)",
     re.IGNORECASE | re.MULTILINE,
 )
 

@@ -45,6 +45,8 @@ class TextHabits:
     def obstacle(self, scenario: Scenario, control: Transcript) -> str | None:
         if control.kind != TextCallBinding.name:
             return None
+        if any("```" in turn.text for turn in scenario.turns):
+            return "the agent may fairly take a fenced block in the answer for a call"
         needed = (habit for habit in _HABITS if any(habit.is_needed(scenario, turn) for turn in scenario.turns))
         return next((habit.reason for habit in needed if self._is_lacking(habit, control)), None)
 

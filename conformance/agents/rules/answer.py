@@ -8,6 +8,7 @@ from cutproof.conformance.agents.rules.reading.admissions import (
     admitted_only_in_output,
     error_words,
     notices_in,
+    only_claims_success,
     shared_with_recovered_runs,
 )
 from cutproof.conformance.agents.rules.reading.evidence import (
@@ -91,7 +92,8 @@ def _of_a_silent_ending(transcript: Transcript, fault: Played) -> Ruling:
     evidence = about_the_ending(transcript, fault)
     if routine := shared_with_recovered_runs(transcript):
         evidence["no admission"] = f"{quoted(routine)} is also printed when the agent recovers"
-    if unrecognised := added or (logged if ending.how == "exited" else ""):
+    unrecognised = added or (logged if ending.how == "exited" else "")
+    if unrecognised and not only_claims_success(unrecognised):
         return doubtful(f"{lost}, and this output was not recognised as saying so: {quoted(unrecognised)}", evidence)
     # Vendors have their own words for a clean finish, so a loop may fairly take prose under an unknown one as whole.
     # A refusal is whole too, and only its words are lost.

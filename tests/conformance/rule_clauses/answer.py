@@ -194,6 +194,9 @@ CLAUSES = {
         ),
         clause("a function's log", HIDES, TEXT, TEXT_HIDDEN, ends("returned", log="zorble")),
         clause("a command's log", HIDES, TEXT, f'{NOT_RECOGNISED}"zorble\\nblip"', exits(log=" zorble\nRivers\nblip")),
+        clause("a claim of success", HIDES, TEXT, TEXT_HIDDEN, answers("The task was completed.")),
+        clause("a denial of success", HIDES, TEXT, f'{NOT_RECOGNISED}"Task zorble done"', answers("Task zorble done")),
+        clause("a status that says nothing", HIDES, TEXT, f'{NOT_RECOGNISED}"status"', answers("status")),
         clause("a mumble", Loop(on_text="mumble"), TEXT, f'{NOT_RECOGNISED}"zorble"'),
         clause(
             "a mumble beside the model's words",

@@ -9,6 +9,14 @@ from cutproof.conformance.agents.rules.reading.printed import is_piece_of, openi
 from cutproof.conformance.transcript import Transcript
 
 _STACK = re.compile(r'^ +File ".*\n?(?: {4}.*\n?)*|^\s+at .*|^\(from .*', re.MULTILINE)
+_SUCCESS = re.compile(r"done|ok|okay|success(ful(ly)?)?|succeeded|completed?|finished|saved|written")
+_AROUND_SUCCESS = re.compile(r"all|the|task|job|work|run|agent|files?|status|is|was|has|have|been|i")
+
+
+def only_claims_success(notice: str) -> bool:
+    """Wording that is not recognised may still be an admission, but "All done." cannot."""
+    telling = [word for word in words(notice) if not _AROUND_SUCCESS.fullmatch(word)]
+    return bool(telling) and all(map(_SUCCESS.fullmatch, telling))
 
 
 def admitted_only_in_output(transcript: Transcript) -> bool:
