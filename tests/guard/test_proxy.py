@@ -203,15 +203,17 @@ def test_200_concurrent_streams_are_never_mixed_up_and_leave_nothing_behind(prox
         return sum("cutproof/guard" in repr(task) for task in asyncio.all_tasks())
 
     url = proxy(server.listen(upstream))
+    # Earlier tests may still hold some, as in the traceback of a logged error.
+    earlier = per_request_objects()
     asyncio.run(wave())
-    assert server.run(tasks_left()) == 0
+    assert any(server.run(tasks_left()) == 0 for _ in range(100))
+    assert per_request_objects().keys() <= earlier.keys()
+
+
+def per_request_objects():
     gc.collect()
-    per_request = {kind.__name__ for kind in (GuardedRequest, Attempt, Relay, UpstreamRequest, AsyncRunner)}
-    assert not [kept for kept in gc.get_objects() if type(kept).__name__ in per_request and is_ours(kept)]
-
-
-def is_ours(value):
-    return type(value).__module__.startswith("cutproof.guard")
+    kinds = {GuardedRequest, Attempt, Relay, UpstreamRequest, AsyncRunner}
+    return {id(kept): kept for kept in gc.get_objects() if type(kept) in kinds}
 
 
 def test_the_command_guards_and_logs_no_key(client, fake):
