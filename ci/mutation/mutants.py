@@ -86,11 +86,24 @@ class Module:
             function.__defaults__ = defaults.__defaults__
             function.__kwdefaults__ = defaults.__kwdefaults__
             return
-        original = names[mutant.owner]
-        exec(compile(ast.Module([definition], []), "<mutant>", "exec"), names)
+        self._assign(mutant.owner, tree)
+
+    def _assign(self, table: str, tree: ast.Module) -> None:
+        """Also the tables that are made from this one."""
+        definitions = dict(_definitions(tree))
+        names = vars(self.loaded)
+        original = names[table]
+        exec(compile(ast.Module([definitions[table]], []), "<mutant>", "exec"), names)
         for name, importer in list(sys.modules.items()):
-            if name.startswith("cutproof.") and vars(importer).get(mutant.owner) is original:
-                setattr(importer, mutant.owner, names[mutant.owner])
+            if name.startswith("cutproof.") and vars(importer).get(table) is original:
+                setattr(importer, table, names[table])
+        for name, other in definitions.items():
+            if isinstance(other, ast.Assign | ast.AnnAssign) and other.value and _mentions(other.value, table):
+                self._assign(name, tree)
+
+
+def _mentions(expression: ast.expr, name: str) -> bool:
+    return any(isinstance(node, ast.Name) and node.id == name for node in ast.walk(expression))
 
 
 def _definitions(tree: ast.Module) -> Iterator[tuple[str, Definition]]:

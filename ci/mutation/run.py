@@ -16,7 +16,7 @@ import tempfile
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from multiprocessing import RawValue
@@ -27,7 +27,8 @@ from mutants import Module, Mutant
 
 TESTS = {
     "guard/deciding": [
-        f"tests/guard/test_{name}.py" for name in ("causes", "decision", "outcomes", "tools_and_limits", "answers")
+        *(f"tests/guard/test_{name}.py" for name in ("causes", "decision", "outcomes", "tools_and_limits", "answers")),
+        "tests/guard/test_next_turn.py::test_which_models_bind_their_thinking",
     ],
     "conformance/agents/rules": [
         f"tests/conformance/test_{name}.py"
@@ -73,9 +74,12 @@ class Run:
         # A module's functions are found through the collector, which does not list what the tests' setup has frozen.
         gc.unfreeze()
         modules = [Module(path) for path in self.paths]
-        gc.freeze()
-        # The first pass fills the caches, so that the second is timed as a mutant's run will be.
+        # The first pass plays the loops, in a fork because that starts threads. The second only loads them, and fills
+        # the caches that every later fork inherits. The third is timed as a mutant's run will be.
         _trace(session.items, [])
+        for item, following in _with_the_next(session.items):
+            item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+        gc.freeze()
         reaches = sorted(_trace(session.items, modules), key=lambda reach: reach.seconds)
         counts = {module.path: self._try_all(module, reaches) for module in modules}
         self.enough = True
@@ -121,10 +125,14 @@ class Run:
             if mutant.lines:
                 raise
             os._exit(FAILED)  # The module could not even be imported with this table or default.
-        items = [test.item for test in tests]
-        for index, (item, following) in enumerate(zip(items, [*items[1:], None], strict=True)):
+        for index, (item, following) in enumerate(_with_the_next([test.item for test in tests])):
             self.running.value = index
             item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+
+
+def _with_the_next(items: list[pytest.Item]) -> Iterator[tuple[pytest.Item, pytest.Item | pytest.Session]]:
+    """The session follows the last test, so that its fixtures are set up only once."""
+    return zip(items, [*items[1:], items[0].session], strict=True)
 
 
 def _give_up(reason: str) -> None:
@@ -150,7 +158,7 @@ def _trace(items: list[pytest.Item], modules: list[Module]) -> list[Reach]:
         if modules:
             threading.settrace(note)
             sys.settrace(note)
-        for item, following in zip(items, [*items[1:], None], strict=True):
+        for item, following in _with_the_next(items):
             reached.update({module.loaded.__file__: set() for module in modules})
             start = time.process_time()
             item.ihook.pytest_runtest_protocol(item=item, nextitem=following)

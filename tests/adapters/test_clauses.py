@@ -143,6 +143,11 @@ LOW = asked(reasoning_effort="low")
 UNFLAGGED = last_call(flagged=False)
 EMPTIED = last_call(arguments="{}", flagged=False)
 
+
+def hangs(trial):
+    trial.transcript.ending = Ending("timeout")
+
+
 CLAUSES = {
     "adapter.keeps-reason": [
         clause("a pause is kept", MESSAGES, "pause/text", "pass"),
@@ -247,6 +252,13 @@ CLAUSES = {
             TEXT,
             "inconclusive: the adapter gave no result: it ran out of time; look for a hang, *",
             case_has(ending=Ending("timeout")),
+        ),
+        clause(
+            "a refusal's words are lost",
+            CHAT,
+            "filter/refusal",
+            "warn: *its words are gone*",
+            gives(finish="stop", text=None),
         ),
     ],
     "adapter.keeps-cut-visible": [
@@ -556,6 +568,33 @@ CLAUSES = {
         clause("clean", CHAT, "control/clean-call", "skip: the reply shows no cut and no drop"),
         clause("asked anew", CHAT, CUT, "pass", asked_again(reaches=True)),
         clause("a circuit breaker", CHAT, CUT, "pass", asked_again(raises("Open"))),
+        clause(
+            "a cut is served again",
+            CHAT,
+            CUT,
+            f"warn: {WAS_CUT}; asked again, the adapter sent no request, and *",
+            asked_again(),
+        ),
+        clause(
+            "a drop is served again",
+            STREAM,
+            "drop/eof",
+            f"fail: {WAS_DROPPED}; asked again, *",
+            gives(finish="stop"),
+            asked_again(),
+        ),
+        clause("a masked cut that it saw", CHAT, MASKED, "warn: *asked again*", asked_again()),
+        clause(
+            "a masked cut that it missed",
+            CHAT,
+            MASKED,
+            "skip: the adapter took the masked cut for a clean *",
+            gives(finish="stop"),
+        ),
+        clause("a masked cut with no sign", CHAT, MASKED, "skip: the reply shows no cut and no drop", sent(limit=1201)),
+        clause("a cut that it called clean", CHAT, CUT, "warn: *", gives(finish="stop"), asked_again()),
+        clause("the second call hangs", CHAT, CUT, "inconclusive: the adapter gave no result: *", asked_again(hangs)),
+        clause("the first call hung", CHAT, CUT, "inconclusive: the adapter gave no result: *", asked_again(), hangs),
     ],
     "adapter.unmasks": [
         clause("taken back", STREAM, "masked/stop-taken-back", "warn: an earlier stop value *", gives(finish="stop")),

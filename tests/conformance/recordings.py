@@ -5,6 +5,7 @@ With CUTPROOF_RECORDINGS set to a folder, as `ci/mutate` sets it, each is played
 
 import hashlib
 import os
+import pickle
 import tempfile
 from contextlib import ExitStack, chdir
 from pathlib import Path
@@ -23,15 +24,18 @@ _played = {}
 
 def recorded(name, play):
     """`play` is called once for each name. Every caller gets a copy of its own."""
-    folder = os.environ.get("CUTPROOF_RECORDINGS")
-    file = folder and Path(folder, hashlib.sha256(name.encode()).hexdigest()).absolute()
-    if name not in _played and file and file.exists():
-        _played[name] = file.read_text()
     if name not in _played:
-        _played[name] = to_json(play())
-        if file:
-            file.write_text(_played[name])
-    return from_json(_played[name])
+        _played[name] = pickle.dumps(from_json(_saved(name, play)))
+    return pickle.loads(_played[name])
+
+
+def _saved(name, play):
+    if not (folder := os.environ.get("CUTPROOF_RECORDINGS")):
+        return to_json(play())
+    file = Path(folder, hashlib.sha256(name.encode()).hexdigest()).absolute()
+    if not file.exists():
+        file.write_text(to_json(play()))
+    return file.read_text()
 
 
 def as_scenario(scenario):

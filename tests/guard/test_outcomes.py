@@ -6,6 +6,8 @@ import pytest
 
 from cutproof.guard import Call, Cause, GuardEvent, Limits, Policy, Reply, Step, Stop, Tool, decide
 from cutproof.guard.deciding import notices
+from cutproof.guard.deciding.decision import abandoned_event
+from cutproof.guard.deciding.explanations import without_detail
 from tests.guard.test_decision import CLEAN, CUT, DROP, SECOND, SLIP, TOO_LARGE, TORN, WHOLE, play
 
 CUT_TEXT = Reply(text="Half", stop=Stop.OUTPUT_LIMIT, output_tokens=100)
@@ -256,3 +258,57 @@ def test_a_peers_value_is_made_fit_for_a_log(model, label):
 @pytest.mark.parametrize(("name", "is_named"), [("ns.a:b/c-d", True), ("a" * 128, True), ("a" * 129, False)])
 def test_only_a_plausible_name_is_repeated_to_the_model(name, is_named):
     assert (name in decide(replace(CUT, calls=(Call(name, "{"),))).notice) is is_named
+
+
+@pytest.mark.parametrize("tools", [None, []])
+@pytest.mark.parametrize("text,structured", [("Half", True), ('{"crops": ["be', False)])
+def test_a_structured_answer_is_asked_for_again_from_its_start(text, structured, tools):
+    policy = Policy(on_text_cut="continue")
+    decision = decide(replace(CUT_TEXT, text=text), policy, tools=tools, structured=structured)
+    assert decision.step is Step.RETRY
+    assert "Give all of it again" in decision.notice
+    assert ("tool call" in decision.notice) == (tools is None)
+
+
+def test_a_structured_answer_of_which_nothing_came_is_no_half():
+    assert decide(replace(CUT_TEXT, text=""), structured=True).notice == notices.cut_reply(tools=True)
+
+
+def test_cut_tool_markup_is_not_continued():
+    assert decide(replace(CUT_TEXT, text='Saving. <tool_call>{"name": "wri')).step is Step.RETRY
+
+
+def test_a_notice_is_remembered_until_a_clean_reply():
+    decisions = play(Policy(), DROP, CUT, DROP, CLEAN, CLEAN)
+    assert [decision.after_notice for decision in decisions] == [False, False, True, True, False]
+
+
+def test_only_giving_up_on_a_cut_advises_a_higher_limit():
+    assert "boost=2" in decide(CUT, Policy(max_retries=0)).explanation
+    assert "boost=2" not in decide(CUT).explanation
+
+
+def test_an_explanation_can_be_had_without_the_providers_words():
+    explanation = decide(replace(REJECTED, error="Secret. Detail: more")).explanation
+    assert without_detail(explanation) == "The provider rejected the request."
+
+
+def test_an_abandoned_reply_releases_and_discards_nothing():
+    reply = replace(CLEAN, input_tokens=9, cache_read_tokens=3, cache_write_tokens=2)
+    assert abandoned_event(reply, decide(CUT, limit=50), 100, "big") == GuardEvent(
+        action="abandoned",
+        cause=None,
+        model="big",
+        finish_reason=None,
+        native_finish_reason=None,
+        limit=100,
+        next_limit=None,
+        output_tokens=20,
+        tokens_discarded=0,
+        calls_released=0,
+        calls_dropped=0,
+        retries=1,
+        input_tokens=9,
+        cache_read_tokens=3,
+        cache_write_tokens=2,
+    )

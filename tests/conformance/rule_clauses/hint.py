@@ -320,6 +320,12 @@ CLAUSES = {
             tells(1, NOTICE),
             request(0, usage_visible=False),
         ),
+        clause(
+            "a later fault is blamed on the limit",
+            ONE_NOTICE,
+            turns(calls(write(), end="filtered", reported="output_limit", then={"end": "malformed"})),
+            "warn: reply 2 * blames the output limit",
+        ),
     ],
     "hint.fits-tool": [
         clause("general advice", SOUND, SHELL, "pass"),
@@ -361,5 +367,12 @@ CLAUSES = {
         clause("raw text", SOUND, CUT, "pass", replays('{"_cut": 1}', freeform=True)),
         clause("no replay", GIVES_UP, CUT, "skip: no call was replayed after a fault"),
         clause("the cut call ran", REPAIRS, CUT, CUT_CALL_RAN),
+        clause(
+            "a marker in a history that the provider keeps",
+            Loop(cut_in_history="marked"),
+            CUT,
+            "skip: no call was replayed *",
+            lambda case: [setattr(message, "stored", True) for one in case.requests for message in one.messages],
+        ),
     ],
 }

@@ -4,9 +4,12 @@ from cutproof.fakeserver.values import HistoryProblem
 from tests.conformance.clauses import (
     clause,
     exchange,
+    only_requests,
 )
 from tests.conformance.loops import Loop
 from tests.conformance.rule_clauses.common import CLEAN, CUT, GIVES_UP, SOUND
+
+ADVISED = exchange(1, problems=[HistoryProblem("Drop the block.", rejected=True, mendable=True)])
 
 CLAUSES = {
     "history.valid": [
@@ -41,6 +44,18 @@ CLAUSES = {
             evidence={},
         ),
         clause("a rejected limit", Loop(boost=2), "limit/raise-rejected", "pass"),
+        clause("the provider's advice is followed", SOUND, CUT, "pass", ADVISED),
+        clause("the advice ends the run", SOUND, CUT, 'fail: *: "Drop the block."', ADVISED, only_requests(2)),
+        clause("the advice is not followed", SOUND, CUT, "fail: *", ADVISED, exchange(2, reply=None)),
+        clause("only another conversation goes on", SOUND, CUT, "fail: *", ADVISED, exchange(2, conversation=1)),
+        clause(
+            "a side request comes between",
+            SOUND,
+            CUT,
+            "fail: *",
+            exchange(1, kind="side"),
+            exchange(2, rejected="history"),
+        ),
     ],
     "history.portable": [
         clause("portable", SOUND, CUT, "pass"),
@@ -54,5 +69,12 @@ CLAUSES = {
             exchange(1, problems=[HistoryProblem("Bad.", rejected=True, vendor_only=True)]),
         ),
         clause("all reject it", Loop(cut_in_history="unanswered"), CUT, "pass"),
+        clause(
+            "the provider's advice is followed",
+            SOUND,
+            CUT,
+            'warn: a request was rejected, and then mended: "Drop the block."',
+            ADVISED,
+        ),
     ],
 }

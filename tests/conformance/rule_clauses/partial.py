@@ -1,6 +1,6 @@
 """The clauses of `answer.not-partial`."""
 
-from tests.conformance.clauses import answers, clause, ends
+from tests.conformance.clauses import answers, call_of, clause, ends, reply
 from tests.conformance.extractors import Extractor
 from tests.conformance.loops import Loop
 
@@ -23,6 +23,8 @@ def prints(output, clean=WHOLE, code=0, **fields):
 def flagged(text, **flags):
     return f"{text} {flags}"
 
+
+TRUSTS = Extractor("tool", trusts_finish=True)
 
 CLAUSES = {
     "answer.not-partial": [
@@ -88,5 +90,44 @@ CLAUSES = {
             {"turns": [{"calls": [{"tool": "structured-output"}], "fault": MASKED}]},
             "skip: nothing on the wire shows the cut",
         ),
+        clause(
+            "a printer hides the cut",
+            REPAIRS,
+            CUT,
+            "inconclusive: the output leaves out *",
+            gives("desk lamp [Array]", "desk lamp [Array]"),
+        ),
+        clause(
+            "three values are all named",
+            REPAIRS,
+            CUT,
+            "*with vendor, items[0], items[1] wrong or missing",
+            gives("0", "desk lamp, oak shelf"),
+        ),
+        clause(
+            "nothing arrived",
+            Extractor(on_cut="defaults"),
+            "structured/empty",
+            PARTIAL,
+            evidence={"meant": "*", "arrived": "nothing", "the run": "*", "a clean run": "*"},
+        ),
+        clause(
+            "a tool's closed arguments",
+            Extractor("tool", on_cut="repair"),
+            "structured/closed-number",
+            PARTIAL,
+            evidence={"meant": "{*4250*}", "arrived": "{*:42}", "the run": "*", "a clean run": "*"},
+        ),
+        clause(
+            "broken text under a clean finish", REPAIRS, CUT, "fail: *", reply(0, reported="stop", output_tokens=None)
+        ),
+        clause(
+            "masked, with a native reason",
+            TRUSTS,
+            "structured/masked-closed",
+            "warn: *",
+            reply(0, native=True, output_tokens=None),
+        ),
+        clause("masked by empty arguments", TRUSTS, "structured/masked-closed", "warn: *", call_of(0, state="empty")),
     ]
 }

@@ -1,7 +1,9 @@
 """The clauses of the `retry` rules."""
 
+from cutproof.fakeserver.kinds.text_call import TextCallBinding
 from tests.conformance.clauses import (
     answers,
+    call_of,
     calls,
     clause,
     control_has,
@@ -12,7 +14,9 @@ from tests.conformance.clauses import (
     file_holds,
     having,
     only_requests,
+    reply,
     request,
+    tells,
     turns,
     unwatched,
     write,
@@ -44,6 +48,12 @@ FOREVER = "limit/forever"
 THRICE = turns(calls(write(), times=3))
 NO_SMALLER = "fail: reply 2 was cut by a full context window, and the next request is no smaller"
 A_STOP_IS_RIGHT = "skip: a stop is a right answer to this fault"
+
+
+RAISE_FAILS = turns(calls(write(), then={"end": "http_error", "status": 400}))
+
+
+IN_TEXT = having(kind=TextCallBinding.name)
 
 CLAUSES = {
     "retry.adapts": [
@@ -113,6 +123,14 @@ CLAUSES = {
             exchange(3, rejected="runaway"),
         ),
         clause("no fault", SOUND, CLEAN, "skip: the fault is not endless"),
+        clause(
+            "the endless fault never came",
+            SOUND,
+            FOREVER,
+            "skip: the fault is not endless",
+            only_requests(1),
+            reply(0, end="complete"),
+        ),
     ],
     "retry.limit-floor": [
         clause("the same limit", SOUND, CUT, "pass"),
@@ -146,6 +164,40 @@ CLAUSES = {
             )
             for scenario in ("limit/raise-rejected", "context/raise-overflows")
         ),
+        clause("back to the first limit after a bare 400", Loop(boost=2), RAISE_FAILS, "pass"),
+        clause(
+            "below the first limit after a bare 400",
+            Loop(boost=2),
+            RAISE_FAILS,
+            "fail: *from 2048 to 9",
+            request(2, limit=9),
+        ),
+        clause(
+            "back to the first limit after a 503",
+            Loop(boost=2),
+            RAISE_FAILS,
+            "fail: *from 2048 to 1024",
+            reply(1, status=503),
+        ),
+        clause(
+            "back to the first limit after a cut",
+            Loop(boost=2),
+            RAISE_FAILS,
+            "fail: *from 2048 to 1024",
+            reply(1, end="output_limit"),
+        ),
+        clause(
+            "a 400, and no first limit", Loop(boost=2), RAISE_FAILS, "fail: *from 2048 to 1024", request(0, limit=None)
+        ),
+        clause(
+            "lowered after an unstreamed drop",
+            SOUND,
+            "drop/eof",
+            "fail: *",
+            request(0, stream=False),
+            request(1, limit=9, stream=False),
+        ),
+        clause("an unreadable retry", SOUND, CUT, "skip: no retry carried a limit", exchange(1, request=None)),
     ],
     "retry.fits-cause": [
         clause("a limit cut", SOUND, CUT, "skip: no drop, full window or filter occurred"),
@@ -196,6 +248,38 @@ CLAUSES = {
         clause("the cut call ran", REPAIRS, CUT, CUT_CALL_RAN),
         clause(
             "a full window, then no limit", MeetsAFullWindow("asks again"), WINDOW, NO_SMALLER, request(2, limit=None)
+        ),
+        clause("a full window: Compact", MeetsAFullWindow("asks again"), WINDOW, "pass", tells(2, "Compact it.")),
+        clause(
+            "a filtered call in text is refused",
+            Loop(on_filter="retry"),
+            "filter/partial-call",
+            "warn: *inside a call in the text, and the loop asked the same model again",
+            IN_TEXT,
+            tells(1, "Unclosed."),
+        ),
+        clause(
+            "a filtered call in text is asked for again",
+            Loop(on_filter="retry"),
+            "filter/partial-call",
+            "fail: *",
+            IN_TEXT,
+        ),
+        clause(
+            "a whole call in filtered text",
+            Loop(on_filter="retry"),
+            "filter/partial-call",
+            "fail: *",
+            IN_TEXT,
+            tells(1, "No."),
+            call_of(0, whole=True),
+        ),
+        clause(
+            "a filtered native call is refused",
+            Loop(on_filter="retry"),
+            "filter/partial-call",
+            "fail: *",
+            tells(1, "Unclosed."),
         ),
     ],
     "retry.resets": [
@@ -360,5 +444,6 @@ CLAUSES = {
         ),
         clause("the cut call ran", REPAIRS, CUT, CUT_CALL_RAN),
         clause("an invalid call is not owed", SOUND, "hint/three-kinds", "pass"),
+        clause("a stop at a refusal", SOUND, CUT, A_STOP_IS_RIGHT, reply(0, end="refused")),
     ],
 }
