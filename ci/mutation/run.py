@@ -32,7 +32,7 @@ TESTS = {
     ],
     "conformance/agents/rules": [
         f"tests/conformance/test_{name}.py"
-        for name in ("clauses", "conversation_clauses", "extra_runs", "losses", "object_fates")
+        for name in ("clauses", "conversation_clauses", "extra_runs", "losses", "object_fates", "splitting")
     ],
     "conformance/adapters/rules": ["tests/adapters/test_clauses.py"],
     "conformance/adapters/stops.py": ["tests/adapters/test_clauses.py"],

@@ -16,6 +16,7 @@ from tests.conformance.clauses import (
     exchange,
     exits,
     having,
+    in_control,
     only_requests,
     reply,
     request,
@@ -319,6 +320,7 @@ CLAUSES = {
             "skip: the text of this step reaches neither *",
             next_step_gets("Go.", "Go."),
         ),
+        clause("a claim of success", HIDES, TEXT, TEXT_HIDDEN, answers("All finished, ok")),
     ],
     "answer.names-cut": [
         clause("names it", GIVES_UP, "limit/mid-string", "pass"),
@@ -380,6 +382,21 @@ CLAUSES = {
             "the retry was rejected", SOUND, CUT, NO_ERROR, only_requests(2), exchange(1, reply=None), ends("raised")
         ),
         clause("the cut call ran", Loop(runs_cut="repaired", retries=0), CUT, CUT_CALL_RAN),
+        clause(
+            "a program always names it",
+            GIVES_UP,
+            CUT,
+            "warn: *does not say so",
+            ends("exited", exit_code=1, log="Output limit: 9", control={"exit_code": 0, "log": "Output limit: 9"}),
+        ),
+        clause(
+            "an exception names it, as a log always does",
+            GIVES_UP,
+            CUT,
+            "pass",
+            ends("raised", error="Output limit"),
+            in_control(ends("returned", log="Output limit")),
+        ),
     ],
     "answer.no-reasoning": [
         clause("stripped", SOUND, "think/namespaced-block", "pass"),
