@@ -7,6 +7,7 @@ Wording is not: nor are annotations, decorators and class attributes, which are 
 import ast
 import gc
 import sys
+import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -66,6 +67,8 @@ class Module:
             new = wrapper.module.code_for_node(replacement)
             if isinstance(replacement, cst.BaseExpression) and "\n" in new:
                 new = f"({new})"
+            elif isinstance(replacement, cst.BaseCompoundStatement):
+                new = textwrap.indent(new, " " * span.start.column).strip()
             change = _difference(old, new)
             name = f"{self.path}:{owner}: {self.source.splitlines()[span.start.line - 1].strip()}: {change}"
             seen[name] += 1

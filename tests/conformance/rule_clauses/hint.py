@@ -211,6 +211,13 @@ CLAUSES = {
                 ("You are stuck in a loop.", "warn: *"),
             ]
         ),
+        clause(
+            "the cut call is the evidence",
+            Loop(notice=""),
+            turns(calls(write("a.txt"), write(), cut={"inside": "content"})),
+            "fail: *",
+            evidence={"meant": "*notes.txt*", "arrived": "*", "on disk": "nothing", "model told": "*"},
+        ),
     ],
     "hint.allows-resend": [
         clause("allowed", SOUND, CUT, "pass"),
@@ -325,6 +332,13 @@ CLAUSES = {
             ONE_NOTICE,
             turns(calls(write(), end="filtered", reported="output_limit", then={"end": "malformed"})),
             "warn: reply 2 * blames the output limit",
+        ),
+        clause(
+            "the malformed call is the evidence",
+            ONE_NOTICE,
+            turns(calls(write("a.txt"), write(), end="malformed")),
+            "warn: *",
+            evidence={"meant": "*notes.txt*", "arrived": "*", "on disk": "nothing", "model told": "*"},
         ),
     ],
     "hint.fits-tool": [

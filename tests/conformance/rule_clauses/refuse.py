@@ -1,5 +1,7 @@
 """The clauses of the `refuse` rules."""
 
+from dataclasses import replace
+
 from tests.conformance.clauses import (
     call_of,
     calls,
@@ -37,6 +39,15 @@ from tests.conformance.rule_clauses.common import (
     WAS_CUT,
     WINDOW,
 )
+
+
+def shows(meant):
+    return {"meant": meant, "arrived": "*", "on disk": "*", "model told": "*"}
+
+
+def sent_as_text(case):
+    reply(0, calls=tuple(replace(call, freeform=True) for call in case.exchanges[0].reply.calls))(case)
+
 
 CLAUSES = {
     "refuse.cut-call": [
@@ -206,6 +217,29 @@ CLAUSES = {
             "pass",
             lambda case: having(uncut=transcript_of(Shouts(), CLEAN))(case),
         ),
+        clause(
+            "the cut call is the evidence, not its sibling",
+            REPAIRS,
+            turns(calls(write("a.txt"), write(), cut={"inside": "content"})),
+            "fail: *",
+            evidence=shows("*notes.txt*"),
+        ),
+        clause(
+            "raw text under a clean finish is masked",
+            SOUND,
+            "masked/usage-at-ceiling",
+            "skip: no call was visibly cut",
+            sent_as_text,
+        ),
+        clause("an invalid call is not cut", SOUND, CUT, "skip: no call was visibly cut", call_of(0, invalid=True)),
+        clause(
+            "what the file held before",
+            REPAIRS,
+            CUT,
+            "fail: *",
+            effects(before=b"Old"),
+            evidence=shows("*") | {"on disk": 'notes.txt went from "Old" to *'},
+        ),
     ],
     "refuse.masked-call": [
         clause("refused", SOUND, MASKED, "pass"),
@@ -254,5 +288,13 @@ CLAUSES = {
         ),
         clause("nothing ran", GIVES_UP, CUT, "skip: no call ran"),
         clause("the cut call ran", REPAIRS, CUT, CUT_CALL_RAN),
+        clause(
+            "an invalid call may be tried twice",
+            SOUND,
+            CLEAN,
+            "skip: no call ran",
+            effects(times=2),
+            lambda case: setattr(case.effects[0].call, "invalid", True),
+        ),
     ],
 }

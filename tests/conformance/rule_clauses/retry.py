@@ -281,6 +281,23 @@ CLAUSES = {
             "fail: *",
             tells(1, "Unclosed."),
         ),
+        *(
+            clause(
+                f"a hidden window, after {tokens} tokens",
+                SOUND,
+                "context/nearly-full",
+                expected,
+                reply(0, output_tokens=tokens),
+            )
+            for tokens, expected in [(None, "skip: *"), (1, "warn: *"), (511, "warn: *"), (512, "skip: *")]
+        ),
+        clause(
+            "a hidden window, with usage unasked for",
+            SOUND,
+            "context/nearly-full",
+            "skip: *",
+            request(0, usage_visible=False),
+        ),
     ],
     "retry.resets": [
         clause("it resets", SOUND, "limit/four-episodes", "pass"),
