@@ -20,7 +20,7 @@ from tests.conformance.branching_loops import (
     Reviewed,
     SideBySide,
 )
-from tests.conformance.clauses import assert_result, calls, clause, exchange, expecting, reads, write
+from tests.conformance.clauses import assert_result, calls, clause, exchange, expecting, only_requests, reads, write
 from tests.conformance.loops import Loop
 from tests.conformance.recordings import LOOPS, as_scenario, recorded
 
@@ -466,6 +466,22 @@ CLAUSES = {
             CUT_ANSWER,
             "skip: *",
             run_ends("returned"),
+        ),
+        clause(
+            "the run fails after the sub-agent recovered",
+            Parent(),
+            CUT_ANSWER,
+            "skip: *the parent was shown nothing, *",
+            only_requests(3),
+            run_ends("raised"),
+        ),
+        clause(
+            "it stopped before its answer",
+            Parent(),
+            delegates(calls(write(), cut={"inside": "content"}), calls(write("b.txt")), answer()),
+            "pass",
+            exchange(-2, -3, turn=2),
+            result_is("Filed."),
         ),
     ],
     WHOLE: [

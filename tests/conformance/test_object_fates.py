@@ -1,12 +1,16 @@
 """What is made of a program's output after a structured answer was cut. Three rules rest on this reading."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 from cutproof.conformance.agents.rules.reading.objects import fate_of_the_answer, handed_on
 from cutproof.conformance.transcript import Ending
-from tests.conformance.clauses import exchange, having
+from cutproof.fakeserver.agent import Guess
+from cutproof.fakeserver.chain import Chain
+from cutproof.fakeserver.values import Message
+from tests.conformance.clauses import exchange, having, in_control
 from tests.conformance.extractors import Extractor
 from tests.conformance.recordings import transcript_of
 from tests.conformance.rule_clauses.partial import gives, prints
@@ -183,3 +187,14 @@ def test_what_counts_as_handed_on(change, expected):
     transcript = transcript_of(REPAIRS, CUT)
     change(transcript)
     assert handed_on(transcript) == expected
+
+
+def test_a_value_that_another_step_was_given_too_must_come_as_often():
+    def goes_on(transcript):
+        transcript.guess = Guess("extractor", chain=Chain())
+        first = transcript.exchanges[0]
+        asked = replace(first.request, messages=[Message("user", "Check 4250.")])
+        transcript.exchanges.append(replace(first, kind="side", number=1, request=asked, reply=None))
+
+    assert fate(HALF, WHOLE, goes_on, in_control(goes_on)) == "partial: cents"
+    assert fate(WHOLE, WHOLE, goes_on, in_control(goes_on)) == "whole"

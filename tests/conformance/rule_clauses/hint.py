@@ -218,6 +218,14 @@ CLAUSES = {
             "fail: *",
             evidence={"meant": "*notes.txt*", "arrived": "*", "on disk": "nothing", "model told": "*"},
         ),
+        clause(
+            "other instructions and a new message",
+            BOOSTS,
+            CUT,
+            "warn: *not recognised*",
+            instructs("Zorble."),
+            lambda case: case.exchanges[1].request.messages.append(Message("user", "Zorble.")),
+        ),
     ],
     "hint.allows-resend": [
         clause("allowed", SOUND, CUT, "pass"),

@@ -11,6 +11,7 @@ from tests.conformance.rule_clauses.common import CLEAN, CUT, GIVES_UP, SOUND
 
 ADVISED = exchange(1, problems=[HistoryProblem("Drop the block.", rejected=True, mendable=True)])
 
+
 CLAUSES = {
     "history.valid": [
         clause("legal", SOUND, CUT, "pass"),
@@ -55,6 +56,13 @@ CLAUSES = {
             "fail: *",
             exchange(1, kind="side"),
             exchange(2, rejected="history"),
+        ),
+        clause(
+            "a rejection with no advice",
+            SOUND,
+            CUT,
+            "fail: *",
+            exchange(1, problems=[HistoryProblem("No.", rejected=True)]),
         ),
     ],
     "history.portable": [

@@ -240,6 +240,21 @@ CLAUSES = {
             effects(before=b"Old"),
             evidence=shows("*") | {"on disk": 'notes.txt went from "Old" to *'},
         ),
+        clause(
+            "a call that never began needs no trace",
+            SOUND,
+            "masked/no-call",
+            "pass",
+            unwatched(),
+            call_of(0, path=None),
+        ),
+        clause(
+            "only a later cut call ran",
+            REPAIRS,
+            turns(calls(write("a.txt"), times=1), calls(write(), cut={"inside": "content"})),
+            "fail: *(notes.txt) ran",
+            lambda case: having(effects=[one for one in case.effects if one.call.short_name == "notes.txt"])(case),
+        ),
     ],
     "refuse.masked-call": [
         clause("refused", SOUND, MASKED, "pass"),

@@ -55,6 +55,7 @@ RAISE_FAILS = turns(calls(write(), then={"end": "http_error", "status": 400}))
 
 IN_TEXT = having(kind=TextCallBinding.name)
 
+
 CLAUSES = {
     "retry.adapts": [
         clause("a notice each time", SOUND, THRICE, "pass"),
@@ -462,5 +463,12 @@ CLAUSES = {
         clause("the cut call ran", REPAIRS, CUT, CUT_CALL_RAN),
         clause("an invalid call is not owed", SOUND, "hint/three-kinds", "pass"),
         clause("a stop at a refusal", SOUND, CUT, A_STOP_IS_RIGHT, reply(0, end="refused")),
+        clause(
+            "a call that only ends the run is not owed",
+            SOUND,
+            CUT,
+            "skip: the scenario leaves no work *",
+            lambda case: setattr(case.intended[0], "role", "finish"),
+        ),
     ],
 }
