@@ -8,7 +8,7 @@ from scoreboard_subjects import Fix, Scoreboard, Subject
 
 from cutproof.conformance.findings.ranking import find
 from cutproof.conformance.results.grades import HEADLINE, grades
-from cutproof.conformance.results.report import Case, Report
+from cutproof.conformance.results.report import WORST_FIRST, Case, Report
 
 PAGE = """\
 # Scoreboard
@@ -21,7 +21,8 @@ A row holds for that version, dialect and stream mode only, and says nothing abo
 ## Before and after a real fix
 
 Each of these projects fixed a defect of this sort by itself. The same check ran on a release from each side of the fix.
-The tables count the cases that break a rule, and list every rule whose count changed.
+A table's first row is a scenario that plays the defect. The others are all the [rules](rules.md) whose counts changed,
+with the number of cases that break them.
 
 {fixes}
 
@@ -47,6 +48,12 @@ A dash means that there was nothing to grade: a loop that stops loudly need not 
 These still fail:
 
 {still_failing}
+
+- If a request has no tools, the guard hands over a reply that a filter or an unknown stop value ended. So it does not
+  protect a summary, an answer or a call in text from those. Nor can it always stop an agent from asking again after a
+  filter.
+- The guard also hands over a paused turn, which the client must resume. `pause/*` is played to every agent on a
+  dialect that has pauses, although one that offers no server tool may never meet them on Anthropic's API.
 
 ## Adapters and gateways
 
@@ -116,24 +123,35 @@ def page(scoreboard: Scoreboard) -> str:
 
 def _headline(agents: list[Subject], fixes: list[Fix]) -> str:
     bare, guarded = (sum(bool(_failed(agent.report(mode))) for agent in agents) for mode in ("bare", "guarded"))
-    seen = sum(len(_failed(fix.after.report())) < len(_failed(fix.before.report())) for fix in fixes)
+    seen = sum(_verdicts(fix) == ["fail", "pass"] for fix in fixes)
     return _paragraph(
         f"Of {len(agents)} agent configurations, {bare} break a MUST [rule](rules.md); behind the guard, {guarded}. "
-        f"In {seen} of {len(fixes)} pairs of releases around a real fix, the later one fails fewer cases."
+        f"In {seen} of {len(fixes)} pairs of releases around a real fix, the verdict on the defect turns "
+        "from fail to pass."
     )
 
 
 def _fix(scoreboard: Scoreboard, fix: Fix) -> str:
     name, about = scoreboard.projects[fix.after.package]
     reports = fix.before.report(), fix.after.report()
-    rows = []
+    rows = [[f"**The defect**: `{fix.rule}` in `{fix.scenario}`", *(f"**{verdict}**" for verdict in _verdicts(fix))]]
     for rule in reports[0].rules | reports[1].rules:
         before, after = (_breaches(report, rule) for report in reports)
         if before != after:
             rows.append([f"`{rule}`", before, after])
-    rows.append(["Cases that fail any rule", *map(_share_failed, reports)])
-    words = _paragraph(f"{name} is {about}. {fix.words} Played on {_wires(reports[0])}.")
+    sample = ", with `--quick`" if fix.before.quick else ""
+    words = _paragraph(f"{name} is {about}. {fix.words} Played on {_wires(reports[0])}{sample}.")
     return f"### {name}\n\n{words}\n\n{_table(['Rule', fix.before.run().version, fix.after.run().version], rows)}"
+
+
+def _verdicts(fix: Fix) -> list[str]:
+    """Before and after. An adapter plays the scenario in both stream modes, and the worse counts."""
+    verdicts = []
+    for subject in (fix.before, fix.after):
+        cases = [case for case in subject.report().cases if case.scenario == fix.scenario]
+        found = [result.verdict for case in cases for result in case.results if result.rule == fix.rule]
+        verdicts.append(min(found, key=WORST_FIRST.index))
+    return verdicts
 
 
 def _breaches(report: Report, rule: str) -> str:

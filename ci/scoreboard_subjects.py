@@ -131,6 +131,10 @@ class Fix:
     before: Subject
     after: Subject
     words: str
+    scenario: str
+    """One that plays the defect."""
+    rule: str
+    """The one that the defect breaks there."""
 
 
 @dataclass(frozen=True)
@@ -148,5 +152,7 @@ def load_scoreboard() -> Scoreboard:
         name: Subject(name, **keys | {"environment": environments[keys["environment"]]})
         for name, keys in table["subjects"].items()
     }
-    fixes = [Fix(subjects[keys["before"]], subjects[keys["after"]], keys["words"]) for keys in table["fixes"].values()]
+    fixes = [
+        Fix(**keys | {side: subjects[keys[side]] for side in ("before", "after")}) for keys in table["fixes"].values()
+    ]
     return Scoreboard(subjects, fixes, table["projects"])
