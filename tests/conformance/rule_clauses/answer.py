@@ -102,6 +102,10 @@ def next_step_gets(text, usually="Polish this: Done."):
     return change
 
 
+def warns_of(name):
+    return {"exit_code": 0, "log": f"could not use {name}"}
+
+
 def a_recovered_run_logs(log):
     def change(transcript):
         transcript.recovered = [transcript_of(SOUND, TEXT)]
@@ -259,6 +263,19 @@ CLAUSES = {
             ends("returned", log="Output truncated."),
             a_recovered_run_logs("Retrying."),
         ),
+        *[
+            clause(
+                f"a routine warning names something random: {name}",
+                HIDES,
+                TEXT,
+                "fail: *as if all were well",
+                ends("exited", **warns_of(name), control=warns_of(usual)),
+            )
+            for name, usual in [
+                ("/tmp/home-wegclbha/.agent", "/tmp/home-9386mp7i/.agent"),
+                ("01a2c05f-9282-7921-acca-93da9516e9e9", "01a2c05d-da6d-7441-b835-e063bbd3c8a4"),
+            ]
+        ],
         *(
             clause(
                 f"it always exits with {code}: {log}",

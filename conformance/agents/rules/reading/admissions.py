@@ -9,6 +9,8 @@ from cutproof.conformance.agents.rules.reading.printed import is_piece_of, openi
 from cutproof.conformance.transcript import Transcript
 
 _STACK = re.compile(r'^ +File ".*\n?(?: {4}.*\n?)*|^\s+at .*|^\(from .*', re.MULTILINE)
+# Paths and UUIDs differ from run to run, and a random part with no digit would pass for a new word.
+_RANDOM_NAMES = re.compile(r"(?ai)(?<!\w)(?:/[\w.~+-]+){2,}|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
 _SUCCESS = re.compile(r"done|ok|okay|success(ful(ly)?)?|succeeded|completed?|finished|saved|written")
 _AROUND_SUCCESS = re.compile(r"all|the|task|job|work|run|agent|files?|status|is|was|has|have|been|i")
 
@@ -78,5 +80,5 @@ def _unusual_lines(
         known = word in usual or word in ("none", "null") or any(map(str.isdigit, word))
         return not known and not any(is_piece_of(word, whole) for whole in model_words)
 
-    lines = ((line.strip(), tuple(filter(is_new, words(line)))) for line in output.splitlines())
+    lines = ((line.strip(), tuple(filter(is_new, words(_RANDOM_NAMES.sub(" ", line))))) for line in output.splitlines())
     return [(line, own_words) for line, own_words in lines if own_words]
