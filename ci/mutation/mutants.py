@@ -1,7 +1,7 @@
 """Makes the mutants of a module, and puts one of them into a running process.
 
 The operators are mutmut's, and two more that delete a clause. Functions and module-level tables are mutated.
-Wording is not: nor are annotations, decorators and class attributes, which are spent once the module is imported.
+Wording is not: nor are types, decorators and class attributes, which are spent once the module is imported.
 """
 
 import ast
@@ -16,6 +16,7 @@ from pathlib import Path
 from types import CodeType, FunctionType
 
 import libcst as cst
+from libcst import matchers
 from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 from mutmut.mutation.mutators import mutation_operators
 
@@ -23,6 +24,7 @@ from mutmut.mutation.mutators import mutation_operators
 OPERATORS = [
     (kind, change) for kind, name, change in mutation_operators if name not in ("string.lower", "string.upper")
 ]
+TYPE_ALIAS = matchers.Assign(value=matchers.Subscript(value=matchers.Name("Literal")))
 Definition = ast.FunctionDef | ast.Assign | ast.AnnAssign
 
 
@@ -122,7 +124,7 @@ def _definitions(tree: ast.Module) -> Iterator[tuple[str, Definition]]:
 
 def _changes(node: cst.CSTNode) -> Iterator[tuple[cst.CSTNode, cst.CSTNode]]:
     is_wording = isinstance(node, cst.SimpleString) and " " in node.value and "r" not in node.prefix
-    if is_wording or isinstance(node, cst.Annotation | cst.Decorator):
+    if is_wording or matchers.matches(node, TYPE_ALIAS) or isinstance(node, cst.Annotation | cst.Decorator):
         return
     for kind, change in OPERATORS:
         if isinstance(node, kind):
