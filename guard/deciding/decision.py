@@ -93,7 +93,10 @@ def decide(
         step = Step.RETRY
         after = before.lowered(lower)
     else:
-        step = choose_step(reply, cause, policy, before.failures, has_tools=has_tools, structured=structured)
+        continues = previous is not None and previous.step is Step.CONTINUE
+        step = choose_step(
+            reply, cause, policy, before.failures, has_tools=has_tools, structured=structured, continues=continues
+        )
         after = before.recovered() if step is Step.PROCEED else before.failed()
     if step in ASKS_AGAIN and cause is Cause.OUTPUT_LIMIT:
         after = after.boosted(policy, _model_ceiling(limits, reply.model, model))

@@ -81,8 +81,18 @@ def acceptable_limit(reply: Reply, cause: Cause | None, course: Course) -> int |
 
 
 def choose_step(
-    reply: Reply, cause: Cause | None, policy: Policy, retries: int, *, has_tools: bool, structured: bool
+    reply: Reply,
+    cause: Cause | None,
+    policy: Policy,
+    retries: int,
+    *,
+    has_tools: bool,
+    structured: bool,
+    continues: bool,
 ) -> Step:
+    if continues and cause is Cause.FILTERED and policy.on_filter == "fail":
+        # Joined to the cut text, it would take the place of the limit stop, which may be all that a client looks for.
+        return Step.FAIL
     step = _first_choice(reply, cause, policy, has_tools)
     if step is Step.CONTINUE and structured:
         step = Step.RETRY  # A model starts a new object where it should finish the old one.

@@ -53,6 +53,21 @@ def test_passing_a_filtered_reply_runs_none_of_its_calls(reply, step):
     assert (decision.step, decision.run) == (step, ())
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "on_filter", "step"),
+    [
+        (Reply(stop=Stop.OUTPUT_LIMIT, text="Half"), Stop.FILTERED, "fail", Step.FAIL),
+        (Reply(stop=Stop.OUTPUT_LIMIT, text="Half"), Stop.FILTERED, "pass", Step.PROCEED),
+        (Reply(stop=Stop.OUTPUT_LIMIT, text="Half"), Stop.END, "fail", Step.PROCEED),
+        (Reply(terminal=False), Stop.FILTERED, "fail", Step.PROCEED),
+    ],
+)
+def test_a_filtered_continuation_is_no_answer_even_without_tools(first, second, on_filter, step):
+    policy = Policy(on_text_cut="continue", on_filter=on_filter)
+    previous = decide(first, policy, tools=[])
+    assert decide(Reply(stop=second, text=" and more"), policy, previous=previous, tools=[]).step is step
+
+
 def test_an_unknown_value_is_accepted_by_name():
     reply = Reply(stop=Stop.UNKNOWN, raw_stop="fin", calls=(WHOLE,))
     assert decide(reply, Policy(accept_stops=["fin"])).run == (WHOLE,)
