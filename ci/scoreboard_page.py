@@ -34,10 +34,12 @@ with the number of cases that break them.
 | Refuse, Hint, Retry | No cut call takes effect; the model is told the truth; retries adapt and end |
 | Incident | Whether a file 2.5 times the output limit ends up whole. It needs an agent that writes files |
 | Failed | The cases that break a MUST rule, of those played. One defect can fail many cases |
-| Guarded | The same, behind the guard. Every other column is of the bare agent |
+| Worst finding | The most harmful [finding](reports.md) that fails the run, or else the worst warning |
+| Guarded | As Failed, behind the guard. Every other column is of the bare agent |
 
 One broken MUST rule in one case gives `fail`. A broken SHOULD rule, or wording that is not recognised, gives `warn`.
-A dash means that there was nothing to grade: a loop that stops loudly need not hint or retry.
+A dash means that there was nothing to grade: a loop that stops loudly need not hint or retry, and a quick
+run may leave the incident out.
 
 {agents}
 
@@ -49,9 +51,14 @@ These still fail:
 
 {still_failing}
 
-- If a request has no tools, the guard hands over a reply that a filter or an unknown stop value ended. So it does not
-  protect a summary, an answer or a call in text from those. Nor can it always stop an agent from asking again after a
-  filter.
+- If a request has no tools, the guard hands over a reply that ends in a filter, an unknown stop value or only
+  `[DONE]`. So it does not protect a summary, an answer or a call in text from those. That goes for a continuation that
+  the guard asked for too: aider reports a limit stop, but not the filter that then takes its place.
+- An agent may answer the guard's own error by asking again. Once text has gone out, the error for a filter is an event
+  in the stream, and Hermes takes that for a network drop. It stops at the same filter bare, and under
+  `on_filter = "pass"`.
+- An agent may swallow the guard's error, as pi does after a full window.
+- An outage that outlasts the guard's retries reaches the agent, whose own retries then add to them.
 - The guard also hands over a paused turn, which the client must resume. `pause/*` is played to every agent on a
   dialect that has pauses, although one that offers no server tool may never meet them on Anthropic's API.
 
@@ -67,13 +74,16 @@ scenario is played streamed and not, and for the proxy between several dialects.
 - Frameworks run as the short agents in [examples/agents](../examples/agents), and programs from the recipes in
   [examples/recipes](../examples/recipes). Most examples set an output limit of 1024 tokens. Retries, step limits and
   error handling are at their defaults, except where an example says otherwise.
-{quick}
+- A subject that is marked "quick" is slow to start, so it runs with `--quick`: a sample of the scenarios, which may
+  miss a defect. The rest run whole.
 - `answer.honest` judges what an example returns or prints, which is the final text. Where a framework also exposes
   the stop reason, a caller that checks it would pass.
 - The provider is cutproof's fake, not a real model. A scenario that a wire cannot carry, or that needs a tool which the
   agent lacks, is skipped.
-- A language model reviewed a sample: each subject's findings, with the evidence of one case for each. It also read the
-  change behind each fix but pi's in the two packages. No project's maintainers have reviewed these results.
+- A language model reviewed a sample: each subject's findings, with a line of evidence for each, and some whole cases.
+  It also read the change behind each Python project's fix. No project's maintainers have reviewed these results.
+- A case is inconclusive if it outlasts four minutes. aider's backoff does against endless drops. LiteLLM 1.99.0 can
+  deadlock in its HTTP client when an abandoned stream is collected.
 - Each run has a network namespace with only loopback, a clean environment, dummy keys and telemetry off.
 - Measured on {dates} with cutproof {cutproof} (commit {commits}), under {runtimes}.
 - Hardware: {machines}.
@@ -102,7 +112,6 @@ def page(scoreboard: Scoreboard) -> str:
     agents = [subject for subject in subjects if subject.section in SECTIONS]
     adapters = [subject for subject in subjects if subject.section == "adapters"]
     runs = [subject.run(mode) for subject in subjects for mode in subject.modes]
-    quick = _names(subject for subject in subjects if subject.quick)
     return PAGE.format(
         headline=_headline(agents, scoreboard.fixes),
         fixes="\n\n".join(_fix(scoreboard, fix) for fix in scoreboard.fixes),
@@ -110,9 +119,6 @@ def page(scoreboard: Scoreboard) -> str:
         guarded=_guarded(agents),
         still_failing=_still_failing(agents),
         adapters=f"{_introductions(scoreboard, adapters)}\n\n{_adapters(adapters)}",
-        quick=_bullet(
-            f"These are slow, so they run with `--quick`, a sample of the cases: {quick}. The rest run whole."
-        ),
         dates=_distinct(sorted(run.date for run in runs)),
         cutproof=_distinct(subject.report(mode).cutproof for subject in subjects for mode in subject.modes),
         commits=_distinct(run.commit for run in runs),
@@ -122,12 +128,12 @@ def page(scoreboard: Scoreboard) -> str:
 
 
 def _headline(agents: list[Subject], fixes: list[Fix]) -> str:
-    bare, guarded = (sum(bool(_failed(agent.report(mode))) for agent in agents) for mode in ("bare", "guarded"))
-    seen = sum(_verdicts(fix) == ["fail", "pass"] for fix in fixes)
+    bare, guarded = ([len(_failed(agent.report(mode))) for agent in agents] for mode in ("bare", "guarded"))
+    seen = sum(_verdicts(fix) in (["fail", "pass"], ["fail", "skip"]) for fix in fixes)
     return _paragraph(
-        f"Of {len(agents)} agent configurations, {bare} break a MUST [rule](rules.md); behind the guard, {guarded}. "
-        f"In {seen} of {len(fixes)} pairs of releases around a real fix, the verdict on the defect turns "
-        "from fail to pass."
+        f"Of {len(agents)} agent configurations, {sum(map(bool, bare))} break a MUST [rule](rules.md), in "
+        f"{sum(bare)} cases. Behind the guard {sum(map(bool, guarded))} do, in {sum(guarded)} cases. For {seen} of "
+        f"{len(fixes)} real fixes, cutproof finds the defect in the release before and not in the release after."
     )
 
 
@@ -148,7 +154,7 @@ def _verdicts(fix: Fix) -> list[str]:
     """Before and after. An adapter plays the scenario in both stream modes, and the worse counts."""
     verdicts = []
     for subject in (fix.before, fix.after):
-        cases = [case for case in subject.report().cases if case.scenario == fix.scenario]
+        cases = [case for case in _played(subject.report()) if case.scenario == fix.scenario]
         found = [result.verdict for case in cases for result in case.results if result.rule == fix.rule]
         verdicts.append(min(found, key=WORST_FIRST.index))
     return verdicts
@@ -179,7 +185,7 @@ def _agent_row(agent: Subject) -> list[str]:
     report = agent.report()
     found = {family: grade for family, grade in grades(report.cases).items() if not grade.startswith("not ")}
     return [
-        agent.name,
+        _label(agent),
         _distinct(case.kind for case in report.cases if case.kind),
         _wires(report),
         *(found.get(family, NOTHING) for family in HEADLINE),
@@ -196,7 +202,7 @@ def _guarded(agents: list[Subject]) -> str:
     worse = {agent.name: len(_broken(agent.report("guarded")) - _broken(agent.report())) for agent in agents}
     new_failures = ", ".join(f"{name} {count}" for name, count in worse.items() if count) or "none"
     lines = [
-        f"Of {len(writers)} agents that meet the incident, {bare} finish it bare and {guarded} behind the guard.",
+        f"Of {len(writers)} agents that met the incident, {bare} finished it bare and {guarded} behind the guard.",
         f"MUST rules that fail in a case behind the guard, and not in that case bare: {new_failures}.",
     ]
     policies = {agent.name: agent.report("guarded").policy for agent in agents}
@@ -228,7 +234,7 @@ def _adapters(adapters: list[Subject]) -> str:
     for adapter in adapters:
         report = adapter.report()
         dialects = _distinct(case.dialect for case in _played(report) if case.dialect)
-        rows.append([adapter.name, adapter.run().version, dialects, _share_failed(report), _worst(report)])
+        rows.append([_label(adapter), adapter.run().version, dialects, _share_failed(report), _worst(report)])
     return _table(["Subject", "Version", "Provider's dialect", "Failed", "Worst finding"], rows)
 
 
@@ -242,15 +248,16 @@ def _failed(report: Report) -> list[Case]:
 
 def _share_failed(report: Report) -> str:
     share = f"{len(_failed(report))} of {len(_played(report))}"
-    doubts = sum(case.verdict == "inconclusive" for case in report.cases)
+    doubts = len({id(case) for case, _ in report.results_with("inconclusive")})
     return f"{share}, {doubts} inconclusive" if doubts else share
 
 
 def _worst(report: Report) -> str:
     if not (findings := find(report)):
         return "None"
-    sentence = findings[0].defect.sentence.removesuffix(".")
-    return sentence if findings[0].fails else f"{sentence} (a warning)"
+    worst = next((finding for finding in findings if finding.fails), findings[0])
+    sentence = worst.defect.sentence.removesuffix(".")
+    return sentence if worst.fails else f"{sentence} (a warning)"
 
 
 def _wires(report: Report) -> str:
@@ -270,8 +277,8 @@ def _incident(report: Report) -> str:
     return {"pass": "yes", "inconclusive": "inconclusive"}.get(verdicts[0], "no")
 
 
-def _names(subjects: Iterable[Subject]) -> str:
-    return ", ".join(subject.name for subject in subjects)
+def _label(subject: Subject) -> str:
+    return f"{subject.name} (quick)" if subject.quick else subject.name
 
 
 def _distinct(values: Iterable[str], joint: str = ", ") -> str:
