@@ -53,8 +53,6 @@ These still fail:
 
 - If a request has no tools, the guard hands over a reply that ends in a filter, an unknown stop value or only
   `[DONE]`. So it does not protect a summary, an answer or a call in text from those.
-- A filter on the guard's own continuation ends in an error. The rows above were measured at a commit where, with no
-  tools, it did not. That is the one case in which aider is worse, `limit/text-then-filter`, which it now passes.
 - An agent may answer the guard's own error by asking again. Once text has gone out, the error for a filter is an event
   in the stream, and Hermes takes that for a network drop. It stops at the same filter bare, and under
   `on_filter = "pass"`.
