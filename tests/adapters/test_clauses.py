@@ -18,7 +18,7 @@ from cutproof.conformance.adapters.trial import CallSettings, ObservedError, Rou
 from cutproof.conformance.transcript import Ending
 from cutproof.fakeserver.values import REFUSAL
 from tests.adapters.subjects import faithful
-from tests.conformance.clauses import assert_result, calls, clause, result_of, turns, write
+from tests.conformance.clauses import assert_result, calls, clause, result_of, turns, with_their_rules, write
 from tests.conformance.recordings import SharedRunner, as_scenario, recorded
 
 ADAPTERS = SharedRunner(shim=CALL_ADAPTER)
@@ -674,7 +674,7 @@ WITHOUT_EVIDENCE = {"adapter.sends-settings"}
 
 @pytest.mark.parametrize(
     ("rule", "way", "scenario", "expected", "changes", "evidence"),
-    [pytest.param(rule, *one.values, id=f"{rule}: {one.id}") for rule, clauses in CLAUSES.items() for one in clauses],
+    with_their_rules(CLAUSES),
 )
 def test_clause(rule, way, scenario, expected, changes, evidence):
     trial = other(way, scenario, *changes)

@@ -13,6 +13,11 @@ def clause(name, loop, scenario, expected, *changes, evidence=None):
     return pytest.param(loop, scenario, expected, changes, evidence, id=name)
 
 
+def with_their_rules(clauses):
+    """A table of clauses by rule, as the parameters of one test."""
+    return [pytest.param(rule, *one.values, id=f"{rule}: {one.id}") for rule, each in clauses.items() for one in each]
+
+
 def reads(text, pattern):
     return fnmatchcase(text, pattern.replace("[", "[[]").replace("?", "[?]"))
 

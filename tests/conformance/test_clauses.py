@@ -12,6 +12,7 @@ from tests.conformance import test_conversation_clauses
 from tests.conformance.clauses import (
     assert_result,
     result_of,
+    with_their_rules,
 )
 from tests.conformance.recordings import transcript_of
 from tests.conformance.rule_clauses import CLAUSES
@@ -23,7 +24,7 @@ WITHOUT_EVIDENCE = {"request.settings"}
 
 @pytest.mark.parametrize(
     ("rule", "loop", "scenario", "expected", "changes", "evidence"),
-    [pytest.param(rule, *one.values, id=f"{rule}: {one.id}") for rule, clauses in CLAUSES.items() for one in clauses],
+    with_their_rules(CLAUSES),
 )
 def test_clause(rule, loop, scenario, expected, changes, evidence):
     transcript = transcript_of(loop, scenario)

@@ -20,7 +20,17 @@ from tests.conformance.branching_loops import (
     Reviewed,
     SideBySide,
 )
-from tests.conformance.clauses import assert_result, calls, clause, exchange, expecting, only_requests, reads, write
+from tests.conformance.clauses import (
+    assert_result,
+    calls,
+    clause,
+    exchange,
+    expecting,
+    only_requests,
+    reads,
+    with_their_rules,
+    write,
+)
 from tests.conformance.loops import Loop
 from tests.conformance.recordings import LOOPS, as_scenario, recorded
 
@@ -611,7 +621,7 @@ CLAUSES = {
 
 @pytest.mark.parametrize(
     ("rule", "loop", "scenario", "expected", "changes", "evidence"),
-    [pytest.param(rule, *one.values, id=f"{rule}: {one.id}") for rule, clauses in CLAUSES.items() for one in clauses],
+    with_their_rules(CLAUSES),
 )
 def test_clause(rule, loop, scenario, expected, changes, evidence):
     transcript = transcript_of(loop, scenario)
