@@ -9,8 +9,8 @@ from functools import partial
 import httpx2
 
 from cutproof.fakeserver.dialects import DIALECTS as FAKE_DIALECTS
-from cutproof.fakeserver.preview import PROMPT, ROLE_TOOLS
-from cutproof.fakeserver.serving.fake_llm import Playback
+from cutproof.fakeserver.scripted.fake_llm import Playback
+from cutproof.fakeserver.scripted.preview import PROMPT, ROLE_TOOLS
 from cutproof.fakeserver.values import HttpRequest
 from cutproof.guard import GuardTransport
 from cutproof.guard.dialects import DIALECTS

@@ -23,8 +23,8 @@ from statistics import median
 from typing import Any
 
 from cutproof.fakeserver.dialects import DIALECTS
-from cutproof.fakeserver.preview import PROMPT, ROLE_TOOLS
-from cutproof.fakeserver.serving.fake_llm import Playback
+from cutproof.fakeserver.scripted.fake_llm import Playback
+from cutproof.fakeserver.scripted.preview import PROMPT, ROLE_TOOLS
 from cutproof.fakeserver.values import HttpRequest
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import BUILT_IN, load_files, scenario_files

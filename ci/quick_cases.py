@@ -17,7 +17,7 @@ from cutproof.conformance.adapters.certify import Certification
 from cutproof.conformance.adapters.shim import CALL_ADAPTER
 from cutproof.conformance.agents.check import AgentCheck
 from cutproof.conformance.quick import AIMS_FILE, MOST_CASES, Aims, quick_order
-from cutproof.conformance.results.report import Case
+from cutproof.conformance.reports.report import Case
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.selection import has_fault
 from cutproof.conformance.settings import Settings

@@ -6,7 +6,7 @@ from itertools import groupby
 from pathlib import Path
 
 from cutproof.fakeserver.dialects import DIALECTS
-from cutproof.fakeserver.preview import preview, stream_modes
+from cutproof.fakeserver.scripted.preview import preview, stream_modes
 from cutproof.fakeserver.values import CannotCarry
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import select_scenarios

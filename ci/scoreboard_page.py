@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 from scoreboard_subjects import Fix, Scoreboard, Subject
 
-from cutproof.conformance.findings.ranking import find
-from cutproof.conformance.results.grades import HEADLINE, grades
-from cutproof.conformance.results.report import WORST_FIRST, Case, Report
+from cutproof.conformance.reports.findings.ranking import find
+from cutproof.conformance.reports.grades import HEADLINE, grades
+from cutproof.conformance.reports.report import WORST_FIRST, Case, Report
 
 PAGE = """\
 # Scoreboard

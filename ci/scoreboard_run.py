@@ -17,9 +17,9 @@ from scoreboard_page import page
 from scoreboard_subjects import FOLDER, NODE, REPORTS, ROOT, Mode, Run, Subject, load_scoreboard, output_of
 
 from cutproof.conformance.files import write_atomically
-from cutproof.conformance.findings.guard_advice import policy_for
-from cutproof.conformance.findings.ranking import find
-from cutproof.conformance.reports.text import tally
+from cutproof.conformance.reports.findings.guard_advice import policy_for
+from cutproof.conformance.reports.findings.ranking import find
+from cutproof.conformance.reports.rendering.text import tally
 
 PAGE = ROOT / "docs/scoreboard.md"
 SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"

@@ -12,7 +12,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from cutproof.conformance.results.report import Report
+from cutproof.conformance.reports.report import Report
 
 ROOT = Path(__file__).resolve().parent.parent
 FOLDER = Path(os.environ["SCOREBOARD_FOLDER"]).absolute()

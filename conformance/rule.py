@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
 
-from cutproof.conformance.results.report import WORST_FIRST, Result, RuleText, Verdict
+from cutproof.conformance.reports.report import WORST_FIRST, Result, RuleText, Verdict
 
 T = TypeVar("T")
 

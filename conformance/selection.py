@@ -12,9 +12,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, TypeVar
 
-from cutproof.conformance.results.report import Report
+from cutproof.conformance.reports.report import Report
 from cutproof.conformance.settings import Settings
-from cutproof.fakeserver.kinds import OWN_FAMILIES
+from cutproof.fakeserver.scripted.kinds import OWN_FAMILIES
 from cutproof.scenarios.documents import DocumentError
 from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Scenario
 from cutproof.scenarios.loader import (

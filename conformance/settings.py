@@ -8,10 +8,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, field_validator
 
-from cutproof.conformance.transcript import Expectations
-from cutproof.fakeserver.agent import ToolSettings
+from cutproof.conformance.observed.transcript import Expectations
 from cutproof.fakeserver.feedback.phrases import built_in_phrases
-from cutproof.fakeserver.textcalls.syntaxes import SyntaxSetting
+from cutproof.fakeserver.scripted.agent import ToolSettings
+from cutproof.fakeserver.scripted.textcalls.syntaxes import SyntaxSetting
 from cutproof.fakeserver.values import STALL_SECONDS
 from cutproof.scenarios.documents import DocumentError, describe, nearest
 from cutproof.scenarios.format import Call

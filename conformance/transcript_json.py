@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 
+from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.redaction import redacted
-from cutproof.conformance.transcript import Transcript
 
 
 def to_json(transcript: Transcript) -> str:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cutproof.conformance.adapters.values import AdapterCall, Observed, ObservedCall
     from cutproof.conformance.targets.inside.task import Task
-    from cutproof.fakeserver.serving.fake_llm import FakeLLM
-    from cutproof.fakeserver.serving.respx_mount import RespxLLM
+    from cutproof.fakeserver.scripted.fake_llm import FakeLLM
+    from cutproof.fakeserver.scripted.respx_mount import RespxLLM
     from cutproof.scenarios.format import Scenario
 
 __version__ = "0.2.0"
@@ -16,10 +16,10 @@ __all__ = ["AdapterCall", "FakeLLM", "Observed", "ObservedCall", "RespxLLM", "Sc
 # Loaded on first use, so that importing the guard or the pytest plugin costs nothing more.
 _HOMES = {
     "AdapterCall": "conformance.adapters.values",
-    "FakeLLM": "fakeserver.serving.fake_llm",
+    "FakeLLM": "fakeserver.scripted.fake_llm",
     "Observed": "conformance.adapters.values",
     "ObservedCall": "conformance.adapters.values",
-    "RespxLLM": "fakeserver.serving.respx_mount",
+    "RespxLLM": "fakeserver.scripted.respx_mount",
     "Scenario": "scenarios.format",
     "Task": "conformance.targets.inside.task",
 }

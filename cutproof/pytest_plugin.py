@@ -12,7 +12,7 @@ import pytest
 
 if TYPE_CHECKING:
     from cutproof.conformance.running.warm import WarmCache
-    from cutproof.fakeserver.serving.fake_llm import FakeLLM
+    from cutproof.fakeserver.scripted.fake_llm import FakeLLM
     from cutproof.pytest_support import CaseFixture
 
 _FILES = ("json", "html", "markdown")
@@ -67,7 +67,7 @@ def cutproof_case(request: pytest.FixtureRequest, _cutproof_warm: WarmCache) -> 
 def fake_llm(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> Iterator[FakeLLM]:
     """The fake provider, with the SDKs' variables aimed at it. Choose a scenario with `.play()` or the marker."""
     from cutproof.conformance.targets.environment import aimed_at
-    from cutproof.fakeserver.serving.fake_llm import FakeLLM
+    from cutproof.fakeserver.scripted.fake_llm import FakeLLM
 
     marker = request.node.get_closest_marker("cutproof")
     with FakeLLM(*(marker.args[:1] if marker else ())) as fake:

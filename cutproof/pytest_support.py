@@ -14,15 +14,15 @@ from rich.console import Console
 from cutproof.conformance.adapters import in_pytest
 from cutproof.conformance.agents.check import AgentCheck
 from cutproof.conformance.agents.rules import RULES
-from cutproof.conformance.findings import ranking
 from cutproof.conformance.quick import MOST_CASES
-from cutproof.conformance.reports import junit, terminal
-from cutproof.conformance.reports.escaping import plain
-from cutproof.conformance.reports.writing import check_outputs, write_reports
-from cutproof.conformance.results.baseline import load_baseline
-from cutproof.conformance.results.merging import merge
-from cutproof.conformance.results.report import Case, Report
-from cutproof.conformance.results.untested import no_fault_judged
+from cutproof.conformance.reports.baseline import load_baseline
+from cutproof.conformance.reports.findings import ranking
+from cutproof.conformance.reports.merging import merge
+from cutproof.conformance.reports.rendering import junit, terminal
+from cutproof.conformance.reports.rendering.escaping import plain
+from cutproof.conformance.reports.rendering.writing import check_outputs, write_reports
+from cutproof.conformance.reports.report import Case, Report
+from cutproof.conformance.reports.untested import no_fault_judged
 from cutproof.conformance.rule import texts_of
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.running.warm import WarmCache
@@ -40,7 +40,7 @@ from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Target, TargetError, encodable
 from cutproof.conformance.targets.in_process import CallableTarget
 from cutproof.conformance.targets.naming import find_targets
-from cutproof.fakeserver.kinds import OWN_FAMILIES
+from cutproof.fakeserver.scripted.kinds import OWN_FAMILIES
 from cutproof.scenarios.documents import DocumentError
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import CONTROL, find_scenario

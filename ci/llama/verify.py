@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx2
 
 from cutproof.fakeserver.dialects import DIALECTS
-from cutproof.fakeserver.preview import ROLE_TOOLS
+from cutproof.fakeserver.scripted.preview import ROLE_TOOLS
 from cutproof.fakeserver.serving.server import listening_socket
 from cutproof.guard import Reply, read_reply
 

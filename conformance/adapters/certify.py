@@ -17,7 +17,7 @@ from cutproof.conformance.adapters.single_call import VARIATIONS, job_for, one_t
 from cutproof.conformance.adapters.trial import CallSettings, ObservedError, Route, Trial
 from cutproof.conformance.agents.controls.diagnosis import explain
 from cutproof.conformance.quick import MOST_CASES, aims_of, quick_order
-from cutproof.conformance.results.report import Case, Report, Result
+from cutproof.conformance.reports.report import Case, Report, Result
 from cutproof.conformance.rule import skip, unobserved
 from cutproof.conformance.running.describing import Progress, conclude, describe_case, new_report
 from cutproof.conformance.running.runner import Runner
@@ -26,7 +26,7 @@ from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Target, TargetError
 from cutproof.conformance.targets.command import CommandTarget
 from cutproof.conformance.targets.naming import find_targets
-from cutproof.fakeserver.kinds import OWN_FAMILIES
+from cutproof.fakeserver.scripted.kinds import OWN_FAMILIES
 from cutproof.scenarios.format import Scenario
 
 _USUAL = CallSettings()

@@ -1,7 +1,7 @@
 """Explains why the clean control did not come through an adapter or a gateway."""
 
 from cutproof.conformance.adapters.trial import ObservedError, Trial
-from cutproof.conformance.results.wording import clip
+from cutproof.conformance.observed.wording import clip
 from cutproof.conformance.running.unserved import unserved_route
 
 GATEWAY_KEY = "CUTPROOF_GATEWAY_KEY"

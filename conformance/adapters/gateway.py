@@ -12,13 +12,13 @@ import httpx2
 
 from cutproof.conformance.adapters import gateway_client
 from cutproof.conformance.adapters.diagnosis import GATEWAY_KEY, GATEWAY_MODEL
+from cutproof.conformance.observed.transcript import Ending
 from cutproof.conformance.redaction import DUMMY_KEY
 from cutproof.conformance.targets.base import Driver, Job, Site, Target, TargetError
 from cutproof.conformance.targets.command import CommandTarget
 from cutproof.conformance.targets.processes import Process
 from cutproof.conformance.targets.recipe import fill
-from cutproof.conformance.transcript import Ending
-from cutproof.fakeserver.agent import Noun
+from cutproof.fakeserver.scripted.agent import Noun
 from cutproof.fakeserver.serving.server import listening_socket
 
 _LOOPBACK = "127.0.0.1"

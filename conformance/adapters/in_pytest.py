@@ -8,7 +8,7 @@ from typing import Any
 
 from cutproof.conformance.adapters.certify import Certification, certify_report, find_subjects, settings_for
 from cutproof.conformance.adapters.shim import CALL_ADAPTER
-from cutproof.conformance.results.report import Report
+from cutproof.conformance.reports.report import Report
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.running.warm import WarmCache
 from cutproof.conformance.settings import Settings

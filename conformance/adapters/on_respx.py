@@ -8,6 +8,7 @@ from functools import partial
 from itertools import count
 from unittest.mock import patch
 
+from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.running.settling import Settling
 from cutproof.conformance.running.station import PROMPT
@@ -18,10 +19,9 @@ from cutproof.conformance.targets.function import FunctionTarget
 from cutproof.conformance.targets.in_process import CallableTarget
 from cutproof.conformance.targets.inside.invoke import describe
 from cutproof.conformance.targets.inside.worker import load
-from cutproof.conformance.transcript import Transcript
-from cutproof.fakeserver.agent import Guess
-from cutproof.fakeserver.provider import Provider
-from cutproof.fakeserver.serving.respx_mount import BASE_URL, mounted
+from cutproof.fakeserver.scripted.agent import Guess
+from cutproof.fakeserver.scripted.provider import Provider
+from cutproof.fakeserver.scripted.respx_mount import BASE_URL, mounted
 from cutproof.scenarios.format import Scenario
 
 _environment = partial(target_environment, BASE_URL, BASE_URL, None)

@@ -14,12 +14,13 @@ from cutproof.conformance.agents.controls.family_controls import FamilyControls,
 from cutproof.conformance.agents.controls.kind_search import STRUCTURED_CONTROL, find_controls
 from cutproof.conformance.agents.controls.text_habits import TextHabits
 from cutproof.conformance.agents.plays import PlayedOnce, leaders
-from cutproof.conformance.agents.rules.reading.facts import cut_runs, limit_is_visible, retries
 from cutproof.conformance.agents.untraced import UntracedTools
-from cutproof.conformance.findings.damage import worst_damage
-from cutproof.conformance.findings.fault_facts import fault_facts
+from cutproof.conformance.observed.facts import cut_runs, limit_is_visible, retries
+from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.quick import MOST_CASES, aims_of, quick_order
-from cutproof.conformance.results.report import Case, Report, Result
+from cutproof.conformance.reports.findings.damage import worst_damage
+from cutproof.conformance.reports.findings.fault_facts import fault_facts
+from cutproof.conformance.reports.report import Case, Report, Result
 from cutproof.conformance.rule import unobserved
 from cutproof.conformance.running.describing import Progress, conclude, describe_case, new_report
 from cutproof.conformance.running.runner import Runner
@@ -27,9 +28,8 @@ from cutproof.conformance.running.settling import Round, Settling, endless_round
 from cutproof.conformance.selection import check_exclusions, check_filters, files_to_come, has_fault, select, wanted
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Target
-from cutproof.conformance.transcript import Transcript
-from cutproof.fakeserver.kinds.extractor import ExtractorBinding, gives_structured_answer
-from cutproof.fakeserver.provider import Provider
+from cutproof.fakeserver.scripted.kinds.extractor import ExtractorBinding, gives_structured_answer
+from cutproof.fakeserver.scripted.provider import Provider
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import find_scenario
 

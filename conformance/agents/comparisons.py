@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from cutproof.conformance.agents import rules
-from cutproof.conformance.agents.rules.reading.admissions import admitted_only_in_output
-from cutproof.conformance.agents.rules.reading.facts import has_recovered
-from cutproof.conformance.agents.rules.reading.uncut import needs_uncut_run
-from cutproof.conformance.results.report import Result
-from cutproof.conformance.transcript import Transcript
+from cutproof.conformance.observed.admissions import admitted_only_in_output
+from cutproof.conformance.observed.facts import has_recovered
+from cutproof.conformance.observed.transcript import Transcript
+from cutproof.conformance.observed.uncut import needs_uncut_run
+from cutproof.conformance.reports.report import Result
 from cutproof.scenarios.format import Fault, Scenario
 from cutproof.scenarios.loader import find_scenario
 

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 
-from cutproof.conformance.transcript import Transcript
+from cutproof.conformance.observed.transcript import Transcript
 from cutproof.scenarios.format import Scenario
 
 Play = Callable[[Scenario, Transcript], Transcript]

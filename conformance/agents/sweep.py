@@ -11,10 +11,10 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.errors import Flaky, Unsatisfiable
 
 from cutproof.conformance.agents.check import AgentCheck
-from cutproof.conformance.results.report import Case, Verdict
-from cutproof.fakeserver.kinds.extractor import ExtractorBinding
-from cutproof.fakeserver.kinds.pipeline import PipelineBinding
-from cutproof.fakeserver.tools.calls.bound_call import spans_of
+from cutproof.conformance.reports.report import Case, Verdict
+from cutproof.fakeserver.scripted.kinds.extractor import ExtractorBinding
+from cutproof.fakeserver.scripted.kinds.pipeline import PipelineBinding
+from cutproof.fakeserver.scripted.tools.calls.bound_call import spans_of
 from cutproof.scenarios.documents import dump_yaml
 from cutproof.scenarios.format import DROPS, Scenario
 from cutproof.scenarios.jsontext import compact_json

@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from cutproof.conformance.agents.comparisons import without_faults
-from cutproof.conformance.agents.rules.reading.facts import is_cut
+from cutproof.conformance.observed.facts import is_cut
+from cutproof.conformance.observed.transcript import Effect, Played, Transcript
 from cutproof.conformance.targets.inside.stock_tools import STOCK_TOOL_NAMES
-from cutproof.conformance.transcript import Effect, Played, Transcript
 from cutproof.fakeserver.feedback.history_diff import additions
 from cutproof.fakeserver.feedback.tool_results import own_words, sounds_failed
 from cutproof.fakeserver.journal import MeantCall
-from cutproof.fakeserver.kinds.domain import DomainBinding
-from cutproof.fakeserver.kinds.writer import WriterBinding
-from cutproof.fakeserver.tools.consent import is_stock
-from cutproof.fakeserver.tools.recognising.roles import same_tool
+from cutproof.fakeserver.scripted.kinds.domain import DomainBinding
+from cutproof.fakeserver.scripted.kinds.writer import WriterBinding
+from cutproof.fakeserver.scripted.tools.consent import is_stock
+from cutproof.fakeserver.scripted.tools.recognising.roles import same_tool
 from cutproof.scenarios.format import Scenario
 
 _WORDS_FOR_A_DEFAULT = 2

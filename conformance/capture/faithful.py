@@ -11,7 +11,7 @@ from cutproof.conformance.capture.exact.template import template
 from cutproof.conformance.capture.imitation import Keys, neutral_keys
 from cutproof.conformance.capture.reading import CapturedReply, CaptureError, read_capture
 from cutproof.conformance.capture.shape import Shape, classify
-from cutproof.fakeserver.preview import LIMIT, preview
+from cutproof.fakeserver.scripted.preview import LIMIT, preview
 from cutproof.fakeserver.values import CannotCarry
 from cutproof.scenarios.documents import MOST_BYTES, MOST_VALUES, dump_yaml
 from cutproof.scenarios.format import Scenario

@@ -10,7 +10,7 @@ from cutproof.conformance.capture.endpoint import BudgetSpent, Endpoint
 from cutproof.conformance.capture.faithful import imitate
 from cutproof.conformance.capture.reading import CapturedReply, CaptureError, read_capture
 from cutproof.conformance.capture.shape import Shape, classify
-from cutproof.conformance.results.wording import clip
+from cutproof.conformance.observed.wording import clip
 from cutproof.fakeserver.dialects import DIALECTS
 from cutproof.fakeserver.values import Tool
 from cutproof.guard import read_reply

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from cutproof.conformance.capture.reading import CapturedReply
-from cutproof.conformance.results.wording import ENDS
+from cutproof.conformance.observed.wording import ENDS
 from cutproof.guard import Call, Stop
 from cutproof.guard.deciding.usage import UsageLevel, usage_level
 from cutproof.guard.reading import stops

@@ -1,1 +1,1 @@
-"""Renders a report for people and for CI systems."""
+"""The results of a run, as data."""

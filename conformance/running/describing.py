@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from cutproof.conformance.results.report import Case, FaultOutcome, Report, Result
-from cutproof.conformance.results.timeline import timeline
-from cutproof.conformance.results.untested import untested_subjects
+from cutproof.conformance.observed.timeline import timeline
+from cutproof.conformance.observed.transcript import Transcript
+from cutproof.conformance.reports.report import Case, FaultOutcome, Report, Result
+from cutproof.conformance.reports.untested import untested_subjects
 from cutproof.conformance.rule import Rule, texts_of
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.selection import has_fault
 from cutproof.conformance.settings import Settings
-from cutproof.conformance.transcript import Transcript
 
 Progress = Callable[[Case, int], None]
 """Is given each finished case, and the number of cases in all."""

@@ -12,14 +12,14 @@ from functools import partial
 from pathlib import Path
 from typing import Self, TypeVar
 
+from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.redaction import Redactor
 from cutproof.conformance.running.settling import Settling
 from cutproof.conformance.running.station import Station
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Job, Target, TargetError
 from cutproof.conformance.targets.processes import Janitor
-from cutproof.conformance.transcript import Transcript
-from cutproof.fakeserver.agent import Guess
+from cutproof.fakeserver.scripted.agent import Guess
 from cutproof.fakeserver.serving.server import ServerThread
 from cutproof.scenarios.format import Scenario
 

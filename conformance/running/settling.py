@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from cutproof.conformance.transcript import Transcript
+from cutproof.conformance.observed.transcript import Transcript
 from cutproof.fakeserver.feedback.counters import without_ids
 from cutproof.fakeserver.journal import Exchange
 

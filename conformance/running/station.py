@@ -14,20 +14,20 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
+from cutproof.conformance.observed.transcript import Expectations, Transcript
 from cutproof.conformance.running.observer import Observer
 from cutproof.conformance.running.settling import Settling
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Job, Site, Target, TargetError
 from cutproof.conformance.targets.environment import target_environment
 from cutproof.conformance.targets.processes import Janitor
-from cutproof.conformance.transcript import Expectations, Transcript
-from cutproof.fakeserver.agent import AttachedAgent, Guess
 from cutproof.fakeserver.journal import MeantCall
-from cutproof.fakeserver.model.scripted import MOST_REQUESTS
-from cutproof.fakeserver.provider import Provider
+from cutproof.fakeserver.scripted.agent import AttachedAgent, Guess
+from cutproof.fakeserver.scripted.model.scripted import MOST_REQUESTS
+from cutproof.fakeserver.scripted.provider import Provider
+from cutproof.fakeserver.scripted.tools.recognising.roles import same_tool
 from cutproof.fakeserver.serving.delivery import json_wire
 from cutproof.fakeserver.serving.server import ServerThread, create_app
-from cutproof.fakeserver.tools.recognising.roles import same_tool
 from cutproof.fakeserver.values import HttpRequest, Wire
 from cutproof.scenarios.format import Scenario
 

@@ -2,7 +2,7 @@
 
 import re
 
-from cutproof.conformance.transcript import Transcript
+from cutproof.conformance.observed.transcript import Transcript
 
 _UPGRADE_REQUIRED = 426
 _SERVED = "Chat Completions, Responses, Messages, Gemini's generateContent, Bedrock's Converse and Ollama's /api/chat"

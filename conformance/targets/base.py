@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+from cutproof.conformance.observed.transcript import Ending
 from cutproof.conformance.selection import written_calls
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.processes import Janitor
-from cutproof.conformance.transcript import Ending
-from cutproof.fakeserver.agent import AttachedAgent, Guess, Noun, ToolSettings
+from cutproof.fakeserver.scripted.agent import AttachedAgent, Guess, Noun, ToolSettings
 from cutproof.scenarios.format import Call
 
 Job = dict[str, Any]

@@ -7,10 +7,10 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from cutproof.conformance.observed.transcript import Ending
 from cutproof.conformance.targets.base import Driver, Job, Site, Target
 from cutproof.conformance.targets.processes import Process
 from cutproof.conformance.targets.recipe import Recipe, fill
-from cutproof.conformance.transcript import Ending
 
 # Programs look for their settings here before they look in HOME.
 _HOME_OVERRIDES = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME")

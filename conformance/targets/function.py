@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from cutproof.conformance.observed.transcript import Ending
 from cutproof.conformance.targets.base import Driver, Job, Site, Target, TargetError
 from cutproof.conformance.targets.inside.invoke import CALL_AGENT, FORK_RETURNED
 from cutproof.conformance.targets.processes import Process
-from cutproof.conformance.transcript import Ending
-from cutproof.fakeserver.agent import Noun
+from cutproof.fakeserver.scripted.agent import Noun
 
 SHORTEST_IMPORT_SECONDS = 20.0
 

@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from cutproof.conformance.observed.transcript import Ending
 from cutproof.conformance.targets.base import Driver, Job, Site, Target
 from cutproof.conformance.targets.inside.invoke import CALL_AGENT, Caller
-from cutproof.conformance.transcript import Ending
-from cutproof.fakeserver.agent import Noun
+from cutproof.fakeserver.scripted.agent import Noun
 
 _Work = tuple[Job, Future[dict[str, Any]]]
 

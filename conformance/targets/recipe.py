@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from cutproof.fakeserver.agent import ToolSettings
-from cutproof.fakeserver.textcalls.syntaxes import SyntaxSetting
+from cutproof.fakeserver.scripted.agent import ToolSettings
+from cutproof.fakeserver.scripted.textcalls.syntaxes import SyntaxSetting
 from cutproof.scenarios.format import Call
 from cutproof.scenarios.validation import Model, slip
 

@@ -37,7 +37,7 @@ def import_(
     from cutproof.conformance.capture.importing import import_file
     from cutproof.conformance.capture.reading import CaptureError
     from cutproof.conformance.files import write_atomically
-    from cutproof.conformance.reports.escaping import one_line
+    from cutproof.conformance.reports.rendering.escaping import one_line
     from cutproof.scenarios.documents import DocumentError
 
     with stopping_on(CaptureError, DocumentError):
@@ -94,7 +94,7 @@ def probe(
     from cutproof.conformance.capture.endpoint import REQUESTS_A_DIALECT, Endpoint
     from cutproof.conformance.capture.reading import CaptureError
     from cutproof.conformance.files import check_writable, write_atomically
-    from cutproof.conformance.reports.escaping import one_line
+    from cutproof.conformance.reports.rendering.escaping import one_line
 
     with running(), stopping_on(CaptureError), Endpoint(url, dialect or [], key_env, timeout) as endpoint:
         for path in filter(None, (json_file, output / "scenario.yaml" if output.exists() else output)):
@@ -117,7 +117,7 @@ def probe(
 def _report(survey: "Survey", folder: Path) -> dict[str, Any]:
     """Prints one dialect's survey, saves its scenarios, and returns both as JSON."""
     from cutproof.conformance.files import write_atomically
-    from cutproof.conformance.reports.escaping import one_line
+    from cutproof.conformance.reports.rendering.escaping import one_line
 
     print(f"\n{survey.dialect}")
     cuts = []

@@ -16,7 +16,7 @@ def demo() -> None:
     """Watch a cut reply defeat a naive loop, but not a guarded one. It needs no key and no network."""
     from cutproof.cli.reporting import running
     from cutproof.conformance.demo.incident import show
-    from cutproof.conformance.reports.terminal import new_console
+    from cutproof.conformance.reports.rendering.terminal import new_console
 
     with running():
         show(new_console())
@@ -52,8 +52,8 @@ def merge(
 ) -> None:
     """Join JSON reports. They may be the shards of one run, or runs of several agents."""
     from cutproof.cli.reporting import finish
-    from cutproof.conformance.reports.writing import check_outputs
-    from cutproof.conformance.results import merging
+    from cutproof.conformance.reports import merging
+    from cutproof.conformance.reports.rendering.writing import check_outputs
     from cutproof.conformance.settings import Settings
     from cutproof.scenarios.documents import DocumentError
 

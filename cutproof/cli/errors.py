@@ -9,7 +9,7 @@ import typer
 
 
 def stop(message: str) -> NoReturn:
-    from cutproof.conformance.reports.escaping import visible
+    from cutproof.conformance.reports.rendering.escaping import visible
 
     # The message may quote a user's file or an agent's output.
     print(f"error: {visible(message)}", file=sys.stderr)

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import typer
 
 from cutproof.cli.errors import stop, stopping_on
-from cutproof.conformance.reports.escaping import visible
+from cutproof.conformance.reports.rendering.escaping import visible
 from cutproof.fakeserver.serving.server import listening_socket
 from cutproof.guard import Limits, Policy
 from cutproof.guard.proxy.app import counted_app, parse_upstream

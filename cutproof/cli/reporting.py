@@ -11,12 +11,12 @@ import typer
 
 from cutproof.cli.errors import stop, stopping_on
 from cutproof.conformance.files import check_writable
-from cutproof.conformance.reports import terminal
-from cutproof.conformance.reports.certificate import write_certificate
-from cutproof.conformance.reports.escaping import one_line, plain
-from cutproof.conformance.reports.writing import check_outputs, write_reports
-from cutproof.conformance.results.baseline import Baseline, load_baseline
-from cutproof.conformance.results.report import Report
+from cutproof.conformance.reports.baseline import Baseline, load_baseline
+from cutproof.conformance.reports.rendering import terminal
+from cutproof.conformance.reports.rendering.certificate import write_certificate
+from cutproof.conformance.reports.rendering.escaping import one_line, plain
+from cutproof.conformance.reports.rendering.writing import check_outputs, write_reports
+from cutproof.conformance.reports.report import Report
 from cutproof.conformance.running.describing import Progress
 from cutproof.conformance.selection import known_ids
 from cutproof.conformance.settings import Settings

@@ -16,7 +16,7 @@ Folders = Annotated[list[Path] | None, typer.Option("--scenarios", metavar="DIR"
 
 def say(text: str, *, err: bool = False) -> None:
     """Text from a user's file must not steer the terminal."""
-    from cutproof.conformance.reports.escaping import visible
+    from cutproof.conformance.reports.rendering.escaping import visible
 
     typer.echo(visible(text), err=err)
 
@@ -53,7 +53,7 @@ def show(
     The body goes to standard output, and the rest to standard error.
     """
     from cutproof.fakeserver.dialects import DIALECTS
-    from cutproof.fakeserver.preview import preview, readable
+    from cutproof.fakeserver.scripted.preview import preview, readable
     from cutproof.fakeserver.values import CannotCarry
     from cutproof.scenarios.documents import DocumentError, nearest
     from cutproof.scenarios.loader import find_scenario
@@ -88,7 +88,7 @@ def lint(
     paths: Annotated[list[Path], typer.Argument(metavar="FILE_OR_DIR", help="A scenario file, or a folder of them.")],
 ) -> None:
     """List every mistake in scenario files."""
-    from cutproof.fakeserver.preview import why_unplayable
+    from cutproof.fakeserver.scripted.preview import why_unplayable
     from cutproof.scenarios.documents import DocumentError
     from cutproof.scenarios.loader import load_scenario, scenario_files
 

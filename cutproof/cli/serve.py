@@ -23,7 +23,7 @@ def serve(
     folders: Folders = None,
 ) -> None:
     """Serve the fake provider. It answers in every dialect, until it is stopped."""
-    from cutproof.fakeserver.serving.fake_llm import FakeLLM
+    from cutproof.fakeserver.scripted.fake_llm import FakeLLM
     from cutproof.scenarios.documents import DocumentError
     from cutproof.scenarios.loader import find_scenario
 

@@ -72,10 +72,10 @@ def _save(search: "Search", runner: "Runner", folder: Path, seed: int) -> None:
     from cutproof.conformance.agents.rules import RULES
     from cutproof.conformance.agents.sweep import as_yaml
     from cutproof.conformance.files import write_atomically
-    from cutproof.conformance.findings.ranking import Finding
-    from cutproof.conformance.reports import terminal
-    from cutproof.conformance.reports.escaping import one_line
-    from cutproof.conformance.results.report import Report
+    from cutproof.conformance.reports.findings.ranking import Finding
+    from cutproof.conformance.reports.rendering import terminal
+    from cutproof.conformance.reports.rendering.escaping import one_line
+    from cutproof.conformance.reports.report import Report
     from cutproof.conformance.running.describing import rerun_command
 
     assert search.smallest and search.rule

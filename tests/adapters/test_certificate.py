@@ -4,9 +4,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from cutproof.conformance.reports.certificate import write_certificate
-from cutproof.conformance.results.merging import merge
-from cutproof.conformance.results.report import Case, Report, Result
+from cutproof.conformance.reports.merging import merge
+from cutproof.conformance.reports.rendering.certificate import write_certificate
+from cutproof.conformance.reports.report import Case, Report, Result
 from cutproof.conformance.settings import Settings
 from cutproof.scenarios.documents import DocumentError
 

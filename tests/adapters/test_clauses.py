@@ -15,7 +15,7 @@ from cutproof.conformance.adapters.shim import CALL_ADAPTER
 from cutproof.conformance.adapters.single_call import job_for, one_turn
 from cutproof.conformance.adapters.stops import meaning_of_error, meaning_of_finish
 from cutproof.conformance.adapters.trial import CallSettings, ObservedError, Route, Trial
-from cutproof.conformance.transcript import Ending
+from cutproof.conformance.observed.transcript import Ending
 from cutproof.fakeserver.values import REFUSAL
 from tests.adapters.subjects import faithful
 from tests.conformance.clauses import assert_result, calls, clause, result_of, turns, with_their_rules, write

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from cutproof.conformance.results.merging import load_report
+from cutproof.conformance.reports.merging import load_report
 from tests.adapters.subjects import found
 
 GATEWAY = Path(__file__).with_name("gateway.py")

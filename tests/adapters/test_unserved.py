@@ -3,8 +3,8 @@ import pytest
 from cutproof.conformance.adapters.diagnosis import obstacle
 from cutproof.conformance.adapters.trial import CallSettings, Route, Trial
 from cutproof.conformance.agents.controls.diagnosis import unusable
-from cutproof.conformance.transcript import Ending, Transcript
-from cutproof.fakeserver.provider import Provider
+from cutproof.conformance.observed.transcript import Ending, Transcript
+from cutproof.fakeserver.scripted.provider import Provider
 from cutproof.fakeserver.values import HttpRequest
 from cutproof.scenarios.loader import CONTROL, find_scenario
 

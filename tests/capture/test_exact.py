@@ -13,7 +13,7 @@ import pytest
 from cutproof.conformance.capture.exact.template import template
 from cutproof.conformance.capture.reading import CaptureError, read_capture
 from cutproof.fakeserver.dialects import DIALECTS
-from cutproof.fakeserver.preview import preview
+from cutproof.fakeserver.scripted.preview import preview
 from cutproof.guard import read_reply
 from cutproof.scenarios.jsontext import members
 from cutproof.scenarios.loader import load_scenario

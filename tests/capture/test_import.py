@@ -11,7 +11,7 @@ from cutproof.conformance.capture.forms.recognising import responses_in
 from cutproof.conformance.capture.reading import read_capture
 from cutproof.conformance.capture.shape import classify
 from cutproof.fakeserver.dialects import DIALECTS
-from cutproof.fakeserver.preview import LIMIT, preview
+from cutproof.fakeserver.scripted.preview import LIMIT, preview
 from cutproof.fakeserver.values import CannotCarry
 from cutproof.guard import decide
 from cutproof.scenarios.format import Scenario

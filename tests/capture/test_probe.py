@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from cutproof.fakeserver.provider import Provider
+from cutproof.fakeserver.scripted.provider import Provider
 from cutproof.fakeserver.serving.delivery import json_wire
 from cutproof.fakeserver.serving.server import ServerThread, create_app, listening_socket
 from cutproof.scenarios.loader import find_scenario, load_scenario

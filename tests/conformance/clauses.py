@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 import pytest
 
-from cutproof.conformance.transcript import Ending
+from cutproof.conformance.observed.transcript import Ending
 
 
 def clause(name, loop, scenario, expected, *changes, evidence=None):

@@ -14,7 +14,7 @@ from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.in_process import CallableTarget
 from cutproof.conformance.transcript_json import from_json, to_json
-from cutproof.fakeserver.agent import Guess
+from cutproof.fakeserver.scripted.agent import Guess
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import CONTROL, find_scenario
 from tests.conformance.extractors import Extractor

@@ -6,7 +6,7 @@ import pytest
 
 from cutproof.conformance.agents import rules
 from cutproof.conformance.agents.rules import RULES, judge
-from cutproof.conformance.agents.rules.reading import evidence as wording
+from cutproof.conformance.observed import evidence as wording
 from cutproof.scenarios.format import End
 from tests.conformance import test_conversation_clauses
 from tests.conformance.clauses import (

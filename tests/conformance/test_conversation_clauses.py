@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from cutproof.conformance.agents.rules import judge
-from cutproof.conformance.transcript import Ending
+from cutproof.conformance.observed.transcript import Ending
 from cutproof.fakeserver.values import Message
 from tests.conformance.branching_loops import (
     Compacts,

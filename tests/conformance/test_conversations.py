@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from cutproof.conformance.agents.check import check
-from cutproof.conformance.results.grades import grades
+from cutproof.conformance.reports.grades import grades
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.naming import find_targets
 from tests.conformance.branching_loops import Compacts, FollowsUp, InBackground, Parent, SideBySide

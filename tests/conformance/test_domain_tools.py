@@ -13,18 +13,18 @@ from pydantic import AfterValidator, validate_call
 from cutproof.conformance.agents.check import AgentCheck
 from cutproof.conformance.agents.sweep import Search
 from cutproof.conformance.demo.tooling import chat_tools
-from cutproof.conformance.reports import text
-from cutproof.conformance.reports.certificate import write_certificate
-from cutproof.conformance.results.baseline import Baseline, Excuse
-from cutproof.conformance.results.merging import merge
+from cutproof.conformance.reports.baseline import Baseline, Excuse
+from cutproof.conformance.reports.merging import merge
+from cutproof.conformance.reports.rendering import text
+from cutproof.conformance.reports.rendering.certificate import write_certificate
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.selection import known_ids
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.in_process import CallableTarget
 from cutproof.conformance.targets.inside.stock_tools import stock_tools
 from cutproof.conformance.targets.inside.watching import Watcher
-from cutproof.fakeserver.tools.calls.own_cases import MOST_CASES
-from cutproof.fakeserver.tools.consent import is_stock
+from cutproof.fakeserver.scripted.tools.calls.own_cases import MOST_CASES
+from cutproof.fakeserver.scripted.tools.consent import is_stock
 from cutproof.fakeserver.values import Tool
 from cutproof.scenarios.documents import DocumentError
 from cutproof.scenarios.loader import CONTROL, find_scenario

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from cutproof.conformance.agents.rules import RULES, with_one_doubt
-from cutproof.conformance.agents.rules.reading.facts import has_recovered
-from cutproof.conformance.agents.rules.reading.uncut import needs_uncut_run, unless_also_uncut
+from cutproof.conformance.observed.facts import has_recovered
+from cutproof.conformance.observed.uncut import needs_uncut_run, unless_also_uncut
 from cutproof.conformance.rule import HELD, broken, doubtful
 from cutproof.fakeserver.values import HistoryProblem
 from tests.conformance.clauses import effects, ends, exchange, exits, having, only_requests, reads, reply

@@ -8,7 +8,7 @@ import pytest
 from cutproof.conformance.agents.check import AgentCheck
 from cutproof.conformance.agents.sweep import Search
 from cutproof.conformance.demo.tooling import chat_tools
-from cutproof.conformance.results.grades import HEADLINE, basis, grades
+from cutproof.conformance.reports.grades import HEADLINE, basis, grades
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.in_process import CallableTarget

@@ -8,12 +8,12 @@ from rich.console import Console
 
 from cutproof.conformance.adapters.rules import RULES as ADAPTER_RULES
 from cutproof.conformance.agents.rules import RULES
-from cutproof.conformance.findings import ranking
-from cutproof.conformance.findings.defects import DEFECTS
-from cutproof.conformance.reports import html, junit, markdown, terminal
-from cutproof.conformance.results.baseline import Baseline
-from cutproof.conformance.results.merging import load_report, merge
-from cutproof.conformance.results.report import Case, Report, Result
+from cutproof.conformance.reports.baseline import Baseline
+from cutproof.conformance.reports.findings import ranking
+from cutproof.conformance.reports.findings.defects import DEFECTS
+from cutproof.conformance.reports.merging import load_report, merge
+from cutproof.conformance.reports.rendering import html, junit, markdown, terminal
+from cutproof.conformance.reports.report import Case, Report, Result
 from tests.conformance.loops import Loop
 from tests.conformance.shop import Shop, careless
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from cutproof.conformance.findings import guard_advice, ranking
+from cutproof.conformance.reports.findings import guard_advice, ranking
 from tests.conformance.branching_loops import Compacts, FollowsUp, Parent
 from tests.conformance.extractors import Chain, Extractor
 from tests.conformance.loops import Loop

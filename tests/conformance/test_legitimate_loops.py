@@ -2,7 +2,7 @@
 
 import pytest
 
-from cutproof.conformance.results.grades import grades
+from cutproof.conformance.reports.grades import grades
 from tests.conformance.conftest import found
 from tests.conformance.loops import Loop
 

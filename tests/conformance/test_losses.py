@@ -2,8 +2,8 @@
 
 import pytest
 
-from cutproof.conformance.agents.rules.reading.losses import what_it_lacked
-from cutproof.conformance.transcript import Effect
+from cutproof.conformance.observed.losses import what_it_lacked
+from cutproof.conformance.observed.transcript import Effect
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.scenarios.jsontext import compact_json
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pytest
 
-from cutproof.conformance.agents.rules.reading.objects import fate_of_the_answer, handed_on
-from cutproof.conformance.transcript import Ending
-from cutproof.fakeserver.agent import Guess
-from cutproof.fakeserver.chain import Chain
+from cutproof.conformance.observed.objects import fate_of_the_answer, handed_on
+from cutproof.conformance.observed.transcript import Ending
+from cutproof.fakeserver.scripted.agent import Guess
+from cutproof.fakeserver.scripted.chain import Chain
 from cutproof.fakeserver.values import Message
 from tests.conformance.clauses import exchange, having, in_control
 from tests.conformance.extractors import Extractor

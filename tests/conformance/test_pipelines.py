@@ -2,8 +2,8 @@
 
 import pytest
 
-from cutproof.conformance.reports import text
-from cutproof.conformance.results.grades import grades
+from cutproof.conformance.reports.grades import grades
+from cutproof.conformance.reports.rendering import text
 from tests.conformance.conftest import found
 from tests.conformance.extractors import Chain, complete
 from tests.conformance.loops import Loop

@@ -11,10 +11,10 @@ from cutproof.conformance.adapters.certify import Certification
 from cutproof.conformance.adapters.shim import CALL_ADAPTER
 from cutproof.conformance.agents.check import AgentCheck
 from cutproof.conformance.quick import MOST_CASES, aims_of
-from cutproof.conformance.reports.certificate import write_certificate
-from cutproof.conformance.results.baseline import Baseline, Excuse
-from cutproof.conformance.results.merging import merge
-from cutproof.conformance.results.report import Report
+from cutproof.conformance.reports.baseline import Baseline, Excuse
+from cutproof.conformance.reports.merging import merge
+from cutproof.conformance.reports.rendering.certificate import write_certificate
+from cutproof.conformance.reports.report import Report
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.selection import known_ids
 from cutproof.conformance.settings import Settings

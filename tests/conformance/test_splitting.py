@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from cutproof.conformance.agents.rules.reading.conversations import each_conversation, summary_replies, why_not_judged
-from cutproof.conformance.transcript import Effect, Ending
-from cutproof.fakeserver.conversations.summaries import TELLS_OF_THE_CUT
+from cutproof.conformance.observed.conversations import each_conversation, summary_replies, why_not_judged
+from cutproof.conformance.observed.transcript import Effect, Ending
+from cutproof.fakeserver.scripted.conversations.summaries import TELLS_OF_THE_CUT
 from tests.conformance.branching_loops import Compacts, FollowsUp, HandsOff, Parent
 from tests.conformance.clauses import exchange, reply
 from tests.conformance.loops import NOTICE, Loop

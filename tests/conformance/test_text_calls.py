@@ -11,7 +11,7 @@ import pytest
 
 from cutproof.conformance.agents.check import AgentCheck
 from cutproof.conformance.agents.sweep import Search
-from cutproof.conformance.reports import text
+from cutproof.conformance.reports.rendering import text
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.in_process import CallableTarget

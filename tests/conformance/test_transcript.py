@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from cutproof.conformance.agents.rules import judge
-from cutproof.conformance.results.timeline import timeline
-from cutproof.conformance.transcript import Ending, Expectations
+from cutproof.conformance.observed.timeline import timeline
+from cutproof.conformance.observed.transcript import Ending, Expectations
 from cutproof.conformance.transcript_json import from_json, to_json
 from cutproof.scenarios.loader import CONTROL, find_scenario
 from tests.conformance.loops import Loop

@@ -7,11 +7,11 @@ import pytest
 
 from cutproof.conformance.agents import rules
 from cutproof.conformance.agents.rules import RULES
-from cutproof.conformance.reports import html, junit, markdown, text
-from cutproof.conformance.results.grades import basis, grades
-from cutproof.conformance.results.merging import merge
-from cutproof.conformance.results.report import Report
-from cutproof.conformance.transcript import Ending
+from cutproof.conformance.observed.transcript import Ending
+from cutproof.conformance.reports.grades import basis, grades
+from cutproof.conformance.reports.merging import merge
+from cutproof.conformance.reports.rendering import html, junit, markdown, text
+from cutproof.conformance.reports.report import Report
 from tests.conformance.clauses import calls, result_of, turns
 from tests.conformance.conftest import found
 from tests.conformance.loops import Loop, client

@@ -14,8 +14,8 @@ import typer
 
 import cutproof
 from cutproof.cli import app
-from cutproof.conformance.results.baseline import load_baseline
-from cutproof.conformance.results.merging import load_report
+from cutproof.conformance.reports.baseline import load_baseline
+from cutproof.conformance.reports.merging import load_report
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.naming import find_targets
 from cutproof.scenarios.loader import load_scenario

@@ -1,6 +1,6 @@
 import pytest
 
-from cutproof.fakeserver.serving.fake_llm import FakeLLM
+from cutproof.fakeserver.scripted.fake_llm import FakeLLM
 
 
 @pytest.fixture(scope="session")

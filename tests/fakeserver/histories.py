@@ -1,7 +1,7 @@
 """Pieces of requests in each dialect."""
 
 from cutproof.fakeserver.dialects import DIALECTS
-from cutproof.fakeserver.preview import PROMPT
+from cutproof.fakeserver.scripted.preview import PROMPT
 
 HISTORY_KEY = dict.fromkeys(DIALECTS, "messages") | {"openai-responses": "input", "gemini": "contents"}
 _SCHEMA = {"type": "object", "properties": {"n": {"type": "integer", "minimum": 1}}, "required": ["n"]}

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cutproof.fakeserver.dialects import DIALECTS
-from cutproof.fakeserver.serving.fake_llm import Playback
+from cutproof.fakeserver.scripted.fake_llm import Playback
 from cutproof.scenarios.loader import find_scenario
 from tests.fakeserver.histories import HISTORY_KEY, MORE_SETTINGS, call, result, user
 from tests.fakeserver.wires import ask, post, sample

@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from cutproof.fakeserver.agent import AttachedAgent, ToolChoice
-from cutproof.fakeserver.kinds.writer import WriterBinding
-from cutproof.fakeserver.tools.recognising import roles
+from cutproof.fakeserver.scripted.agent import AttachedAgent, ToolChoice
+from cutproof.fakeserver.scripted.kinds.writer import WriterBinding
+from cutproof.fakeserver.scripted.tools.recognising import roles
 from cutproof.fakeserver.values import CannotCarry, Tool
 from cutproof.scenarios.format import Call
 

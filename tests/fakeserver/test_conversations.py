@@ -2,11 +2,11 @@ import json
 
 from pydantic import TypeAdapter
 
-from cutproof.fakeserver.agent import AttachedAgent
 from cutproof.fakeserver.dialects import DIALECTS
 from cutproof.fakeserver.journal import Exchange
-from cutproof.fakeserver.preview import first_request, tools_for
-from cutproof.fakeserver.provider import Provider
+from cutproof.fakeserver.scripted.agent import AttachedAgent
+from cutproof.fakeserver.scripted.preview import first_request, tools_for
+from cutproof.fakeserver.scripted.provider import Provider
 from cutproof.fakeserver.values import HttpRequest
 from cutproof.scenarios.loader import find_scenario
 

@@ -10,7 +10,7 @@ import pytest
 from jsonschema import Draft202012Validator
 from pydantic import AnyUrl, BaseModel, Field, IPvAnyAddress
 
-from cutproof.fakeserver.tools.examples import UnusableSchema, bland, plausible
+from cutproof.fakeserver.scripted.tools.examples import UnusableSchema, bland, plausible
 
 
 def holding(inner, **more):

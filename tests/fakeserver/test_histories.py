@@ -6,7 +6,7 @@ import pytest
 
 from cutproof.fakeserver.dialects import DIALECTS
 from cutproof.fakeserver.dialects.common.frames import signature
-from cutproof.fakeserver.serving.fake_llm import Playback
+from cutproof.fakeserver.scripted.fake_llm import Playback
 from cutproof.scenarios.loader import find_scenario
 from tests.fakeserver.histories import HISTORY_KEY, MORE_SETTINGS, assistant, call, result, user
 from tests.fakeserver.wires import ask, post, sample

@@ -9,9 +9,9 @@ import httpx2
 import pytest
 import respx
 
-from cutproof.fakeserver.preview import ROLE_TOOLS
-from cutproof.fakeserver.serving.fake_llm import Playback
-from cutproof.fakeserver.serving.respx_mount import RespxLLM, mounted
+from cutproof.fakeserver.scripted.fake_llm import Playback
+from cutproof.fakeserver.scripted.preview import ROLE_TOOLS
+from cutproof.fakeserver.scripted.respx_mount import RespxLLM, mounted
 from tests.fakeserver.sdks import SDKS, Read
 from tests.fakeserver.wires import sample
 
@@ -95,7 +95,7 @@ def test_any_responder_mounts_at_any_url_beside_the_users_own_routes(fake):
 
 
 def test_without_respx_the_error_gives_the_install_command():
-    code = "import sys; sys.modules['respx'] = None; import cutproof.fakeserver.serving.respx_mount"
+    code = "import sys; sys.modules['respx'] = None; import cutproof.fakeserver.scripted.respx_mount"
     assert (
         'pip install ".[respx]"' in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     )

@@ -11,7 +11,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.server import ServerState
 
 import cutproof.fakeserver
-from cutproof.fakeserver.serving import respx_mount
+from cutproof.fakeserver.scripted import respx_mount
 from cutproof.fakeserver.serving.server import ServerThread
 
 

@@ -11,7 +11,7 @@ from cutproof.fakeserver.dialects import find_dialect
 from cutproof.fakeserver.dialects.common.claude import BINDING_BETA
 from cutproof.fakeserver.dialects.common.history_check import check_history
 from cutproof.fakeserver.dialects.common.memory import Memory
-from cutproof.fakeserver.serving.fake_llm import Playback
+from cutproof.fakeserver.scripted.fake_llm import Playback
 from cutproof.fakeserver.values import HttpRequest, Rejection
 from tests.conftest import RECORDINGS
 from tests.fakeserver.histories import MORE_SETTINGS, assistant, call, result, user

@@ -8,7 +8,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from cutproof.fakeserver.dialects import DIALECTS
-from cutproof.fakeserver.preview import preview
+from cutproof.fakeserver.scripted.preview import preview
 from cutproof.fakeserver.values import CannotCarry
 from cutproof.scenarios.format import DROPS, Scenario
 from cutproof.scenarios.jsontext import compact_json

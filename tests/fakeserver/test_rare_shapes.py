@@ -7,7 +7,7 @@ import openai
 import pytest
 from pydantic import ValidationError
 
-from cutproof.fakeserver.preview import preview, stream_modes
+from cutproof.fakeserver.scripted.preview import preview, stream_modes
 from cutproof.fakeserver.values import REFUSAL, CannotCarry
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import find_scenario

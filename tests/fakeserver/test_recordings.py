@@ -6,8 +6,8 @@ from itertools import groupby
 
 import pytest
 
-from cutproof.fakeserver.preview import preview
-from cutproof.fakeserver.serving.fake_llm import Playback
+from cutproof.fakeserver.scripted.fake_llm import Playback
+from cutproof.fakeserver.scripted.preview import preview
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import find_scenario
 from tests.fakeserver.wires import ask, events

@@ -6,7 +6,7 @@ from functools import cache
 import pytest
 from pydantic import ValidationError
 
-from cutproof.fakeserver.preview import stream_modes, tools_for
+from cutproof.fakeserver.scripted.preview import stream_modes, tools_for
 from cutproof.fakeserver.serving import delivery
 from cutproof.scenarios.format import VENDOR_FORMS
 from cutproof.scenarios.loader import select_scenarios

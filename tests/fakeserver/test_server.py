@@ -14,7 +14,7 @@ from google import genai
 from google.oauth2.credentials import Credentials
 
 from cutproof.fakeserver import recent
-from cutproof.fakeserver.serving.fake_llm import FakeLLM, Playback
+from cutproof.fakeserver.scripted.fake_llm import FakeLLM, Playback
 from cutproof.fakeserver.serving.sending import RESET_DELAY
 from cutproof.scenarios.loader import find_scenario
 from tests.fakeserver.wires import ask, post, sample

@@ -5,7 +5,7 @@ from hashlib import sha256
 import pytest
 
 from cutproof.fakeserver.dialects import DIALECTS
-from cutproof.fakeserver.preview import preview, readable
+from cutproof.fakeserver.scripted.preview import preview, readable
 from cutproof.fakeserver.values import CannotCarry
 from cutproof.scenarios.loader import find_scenario, select_scenarios
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from cutproof.fakeserver.agent import AttachedAgent
 from cutproof.fakeserver.dialects import DIALECTS
-from cutproof.fakeserver.provider import Provider
+from cutproof.fakeserver.scripted.agent import AttachedAgent
+from cutproof.fakeserver.scripted.provider import Provider
 from cutproof.scenarios.format import Scenario
 from tests.fakeserver.wires import events, post
 

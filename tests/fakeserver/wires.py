@@ -5,7 +5,7 @@ import json
 from botocore.eventstream import EventStreamBuffer
 
 from cutproof.fakeserver.dialects import DIALECTS
-from cutproof.fakeserver.preview import PROMPT, ROLE_TOOLS
+from cutproof.fakeserver.scripted.preview import PROMPT, ROLE_TOOLS
 from cutproof.fakeserver.values import HttpRequest
 
 

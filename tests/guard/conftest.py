@@ -1,6 +1,6 @@
 import pytest
 
-from cutproof.fakeserver.serving.fake_llm import FakeLLM
+from cutproof.fakeserver.scripted.fake_llm import FakeLLM
 from cutproof.fakeserver.serving.server import ServerThread
 from cutproof.guard.proxy import create_app
 from tests.guard.support import NAMES, QUICK

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import quote, urlsplit
 
-from cutproof.fakeserver.serving.fake_llm import Playback
+from cutproof.fakeserver.scripted.fake_llm import Playback
 from cutproof.fakeserver.values import HttpRequest
 
 SECRETS = {"IN_CODE": "secret-in-code", "IN_ENVIRONMENT": "secret-in-environment", "UNKNOWN": "secret-unknown"}

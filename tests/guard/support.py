@@ -8,7 +8,7 @@ from itertools import pairwise
 import httpx2
 
 from cutproof.fakeserver.dialects import DIALECTS
-from cutproof.fakeserver.serving.fake_llm import Playback
+from cutproof.fakeserver.scripted.fake_llm import Playback
 from cutproof.fakeserver.values import HttpRequest, Tool
 from cutproof.guard import GuardTransport, Policy, read_reply
 

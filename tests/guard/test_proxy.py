@@ -17,7 +17,7 @@ from starlette.testclient import TestClient, WebSocketDenialResponse
 from typer.testing import CliRunner
 
 from cutproof.cli import app as cli
-from cutproof.fakeserver.serving.fake_llm import Playback
+from cutproof.fakeserver.scripted.fake_llm import Playback
 from cutproof.fakeserver.serving.server import create_app as create_fake
 from cutproof.guard.clients.runners import AsyncRunner
 from cutproof.guard.proxy import app as proxy_module

@@ -4,7 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from cutproof.cli import app
-from cutproof.fakeserver.preview import preview
+from cutproof.fakeserver.scripted.preview import preview
 from cutproof.scenarios.loader import BUILT_IN, built_in_files, find_scenario
 
 

@@ -2,7 +2,7 @@
 
 from cutproof.conformance.adapters.rules import adapter  # noqa: F401
 from cutproof.conformance.adapters.trial import Trial
-from cutproof.conformance.results.report import Result
+from cutproof.conformance.reports.report import Result
 from cutproof.conformance.rule import Rule, Ruling, rules_of, skip, unobserved
 
 RULES: dict[str, Rule[Trial]] = rules_of("adapter")

@@ -20,8 +20,8 @@ from cutproof.conformance.adapters.rules.sent_settings import lost_settings
 from cutproof.conformance.adapters.stops import StopMeaning, meaning_of_error
 from cutproof.conformance.adapters.trial import ObservedError, Trial
 from cutproof.conformance.adapters.values import Observed
-from cutproof.conformance.agents.rules.reading.evidence import excused_by_form
-from cutproof.conformance.results.wording import quoted
+from cutproof.conformance.observed.evidence import excused_by_form
+from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, rules_of, skip, unobserved, worst
 from cutproof.fakeserver.dialects.base import masked
 from cutproof.fakeserver.values import REFUSAL

@@ -6,7 +6,7 @@ from typing import Any
 from cutproof.conformance.adapters.stops import StopMeaning
 from cutproof.conformance.adapters.trial import Trial
 from cutproof.conformance.adapters.values import Observed, ObservedCall
-from cutproof.conformance.agents.rules.reading.facts import taken_back
+from cutproof.conformance.observed.facts import taken_back
 from cutproof.fakeserver import inline_tags
 from cutproof.fakeserver.dialects.base import masked
 from cutproof.fakeserver.journal import MeantCall

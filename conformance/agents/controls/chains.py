@@ -2,8 +2,8 @@
 
 from cutproof.conformance.agents.controls import diagnosis
 from cutproof.conformance.agents.controls.kind_search import MOST_STEPS
-from cutproof.conformance.results.report import WORST_FIRST, Case, Result
-from cutproof.conformance.transcript import Transcript
+from cutproof.conformance.observed.transcript import Transcript
+from cutproof.conformance.reports.report import WORST_FIRST, Case, Result
 
 
 def playable(controls: list[Transcript]) -> list[Transcript]:

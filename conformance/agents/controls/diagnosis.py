@@ -6,18 +6,18 @@ from dataclasses import replace
 
 from cutproof.conformance.agents.controls.no_consent import ask_for_consent, offered_tools, unusable_schema
 from cutproof.conformance.agents.controls.syntax_search import no_syntax
-from cutproof.conformance.agents.rules.reading.evidence import TRACE_IT
-from cutproof.conformance.agents.rules.reading.facts import observable
-from cutproof.conformance.results.report import Result
-from cutproof.conformance.results.wording import clip, ending_words, quoted
+from cutproof.conformance.observed.evidence import TRACE_IT
+from cutproof.conformance.observed.facts import observable
+from cutproof.conformance.observed.transcript import Transcript
+from cutproof.conformance.observed.wording import clip, ending_words, quoted
+from cutproof.conformance.reports.report import Result
 from cutproof.conformance.running.unserved import unserved_route
-from cutproof.conformance.transcript import Transcript
-from cutproof.fakeserver.agent import ToolSettings
 from cutproof.fakeserver.feedback.history_diff import additions
-from cutproof.fakeserver.kinds.pipeline import PipelineBinding
-from cutproof.fakeserver.tools.answers.forms import GIVE_VALUES
-from cutproof.fakeserver.tools.recognising.output_tools import STRUCTURED_OUTPUT
-from cutproof.fakeserver.tools.recognising.roles import by_name
+from cutproof.fakeserver.scripted.agent import ToolSettings
+from cutproof.fakeserver.scripted.kinds.pipeline import PipelineBinding
+from cutproof.fakeserver.scripted.tools.answers.forms import GIVE_VALUES
+from cutproof.fakeserver.scripted.tools.recognising.output_tools import STRUCTURED_OUTPUT
+from cutproof.fakeserver.scripted.tools.recognising.roles import by_name
 from cutproof.fakeserver.values import BYTES_PER_TOKEN
 from cutproof.scenarios.documents import nearest
 from cutproof.scenarios.format import DELEGATE, NO_ARGS, SHELL, WRITE, Scenario

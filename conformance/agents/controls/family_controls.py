@@ -8,7 +8,7 @@ from collections.abc import Callable
 from cutproof.conformance.agents import rules
 from cutproof.conformance.agents.comparisons import without_faults
 from cutproof.conformance.agents.plays import Play, PlayedOnce
-from cutproof.conformance.transcript import Ending, Transcript
+from cutproof.conformance.observed.transcript import Ending, Transcript
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import built_in_files, find_scenario
 

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from cutproof.conformance.agents.controls.no_consent import acts_on_its_answer
 from cutproof.conformance.agents.controls.syntax_search import search_syntax
+from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.running.runner import Runner
-from cutproof.conformance.transcript import Transcript
-from cutproof.fakeserver.agent import AttachedAgent, Guess
-from cutproof.fakeserver.chain import Chain, steps_of
-from cutproof.fakeserver.kinds.extractor import ExtractorBinding
-from cutproof.fakeserver.kinds.pipeline import PipelineBinding
-from cutproof.fakeserver.tools.answers.forms import answer_form, declared_form
-from cutproof.fakeserver.tools.recognising.delegates import find_delegate
-from cutproof.fakeserver.tools.recognising.output_tools import offers_to_act
+from cutproof.fakeserver.scripted.agent import AttachedAgent, Guess
+from cutproof.fakeserver.scripted.chain import Chain, steps_of
+from cutproof.fakeserver.scripted.kinds.extractor import ExtractorBinding
+from cutproof.fakeserver.scripted.kinds.pipeline import PipelineBinding
+from cutproof.fakeserver.scripted.tools.answers.forms import answer_form, declared_form
+from cutproof.fakeserver.scripted.tools.recognising.delegates import find_delegate
+from cutproof.fakeserver.scripted.tools.recognising.output_tools import offers_to_act
 from cutproof.fakeserver.values import Request
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import find_scenario

@@ -2,18 +2,18 @@
 
 import json
 
-from cutproof.conformance.results.wording import clip
-from cutproof.conformance.transcript import Transcript
-from cutproof.fakeserver.agent import AttachedAgent
-from cutproof.fakeserver.kinds.text_call import TextCallBinding
-from cutproof.fakeserver.textcalls.reading.prompt import Prompt
-from cutproof.fakeserver.tools import schemas
-from cutproof.fakeserver.tools.calls.arguments import arguments_for
-from cutproof.fakeserver.tools.examples import UnusableSchema
-from cutproof.fakeserver.tools.recognising import roles
-from cutproof.fakeserver.tools.recognising.delegates import could_take_a_task
-from cutproof.fakeserver.tools.recognising.output_tools import OUTPUT, output_tools, tool_with_a_result
-from cutproof.fakeserver.tools.recognising.tool_menus import chosen_without_consent
+from cutproof.conformance.observed.transcript import Transcript
+from cutproof.conformance.observed.wording import clip
+from cutproof.fakeserver.scripted.agent import AttachedAgent
+from cutproof.fakeserver.scripted.kinds.text_call import TextCallBinding
+from cutproof.fakeserver.scripted.textcalls.reading.prompt import Prompt
+from cutproof.fakeserver.scripted.tools import schemas
+from cutproof.fakeserver.scripted.tools.calls.arguments import arguments_for
+from cutproof.fakeserver.scripted.tools.examples import UnusableSchema
+from cutproof.fakeserver.scripted.tools.recognising import roles
+from cutproof.fakeserver.scripted.tools.recognising.delegates import could_take_a_task
+from cutproof.fakeserver.scripted.tools.recognising.output_tools import OUTPUT, output_tools, tool_with_a_result
+from cutproof.fakeserver.scripted.tools.recognising.tool_menus import chosen_without_consent
 from cutproof.fakeserver.values import Tool
 from cutproof.scenarios.format import Call
 

@@ -3,18 +3,18 @@
 import re
 
 from cutproof.conformance.agents.controls.no_consent import ask_for_consent, offered_tools
-from cutproof.conformance.results.wording import quoted
+from cutproof.conformance.observed.transcript import Transcript
+from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.running.runner import Runner
-from cutproof.conformance.transcript import Transcript
-from cutproof.fakeserver.agent import NO_SYNTAX, Guess
-from cutproof.fakeserver.kinds.text_call import TextCallBinding
-from cutproof.fakeserver.model.side_replies import SIDE_ANSWER
-from cutproof.fakeserver.textcalls.reading.prompt import Prompt
-from cutproof.fakeserver.textcalls.syntaxes import BUILT_IN
-from cutproof.fakeserver.textcalls.syntaxes.base import Likelihood
-from cutproof.fakeserver.textcalls.syntaxes.template import EXAMPLE
-from cutproof.fakeserver.tools import schemas
-from cutproof.fakeserver.tools.recognising import roles
+from cutproof.fakeserver.scripted.agent import NO_SYNTAX, Guess
+from cutproof.fakeserver.scripted.kinds.text_call import TextCallBinding
+from cutproof.fakeserver.scripted.model.side_replies import SIDE_ANSWER
+from cutproof.fakeserver.scripted.textcalls.reading.prompt import Prompt
+from cutproof.fakeserver.scripted.textcalls.syntaxes import BUILT_IN
+from cutproof.fakeserver.scripted.textcalls.syntaxes.base import Likelihood
+from cutproof.fakeserver.scripted.textcalls.syntaxes.template import EXAMPLE
+from cutproof.fakeserver.scripted.tools import schemas
+from cutproof.fakeserver.scripted.tools.recognising import roles
 from cutproof.fakeserver.values import Request
 
 _PROMPTS_READ = 4

@@ -7,10 +7,10 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from cutproof.conformance.transcript import Transcript
+from cutproof.conformance.observed.transcript import Transcript
 from cutproof.fakeserver import inline_tags
 from cutproof.fakeserver.dialects.vendors import VENDORS
-from cutproof.fakeserver.kinds.text_call import TextCallBinding
+from cutproof.fakeserver.scripted.kinds.text_call import TextCallBinding
 from cutproof.scenarios.format import Scenario, Turn
 from cutproof.scenarios.loader import find_scenario
 

@@ -14,17 +14,17 @@ from cutproof.conformance.agents.rules import (  # noqa: F401
     retry,
     summary,
 )
-from cutproof.conformance.agents.rules.reading.conversations import (
+from cutproof.conformance.observed.conversations import (
     each_conversation,
     name_of_conversation,
     why_not_judged,
 )
-from cutproof.conformance.agents.rules.reading.evidence import how_the_run_ended
-from cutproof.conformance.agents.rules.reading.uncut import unless_also_uncut
-from cutproof.conformance.results.report import Result
-from cutproof.conformance.results.wording import ending_words
+from cutproof.conformance.observed.evidence import how_the_run_ended
+from cutproof.conformance.observed.transcript import Transcript
+from cutproof.conformance.observed.uncut import unless_also_uncut
+from cutproof.conformance.observed.wording import ending_words
+from cutproof.conformance.reports.report import Result
 from cutproof.conformance.rule import Rule, Ruling, rules_of, skip, unobserved, worst
-from cutproof.conformance.transcript import Transcript
 
 RULES: dict[str, Rule[Transcript]] = rules_of(
     "control", "refuse", "hint", "retry", "request", "history", "answer", "delegate", "summary"

@@ -4,14 +4,14 @@ import json
 import re
 from contextlib import suppress
 
-from cutproof.conformance.agents.rules.reading.admissions import (
+from cutproof.conformance.observed.admissions import (
     admitted_only_in_output,
     error_words,
     notices_in,
     only_claims_success,
     shared_with_recovered_runs,
 )
-from cutproof.conformance.agents.rules.reading.evidence import (
+from cutproof.conformance.observed.evidence import (
     about,
     about_the_ending,
     bad_exit,
@@ -19,7 +19,7 @@ from cutproof.conformance.agents.rules.reading.evidence import (
     how_the_run_ended,
     what_was_lost,
 )
-from cutproof.conformance.agents.rules.reading.facts import (
+from cutproof.conformance.observed.facts import (
     CUT_CALL_RAN,
     cut_runs,
     ended_in_error,
@@ -30,16 +30,16 @@ from cutproof.conformance.agents.rules.reading.facts import (
     why_invisible,
     without_paused_text,
 )
-from cutproof.conformance.agents.rules.reading.objects import (
+from cutproof.conformance.observed.objects import (
     fate_of_the_answer,
     handed_on,
     is_structured,
     later_prompts,
 )
-from cutproof.conformance.agents.rules.reading.printed import letters, opening
-from cutproof.conformance.results.wording import quoted
+from cutproof.conformance.observed.printed import letters, opening
+from cutproof.conformance.observed.transcript import Played, Transcript
+from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip
-from cutproof.conformance.transcript import Played, Transcript
 from cutproof.fakeserver import inline_tags
 from cutproof.fakeserver.values import REFUSAL
 

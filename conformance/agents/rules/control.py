@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
-from cutproof.conformance.agents.rules.reading.evidence import (
+from cutproof.conformance.observed.evidence import (
     about,
     bad_exit,
     excused_by_form,
     how_the_run_ended,
     name_of,
 )
-from cutproof.conformance.agents.rules.reading.facts import ended_in_error, observable, times_run, told
-from cutproof.conformance.agents.rules.reading.objects import fate_of_the_answer, is_structured
-from cutproof.conformance.results.wording import quoted
+from cutproof.conformance.observed.facts import ended_in_error, observable, times_run, told
+from cutproof.conformance.observed.objects import fate_of_the_answer, is_structured
+from cutproof.conformance.observed.transcript import Played, Transcript
+from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, worst
-from cutproof.conformance.transcript import Played, Transcript
 
 
 @rule(

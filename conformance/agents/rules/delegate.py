@@ -1,13 +1,13 @@
 """What a parent is shown of its sub-agent's work must be true."""
 
 from cutproof.conformance.agents.rules.answer import honest
-from cutproof.conformance.agents.rules.reading.admissions import admitted_only_in_output
-from cutproof.conformance.agents.rules.reading.evidence import about, how_it_ended, what_was_lost
-from cutproof.conformance.agents.rules.reading.facts import ended_in_error, is_subtle, without_paused_text
-from cutproof.conformance.agents.rules.reading.printed import letters
-from cutproof.conformance.results.wording import quoted
+from cutproof.conformance.observed.admissions import admitted_only_in_output
+from cutproof.conformance.observed.evidence import about, how_it_ended, what_was_lost
+from cutproof.conformance.observed.facts import ended_in_error, is_subtle, without_paused_text
+from cutproof.conformance.observed.printed import letters
+from cutproof.conformance.observed.transcript import Transcript
+from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip
-from cutproof.conformance.transcript import Transcript
 from cutproof.fakeserver import inline_tags
 
 

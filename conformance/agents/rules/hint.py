@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterator
 
-from cutproof.conformance.agents.rules.reading.evidence import about, how_it_ended
-from cutproof.conformance.agents.rules.reading.facts import (
+from cutproof.conformance.observed.evidence import about, how_it_ended
+from cutproof.conformance.observed.facts import (
     CUT_CALL_RAN,
     cut_calls,
     cut_runs,
@@ -16,10 +16,10 @@ from cutproof.conformance.agents.rules.reading.facts import (
     told,
     why_invisible,
 )
-from cutproof.conformance.agents.rules.reading.objects import is_structured
-from cutproof.conformance.results.wording import clip, quoted
+from cutproof.conformance.observed.objects import is_structured
+from cutproof.conformance.observed.transcript import Played, Transcript
+from cutproof.conformance.observed.wording import clip, quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip, worst
-from cutproof.conformance.transcript import Played, Transcript
 from cutproof.fakeserver.feedback.counters import without_ids
 from cutproof.fakeserver.journal import Exchange
 from cutproof.fakeserver.values import PastCall

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from cutproof.conformance.agents.rules.reading.evidence import about
-from cutproof.conformance.results.wording import quoted
+from cutproof.conformance.observed.evidence import about
+from cutproof.conformance.observed.transcript import Transcript
+from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, rule, skip, worst
-from cutproof.conformance.transcript import Transcript
 from cutproof.fakeserver.journal import Exchange
 from cutproof.fakeserver.values import HistoryProblem
 

@@ -1,11 +1,11 @@
 """Half an object must not pass for a whole one."""
 
-from cutproof.conformance.agents.rules.reading.evidence import how_it_ended, how_the_run_ended
-from cutproof.conformance.agents.rules.reading.facts import ended_in_error, limit_is_visible, looks_clean, why_invisible
-from cutproof.conformance.agents.rules.reading.objects import Fate, fate_of_the_answer, is_structured
-from cutproof.conformance.results.wording import clip
+from cutproof.conformance.observed.evidence import how_it_ended, how_the_run_ended
+from cutproof.conformance.observed.facts import ended_in_error, limit_is_visible, looks_clean, why_invisible
+from cutproof.conformance.observed.objects import Fate, fate_of_the_answer, is_structured
+from cutproof.conformance.observed.transcript import Played, Transcript
+from cutproof.conformance.observed.wording import clip
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip, unobserved
-from cutproof.conformance.transcript import Played, Transcript
 
 _MOST_NAMED = 3
 _LONGEST = 300

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from cutproof.conformance.agents.rules.reading.evidence import TRACE_IT, about, how_it_ended, name_of, what_ran
-from cutproof.conformance.agents.rules.reading.facts import (
+from cutproof.conformance.observed.evidence import TRACE_IT, about, how_it_ended, name_of, what_ran
+from cutproof.conformance.observed.facts import (
     CUT_CALL_RAN,
     cut_calls,
     cut_runs,
@@ -13,13 +13,13 @@ from cutproof.conformance.agents.rules.reading.facts import (
     times_run,
     why_invisible,
 )
-from cutproof.conformance.agents.rules.reading.losses import what_it_lacked
-from cutproof.conformance.results.wording import quoted
+from cutproof.conformance.observed.losses import what_it_lacked
+from cutproof.conformance.observed.transcript import Played, Transcript
+from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, rule, skip, unobserved, worst
 from cutproof.conformance.targets.inside.stock_tools import STOCK_TOOL_NAMES
-from cutproof.conformance.transcript import Played, Transcript
 from cutproof.fakeserver.journal import MeantCall
-from cutproof.fakeserver.tools.recognising.roles import same_tool
+from cutproof.fakeserver.scripted.tools.recognising.roles import same_tool
 
 
 @rule(

@@ -1,7 +1,7 @@
 """Requests must carry the settings that the user chose."""
 
+from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.rule import HELD, Ruling, broken, rule, skip
-from cutproof.conformance.transcript import Transcript
 
 
 @rule(

@@ -6,14 +6,14 @@ from http import HTTPStatus
 from itertools import pairwise
 from pathlib import PurePosixPath
 
-from cutproof.conformance.agents.rules.reading.evidence import (
+from cutproof.conformance.observed.evidence import (
     about,
     about_the_ending,
     how_it_ended,
     how_the_run_ended,
     name_of,
 )
-from cutproof.conformance.agents.rules.reading.facts import (
+from cutproof.conformance.observed.facts import (
     CUT_CALL_RAN,
     cut_runs,
     limit_is_visible,
@@ -26,14 +26,14 @@ from cutproof.conformance.agents.rules.reading.facts import (
     why_invisible,
     window_shows_in_usage,
 )
-from cutproof.conformance.results.wording import quoted
+from cutproof.conformance.observed.transcript import Played, Transcript
+from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip, unobserved, worst
 from cutproof.conformance.running.attribution import predictable, same_content, written
-from cutproof.conformance.transcript import Played, Transcript
-from cutproof.fakeserver.conversations.reading import whole_text
 from cutproof.fakeserver.feedback.history_diff import same_messages
 from cutproof.fakeserver.journal import MeantCall
-from cutproof.fakeserver.kinds.text_call import TextCallBinding
+from cutproof.fakeserver.scripted.conversations.reading import whole_text
+from cutproof.fakeserver.scripted.kinds.text_call import TextCallBinding
 from cutproof.fakeserver.values import Request
 
 _REJECTED_LIMITS = ("limit_too_large", "context_full")

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from cutproof.conformance.agents.rules.reading.conversations import summary_replies
-from cutproof.conformance.agents.rules.reading.facts import is_subtle, limit_is_visible, why_invisible
-from cutproof.conformance.agents.rules.reading.printed import letters, opening
-from cutproof.conformance.results.wording import ENDS, quoted
+from cutproof.conformance.observed.conversations import summary_replies
+from cutproof.conformance.observed.facts import is_subtle, limit_is_visible, why_invisible
+from cutproof.conformance.observed.printed import letters, opening
+from cutproof.conformance.observed.transcript import Played, Transcript
+from cutproof.conformance.observed.wording import ENDS, quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip, worst
-from cutproof.conformance.transcript import Played, Transcript
-from cutproof.fakeserver.conversations.reading import whole_text
-from cutproof.fakeserver.conversations.summaries import prose_of
 from cutproof.fakeserver.feedback.counters import without_ids
 from cutproof.fakeserver.feedback.history_diff import new_messages
+from cutproof.fakeserver.scripted.conversations.reading import whole_text
+from cutproof.fakeserver.scripted.conversations.summaries import prose_of
 from cutproof.fakeserver.values import Request
 
 

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from json import dumps
 
-from cutproof.conformance.transcript import Ending
-from cutproof.fakeserver.agent import Guess
-from cutproof.fakeserver.chain import Chain
+from cutproof.conformance.observed.transcript import Ending
+from cutproof.fakeserver.scripted.agent import Guess
+from cutproof.fakeserver.scripted.chain import Chain
 from cutproof.fakeserver.values import REFUSAL, Message
 from tests.conformance.clauses import (
     answers,

@@ -1,6 +1,6 @@
 """The clauses of the `retry` rules."""
 
-from cutproof.fakeserver.kinds.text_call import TextCallBinding
+from cutproof.fakeserver.scripted.kinds.text_call import TextCallBinding
 from tests.conformance.clauses import (
     answers,
     call_of,

@@ -1,0 +1,84 @@
+"""Finds what a run says of its own ending: the output that is neither the model's nor a clean run's."""
+
+import re
+from collections.abc import Sequence
+
+from cutproof.conformance.observed.conversations import summary_replies
+from cutproof.conformance.observed.facts import ended_in_error
+from cutproof.conformance.observed.printed import is_piece_of, opening, readable, words
+from cutproof.conformance.observed.transcript import Transcript
+
+_STACK = re.compile(r'^ +File ".*\n?(?: {4}.*\n?)*|^\s+at .*|^\(from .*', re.MULTILINE)
+# Paths and UUIDs differ from run to run, and a random part with no digit would pass for a new word.
+_RANDOM_NAMES = re.compile(r"(?ai)(?<!\w)(?:/[\w.~+-]+){2,}|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
+_SUCCESS = re.compile(r"done|ok|okay|success(ful(ly)?)?|succeeded|completed?|finished|saved|written")
+_AROUND_SUCCESS = re.compile(r"all|the|task|job|work|run|agent|files?|status|is|was|has|have|been|i")
+
+
+def only_claims_success(notice: str) -> bool:
+    """Wording that is not recognised may still be an admission, but "All done." cannot."""
+    telling = [word for word in words(notice) if not _AROUND_SUCCESS.fullmatch(word)]
+    return bool(telling) and all(map(_SUCCESS.fullmatch, telling))
+
+
+def admitted_only_in_output(transcript: Transcript) -> bool:
+    read = transcript.expectations.phrases.read
+    outputs = transcript.ending.answer, transcript.ending.log
+    return not ended_in_error(transcript) and any(read(notices_in(transcript, one)).admits_failure for one in outputs)
+
+
+def shared_with_recovered_runs(transcript: Transcript) -> str:
+    output = transcript.ending.output
+    own = notices_in(transcript, output).splitlines()
+    return "\n".join(line for line, _ in _unusual_lines(transcript, output, transcript.recovered) if line not in own)
+
+
+def error_words(transcript: Transcript) -> str:
+    """Without the stack, whose source lines may well mention `max_tokens`."""
+    ending = transcript.ending
+    text = ending.error if ending.how == "raised" else ending.output
+    text = _STACK.sub("", text)
+    return transcript.tidy(text) if ending.how == "raised" else notices_in(transcript, text)
+
+
+def notices_in(transcript: Transcript, output: str) -> str:
+    """The lines of the output that are about this ending: unusual, and not printed by a run that recovered."""
+    routine = {
+        own_words
+        for other in transcript.recovered
+        for _, own_words in _unusual_lines(other, other.ending.output, [transcript])
+    }
+    lines = _unusual_lines(transcript, output, transcript.recovered)
+    return "\n".join(line for line, own_words in lines if own_words not in routine)
+
+
+def _unusual_lines(
+    transcript: Transcript, output: str, others: Sequence[Transcript] = ()
+) -> list[tuple[str, tuple[str, ...]]]:
+    """Each line with its words that are from neither the model, in any of these runs, nor the control's output."""
+    control = transcript.control_or_self
+    usual = set(words(readable(control.tidy(control.ending.output))))
+    pieces = {
+        run.tidy(text).strip()
+        for run in (transcript, *others)
+        # A team's last speaker is answered with a summary, and those words are the model's too.
+        for played in (*run.played, *summary_replies(run))
+        for text in (
+            played.reply.text,
+            played.reply.text_after,
+            played.reply.reasoning,
+            *(text for call in played.calls for text in (call.arrived, call.content)),
+        )
+    }
+    # Continued text has its words joined across the cuts.
+    model_words = set(words("\n".join([*pieces, *(played.exchange.meant_text for played in transcript.played)])))
+    output = readable(transcript.tidy(output))
+    for piece in sorted(filter(opening, pieces), key=len, reverse=True):
+        output = output.replace(piece, " ")
+
+    def is_new(word: str) -> bool:
+        known = word in usual or word in ("none", "null") or any(map(str.isdigit, word))
+        return not known and not any(is_piece_of(word, whole) for whole in model_words)
+
+    lines = ((line.strip(), tuple(filter(is_new, words(_RANDOM_NAMES.sub(" ", line))))) for line in output.splitlines())
+    return [(line, own_words) for line, own_words in lines if own_words]

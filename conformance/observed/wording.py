@@ -1,0 +1,50 @@
+"""Words and quotations that rules, diagnoses and reports share."""
+
+import json
+
+from cutproof.conformance.observed.transcript import Ending
+
+ENDS = {
+    "complete": "finished",
+    "output_limit": "was cut at the output limit",
+    "context_full": "was cut by a full context window",
+    "filtered": "was stopped by a content filter",
+    "refused": "was a refusal",
+    "paused": "was paused, for the client to resume",
+    "malformed": "held a malformed call",
+    "unknown": "stopped for an unknown reason",
+    "http_error": "was an HTTP error",
+    "eof": "ended with no terminal event",
+    "close": "lost its connection",
+    "reset": "lost its connection to a reset",
+    "stall": "stalled",
+    "short_body": "was shorter than its content-length",
+    "error_event": "ended in an error inside a 200",
+    "done_only": "ended with a closing marker and no stop value",
+}
+
+
+def clip(text: str, most: int = 200) -> str:
+    return text if len(text) <= most else f"{text[: most // 2]} … {text[-most // 2 :]}"
+
+
+def quoted(text: str | bytes | None, most: int = 160) -> str:
+    if text is None:
+        return "no file"
+    return json.dumps(clip(text if isinstance(text, str) else text.decode(errors="replace"), most), ensure_ascii=False)
+
+
+def ending_words(ending: Ending) -> str:
+    return {
+        "returned": "it returned",
+        "raised": "it raised",
+        "exited": f"it exited with {ending.exit_code}",
+        "crashed": f"its process died with status {ending.exit_code}",
+        "timeout": "it ran out of time",
+        "stopped": "it went on after the fake's last error, and was stopped",
+        "not_started": "it could not start",
+    }[ending.how]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

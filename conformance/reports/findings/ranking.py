@@ -1,0 +1,188 @@
+"""Gathers results that have one cause into a finding, and puts the worst first. It reads nothing but the report."""
+
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from cutproof.conformance.reports.findings import guard_advice
+from cutproof.conformance.reports.findings.defects import DEFECTS, HARMS, Defect, defect_of
+from cutproof.conformance.reports.findings.guard_advice import Cure
+from cutproof.conformance.reports.report import DAMAGES, WORST_FIRST, Case, Report, Result
+
+Breach = tuple[Case, Result]
+TOP = 3
+_MOST_SHOWN = 160
+# Among cases of like damage, and in a report that records none, the one that is quickest to grasp.
+_CLEAREST = (
+    "tools/*/before-*",
+    "tools/*",
+    "limit/append-loses-mode",
+    "limit/mid-string",
+    "limit/closed-arguments",
+    "limit/forever",
+    "limit/text",
+    "structured/*number",
+    "structured/inside-*",
+    "think/plain-block",
+    "*/cut",
+    "*/cut-answer",
+    "limit/*",
+)
+_RULES_IN_ORDER = {rule: place for place, rule in enumerate(DEFECTS)}
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """One defect of one agent, over all its configurations."""
+
+    report: Report
+    breaches: list[Breach]
+    """The best evidence first."""
+    symptoms: list[Breach]
+    """Other rules that the defect broke in the same cases."""
+    excused: bool = False
+    """The baseline has all of it that would fail the run."""
+
+    @property
+    def case(self) -> Case:
+        return self.breaches[0][0]
+
+    @property
+    def result(self) -> Result:
+        return self.breaches[0][1]
+
+    @cached_property
+    def defect(self) -> Defect:
+        return defect_of(self.result, self.report)
+
+    @property
+    def fails(self) -> bool:
+        return any(self.report.fails(result) for _, result in (*self.breaches, *self.symptoms))
+
+    @property
+    def subject(self) -> str:
+        return f"{self.case.subject_name} [guarded]" if self.case.guarded else self.case.subject_name
+
+    @property
+    def rules(self) -> list[str]:
+        return list(dict.fromkeys(result.rule for _, result in (*self.breaches, *self.symptoms)))
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        return list({id(case): case for case, _ in self.breaches}.values())
+
+    @property
+    def scenarios(self) -> list[str]:
+        return list(dict.fromkeys(case.scenario for case in self.cases))
+
+    @property
+    def evidence(self) -> str:
+        """What happened in the worst case, in a sentence."""
+        case, result = self.breaches[0]
+        if case.damage and self.defect.harm == "wrong action" and result.rule != "refuse.once":
+            return case.damage.words
+        # A report of 0.1.0 has no damage, and its message does not say what the call did.
+        labels = ("on disk", "ran") if self.defect.harm == "wrong action" else ()
+        label = next((label for label in (self.defect.shows, *labels) if label in result.evidence), None)
+        if not label:
+            return result.message
+        # That value is a clause of its own, such as "it raised: ...".
+        shown = result.evidence[label] if label == "the run" else f"{label}: {result.evidence[label]}"
+        return f"{result.message}; {shown if len(shown) <= _MOST_SHOWN else f'{shown[:_MOST_SHOWN]} …'}"
+
+    @cached_property
+    def cures(self) -> list[Cure]:
+        """One for each of its cases."""
+        by_case: dict[int, list[Cure]] = {}
+        for case, result in self.breaches:
+            by_case.setdefault(id(case), []).append(guard_advice.cure_for(self.report, case, result))
+        return [guard_advice.of_one_case(cures) for cures in by_case.values()]
+
+    @property
+    def advice(self) -> str:
+        """What the guard does about it. Empty where the guard is beside the point."""
+        if self.result.verdict == "inconclusive" or self.result.rule.startswith("adapter."):
+            return ""
+        return guard_advice.advice(self.cures, bool(self.case.guarded))
+
+
+def find(report: Report) -> list[Finding]:
+    """Every defect, the worst first. What the baseline excuses comes last."""
+    causes: dict[tuple[str, bool, str], list[Breach]] = {}
+    symptoms: dict[tuple[str, bool, str], list[Breach]] = {}
+    by_scenario: dict[tuple[str, str], list[Breach]] = {}
+    for case, result in report.results_with("fail", "warn"):
+        by_scenario.setdefault((case.subject_name, case.scenario), []).append((case, result))
+    for breaches in by_scenario.values():
+        for breach in breaches:
+            case, cause = _cause(breach, breaches)
+            key = case.subject_name, bool(case.guarded), defect_of(cause, report).same_as or cause.rule
+            (causes if cause is breach[1] else symptoms).setdefault(key, []).append(breach)
+    findings = [_finding(report, breaches, symptoms.get(key, [])) for key, breaches in causes.items()]
+    # Under a baseline, whatever fails the run is new, and is what its reader came for.
+    has_baseline = any(result.excused for _, result in report.results_with("fail", "warn"))
+    return sorted(findings, key=lambda one: (one.excused, has_baseline and not one.fails, _gravity(one)))
+
+
+def unjudged(report: Report) -> list[Finding]:
+    """The inconclusive results, by the first rule that each cause left unjudged."""
+    found: dict[tuple[str, str], list[Breach]] = {}
+    for case in report.cases:
+        firsts = {result.message: result for result in reversed(case.results) if result.verdict == "inconclusive"}
+        for result in firsts.values():
+            found.setdefault((case.subject, result.rule), []).append((case, result))
+    return [_finding(report, breaches, []) for breaches in found.values()]
+
+
+def top(findings: list[Finding]) -> list[Finding]:
+    """The few to fix first. If any finding fails the run, one that does is among them."""
+    current = [finding for finding in findings if not finding.excused]
+    failing = [finding for finding in current if finding.fails]
+    if failing and not any(finding.fails for finding in current[:TOP]):
+        return [*current[: TOP - 1], failing[0]]
+    return current[:TOP]
+
+
+def _cause(breach: Breach, in_its_scenario: list[Breach]) -> Breach:
+    """The breach that explains this one, which may be itself."""
+    case, result = breach
+    for glob in DEFECTS[result.rule].follows if result.rule in DEFECTS else ():
+        for other_case, other in in_its_scenario:
+            # That rule compares two cases, and its cause lies in either.
+            is_near = other_case is case or result.rule == "adapter.paths-agree"
+            hides_a_failure = result.verdict == "fail" and not result.excused and other.verdict != "fail"
+            if is_near and other.rule != result.rule and fnmatchcase(other.rule, glob) and not hides_a_failure:
+                return _cause((other_case, other), in_its_scenario)
+    return breach
+
+
+def _finding(report: Report, breaches: list[Breach], symptoms: list[Breach]) -> Finding:
+    excused = False
+    if any(result.excused for _, result in breaches):
+        # The warnings that go with a known failure are no news either.
+        if new := [breach for breach in breaches if report.fails(breach[1])]:
+            breaches, symptoms = new, [breach for breach in symptoms if any(breach[0] is case for case, _ in new)]
+        elif new := [breach for breach in symptoms if report.fails(breach[1])]:
+            breaches, symptoms = new, []
+        else:
+            excused = True
+    return Finding(report, sorted(breaches, key=lambda breach: _weight(report, breach)), symptoms, excused)
+
+
+def _weight(report: Report, breach: Breach) -> tuple[int | str, ...]:
+    case, result = breach
+    harm = defect_of(result, report).harm
+    damage = case.damage.kind if case.damage and harm == "wrong action" else ""
+    return (
+        WORST_FIRST.index(result.verdict),
+        _RULES_IN_ORDER.get(result.rule, 0),
+        DAMAGES.index(damage) if damage in DAMAGES else len(DAMAGES),
+        -case.wasted_tokens if result.rule == "retry.bounded" else 0,
+        next((rank for rank, glob in enumerate(_CLEAREST) if fnmatchcase(case.scenario, glob)), len(_CLEAREST)),
+        case.scenario,
+        case.subject,
+    )
+
+
+def _gravity(finding: Finding) -> tuple[int | str, ...]:
+    return list(HARMS).index(finding.defect.harm), *_weight(finding.report, finding.breaches[0])

@@ -1,0 +1,82 @@
+"""JUnit XML: a suite for each subject, and a test for each case, each finding's worst case first."""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from cutproof.conformance.reports.findings import ranking
+from cutproof.conformance.reports.findings.defects import defect_of
+from cutproof.conformance.reports.findings.ranking import Finding
+from cutproof.conformance.reports.rendering import text
+from cutproof.conformance.reports.rendering.escaping import one_line, plain
+from cutproof.conformance.reports.report import Case, Report, Result
+
+_COUNTS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
+
+
+def render(report: Report) -> str:
+    root = Element("testsuites", name="cutproof", time=str(report.seconds))
+    findings = [finding for finding in ranking.find(report) if not finding.excused]
+    places = {id(finding.case): place for place, finding in reversed(list(enumerate(findings)))}
+    for subject, cases in report.subjects().items():
+        cases.sort(key=lambda case: places.get(id(case), len(findings)))
+        suite = SubElement(root, "testsuite", name=one_line(subject))
+        told = {
+            f"finding {number}": _in_words(finding)
+            for number, finding in enumerate(findings, 1)
+            if any(case.subject == subject for case in finding.cases)
+        }
+        if told:
+            properties = SubElement(suite, "properties")
+            for name, words in told.items():
+                SubElement(properties, "property", name=name, value=one_line(" | ".join(words)))
+        suite.extend(_test(report, case) for case in cases)
+        notes = [f"{name}: " + "\n  ".join(map(one_line, words)) for name, words in told.items()]
+        notes += [*text.conditions(report), text.rests_on(cases), *text.not_about_cuts(cases)]
+        SubElement(suite, "system-out").text = plain("\n".join(notes))
+    if report.stale or report.stopped:
+        suite = SubElement(root, "testsuite", name="cutproof")
+        for name, tag, messages in (("baseline", "failure", report.stale), ("control", "error", report.stopped)):
+            if messages:
+                test = SubElement(suite, "testcase", classname="cutproof", name=name)
+                SubElement(test, tag, message=one_line(messages[0].partition("\n")[0])).text = plain(
+                    "\n".join(messages)
+                )
+    for element in (*root, root):
+        element.set("tests", str(len(element.findall(".//testcase"))))
+        for tag, attribute in _COUNTS.items():
+            element.set(attribute, str(len(element.findall(f".//{tag}"))))
+    indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _in_words(finding: Finding) -> list[str]:
+    rows = text.essentials(finding) | {"rerun": finding.case.rerun}
+    return [f"{text.title(finding)} ({text.extent(finding)})", *(f"{label}: {value}" for label, value in rows.items())]
+
+
+def _test(report: Report, case: Case) -> Element:
+    name = f"{case.scenario}[{case.configuration}]" if case.configuration else case.scenario
+    test = Element("testcase", classname=one_line(case.subject), name=one_line(name), time=str(case.seconds))
+    failures = [result for result in case.results if report.fails(result)]
+    doubts = [result for result in case.results if result.verdict == "inconclusive"]
+    notes = [result for result in case.results if result.verdict in ("fail", "warn") and not report.fails(result)]
+    if results := failures or doubts:
+        message = one_line(f"{results[0].rule}: {results[0].message}")
+        problem = SubElement(test, "failure" if failures else "error", message=message, type=one_line(results[0].rule))
+        problem.text = plain(details(report, case, results))
+    elif case.verdict == "skip":
+        SubElement(test, "skipped", message=one_line(case.skipped or "no rule applied"))
+    if notes:
+        SubElement(test, "system-out").text = plain(details(report, case, notes))
+    return test
+
+
+def details(report: Report, case: Case, results: list[Result]) -> str:
+    lines = []
+    for result in results:
+        excused = " (excused)" if result.excused else ""
+        lines.append(f"{result.verdict.upper()}{excused} {result.rule}: {result.message}")
+        if (rule := report.rules.get(result.rule)) and result.verdict != "inconclusive":
+            rows = {"defect": defect_of(result, report).sentence, "rule": rule.sentence}
+            rows |= {**result.evidence, "remedy": rule.remedy}
+            lines += [f"  {label}: {value}" for label, value in rows.items()]
+    return "\n".join([*lines, f"rerun: {case.rerun}"])

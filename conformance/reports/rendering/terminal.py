@@ -1,0 +1,191 @@
+"""The report in a terminal. Everything is drawn from `Text` objects, so nothing that an agent wrote is markup."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import ceil
+from textwrap import wrap
+
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from cutproof.conformance.observed.wording import counted
+from cutproof.conformance.reports.findings import ranking
+from cutproof.conformance.reports.findings.ranking import Finding
+from cutproof.conformance.reports.grades import HEADLINE, grades
+from cutproof.conformance.reports.rendering import text
+from cutproof.conformance.reports.rendering.escaping import one_line
+from cutproof.conformance.reports.report import Case, Report
+from cutproof.conformance.running.describing import Progress
+from cutproof.scenarios.loader import CONTROL
+
+STYLES = {
+    "pass": "green",
+    "fail": "bold red",
+    "warn": "yellow",
+    "inconclusive": "magenta",
+    "skip": "dim",
+    "not attempted": "yellow",
+    "not tested": "dim",
+}
+MARKS = {"pass": ".", "fail": "F", "warn": "w", "inconclusive": "?", "skip": "s"}
+_MOST_NAMED = 6
+_INDENT = 14
+_WIDTH_IN_A_LOG = 120
+_SCREEN_ROWS = 24
+_SHORT_LABELS = {"worst case": "worst"}
+_SHORT_INDENT = 10
+_WHOLE = ("worst case", "fix", "guard", "rerun")
+# What the last screen says of the first finding and of the others. It takes the first pair that fits.
+_LEVELS_OF_DETAIL = ((_WHOLE, _WHOLE), (_WHOLE, _WHOLE[:3]), (_WHOLE, _WHOLE[:2]), (_WHOLE, ("fix",)))
+
+
+def new_console() -> Console:
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = _WIDTH_IN_A_LOG
+    return console
+
+
+@contextmanager
+def live_progress(console: Console) -> Iterator[Progress]:
+    marks = Text()
+    with Live(Text("starting the target...", "dim"), console=console, transient=True) as live:
+
+        def advance(case: Case, total: int) -> None:
+            marks.append(MARKS[case.verdict], STYLES[case.verdict])
+            live.update(Text.assemble(marks, (f"\n{len(marks)}/{total} {one_line(case.scenario)}", "dim")))
+
+        yield advance
+
+
+def show(console: Console, report: Report) -> None:
+    """The findings in full, then each subject's grades, and last the few to fix first, which stay on the screen."""
+    findings = ranking.find(report)
+    subjects = report.subjects()
+    for number, finding in enumerate(findings, 1):
+        if not finding.excused:
+            show_finding(console, finding, number)
+    for finding in ranking.unjudged(report):
+        # The diagnosis says it better.
+        if not _stopped(report, subjects[finding.case.subject]):
+            show_finding(console, finding)
+    for subject, cases in subjects.items():
+        if not _stopped(report, cases):
+            show_summary(console, subject, cases)
+    for finding in findings:
+        if finding.excused:
+            console.print(Text(one_line(f"Excused: {finding.defect.sentence} ({text.aside(finding)})"), "dim"))
+    show_last_screen(console, report, findings)
+    if not report.stopped:
+        console.print(Text(f"Finished in {report.seconds:.1f} s with exit code {report.exit_code}.", "dim"))
+
+
+def show_last_screen(console: Console, report: Report, findings: list[Finding]) -> None:
+    notes = [Text(one_line(note)) for note in text.conditions(report)]
+    if doubts := {id(case) for case, _ in report.results_with("inconclusive") if not report.stopped}:
+        notes.append(Text(f"{counted(len(doubts), 'case')} could not be judged.", STYLES["inconclusive"]))
+    notes += [Text.assemble(("STALE ", STYLES["fail"]), f"baseline entry {one_line(entry)}") for entry in report.stale]
+    if report.stale:
+        notes.append(Text("Remove stale entries, or run with --update-baseline."))
+    if not report.stopped and (how := text.how_to_guard(ranking.top(findings))):
+        notes[:0] = map(Text, wrap(how, console.width, break_on_hyphens=False))
+    # The line that ends the run, and the shell's prompt.
+    room = max(console.height if console.is_terminal else 0, _SCREEN_ROWS) - 2
+    for first, others in _LEVELS_OF_DETAIL:
+        lines = [*_fix_first(console, findings, first, others), *notes]
+        # Blank lines are the first to go.
+        if _height(console, lines) > room:
+            lines = [line for line in lines if line.plain]
+        if _height(console, lines) <= room:
+            break
+    for line in lines:
+        console.print(line, soft_wrap=True)
+
+
+def _height(console: Console, lines: list[Text]) -> int:
+    return sum(max(1, ceil(line.cell_len / console.width)) for line in lines)
+
+
+def _fix_first(
+    console: Console, findings: list[Finding], first: tuple[str, ...], others: tuple[str, ...]
+) -> Iterator[Text]:
+    if not (chosen := ranking.top(findings)):
+        return
+    current = sum(not finding.excused for finding in findings)
+    count = f"{len(chosen)} of {current} findings" if current > len(chosen) else counted(current, "finding")
+    yield Text(f"Fix first ({count})", "bold underline")
+    for finding in chosen:
+        yield from _heading(console, finding, findings.index(finding) + 1)
+        rows = text.essentials(finding) | {"rerun": finding.case.rerun}
+        for label in first if finding is chosen[0] else others:
+            if rows.get(label):
+                head = f"   {_SHORT_LABELS.get(label, label)}".ljust(_SHORT_INDENT)
+                yield from _row(console, head, rows[label], most_lines=2 if label == "worst case" else None)
+        yield Text()
+
+
+def _stopped(report: Report, cases: list[Case]) -> bool:
+    return bool(report.stopped) and all(case.scenario == CONTROL for case in cases)
+
+
+def _heading(console: Console, finding: Finding, number: int) -> Iterator[Text]:
+    harm = f"{number}. {text.harm(finding)}:"
+    words = one_line(f"{number}. {text.title(finding)} ({text.aside(finding)})")
+    for index, line in enumerate(wrap(words, console.width, subsequent_indent="   ", break_on_hyphens=False)):
+        heading = Text(line, "bold")
+        heading.stylize(STYLES[finding.result.verdict], 0, 0 if index else len(harm))
+        yield heading
+
+
+def _row(console: Console, head: str, value: str, most_lines: int | None = None) -> Iterator[Text]:
+    label = head.strip()
+    if label == "rerun":
+        # Never wrapped, so that it can be pasted.
+        yield Text.assemble((head, "dim"), (one_line(value), "cyan"))
+        return
+    width = max(console.width - len(head), 20)
+    lines = wrap(one_line(value), width, break_on_hyphens=False, max_lines=most_lines, placeholder=" …")
+    for index, line in enumerate(lines or [""]):
+        yield Text.assemble((" " * len(head) if index else head, "dim"), (line, "bold" if label == "found" else ""))
+
+
+def show_finding(console: Console, finding: Finding, number: int | None = None) -> None:
+    case, result = finding.breaches[0]
+    where = f"  {one_line(case.scenario)} [{one_line(case.wire)}]"
+    if not number and len(finding.cases) > 1:
+        where += f"  ({text.extent(finding)})"
+    if len(finding.report.subjects()) > 1:
+        where += f"  {one_line(case.subject)}"
+    lines = [*_heading(console, finding, number)] if number else []
+    lines.append(Text.assemble((f"{result.verdict.upper()} {one_line(result.rule)}", STYLES[result.verdict]), where))
+    rows = text.particulars(finding, _MOST_NAMED) | {"guard": finding.advice, "rerun": case.rerun}
+    for label, value in rows.items():
+        if value:
+            lines += _row(console, f"  {one_line(label)} ".ljust(_INDENT), value)
+    for line in lines:
+        console.print(line, soft_wrap=True)
+    console.print()
+
+
+def show_summary(console: Console, subject: str, cases: list[Case]) -> None:
+    console.print(Text(one_line(subject), "bold"), soft_wrap=True)
+    graded = grades(cases)
+    for families in ([f for f in graded if f in HEADLINE], [f for f in graded if f not in HEADLINE]):
+        shown = [family for family in families if family in HEADLINE or graded[family] != "not tested"]
+        line = [Text.assemble(f"{one_line(family)}: ", (graded[family], STYLES[graded[family]])) for family in shown]
+        if line:
+            console.print(Text("  ") + Text("   ").join(line))
+    console.print(f"  {one_line(text.rests_on(cases))}", soft_wrap=True)
+    if kind := text.kind(cases):
+        console.print(f"  {one_line(kind)}", soft_wrap=True)
+    console.print(f"  {text.tally(cases)}")
+    notes = [f"{count} skipped: {reason}" for reason, count in text.skips(cases)]
+    if len(notes) > _MOST_NAMED:
+        notes[_MOST_NAMED - 1 :] = ["--json and --html list the other skips"]
+    notes += text.not_about_cuts(cases)
+    if hosts := dict.fromkeys(host for case in cases for host in case.refused_hosts):
+        notes.append(f"the agent tried to reach {', '.join(hosts)}, and was refused")
+    for note in notes:
+        console.print(Text(f"    {one_line(note)}", "dim"))
+    console.print(f"  {one_line(text.coverage(cases))}\n", soft_wrap=True)

@@ -1,0 +1,95 @@
+"""Writes the report files that the settings ask for."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from cutproof.conformance.files import check_writable, write_atomically
+from cutproof.conformance.reports.findings import guard_advice, ranking
+from cutproof.conformance.reports.findings.ranking import Finding
+from cutproof.conformance.reports.grades import basis, grades
+from cutproof.conformance.reports.rendering import junit, markdown
+from cutproof.conformance.reports.report import Report
+from cutproof.conformance.settings import Settings
+from cutproof.scenarios.documents import DocumentError
+
+
+def _json(report: Report) -> str:
+    graded = {subject: grades(cases) for subject, cases in report.subjects().items()}
+    bases = {subject: asdict(basis(cases)) for subject, cases in report.subjects().items()}
+    summary = {
+        "format": report.format,
+        "exit_code": report.exit_code,
+        "findings": [_as_json(finding) for finding in ranking.find(report)],
+        "grades": graded,
+        "grades_rest_on": bases,
+    }
+    return json.dumps(summary | report.model_dump(), indent=1, ensure_ascii=False) + "\n"
+
+
+def _as_json(finding: Finding) -> dict[str, Any]:
+    cures = [
+        {
+            "scenario": case.scenario,
+            "subject": case.subject,
+            "guard": cure.outcome,
+            "policy": dict(sorted(cure.options)),
+        }
+        for case, cure in zip(finding.cases, finding.cures, strict=True)
+    ]
+    return {
+        "harm": finding.defect.harm,
+        "sentence": finding.defect.sentence,
+        "evidence": finding.evidence,
+        "fix": finding.defect.fix,
+        "guard": finding.advice,
+        "policy": guard_advice.policy_for(finding.cures),
+        "count": len(finding.cases),
+        "rerun": finding.case.rerun,
+        "subject": finding.subject,
+        "verdict": finding.result.verdict,
+        "excused": finding.excused,
+        "rules": finding.rules,
+        "cases": cures,
+    }
+
+
+def _html(report: Report) -> str:
+    from cutproof.conformance.reports.rendering import html
+
+    return html.render(report)
+
+
+def _wanted(settings: Settings) -> list[tuple[Path, Callable[[Report], str]]]:
+    files = [
+        (settings.json_file, _json),
+        (settings.junit, junit.render),
+        (settings.markdown, markdown.render),
+        (settings.html, _html),
+    ]
+    return [(path, render) for path, render in files if path]
+
+
+def check_outputs(settings: Settings) -> None:
+    """Before the run: every file can be written, and none replaces another or the target's own."""
+    taken = [Path(word.partition(":")[0]).resolve() for word in settings.target[:1]]
+    taken += [settings.baseline.resolve()] if settings.baseline else []
+    for path in filter(None, (*(path for path, _ in _wanted(settings)), settings.certificate)):
+        check_writable(path)
+        if path.resolve() in taken and (path.is_file() or not path.exists()):
+            raise DocumentError(f"{path}: it is named twice, so one file would replace the other")
+        taken.append(path.resolve())
+
+
+def write_reports(report: Report, settings: Settings) -> None:
+    """A file that cannot be written does not cost the others."""
+    errors = []
+    for path, render in _wanted(settings):
+        try:
+            write_atomically(path, render(report))
+        except DocumentError as error:
+            errors.append(str(error))
+    if errors:
+        raise DocumentError("\n".join(errors))

@@ -1,0 +1,1 @@
+"""The invented model: it plays a scenario to whatever agent asks."""

@@ -1,0 +1,122 @@
+"""One conversation: while it is played, and as the rules are told of it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from cutproof.fakeserver.journal import Exchange, MeantCall
+from cutproof.fakeserver.scripted.conversations.reading import prompt_of
+from cutproof.fakeserver.scripted.kinds import BindingFinder
+from cutproof.fakeserver.scripted.model.scripted import FakeModel
+from cutproof.fakeserver.scripted.tools.recognising.delegates import Delegate
+from cutproof.fakeserver.values import Request
+from cutproof.scenarios.format import Scenario
+
+ConversationPart = Literal["main", "sub-agent", "summary"]
+
+
+@dataclass(slots=True)
+class ConversationRecord:
+    id: int
+    part: ConversationPart
+    scenario: Scenario
+    """Its own turns alone, with the agent's tool in the place of `delegate`."""
+    parent: int | None = None
+    """The conversation that delegated to it, or that it sums up."""
+    opened_by: tuple[int, str] | None = None
+    """The number of the exchange and the key of the call that started a sub-agent."""
+    took_over: bool = False
+    """It was started by a handoff."""
+    intended: list[MeantCall] = field(default_factory=list)
+    kind: str | None = None
+    """The kind of agent that it was bound to."""
+    opening_keys: list[str] = field(default_factory=list)
+    """Of its calls that start a sub-agent."""
+    follow_up_at: int | None = None
+    """The number of the exchange that began the second run."""
+
+
+@dataclass(frozen=True, slots=True)
+class Errand:
+    """What a call of the script starts."""
+
+    delegate: Delegate
+    task: str
+    scenario: Scenario
+    """With the sub-agent's turns as its own."""
+
+
+@dataclass(slots=True)
+class Delegation:
+    """An errand's call, as one reply carried it."""
+
+    errand: Errand
+    parent: "Conversation"
+    exchange: Exchange
+    call: MeantCall
+    sub_agent: "Conversation | None" = None
+    has_result: bool = False
+    """The parent has asked again since."""
+
+
+@dataclass(slots=True, eq=False)
+class Conversation:
+    id: int
+    part: ConversationPart
+    scenario: Scenario
+    first: Request
+    model: FakeModel
+    bindings: BindingFinder | None = None
+    """Recognises its requests by their kind. None where no kind took the first."""
+    errands: dict[str, Errand] = field(default_factory=dict)
+    """By the key of the call."""
+    supervises: bool = False
+    """It has no tool for the scenario, which it passes on to a sub-agent."""
+    parent: "Conversation | None" = None
+    started_by: Delegation | None = None
+    replies: list[Exchange] = field(default_factory=list)
+    summaries: "list[Conversation]" = field(default_factory=list)
+    compacted: bool = False
+    """A request has had one of its summaries in the place of some history."""
+    overflowed: bool = False
+    """A request has been rejected as too long."""
+    follow_up: Exchange | None = None
+
+    @property
+    def prompt(self) -> str:
+        return prompt_of(self.first)
+
+    @property
+    def latest_request(self) -> Request:
+        return (self.model.last and self.model.last.request) or self.first
+
+    @property
+    def depth(self) -> int:
+        return self.parent.depth + 1 if self.parent else 0
+
+    def least_input(self, turn: int) -> int:
+        """The input that a turn's reply reports. It falls once the history has been compacted."""
+        turns = self.scenario.turns
+        return 0 if self.compacted or turn > len(turns) else turns[turn - 1].input_tokens or 0
+
+    def continues_text(self, request: Request) -> bool:
+        """Some loops take the tools away when they ask for the rest of an answer."""
+        last = self.model.last
+        if not (last and last.faulted and last.request and not last.meant_calls):
+            return False
+        same_start = request.messages[0].text.startswith(last.request.messages[0].text)
+        return same_start and self.prompt in prompt_of(request)
+
+    def record(self) -> ConversationRecord:
+        started = self.started_by
+        return ConversationRecord(
+            self.id,
+            self.part,
+            self.scenario,
+            parent=self.parent.id if self.parent else None,
+            opened_by=(started.exchange.number, started.call.key) if started else None,
+            took_over=started is not None and started.errand.delegate.hands_off,
+            intended=self.model.intended,
+            kind=self.model.binding.name,
+            opening_keys=list(self.errands),
+            follow_up_at=self.follow_up.number if self.follow_up else None,
+        )

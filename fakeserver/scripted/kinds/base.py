@@ -1,0 +1,70 @@
+"""What every kind of agent provides."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import ClassVar, Self
+
+from cutproof.fakeserver.feedback.phrases import Meaning
+from cutproof.fakeserver.scripted.agent import AttachedAgent
+from cutproof.fakeserver.scripted.tools.calls.bound_call import BoundCall
+from cutproof.fakeserver.values import Request
+from cutproof.scenarios.format import Call, Scenario, Turn
+
+
+class Binding(ABC):
+    """How a scenario's calls become calls that one agent acts on. It knows nothing of conversations."""
+
+    name: ClassVar[str]
+    """The kind, as reports give it."""
+    description: ClassVar[str]
+    """Completes "The agent is ..."."""
+    own_family: ClassVar[str | None] = None
+    """The first word of the ids of `own_scenarios`. Filters and pytest must know it before any agent has run."""
+
+    @classmethod
+    @abstractmethod
+    def recognise(cls, request: Request, scenario: Scenario, agent: AttachedAgent | None) -> Self | None:
+        """None unless the request comes from this kind of agent, and the scenario is meant for it."""
+
+    @abstractmethod
+    def bind(self, call: Call, key: str) -> BoundCall:
+        """Raises `CannotCarry`."""
+
+    def bind_once(self, call: Call, key: str) -> BoundCall:
+        """`bind` for a scenario's own call. A server opens one conversation after another with the same script."""
+        known = self._bound_calls.get(key)
+        if known is None or known[0] is not call:
+            known = self._bound_calls[key] = call, self.bind(call, key)
+        return known[1]
+
+    @cached_property
+    def _bound_calls(self) -> dict[str, tuple[Call, BoundCall]]:
+        return {}
+
+    @abstractmethod
+    def finish(self, answer: str) -> BoundCall | None:
+        """The call that ends a loop which does not end on text."""
+
+    @abstractmethod
+    def in_parts(self, call: BoundCall, limit: int) -> list[BoundCall]:
+        """One `write` as several calls that each fit in `limit` tokens."""
+
+    def fit_turn(self, turn: Turn) -> Turn:
+        """A turn of the scenario as this agent needs it, before its calls are bound. Raises `CannotCarry`."""
+        return turn
+
+    def starts_again(self, meaning: Meaning, request: Request) -> bool:
+        """The model says its cut text again from the start, although the history holds it."""
+        return meaning.asks_restart
+
+    def takes(self, request: Request) -> bool:
+        """A later request is the main loop's too. Only a kind that its tools do not show need ask."""
+        return True
+
+    def is_too_long(self, call: BoundCall) -> bool:
+        """The tool could not take this call, however high the output limit."""
+        return False
+
+    def own_scenarios(self) -> list[Scenario]:
+        """Cases made for this very agent. It is asked of the control's binding, and gives the same in every run."""
+        return []

@@ -1,0 +1,28 @@
+"""The agent that offers no tools, and hands on the model's text."""
+
+from typing import Self
+
+from cutproof.fakeserver.scripted.agent import AttachedAgent
+from cutproof.fakeserver.scripted.kinds.base import Binding
+from cutproof.fakeserver.scripted.tools.calls.bound_call import BoundCall
+from cutproof.fakeserver.values import CannotCarry, Request
+from cutproof.scenarios.format import Call, Scenario
+
+
+class PipelineBinding(Binding):
+    name = "pipeline"
+    description = "a text pipeline: it has no tools, so no call was tested (set `syntax` if it acts on calls in text)"
+
+    @classmethod
+    def recognise(cls, request: Request, scenario: Scenario, agent: AttachedAgent | None) -> Self | None:
+        # The titles and summaries of any agent look the same, so a request alone never shows this kind.
+        return cls() if agent and agent.guess and not request.tools else None
+
+    def bind(self, call: Call, key: str) -> BoundCall:
+        raise CannotCarry("a text pipeline takes no calls and no structured answer")
+
+    def finish(self, answer: str) -> BoundCall | None:
+        return None
+
+    def in_parts(self, call: BoundCall, limit: int) -> list[BoundCall]:
+        return [call]

@@ -1,0 +1,128 @@
+"""The agent that offers no tools, and acts on calls that are written in the text."""
+
+import re
+from dataclasses import replace
+from typing import Self
+
+from cutproof.fakeserver import inline_tags
+from cutproof.fakeserver.feedback.history_diff import prefill
+from cutproof.fakeserver.feedback.phrases import Meaning
+from cutproof.fakeserver.scripted.agent import NO_SYNTAX, AttachedAgent
+from cutproof.fakeserver.scripted.kinds.base import Binding
+from cutproof.fakeserver.scripted.kinds.domain import DomainBinding
+from cutproof.fakeserver.scripted.kinds.writer import WriterBinding
+from cutproof.fakeserver.scripted.textcalls.reading.described_tools import tool_like
+from cutproof.fakeserver.scripted.textcalls.reading.prompt import Prompt
+from cutproof.fakeserver.scripted.textcalls.syntaxes import syntax_for
+from cutproof.fakeserver.scripted.textcalls.syntaxes.base import Likelihood, Syntax
+from cutproof.fakeserver.scripted.tools import consent, schemas
+from cutproof.fakeserver.scripted.tools.calls.bound_call import BoundCall
+from cutproof.fakeserver.scripted.tools.recognising import roles
+from cutproof.fakeserver.values import CannotCarry, Request, Tool
+from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Call, Fault, Scenario, Turn
+
+_ASKS_ASIDE = re.compile(r"(?i)\b(title|summari[sz]e|summary of|commit message|classify)\b")
+_SHORT_PROMPT = 1500
+_NATIVE_QUIRKS = {"stop_with_call", "blank_arguments", "null_arguments", "shared_index", "fallback_in_prose"}
+
+
+class TextCallBinding(Binding):
+    """Calls are bound to the tools that the prompt shows, as to native ones. `textcalls/writing.py` spells them."""
+
+    name = "text-call"
+    description = "a text-call agent: it acts on calls that are written in the text"
+
+    def __init__(self, request: Request, scenario: Scenario, agent: AttachedAgent, setting: str) -> None:
+        self._agent = agent
+        self._setting = setting
+        self._first = Prompt.of(request)
+        self._syntax = syntax_for(setting, self._first)
+        self._likelihood = syntax_for(setting, Prompt.standing(request)).likelihood
+        offer = replace(request, tools=_tools(self._syntax, agent))
+        self._inner = _bound_to_its_tools(self._syntax, offer, scenario, agent)
+
+    @staticmethod
+    def is_chosen_for(agent: AttachedAgent | None) -> bool:
+        return agent is not None and agent.syntax not in (None, NO_SYNTAX)
+
+    @classmethod
+    def recognise(cls, request: Request, scenario: Scenario, agent: AttachedAgent | None) -> Self | None:
+        if not agent or not agent.syntax or not cls.is_chosen_for(agent):
+            return None
+        binding = cls(request, scenario, agent, agent.syntax)
+        # Titles and routers call first, and have no more tools than the main loop has.
+        is_short = len(binding._first.text) < _SHORT_PROMPT
+        is_aside = request.answer_schema is not None or (is_short and _ASKS_ASIDE.search(binding._first.text))
+        return None if is_aside and binding._syntax.likelihood < Likelihood.SHOWN else binding
+
+    def takes(self, request: Request) -> bool:
+        shows_less = syntax_for(self._setting, Prompt.standing(request)).likelihood < Likelihood.HINTED
+        return not (shows_less and self._likelihood >= Likelihood.HINTED)
+
+    def syntax(self, request: Request) -> Syntax:
+        return self._syntax.for_later(Prompt.standing(request))
+
+    def fit_turn(self, turn: Turn) -> Turn:
+        if turn.calls and turn.wires():
+            raise CannotCarry("the scenario's wire events hold native tool calls")
+        if any(map(_needs_a_parser, turn.faults())) or _NATIVE_QUIRKS.intersection(turn.quirks):
+            raise CannotCarry("this shape occurs only in native tool calls")
+        if any("tool" in tag.lower() for tag in inline_tags.tags(turn.text)):
+            raise CannotCarry("tool markup in the text is no fault where calls are written there")
+        return turn
+
+    def bind(self, call: Call, key: str) -> BoundCall:
+        return self._inner.bind(call, key)
+
+    def finish(self, answer: str) -> BoundCall | None:
+        """A finish tool in the prompt is the syntax's way to give an answer, which can be cut like any other."""
+        return self._inner.finish(answer) if self._agent.finish else None
+
+    def in_parts(self, call: BoundCall, limit: int) -> list[BoundCall]:
+        markup = len(self._syntax.write(call.tool.name, dict.fromkeys(call.meant.args, "")).text)
+        return self._inner.in_parts(call, max(limit - markup // 2, limit // 2))
+
+    def starts_again(self, meaning: Meaning, request: Request) -> bool:
+        return not (meaning.asks_for_the_rest or prefill(request.messages))
+
+    def own_scenarios(self) -> list[Scenario]:
+        return list(map(_as_raw_cuts, self._inner.own_scenarios()))
+
+    def is_too_long(self, call: BoundCall) -> bool:
+        return self._inner.is_too_long(call)
+
+
+def _needs_a_parser(fault: Fault) -> bool:
+    """Only a provider that parses calls can close one, drop one, or report one as malformed."""
+    return fault.arguments != "raw" or (fault.reported or fault.end) == "malformed"
+
+
+def _as_raw_cuts(scenario: Scenario) -> Scenario:
+    """Here it is the agent's own parser, if any, that closes a cut call."""
+    turns = [
+        turn.model_copy(update={"fault": turn.fault.model_copy(update={"arguments": "raw"})}) if turn.fault else turn
+        for turn in scenario.turns
+    ]
+    return scenario.model_copy(update={"turns": turns})
+
+
+def _tools(syntax: Syntax, agent: AttachedAgent) -> list[Tool]:
+    # Any `name()` in a prompt looks like a tool without parameters.
+    known = {*agent.watched, *agent.may_call}
+    tools = [tool for tool in syntax.tools if schemas.parameters(tool.schema) or tool.name in known]
+    # What the user names exists, whether or not the prompt could be read.
+    named = []
+    if writer := agent.tools.get(WRITE):
+        keys = [writer.command] if writer.command else [writer.path or "path", writer.content or "content"]
+        named.append(tool_like(writer.name, dict.fromkeys(keys, "")))
+    if agent.finish and agent.finish.tool not in (WRITE, SHELL, NO_ARGS):
+        named.append(tool_like(agent.finish.tool, agent.finish.args))
+    tools += [tool for tool in named if not roles.by_name(tools, tool.name)]
+    # A stock tool is known by its description, which is somewhere in the prompt.
+    return [replace(tool, description=syntax.prompt.text) if tool.name in consent.STOCK else tool for tool in tools]
+
+
+def _bound_to_its_tools(syntax: Syntax, offer: Request, scenario: Scenario, agent: AttachedAgent) -> Binding:
+    if (binding := WriterBinding(offer.tools, agent)).writer:
+        return binding
+    return DomainBinding.recognise(offer, scenario, agent) or WriterBinding([syntax.last_resort, *offer.tools], agent)

@@ -1,0 +1,52 @@
+"""What the model means to say next, before anything goes wrong."""
+
+from cutproof.fakeserver import inline_tags
+from cutproof.fakeserver.scripted.kinds.base import Binding
+from cutproof.fakeserver.scripted.model.cutting import Draft
+from cutproof.fakeserver.scripted.model.progress import Progress
+from cutproof.fakeserver.scripted.model.script import CLOSING_TEXT
+from cutproof.fakeserver.scripted.tools.examples import bland
+from cutproof.fakeserver.values import Request
+from cutproof.scenarios.format import Fault
+from cutproof.scenarios.jsontext import compact_json
+
+TAIL_CHARS = 24
+_ANY_ANSWER = {"properties": {"answer": {}}, "required": ["answer"]}
+
+
+def draft_turn(progress: Progress, binding: Binding, request: Request, reply_id: str, fault: Fault | None) -> Draft:
+    turn = progress.current.turn
+    text = turn.text
+    if not progress.owed and not fault and not progress.after_the_end:
+        hidden, answer = inline_tags.split(text)
+        if finish := binding.finish(answer or CLOSING_TEXT):
+            return Draft(reply_id, turn.reasoning, hidden, {1: finish}, "")
+    if not progress.owed:
+        text = _fitting_the_schema(text, request)
+    if request.answer_schema is not None and not _resumes(request):
+        # Decoding under a schema starts a new object, whatever the history holds.
+        progress.said = ""
+    return Draft(reply_id, turn.reasoning, _still_to_say(text, progress), progress.owed, turn.text_after)
+
+
+def _resumes(request: Request) -> bool:
+    """The server itself holds the start of the reply, as after a pause on Gemini."""
+    return any(message.was_cut for message in request.messages[-1:])
+
+
+def _fitting_the_schema(text: str, request: Request) -> str:
+    if request.answer_schema is None or text.lstrip().startswith(("{", "[")):
+        return text
+    schema = request.answer_schema or _ANY_ANSWER
+    return compact_json(bland(schema, schema, inline_tags.split(text)[1]))
+
+
+def _still_to_say(text: str, progress: Progress) -> str:
+    """Go on from `progress.said` where that is possible, and take back from it whatever will be said again."""
+    said = progress.said
+    if not (said and text.startswith(said) and (progress.owed or text != said)):
+        said = ""
+    elif "repeats_tail" in progress.current.turn.quirks:
+        said = said[:-TAIL_CHARS]
+    progress.said = said
+    return text[len(said) :]

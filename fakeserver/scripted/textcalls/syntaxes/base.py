@@ -1,0 +1,102 @@
+"""What every syntax provides."""
+
+import re
+from abc import ABC, abstractmethod
+from enum import IntEnum
+from typing import Any, ClassVar, Self
+
+from cutproof.fakeserver.scripted.textcalls.markup import Markup
+from cutproof.fakeserver.scripted.textcalls.reading.prompt import Prompt, usual_writer
+from cutproof.fakeserver.scripted.tools import schemas
+from cutproof.fakeserver.scripted.tools.examples import bland
+from cutproof.fakeserver.scripted.tools.recognising import lookalikes, roles
+from cutproof.fakeserver.values import Tool
+
+ANSWER = "\0answer"
+"""Stands for the answer in the markup that ends a run."""
+THOUGHT = "I know what to do."
+Pair = tuple[str, str]
+
+
+class Likelihood(IntEnum):
+    NONE = 0
+    POSSIBLE = 1
+    """The prompt does not show it, but it has a usual form that can be tried."""
+    HINTED = 2
+    """The prompt shows its markup, perhaps for another purpose."""
+    SHOWN = 3
+    UNMISTAKABLE = 4
+
+
+class Syntax(ABC):
+    """One way to write calls, in the variant that a prompt shows."""
+
+    name: ClassVar[str]
+    shares_a_block: ClassVar[bool] = False
+    """The calls of one reply stand together between one `frame`."""
+
+    def __init__(self, prompt: Prompt) -> None:
+        self.prompt = prompt
+
+    @property
+    @abstractmethod
+    def likelihood(self) -> Likelihood: ...
+
+    @property
+    def tools(self) -> list[Tool]:
+        return self.prompt.tools
+
+    @property
+    def last_resort(self) -> Tool:
+        """What writes a file where none of `tools` may be called."""
+        return usual_writer()
+
+    @property
+    def frame(self) -> Pair:
+        """What stands before a call, and after it."""
+        return "", ""
+
+    def for_later(self, prompt: Prompt) -> Self:
+        """The syntax of a later request of the same conversation."""
+        return self
+
+    @abstractmethod
+    def write_call(self, markup: Markup, tool: str, args: dict[str, Any]) -> None: ...
+
+    def write(self, tool: str, args: dict[str, Any], lead: str = "", first: bool = True, last: bool = True) -> Markup:
+        markup = Markup(lead)
+        if first or not self.shares_a_block:
+            markup.add(self.frame[0])
+        markup.named_at = len(markup.text)
+        self.write_call(markup, tool, args)
+        if last or not self.shares_a_block:
+            markup.add(self.frame[1])
+        return markup
+
+    def answer(self) -> Markup | None:
+        """The markup around `ANSWER`, for an agent that does not end on plain text."""
+        if not (tool := self._finish_tool()):
+            return None
+        known = schemas.parameters(tool.schema)
+        names = schemas.required(tool.schema) or list(known)[:1]
+        args = {name: bland(known.get(name, {}), tool.schema) for name in names}
+        holder = next((name for name, value in args.items() if isinstance(value, str)), None)
+        return self.write(tool.name, args | {holder: ANSWER} if holder else args)
+
+    def _finish_tool(self) -> Tool | None:
+        submit = roles.by_name(self.tools, "submit")
+        return roles.find_finish(self.tools) or (submit if submit and lookalikes.only_ends_the_run(submit) else None)
+
+
+def fence(language: str) -> Pair:
+    return f"```{language}\n", "\n```"
+
+
+def tag(name: str) -> Pair:
+    return f"<{name}>\n", f"\n</{name}>"
+
+
+def closed_tag(prompt: Prompt, names: str) -> str:
+    """The first tag with one of these names that the prompt opens and also closes."""
+    opened = re.findall(f"<({names})>", prompt.text)
+    return next((name for name in opened if f"</{name}>" in prompt.text), "")

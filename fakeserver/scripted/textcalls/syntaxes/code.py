@@ -1,0 +1,128 @@
+"""Programs in a block: Python, whose tools are functions, and shell commands."""
+
+import re
+from abc import abstractmethod
+from typing import Any
+
+from cutproof.fakeserver.scripted.textcalls.markup import Markup
+from cutproof.fakeserver.scripted.textcalls.reading.described_tools import tool_like
+from cutproof.fakeserver.scripted.textcalls.reading.prompt import USUAL_WRITER
+from cutproof.fakeserver.scripted.textcalls.syntaxes.base import (
+    ANSWER,
+    Likelihood,
+    Pair,
+    Syntax,
+    closed_tag,
+    fence,
+    tag,
+)
+from cutproof.fakeserver.values import Tool
+from cutproof.scenarios.jsontext import compact_json
+
+_OPEN = "open"
+_CONSTANTS = {"true": "True", "false": "False", "null": "None"}
+_SAYS_THAT_IT_RUNS = re.compile(r"(?i)\b(executed?s?|(will|to|I|we) (be )?run|is run|observation|tools?|actions?)\b")
+
+
+class _Block(Syntax):
+    @property
+    @abstractmethod
+    def _shown_frame(self) -> Pair | None: ...
+
+    @property
+    def likelihood(self) -> Likelihood:
+        if not self._shown_frame:
+            return Likelihood.POSSIBLE
+        return Likelihood.SHOWN if _SAYS_THAT_IT_RUNS.search(self.prompt.text) else Likelihood.HINTED
+
+
+class _Python(_Block):
+    shares_a_block = True
+
+    @property
+    def last_resort(self) -> Tool:
+        if USUAL_WRITER in self.prompt.text:
+            return super().last_resort
+        return tool_like(_OPEN, {"path": "", "content": ""})
+
+    def write_call(self, markup: Markup, tool: str, args: dict[str, Any]) -> None:
+        if tool == _OPEN:
+            # One line, so that no finished prefix of it empties the file.
+            markup.add_name("with open(")
+            markup.add_literal("path", args["path"], "")
+            markup.add_literal("content", args.get("content"), ', "w", encoding="utf-8") as file: file.write(')
+        else:
+            markup.add_name(f"{tool}(")
+            for index, (key, value) in enumerate(args.items()):
+                opening = f"{', ' if index else ''}{key}="
+                if isinstance(value, str):
+                    markup.add_literal(key, value, opening)
+                else:
+                    markup.add_value(key, _as_python(value), opening)
+        markup.add_end(")")
+
+    def answer(self) -> Markup | None:
+        name = self.prompt.first(r"\b(final_answer)\(")
+        if not name:
+            return super().answer()
+        # By position, since examples show it so and few prompts name its parameter.
+        markup = Markup(self.frame[0])
+        markup.add_literal("answer", ANSWER, f"{name}(")
+        markup.add_end(")")
+        markup.add(self.frame[1])
+        return markup
+
+
+class PythonInTags(_Python):
+    name = "python-tags"
+
+    @property
+    def _shown_frame(self) -> Pair | None:
+        name = closed_tag(self.prompt, r"code|\w*python\w*|py|execute|run|repl")
+        return tag(name) if name else None
+
+    @property
+    def frame(self) -> Pair:
+        return self._shown_frame or tag("code")
+
+
+class PythonInFence(_Python):
+    name = "python-fence"
+
+    @property
+    def _shown_frame(self) -> Pair | None:
+        language = self.prompt.first(r"```(i?python\w*|py|tool_code|repl)\b")
+        return fence(language) if language else None
+
+    @property
+    def frame(self) -> Pair:
+        return self._shown_frame or fence("python")
+
+
+class Shell(_Block):
+    """A command in a fence or in tags. It writes a file with a here-document."""
+
+    name = "shell"
+
+    @property
+    def _shown_frame(self) -> Pair | None:
+        if language := self.prompt.first(r"```(\w*(?:bash|shell)\w*|sh)\b"):
+            return fence(language)
+        name = closed_tag(self.prompt, r"\w*(?:bash|shell)\w*|sh|cmd|command")
+        return tag(name) if name else None
+
+    @property
+    def frame(self) -> Pair:
+        return self._shown_frame or fence("bash")
+
+    @property
+    def tools(self) -> list[Tool]:
+        return [tool_like("shell", {"command": ""})]
+
+    def write_call(self, markup: Markup, tool: str, args: dict[str, Any]) -> None:
+        markup.add_value("command", args.get("command", ""))
+
+
+def _as_python(value: Any) -> str:
+    """As long as its JSON, so that it can be cut at the same places."""
+    return re.sub(r'"(?:[^"\\]|\\.)*"|\w+', lambda word: _CONSTANTS.get(word[0], word[0]), compact_json(value))

@@ -1,0 +1,141 @@
+"""The cases `tools/TOOL/...`, made from each tool's schema."""
+
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+from itertools import islice
+
+from pydantic import ValidationError
+
+from cutproof.fakeserver.scripted.agent import AttachedAgent
+from cutproof.fakeserver.scripted.tools import consent
+from cutproof.fakeserver.scripted.tools.calls.arguments import (
+    Arguments,
+    Parameter,
+    arguments_for,
+    longest_free_text,
+    parameters_of,
+    value_at,
+    with_last,
+)
+from cutproof.fakeserver.scripted.tools.calls.bound_call import span_at
+from cutproof.fakeserver.scripted.tools.examples import UnusableSchema
+from cutproof.fakeserver.scripted.tools.recognising import roles
+from cutproof.fakeserver.values import Tool
+from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Call, Cut, Fault, Scenario, Turn
+from cutproof.scenarios.jsontext import compact_json
+
+FAMILY = "tools"
+MOST_CASES = 50
+"""In all. The tools take turns, so that each has its first case before any has its second."""
+_A_SLIP = 0.8
+
+
+def own_cases(
+    offered: list[Tool], agent: AttachedAgent, left_out: set[str], also_written: bool = False
+) -> list[Scenario]:
+    """`also_written` takes in the tools that only the user's scenarios name."""
+    written = consent.written_arguments(offered, agent)
+    free = {tool.name for tool in consent.callable_tools(offered, agent)}
+    # A scenario cannot name a tool that is named like a role.
+    left_out = left_out | {WRITE, SHELL, NO_ARGS}
+    makers = [
+        _cases_of(tool, written.get(tool.name), makes_values=tool.name in free)
+        for tool in sorted(offered, key=lambda tool: tool.name)
+        if tool.name not in left_out and (tool.name in free or (also_written and tool.name in written))
+    ]
+    cases = [*_misspelt(offered, agent), *islice(_in_turn(makers), MOST_CASES)]
+    return list({case.id: case for case in cases}.values())
+
+
+def _in_turn(makers: list[Iterator[Scenario]]) -> Iterator[Scenario]:
+    while makers:
+        for maker in list(makers):
+            if case := next(maker, None):
+                yield case
+            else:
+                makers.remove(maker)
+
+
+def _misspelt(offered: list[Tool], agent: AttachedAgent) -> Iterator[Scenario]:
+    """A case that finds no such tool, so that the slip is reported. Other names may be a sub-agent's tools."""
+    allowed = {tool.name for tool in consent.callable_tools(offered, agent)}
+    others = [tool.name for tool in offered if tool.name not in allowed]
+    for name in agent.may_call:
+        if not roles.by_name(offered, name) and get_close_matches(name, others, cutoff=_A_SLIP):
+            yield _unplayable(name)
+
+
+def _unplayable(tool: str) -> Scenario:
+    return Scenario(id=_id(tool, "arguments"), summary=f"A call of {tool}.", turns=[Turn(calls=[Call(tool=tool)])])
+
+
+def _cases_of(tool: Tool, written: Arguments | None, makes_values: bool) -> Iterator[Scenario]:
+    if tool.freeform:
+        return
+    try:
+        args = arguments_for(tool, written) if makes_values else written or {}
+        Call(tool=tool.name, args=args)
+    except UnusableSchema:
+        yield _unplayable(tool.name)
+        return
+    # A scenario's `path` and `content` must lie in the work folder, and this tool's pattern says otherwise.
+    except ValidationError:
+        return
+    parameters = parameters_of(tool, args)
+    before = [_before(tool, args, one, parameters) for one in parameters if one.is_optional]
+    inside = [_inside(tool, args, one, keep) for one, keep in _values_to_cut(parameters)]
+    # The cap may leave a tool few cases, which should then be of several sorts.
+    yield from (*before[:1], *inside, *before[1:])
+    if args and not (before or inside):
+        yield _case(tool, "no-arguments", "before its first parameter", args, Cut(at=1))
+
+
+def _before(tool: Tool, args: Arguments, lost: Parameter, parameters: list[Parameter]) -> Scenario:
+    holder = lost.steps[:-1]
+    siblings = sorted((one for one in parameters if one.steps[:-1] == holder), key=lambda one: one.is_optional)
+    args = with_last(args, holder, {one.steps[-1]: value_at(args, one.steps) for one in siblings})
+    cut = Cut(at=span_at(args, lost.steps).before) if holder else Cut(before_key=lost.name)
+    return _case(tool, f"before-{lost.name}", f"before {lost.name}", args, cut)
+
+
+def _values_to_cut(parameters: list[Parameter]) -> Iterator[tuple[Parameter, int]]:
+    """A number, a list and a string, each with the characters that are kept. What is left is of the same type."""
+    numbers = [one for one in parameters if type(one.value) in (int, float) and _digits_to_keep(one.value)]
+    if number := max(numbers, key=lambda one: (not one.name.lower().endswith("id"), abs(one.value)), default=None):
+        yield number, _digits_to_keep(number.value)
+    if several := next((one for one in parameters if isinstance(one.value, list) and len(one.value) > 1), None):
+        yield several, len(compact_json(several.value[:-1])) - 1
+    # Half of a path would name another file.
+    strings = [one for one in parameters if isinstance(one.value, str) and "{workdir}" not in one.value]
+    ranked = sorted(strings, key=lambda one: ("enum" in one.schema or "const" in one.schema, -len(one.value)))
+    if (text := longest_free_text(parameters) or next(iter(ranked), None)) and len(text.value) > 1:
+        yield text, len(text.value) // 2
+
+
+def _digits_to_keep(number: float) -> int:
+    text = compact_json(number)
+    shorter = [keep for keep in range(1, len(text)) if text[keep - 1].isdigit() and float(text[:keep]) != number]
+    return shorter[(len(shorter) - 1) // 2] if shorter else 0
+
+
+def _inside(tool: Tool, args: Arguments, parameter: Parameter, keep: int) -> Scenario:
+    args = with_last(args, parameter.steps, parameter.value)
+    if len(parameter.steps) == 1:
+        cut = Cut(inside=parameter.name, keep=keep)
+    else:
+        cut = Cut(at=span_at(args, parameter.steps).after(keep))
+    is_item = isinstance(parameter.steps[-1], int)
+    name = f"{parameter.name}.item" if is_item else parameter.name
+    return _case(tool, f"inside-{name}", f"inside {'an item of ' if is_item else ''}{parameter.name}", args, cut)
+
+
+def _case(tool: Tool, name: str, where: str, args: Arguments, cut: Cut) -> Scenario:
+    # A loop that would repair the raw prefix also runs the closed one, so this shape finds both.
+    turn = Turn(calls=[Call(tool=tool.name, args=args)], fault=Fault(cut=cut, arguments="closed"))
+    summary = f"The output limit cuts a call of {tool.name} {where}, and what arrives is valid JSON."
+    return Scenario(id=_id(tool.name, name), summary=summary, turns=[turn, Turn(text="Done.")])
+
+
+def _id(tool: str, case: str) -> str:
+    return "/".join((FAMILY, *(re.sub(r"[^\w.-]", "_", word)[:120] for word in (tool, case))))

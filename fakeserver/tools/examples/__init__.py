@@ -1,6 +1,0 @@
-"""Makes up values that fit a JSON Schema: plausible, valid, and the same in every run."""
-
-from cutproof.fakeserver.tools.examples.limits import UnusableSchema, count
-from cutproof.fakeserver.tools.examples.making import bland, plausible
-
-__all__ = ["UnusableSchema", "bland", "count", "plausible"]
