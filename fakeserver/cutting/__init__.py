@@ -1,0 +1,1 @@
+"""Cutting a reply and going on with it, as both players do."""
