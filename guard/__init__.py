@@ -9,16 +9,16 @@ from cutproof.guard.deciding.decision import Decision, GaveUp, decide
 from cutproof.guard.deciding.limits import Limits
 from cutproof.guard.deciding.refusals import Refusal
 from cutproof.guard.deciding.steps import Step
-from cutproof.guard.deciding.tool import Tool
+from cutproof.guard.dialects.incoming import read_reply
 from cutproof.guard.helpers.history import turn_messages, with_notice
-from cutproof.guard.helpers.joining import join_text
 from cutproof.guard.helpers.streak import Failure, FailureStreak
-from cutproof.guard.helpers.think import ThinkFilter, strip_reasoning
 from cutproof.guard.helpers.write_file import write_file
 from cutproof.guard.policy import Policy
-from cutproof.guard.reading.incoming import read_reply
 from cutproof.guard.reply import Call, Reply, Stop
 from cutproof.guard.telemetry import GuardEvent, report
+from cutproof.guard.text.joining import join_text
+from cutproof.guard.text.think import ThinkFilter, strip_reasoning
+from cutproof.guard.tool import Tool
 
 if TYPE_CHECKING:
     from cutproof.guard.transport import AsyncGuardTransport, GuardTransport

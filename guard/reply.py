@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from cutproof.guard.reading.jsontext import Json, loads
+from cutproof.guard.jsontext import Json, loads
 
 NO_ARGUMENTS = ("null", "[]", '""')
 """How Groq, and gateways that cannot tell an empty object from another empty value, pass none."""

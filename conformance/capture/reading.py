@@ -14,8 +14,8 @@ from cutproof.conformance.capture.forms.dumps import as_sent
 from cutproof.conformance.capture.forms.saved import CaptureError as CaptureError
 from cutproof.guard import Reply, read_reply
 from cutproof.guard.dialects import find_dialect
-from cutproof.guard.reading.framing import DONE, AwsEventStream
-from cutproof.guard.reading.jsontext import Json, dumps, loads
+from cutproof.guard.dialects.framing import DONE, AwsEventStream
+from cutproof.guard.jsontext import Json, dumps, loads
 from cutproof.scenarios.format import DialectName, Drop, VendorName
 
 _PADDING = ("event:", "id:", "retry:", ":")

@@ -8,9 +8,9 @@ from cutproof.conformance.capture.reading import CapturedReply
 from cutproof.conformance.observed.wording import ENDS
 from cutproof.guard import Call, Stop
 from cutproof.guard.deciding.usage import UsageLevel, usage_level
-from cutproof.guard.reading import stops
-from cutproof.guard.reading.framing import DONE
-from cutproof.guard.reading.jsontext import is_unfinished
+from cutproof.guard.dialects import stops
+from cutproof.guard.dialects.framing import DONE
+from cutproof.guard.jsontext import is_unfinished
 from cutproof.scenarios.format import End, FirstReported, Reported
 from cutproof.scenarios.jsontext import members
 

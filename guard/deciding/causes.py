@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from enum import StrEnum
 
-from cutproof.guard.deciding.tool import Tool
 from cutproof.guard.deciding.usage import UsageLevel, usage_level
+from cutproof.guard.jsontext import is_unfinished
 from cutproof.guard.policy import Policy
-from cutproof.guard.reading.jsontext import is_unfinished
 from cutproof.guard.reply import NO_ARGUMENTS, Call, Reply, Stop
+from cutproof.guard.tool import Tool
 
 
 class Cause(StrEnum):

@@ -8,12 +8,12 @@ from cutproof.guard.deciding.explanations import as_label, explain
 from cutproof.guard.deciding.limits import Limits
 from cutproof.guard.deciding.refusals import Refusal, notice_for, sort_calls
 from cutproof.guard.deciding.steps import ASKS_AGAIN, Course, Step, acceptable_limit, choose_step, delay_before
-from cutproof.guard.deciding.tool import Tool
-from cutproof.guard.helpers.joining import looks_structured
-from cutproof.guard.helpers.think import strip_reasoning
 from cutproof.guard.policy import DEFAULT_POLICY, Policy
 from cutproof.guard.reply import Call, Reply
 from cutproof.guard.telemetry import Action, GuardEvent
+from cutproof.guard.text.joining import looks_structured
+from cutproof.guard.text.think import strip_reasoning
+from cutproof.guard.tool import Tool
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cutproof.guard.reading.jsontext import count
-from cutproof.guard.reading.provider_errors import allowed_limit
+from cutproof.guard.dialects.provider_errors import allowed_limit
+from cutproof.guard.jsontext import count
 from cutproof.guard.recent import Recent
 
 FALLBACK_LIMIT = 16384

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from cutproof.guard.deciding import notices
 from cutproof.guard.deciding.causes import CUTS, Cause
 from cutproof.guard.deciding.steps import Step
-from cutproof.guard.deciding.tool import Tool
 from cutproof.guard.policy import Policy
 from cutproof.guard.reply import Call, Reply
+from cutproof.guard.tool import Tool
 
 _SPOILS_LAST_CALL = (*CUTS, Cause.WINDOW_FULL)
 _SPARES_WHOLE_CALLS = (*_SPOILS_LAST_CALL, Cause.MALFORMED)

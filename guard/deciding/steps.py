@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from cutproof.guard.deciding.causes import CUTS, Cause, is_an_answer
-from cutproof.guard.helpers.think import has_tool_markup, strip_reasoning
+from cutproof.guard.dialects.provider_errors import allowed_limit
 from cutproof.guard.policy import Policy
-from cutproof.guard.reading.provider_errors import allowed_limit
 from cutproof.guard.reply import Reply
+from cutproof.guard.text.think import has_tool_markup, strip_reasoning
 
 LONGEST_BACKOFF = 8.0
 

@@ -1,14 +1,14 @@
 """The wire formats that the guard speaks. A new one is a folder here and an entry in `DIALECTS`."""
 
-from cutproof.guard.dialects.anthropic.writing import Anthropic
+from cutproof.guard.dialects.anthropic.dialect import Anthropic
 from cutproof.guard.dialects.base import Dialect
-from cutproof.guard.dialects.bedrock.writing import Bedrock
-from cutproof.guard.dialects.chat.writing import Chat
-from cutproof.guard.dialects.gemini.writing import Gemini
+from cutproof.guard.dialects.bedrock.dialect import Bedrock
+from cutproof.guard.dialects.chat.dialect import Chat
+from cutproof.guard.dialects.gemini.dialect import Gemini
 from cutproof.guard.dialects.hosted_claude.bedrock import ClaudeOnBedrock
 from cutproof.guard.dialects.hosted_claude.vertex import ClaudeOnVertex
-from cutproof.guard.dialects.ollama.writing import Ollama
-from cutproof.guard.dialects.responses.writing import Responses
+from cutproof.guard.dialects.ollama.dialect import Ollama
+from cutproof.guard.dialects.responses.dialect import Responses
 
 DIALECTS: dict[str, Dialect] = {
     dialect.name: dialect

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import ClassVar, Literal
 
 from cutproof.guard.dialects.facts import RequestFacts
+from cutproof.guard.dialects.framing import Framing
 from cutproof.guard.dialects.reader import Reader
 from cutproof.guard.dialects.splice import Splice
-from cutproof.guard.reading.framing import Framing
-from cutproof.guard.reading.jsontext import Json, word
+from cutproof.guard.jsontext import Json, word
 from cutproof.guard.reply import Call
 
 Role = Literal["user", "assistant"]

@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from cutproof.guard.dialects.reader import Reader
-from cutproof.guard.reading.jsontext import Json
-from cutproof.guard.reading.stops import CLEAN
+from cutproof.guard.dialects.stops import CLEAN
+from cutproof.guard.jsontext import Json
 from cutproof.guard.reply import Reply
 
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from cutproof.guard.deciding.tool import Tool
-from cutproof.guard.reading.jsontext import Json, mapping
+from cutproof.guard.jsontext import Json, mapping
+from cutproof.guard.tool import Tool
 
 
 class CannotJudge(Exception):

@@ -5,7 +5,7 @@ Gateways accept each other's fields, so one table serves all dialects. Keys are 
 
 from typing import Any
 
-from cutproof.guard.reading.jsontext import Json
+from cutproof.guard.jsontext import Json
 
 _OPTION_GROUPS = {
     *("text", "outputconfig", "generationconfig", "additionalmodelrequestfields", "extrabody", "nvext"),

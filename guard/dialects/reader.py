@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from cutproof.guard.reading.jsontext import Json, count, dumps, is_open, word
-from cutproof.guard.reading.provider_errors import error_stop, error_text
-from cutproof.guard.reading.stops import classify, graver, spelling_of
+from cutproof.guard.dialects.provider_errors import error_stop, error_text
+from cutproof.guard.dialects.stops import classify, graver, spelling_of
+from cutproof.guard.jsontext import Json, count, dumps, is_open, word
 from cutproof.guard.reply import Call, Reply, Stop
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from cutproof.guard.dialects.citations import Shift
 from cutproof.guard.dialects.prose import has_attachments
-from cutproof.guard.reading.jsontext import Json
+from cutproof.guard.jsontext import Json
 
 _CARRIES = "__held_by__"
 # Inside a JSON string the quotes would be escaped, so no text matches.

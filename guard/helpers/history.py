@@ -11,7 +11,7 @@ from cutproof.guard.deciding.causes import Cause
 from cutproof.guard.deciding.decision import Decision
 from cutproof.guard.deciding.steps import Step
 from cutproof.guard.dialects import find_dialect
-from cutproof.guard.reading.jsontext import Json
+from cutproof.guard.jsontext import Json
 from cutproof.guard.reply import Reply
 
 

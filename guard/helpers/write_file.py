@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from cutproof.guard.deciding.tool import APPEND_HINT
+from cutproof.guard.tool import APPEND_HINT
 
 
 # The docstring is what a model reads, on every request. Advice about cuts belongs in the notice, once there is one.

@@ -7,8 +7,8 @@ from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import Any
 
+from cutproof.guard.jsontext import WRONG_SHAPE
 from cutproof.guard.proxy.base_urls import Reroute, at_upstream
-from cutproof.guard.reading.jsontext import WRONG_SHAPE
 
 # Each hands what follows a program's name to that program, in an environment that it leaves alone.
 _LAUNCHERS = ("npx", "bunx", "pnpx", "node", "timeout", "nice", "nohup")

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from time import monotonic
 
-from cutproof.guard.reading.incoming import IncomingReply
-from cutproof.guard.reading.jsontext import WRONG_SHAPE, Json, loads
+from cutproof.guard.dialects.incoming import IncomingReply
+from cutproof.guard.jsontext import WRONG_SHAPE, Json, loads
 from cutproof.guard.reply import Reply
 from cutproof.guard.wire.relay import Relay
 from cutproof.guard.wire.seam import Head

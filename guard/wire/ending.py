@@ -7,12 +7,12 @@ from cutproof.guard.deciding.decision import Decision
 from cutproof.guard.deciding.steps import Step
 from cutproof.guard.dialects.base import Dialect
 from cutproof.guard.dialects.prose import has_attachments
-from cutproof.guard.helpers.joining import join_text
+from cutproof.guard.dialects.provider_errors import error_in
+from cutproof.guard.dialects.stops import classify
+from cutproof.guard.jsontext import Json, dumps, loads
 from cutproof.guard.policy import Policy
-from cutproof.guard.reading.jsontext import Json, dumps, loads
-from cutproof.guard.reading.provider_errors import error_in
-from cutproof.guard.reading.stops import classify
 from cutproof.guard.reply import Reply, Stop
+from cutproof.guard.text.joining import join_text
 from cutproof.guard.wire.attempt import Attempt
 from cutproof.guard.wire.headers import error_answer
 from cutproof.guard.wire.outages import error_of_response, is_http_error, retry_after

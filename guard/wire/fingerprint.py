@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote
 
 from cutproof.guard.dialects.base import Dialect
-from cutproof.guard.reading.jsontext import Json
+from cutproof.guard.jsontext import Json
 from cutproof.guard.wire.seam import ClientRequest
 
 _WHO_ASKS = re.compile(r"auth|key|token|secret|organi[sz]ation|project|(session|conversation|agent|user)[-_]id")

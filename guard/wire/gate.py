@@ -6,8 +6,8 @@ from urllib.parse import unquote
 from cutproof.guard.deciding.limits import Limits
 from cutproof.guard.dialects import dialect_of
 from cutproof.guard.dialects.facts import CannotJudge, NotForAModel
+from cutproof.guard.jsontext import WRONG_SHAPE
 from cutproof.guard.policy import Policy
-from cutproof.guard.reading.jsontext import WRONG_SHAPE
 from cutproof.guard.recent import Recent
 from cutproof.guard.telemetry import GuardEvent, log
 from cutproof.guard.wire.give_ups import GiveUps

@@ -10,7 +10,7 @@ from time import monotonic
 
 from cutproof.guard.dialects.base import Dialect
 from cutproof.guard.dialects.facts import RequestFacts
-from cutproof.guard.reading.jsontext import WRONG_SHAPE, Json
+from cutproof.guard.jsontext import WRONG_SHAPE, Json
 from cutproof.guard.recent import Recent
 from cutproof.guard.wire.fingerprint import fingerprint
 from cutproof.guard.wire.seam import ClientRequest

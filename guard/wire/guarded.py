@@ -14,14 +14,14 @@ from cutproof.guard.deciding.explanations import without_detail
 from cutproof.guard.deciding.steps import ASKS_AGAIN, Step
 from cutproof.guard.dialects.base import Dialect
 from cutproof.guard.dialects.facts import RequestFacts
+from cutproof.guard.dialects.incoming import IncomingReply
 from cutproof.guard.dialects.prose import has_attachments
-from cutproof.guard.helpers.joining import join_text, looks_structured
-from cutproof.guard.helpers.think import strip_reasoning
+from cutproof.guard.jsontext import WRONG_SHAPE, Json, word
 from cutproof.guard.policy import Policy
-from cutproof.guard.reading.incoming import IncomingReply
-from cutproof.guard.reading.jsontext import WRONG_SHAPE, Json, word
 from cutproof.guard.reply import Reply, Stop
 from cutproof.guard.telemetry import GuardEvent, log, report
+from cutproof.guard.text.joining import join_text, looks_structured
+from cutproof.guard.text.think import strip_reasoning
 from cutproof.guard.wire.attempt import Attempt
 from cutproof.guard.wire.ending import PROVIDERS_TO_EXPLAIN, Carried, Ending
 from cutproof.guard.wire.give_ups import Refused

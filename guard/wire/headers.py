@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from cutproof.guard.dialects.base import Dialect
-from cutproof.guard.reading.jsontext import dumps
+from cutproof.guard.jsontext import dumps
 from cutproof.guard.wire.seam import Headers
 
 HOP_BY_HOP = frozenset(

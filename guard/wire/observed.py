@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from cutproof.guard.dialects.base import Dialect
 from cutproof.guard.dialects.facts import CannotJudge
-from cutproof.guard.reading.jsontext import loads
+from cutproof.guard.jsontext import loads
 from cutproof.guard.wire.encodings import Decoder, decoder_for
 from cutproof.guard.wire.guarded import GuardedRequest
 from cutproof.guard.wire.request import Shared

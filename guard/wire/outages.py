@@ -5,8 +5,8 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from time import time
 
-from cutproof.guard.reading.jsontext import WRONG_SHAPE, Json, loads
-from cutproof.guard.reading.provider_errors import error_in
+from cutproof.guard.dialects.provider_errors import error_in
+from cutproof.guard.jsontext import WRONG_SHAPE, Json, loads
 from cutproof.guard.reply import Reply, Stop
 from cutproof.guard.wire.seam import Head
 

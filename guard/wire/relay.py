@@ -8,11 +8,11 @@ before any text leaves no trace.
 from collections.abc import Callable, Iterator
 
 from cutproof.guard.dialects.base import Dialect
+from cutproof.guard.dialects.framing import Framing
+from cutproof.guard.dialects.incoming import IncomingReply
 from cutproof.guard.dialects.splice import Splice
-from cutproof.guard.helpers.joining import Overlap
-from cutproof.guard.reading.framing import Framing
-from cutproof.guard.reading.incoming import IncomingReply
-from cutproof.guard.reading.jsontext import WRONG_SHAPE, Json
+from cutproof.guard.jsontext import WRONG_SHAPE, Json
+from cutproof.guard.text.joining import Overlap
 
 _KEEP_ALIVE_EVENTS = ("ping", "keepalive")
 

@@ -10,8 +10,8 @@ from cutproof.guard.deciding.limits import Limits
 from cutproof.guard.dialects.base import Dialect
 from cutproof.guard.dialects.prose import asks_for_structure
 from cutproof.guard.dialects.splice import Splice, without_carried_ids
+from cutproof.guard.jsontext import Json, dumps, loads
 from cutproof.guard.policy import Policy
-from cutproof.guard.reading.jsontext import Json, dumps, loads
 from cutproof.guard.recent import Recent
 from cutproof.guard.telemetry import GuardEvent, log
 from cutproof.guard.wire.give_ups import Conversation, GiveUps

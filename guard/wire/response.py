@@ -1,7 +1,7 @@
 """The one response that the client gets, however many attempts go into it."""
 
 from cutproof.guard.dialects.base import Dialect
-from cutproof.guard.reading.json_array import JsonArray
+from cutproof.guard.dialects.json_array import JsonArray
 from cutproof.guard.wire.headers import ABOUT_THE_BODY, without
 from cutproof.guard.wire.seam import Head, Headers
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from cutproof.guard import Policy, Stop, read_reply
-from cutproof.guard.reading.framing import ServerSentEvents
+from cutproof.guard.dialects.framing import ServerSentEvents
 from tests.guard.support import ARGS, CUT_CALL, CUT_TEXT, PROSE, QUICK, TEXT, WRITE, Canned, Script, rendered, sample
 
 AWKWARD = 'A brace }, a "quote {" and a backslash \\'

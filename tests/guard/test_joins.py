@@ -7,7 +7,7 @@ import pytest
 from cutproof.guard import Policy, Reply, Step, Stop, decide, join_text
 from cutproof.guard.dialects import DIALECTS
 from cutproof.guard.dialects.prose import asks_for_structure, has_attachments
-from cutproof.guard.helpers.joining import looks_structured
+from cutproof.guard.text.joining import looks_structured
 from tests.guard.support import CUT_CALL, CUT_TEXT, PROSE, TEXT, THOUGHT, WRITE, Script, read, rendered, sample
 
 OBJECT = '{"summary": "The invoice is overdue by a month and a half", "approve": false}'

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cutproof.guard import Failure, FailureStreak, Policy, join_text, write_file
-from cutproof.guard.helpers.joining import Overlap
 from cutproof.guard.recent import Recent
+from cutproof.guard.text.joining import Overlap
 from tests.guard.support import TEXT, chunked
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from cutproof.guard import Policy, decide, read_reply
-from cutproof.guard.reading.framing import DONE
+from cutproof.guard.dialects.framing import DONE
 from tests.guard.support import LIMIT, Canned, Script
 from tests.guard.test_whole_replies import WHOLE, added, completed, delta, done
 from tests.guard.wires import chunk, clean, cut, filtered, fragment, framed, function_call, in_reads, reply

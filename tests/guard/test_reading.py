@@ -5,7 +5,7 @@ import pytest
 
 from cutproof.guard import Stop, decide, read_reply, turn_messages, with_notice
 from cutproof.guard.dialects import DIALECTS
-from cutproof.guard.reading.framing import NamedEvents
+from cutproof.guard.dialects.framing import NamedEvents
 from tests.guard.support import ARGS, CUT_CALL, LIMIT, PROSE, THOUGHT, WRITE, rendered, sample, scenario
 
 

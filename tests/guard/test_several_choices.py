@@ -8,7 +8,7 @@ import pytest
 from google import genai
 
 from cutproof.guard.dialects import DIALECTS
-from cutproof.guard.reading.framing import DONE
+from cutproof.guard.dialects.framing import DONE
 from tests.guard.support import LIMIT, SCHEMA, Script
 from tests.guard.wires import ARGUMENTS, clean, cut, framed, reply
 

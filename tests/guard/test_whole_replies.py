@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from cutproof.cli import app as cli
 from cutproof.guard import Cause, Policy, Reply, Step, Stop, decide, read_reply
-from cutproof.guard.reading.framing import DONE
+from cutproof.guard.dialects.framing import DONE
 from tests.guard.support import LIMIT, NAMES, Canned, Script, read, sample
 from tests.guard.wires import (
     ARGUMENTS,

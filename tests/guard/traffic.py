@@ -12,7 +12,7 @@ import httpx2
 
 from cutproof.guard import GuardTransport, Policy
 from cutproof.guard.dialects import dialect_of
-from cutproof.guard.reading.framing import DONE
+from cutproof.guard.dialects.framing import DONE
 from tests.guard.wires import in_reads
 
 TRAFFIC = Path(__file__).parents[3] / "shared" / "traffic"

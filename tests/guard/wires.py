@@ -3,7 +3,7 @@
 import json
 
 from cutproof.guard.dialects import DIALECTS
-from cutproof.guard.reading.framing import DONE
+from cutproof.guard.dialects.framing import DONE
 
 ARGUMENTS = {"path": "a", "content": "MARK"}
 CLEAN = {"openai-responses": "completed", "anthropic": "end_turn", "bedrock": "end_turn", "gemini": "STOP"}

@@ -7,8 +7,8 @@ from typing import Any
 
 from cutproof.conformance.capture.exact.scrubbing import is_field_name, is_users_own, is_word, scrubbed
 from cutproof.conformance.capture.reading import CapturedReply, Event
-from cutproof.guard.reading.framing import DONE
-from cutproof.guard.reading.jsontext import Json
+from cutproof.guard.dialects.framing import DONE
+from cutproof.guard.jsontext import Json
 from cutproof.scenarios.jsontext import members
 from cutproof.scenarios.slots import SERIAL
 

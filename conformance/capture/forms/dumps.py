@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from cutproof.guard.reading.jsontext import Json
+from cutproof.guard.jsontext import Json
 
 _GEMINI_SPELLINGS = {"usage_metadata", "prompt_feedback", "sdk_http_response", "model_version", "response_id"}
 _GEMINI_SDKS_OWN = ("sdk_http_response", "automatic_function_calling_history", "parsed")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from cutproof.guard.dialects.reader import OpenCall, as_text
-from cutproof.guard.reading.jsontext import Json, is_filled, word
+from cutproof.guard.jsontext import Json, is_filled, word
 
 
 def drop_echoes(call: OpenCall) -> None:

@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 from typing import Any
 
-from cutproof.guard.reading.jsontext import Json
+from cutproof.guard.jsontext import Json
 
 _STEP = re.compile(r"""\[(\d+)\]|\[['"](.*?)['"]\]|([^.\[]+)""")
 

@@ -3,12 +3,12 @@
 from base64 import b64decode, b64encode
 from urllib.parse import unquote
 
-from cutproof.guard.dialects.anthropic.reading import read_hosted_request
-from cutproof.guard.dialects.anthropic.writing import Anthropic
-from cutproof.guard.dialects.bedrock.writing import Bedrock
+from cutproof.guard.dialects.anthropic.dialect import Anthropic
+from cutproof.guard.dialects.anthropic.reader import read_hosted_request
+from cutproof.guard.dialects.bedrock.dialect import Bedrock
 from cutproof.guard.dialects.facts import RequestFacts
-from cutproof.guard.reading.framing import AwsEventStream
-from cutproof.guard.reading.jsontext import Json, dumps, loads
+from cutproof.guard.dialects.framing import AwsEventStream
+from cutproof.guard.jsontext import Json, dumps, loads
 
 _CONVERSE = Bedrock()
 

@@ -2,10 +2,10 @@
 
 from urllib.parse import unquote
 
-from cutproof.guard.dialects.anthropic.reading import read_hosted_request
-from cutproof.guard.dialects.anthropic.writing import Anthropic
+from cutproof.guard.dialects.anthropic.dialect import Anthropic
+from cutproof.guard.dialects.anthropic.reader import read_hosted_request
 from cutproof.guard.dialects.facts import RequestFacts
-from cutproof.guard.reading.jsontext import Json
+from cutproof.guard.jsontext import Json
 
 
 class ClaudeOnVertex(Anthropic):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from cutproof.guard.dialects.reader import OpenCall, as_text
-from cutproof.guard.reading.jsontext import Json, is_open, mapping, word
+from cutproof.guard.jsontext import Json, is_open, mapping, word
 
 _SERVER_RUN = {
     *("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call"),

@@ -5,9 +5,9 @@ from typing import Any
 
 from cutproof.guard.dialects.citations import Shift
 from cutproof.guard.dialects.responses.calls import is_call
-from cutproof.guard.dialects.responses.reading import TERMINAL_EVENTS
+from cutproof.guard.dialects.responses.reader import TERMINAL_EVENTS
 from cutproof.guard.dialects.splice import BlockSplice
-from cutproof.guard.reading.jsontext import Json, word
+from cutproof.guard.jsontext import Json, word
 
 
 class ResponsesSplice(BlockSplice):

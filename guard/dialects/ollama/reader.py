@@ -1,9 +1,9 @@
 """What a request asks for, and what its reply says."""
 
-from cutproof.guard.dialects.chat.reading import chat_tools
+from cutproof.guard.dialects.chat.reader import chat_tools
 from cutproof.guard.dialects.facts import NotForAModel, RequestFacts, has_turns
 from cutproof.guard.dialects.reader import OpenCall, Reader, as_text
-from cutproof.guard.reading.jsontext import Json, count, is_filled, word
+from cutproof.guard.jsontext import Json, count, is_filled, word
 
 
 class OllamaReader(Reader):

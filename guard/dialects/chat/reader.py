@@ -4,15 +4,15 @@ from collections import defaultdict
 from functools import partial
 from typing import Any
 
-from cutproof.guard.deciding.tool import Tool
 from cutproof.guard.dialects.chat.calls import CallFragments, drop_echoes
 from cutproof.guard.dialects.facts import NotForAModel, RequestFacts, has_turns
+from cutproof.guard.dialects.framing import DONE
+from cutproof.guard.dialects.provider_errors import error_in
 from cutproof.guard.dialects.reader import Reader, as_text, joined
-from cutproof.guard.reading.framing import DONE
-from cutproof.guard.reading.jsontext import Json, count, is_filled, mapping, word
-from cutproof.guard.reading.provider_errors import error_in
-from cutproof.guard.reading.stops import CLEAN, classify, graver, spelling_of
+from cutproof.guard.dialects.stops import CLEAN, classify, graver, spelling_of
+from cutproof.guard.jsontext import Json, count, is_filled, mapping, word
 from cutproof.guard.reply import Reply, Stop
+from cutproof.guard.tool import Tool
 
 LIMIT_KEYS = ("max_completion_tokens", "max_tokens")
 _USUAL_KEYS = frozenset(("role", "content", "tool_calls"))

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import ClassVar
 
-from cutproof.guard.dialects.anthropic.reading import AnthropicReader, previous_id, read_request
+from cutproof.guard.dialects.anthropic.reader import AnthropicReader, previous_id, read_request
 from cutproof.guard.dialects.base import Answered, Dialect, Join
+from cutproof.guard.dialects.framing import Framing, NamedEvents
 from cutproof.guard.dialects.splice import BlockSplice, without_blocks
-from cutproof.guard.reading.framing import Framing, NamedEvents
-from cutproof.guard.reading.jsontext import Json, word
+from cutproof.guard.jsontext import Json, word
 
 _THINKING = ("thinking", "redacted_thinking")
 _ERROR_TYPES = {400: "invalid_request_error", 413: "request_too_large", 504: "timeout_error"}

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from cutproof.guard.dialects.base import Answered, Dialect, Join, Role
-from cutproof.guard.dialects.gemini.reading import GeminiReader, listed, read_request, spelled
+from cutproof.guard.dialects.framing import DONE, ServerSentEvents
+from cutproof.guard.dialects.gemini.reader import GeminiReader, listed, read_request, spelled
 from cutproof.guard.dialects.splice import Splice
-from cutproof.guard.reading.framing import DONE, ServerSentEvents
-from cutproof.guard.reading.jsontext import Json, mapping
+from cutproof.guard.jsontext import Json, mapping
 
 _STATUSES = {400: "INVALID_ARGUMENT", 413: "INVALID_ARGUMENT", 504: "DEADLINE_EXCEEDED"}
 _RETRY_INFO = "type.googleapis.com/google.rpc.RetryInfo"

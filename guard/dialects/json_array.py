@@ -2,8 +2,8 @@
 
 import re
 
-from cutproof.guard.reading.framing import DONE, Framing, json_object
-from cutproof.guard.reading.jsontext import Json, dumps
+from cutproof.guard.dialects.framing import DONE, Framing, json_object
+from cutproof.guard.jsontext import Json, dumps
 
 # A backslash at the very end matches alone, and is looked at again with the byte that it escapes.
 _TOKEN = re.compile(rb'\\.?|["{}]', re.DOTALL)

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from itertools import takewhile
 
 from cutproof.guard.dialects.base import Answered, Dialect, Join, Role, with_delay_in_words
-from cutproof.guard.dialects.bedrock.reading import BedrockReader, read_request
+from cutproof.guard.dialects.bedrock.reader import BedrockReader, read_request
+from cutproof.guard.dialects.framing import AwsEventStream
 from cutproof.guard.dialects.splice import BlockSplice, without_blocks
-from cutproof.guard.reading.framing import AwsEventStream
-from cutproof.guard.reading.jsontext import Json, count, word
+from cutproof.guard.jsontext import Json, count, word
 
 _ERROR_TYPES = {400: b"ValidationException", 413: b"ValidationException", 504: b"ModelTimeoutException"}
 

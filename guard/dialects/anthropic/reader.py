@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from cutproof.guard.deciding.tool import Tool
 from cutproof.guard.dialects.facts import CannotJudge, NotForAModel, RequestFacts, has_turns
+from cutproof.guard.dialects.framing import DONE
 from cutproof.guard.dialects.reader import OpenCall, Reader, as_text
-from cutproof.guard.reading.framing import DONE
-from cutproof.guard.reading.jsontext import Json, count, is_filled, mapping, word
+from cutproof.guard.jsontext import Json, count, is_filled, mapping, word
 from cutproof.guard.reply import Reply, Stop
+from cutproof.guard.tool import Tool
 
 
 class AnthropicReader(Reader):

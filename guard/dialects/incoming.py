@@ -6,9 +6,9 @@ from dataclasses import replace
 from cutproof.guard.dialects import find_dialect
 from cutproof.guard.dialects.base import Dialect
 from cutproof.guard.dialects.choices import SeveralChoices
-from cutproof.guard.reading.framing import JsonLines, ServerSentEvents
-from cutproof.guard.reading.json_array import JsonArray
-from cutproof.guard.reading.jsontext import WRONG_SHAPE, Json, dumps, loads
+from cutproof.guard.dialects.framing import JsonLines, ServerSentEvents
+from cutproof.guard.dialects.json_array import JsonArray
+from cutproof.guard.jsontext import WRONG_SHAPE, Json, dumps, loads
 from cutproof.guard.reply import Reply, Stop
 
 _GARBAGE = "the reply is torn, or is not in the expected format"

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from cutproof.guard.reading.jsontext import Json, count, is_filled, mapping, word
+from cutproof.guard.jsontext import Json, count, is_filled, mapping, word
 from cutproof.guard.reply import Stop
 
 _LONGEST = 2000

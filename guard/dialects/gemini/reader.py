@@ -5,12 +5,12 @@ from functools import cache
 from typing import Any
 from urllib.parse import unquote
 
-from cutproof.guard.deciding.tool import Tool
 from cutproof.guard.dialects.facts import NotForAModel, RequestFacts
 from cutproof.guard.dialects.gemini.partial_args import add_piece
 from cutproof.guard.dialects.reader import OpenCall, Reader, as_text
-from cutproof.guard.reading.jsontext import Json, count, is_filled, mapping, word
+from cutproof.guard.jsontext import Json, count, is_filled, mapping, word
 from cutproof.guard.reply import Reply, Stop
+from cutproof.guard.tool import Tool
 
 _UNSPECIFIED = "FINISH_REASON_UNSPECIFIED"
 _NO_CALLS = ("NONE", "none", 3)

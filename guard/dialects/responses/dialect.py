@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from itertools import takewhile
 
 from cutproof.guard.dialects.base import Answered, Join, Role, with_delay_in_words
-from cutproof.guard.dialects.chat.writing import OpenAI
+from cutproof.guard.dialects.chat.dialect import OpenAI
+from cutproof.guard.dialects.framing import NamedEvents
 from cutproof.guard.dialects.responses.calls import is_call
-from cutproof.guard.dialects.responses.reading import TERMINAL_EVENTS, ResponsesReader, read_request
+from cutproof.guard.dialects.responses.reader import TERMINAL_EVENTS, ResponsesReader, read_request
 from cutproof.guard.dialects.responses.splice import ResponsesSplice
-from cutproof.guard.reading.framing import NamedEvents
-from cutproof.guard.reading.jsontext import Json, mapping, word
+from cutproof.guard.jsontext import Json, mapping, word
 
 
 class Responses(OpenAI):

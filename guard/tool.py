@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, Literal, Self, get_args, get_origin
 
-from cutproof.guard.reading.jsontext import Json
+from cutproof.guard.jsontext import Json
 
 APPEND_HINT = "Write the content in smaller parts: send the first part, then add each further part with {how}."
 _SHELL_HINT = "Shorten the command, or do the work with several short commands that are each complete."

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from cutproof.guard.dialects.base import Answered, Dialect, Join, with_delay_in_words
-from cutproof.guard.dialects.ollama.reading import OllamaReader, read_request
+from cutproof.guard.dialects.framing import JsonLines
+from cutproof.guard.dialects.ollama.reader import OllamaReader, read_request
 from cutproof.guard.dialects.splice import Splice
-from cutproof.guard.reading.framing import JsonLines
-from cutproof.guard.reading.jsontext import Json
+from cutproof.guard.jsontext import Json
 
 
 class Ollama(Dialect):

@@ -3,10 +3,10 @@
 from typing import Any
 from urllib.parse import unquote
 
-from cutproof.guard.deciding.tool import Tool
 from cutproof.guard.dialects.facts import NotForAModel, RequestFacts
 from cutproof.guard.dialects.reader import OpenCall, Reader, as_text
-from cutproof.guard.reading.jsontext import Json, count, mapping, word
+from cutproof.guard.jsontext import Json, count, mapping, word
+from cutproof.guard.tool import Tool
 
 
 class BedrockReader(Reader):

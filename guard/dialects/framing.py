@@ -9,7 +9,7 @@ from zlib import crc32
 
 from pydantic_core import from_json
 
-from cutproof.guard.reading.jsontext import WRONG_SHAPE, Json, dumps, loads
+from cutproof.guard.jsontext import WRONG_SHAPE, Json, dumps, loads
 
 DONE: Json = {"done": "[DONE]"}
 """Stands, by identity, for a mark that ends a stream and is no event of its own."""

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from cutproof.guard.deciding.tool import Tool
 from cutproof.guard.dialects.facts import CannotJudge, NotForAModel, RequestFacts
+from cutproof.guard.dialects.framing import DONE
 from cutproof.guard.dialects.reader import Reader
 from cutproof.guard.dialects.responses.calls import CallCopies, is_call, is_server_run
-from cutproof.guard.reading.framing import DONE
-from cutproof.guard.reading.jsontext import Json, count, is_filled, mapping, word
+from cutproof.guard.jsontext import Json, count, is_filled, mapping, word
+from cutproof.guard.tool import Tool
 
 TERMINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done")
 _ARGUMENT_DELTAS = ("response.function_call_arguments.delta", "response.custom_tool_call_input.delta")

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 
 from cutproof.guard.dialects.base import Answered, Dialect, Join
-from cutproof.guard.dialects.chat.framing import Chunks
-from cutproof.guard.dialects.chat.reading import LIMIT_KEYS, ChatReader, read_request
+from cutproof.guard.dialects.chat.reader import LIMIT_KEYS, ChatReader, read_request
+from cutproof.guard.dialects.framing import ServerSentEvents
 from cutproof.guard.dialects.splice import Splice
-from cutproof.guard.reading.jsontext import Json, mapping
-from cutproof.guard.reading.stops import spelling_of
+from cutproof.guard.dialects.stops import spelling_of
+from cutproof.guard.jsontext import Json, mapping
 from cutproof.guard.reply import Call
 
 _SIGNED_THINKING = ("thinking_blocks", "reasoning_details")
@@ -44,7 +44,7 @@ class OpenAI(Dialect):
 class Chat(OpenAI):
     name = "openai-chat"
     routes = ("/chat/completions",)
-    framing = Chunks
+    framing = ServerSentEvents
     reader = ChatReader
     splice = ChatSplice
     window_full_words = "This model's maximum context length was reached: the input exceeds the context window."
