@@ -99,7 +99,7 @@ class Anthropic(Dialect):
             due="next_turn",
         )
         problems += _system_problems(objects(request.body, "messages"))
-        problems += _block_problems(request)
+        problems += _block_problems(request, memory)
         # Sending a paused turn back is how it is resumed, on any model.
         resumes = request.messages and memory.get(_pause_key(request.messages[-1].text))
         return problems if resumes else problems + claude.prefill_problems(request)
@@ -230,9 +230,9 @@ def _system_problems(messages: list[Json]) -> Iterator[HistoryProblem]:
             yield HistoryProblem(wording, rejected=True)
 
 
-def _block_problems(request: Request) -> Iterator[HistoryProblem]:
+def _block_problems(request: Request, memory: Memory) -> Iterator[HistoryProblem]:
     messages = objects(request.body, "messages")
-    thinking = claude.ThinkingCheck(request, request.body)
+    thinking = claude.ThinkingCheck(request, request.body, memory)
     for index, message in enumerate(messages):
         blocks = _blocks(message)
         # A system message with no content carries a setting, such as the effort.

@@ -92,7 +92,9 @@ class Bedrock(Dialect):
             "previous turn.",
             due="next_turn",
         )
-        return [*problems, *_block_problems(request), *_mixed_turns(request), *claude.prefill_problems(request)]
+        problems += _block_problems(request, memory)
+        problems += _mixed_turns(request)
+        return problems + claude.prefill_problems(request)
 
     def limit_error(self, rejection: Rejection) -> Rejection:
         if rejection.kind == "context_full":
@@ -246,8 +248,8 @@ def _mixed_turns(request: Request) -> Iterator[HistoryProblem]:
         )
 
 
-def _block_problems(request: Request) -> Iterator[HistoryProblem]:
-    check = claude.ThinkingCheck(request, section(request.body, "additionalModelRequestFields"))
+def _block_problems(request: Request, memory: Memory) -> Iterator[HistoryProblem]:
+    check = claude.ThinkingCheck(request, section(request.body, "additionalModelRequestFields"), memory)
     for index, message in enumerate(request.body["messages"]):
         blocks = objects(message, "content")
         if not blocks:

@@ -10,6 +10,7 @@ from typing import Any
 
 from cutproof.fakeserver.dialects.common.frames import Section, signature
 from cutproof.fakeserver.dialects.common.history import trailing_assistant
+from cutproof.fakeserver.dialects.common.memory import Memory
 from cutproof.fakeserver.dialects.common.reading import objects, section
 from cutproof.fakeserver.values import HistoryProblem, Message, Reply, Request
 
@@ -32,7 +33,8 @@ def sent_signature(request: Request, reply: Reply, part: Section) -> str:
 class ThinkingCheck:
     """Checks the thinking blocks that one request sends back. `settings` is the object that holds `thinking`."""
 
-    def __init__(self, request: Request, settings: dict[str, Any]) -> None:
+    def __init__(self, request: Request, settings: dict[str, Any], memory: Memory) -> None:
+        self._recorded = memory.recorded_signatures
         binding = section(section(settings, "thinking"), "block_binding")
         self._asks_to_drop = binding.get("prefix_mismatch_behavior") == "drop_block"
         # On Bedrock the betas travel in the body.
@@ -41,7 +43,7 @@ class ThinkingCheck:
 
     def problems(self, where: str, index: int, text: str, signed: str, last: bool) -> Iterator[HistoryProblem]:
         """Of a block in the message at `index`, which may be the `last` block there."""
-        prefix = signed.removeprefix(signature(text))
+        prefix = "" if signed in self._recorded else signed.removeprefix(signature(text))
         invalid = f"{where}: Invalid `signature` in `thinking` block"
         if prefix == signed or len(prefix) not in (0, _PREFIX_CHARS):
             yield HistoryProblem(invalid, rejected=True)

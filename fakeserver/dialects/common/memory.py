@@ -14,6 +14,11 @@ class Stored:
 
 
 class Memory(Recent[Stored]):
+    def __init__(self) -> None:
+        super().__init__()
+        self.recorded_signatures: set[str] = set()
+        """Thinking signatures that a real provider made. They are valid whatever their form."""
+
     def keep(self, key: str, request: Request, reply: Reply, history: list[Message]) -> None:
         calls = tuple(PastCall(call.id, call.name, call.arguments, call.freeform) for call in reply.calls)
         said = Message("assistant", reply.text + reply.text_after, calls, reply.reasoning, stored=True)

@@ -20,6 +20,8 @@ class Draft:
     calls: dict[int, BoundCall]
     """By their number in the turn. A later attempt lacks those that are done."""
     text_after: str
+    repeated: int = 0
+    """How many characters at the start of `text` an earlier reply has said already. A fault falls after them."""
 
     def parts(self) -> list[tuple[Part, int, str]]:
         calls: list[tuple[Part, int, str]] = [("call", n, call.meant.arguments) for n, call in self.calls.items()]
@@ -75,16 +77,22 @@ def cut_by_fault(draft: Draft, fault: Fault) -> Reply:
     if cut and cut.in_ == "signature":
         return Reply(draft.id, draft.reasoning, cut_in="signature")
     if cut and cut.in_ and (text := getattr(draft, cut.in_)):
-        return _cut_prose(draft, cut.in_, _kept(text, cut))
+        return _cut_new_prose(draft, cut.in_, text, cut)
     kind, number, text = parts[-1]
     if cut and cut.in_arguments and draft.calls:
         kind = "call"
         number = cut.call if cut.call in draft.calls else max(draft.calls)
     if kind != "call":
-        return _cut_prose(draft, kind, len(text) // 2)
+        return _cut_new_prose(draft, kind, text, None)
     if fault.end == "malformed":
         return _malformed(draft, number, cut)
     return _cut_call(draft, number, _position(draft.calls[number], cut), fault.arguments)
+
+
+def _cut_new_prose(draft: Draft, kind: Part, text: str, cut: Cut | None) -> Reply:
+    repeated = draft.repeated if kind == "text" and draft.repeated < len(text) else 0
+    new = text[repeated:]
+    return _cut_prose(draft, kind, repeated + (_kept(new, cut) if cut else len(new) // 2))
 
 
 def _kept(text: str, cut: Cut) -> int:

@@ -1,6 +1,7 @@
 """What the model means to say next, before anything goes wrong."""
 
 from cutproof.fakeserver import inline_tags
+from cutproof.fakeserver.cutting.continuing import words_to_repeat
 from cutproof.fakeserver.scripted.kinds.base import Binding
 from cutproof.fakeserver.scripted.model.cutting import Draft
 from cutproof.fakeserver.scripted.model.progress import Progress
@@ -26,7 +27,13 @@ def draft_turn(progress: Progress, binding: Binding, request: Request, reply_id:
     if request.answer_schema is not None and not _resumes(request):
         # Decoding under a schema starts a new object, whatever the history holds.
         progress.said = ""
-    return Draft(reply_id, turn.reasoning, _still_to_say(text, progress), progress.owed, turn.text_after)
+    if not (text.startswith(progress.said) and (progress.owed or text != progress.said)):
+        progress.said = ""
+    repeated = words_to_repeat(progress.said, request) if progress.said else ""
+    if not repeated and "repeats_tail" in turn.quirks:
+        repeated = progress.said[-TAIL_CHARS:]
+    progress.said = progress.said.removesuffix(repeated)
+    return Draft(reply_id, turn.reasoning, text[len(progress.said) :], progress.owed, turn.text_after, len(repeated))
 
 
 def _resumes(request: Request) -> bool:
@@ -39,14 +46,3 @@ def _fitting_the_schema(text: str, request: Request) -> str:
         return text
     schema = request.answer_schema or _ANY_ANSWER
     return compact_json(bland(schema, schema, inline_tags.split(text)[1]))
-
-
-def _still_to_say(text: str, progress: Progress) -> str:
-    """Go on from `progress.said` where that is possible, and take back from it whatever will be said again."""
-    said = progress.said
-    if not (said and text.startswith(said) and (progress.owed or text != said)):
-        said = ""
-    elif "repeats_tail" in progress.current.turn.quirks:
-        said = said[:-TAIL_CHARS]
-    progress.said = said
-    return text[len(said) :]

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from cutproof.fakeserver.cutting.continuing import words_to_repeat
 from cutproof.fakeserver.feedback.history_diff import prefill
 from cutproof.fakeserver.feedback.phrases import Phrases
 from cutproof.fakeserver.scripted.agent import AttachedAgent
@@ -44,7 +45,8 @@ class TextCallModel(FakeModel):
     def _attempt(self, request: Request, heard: Heard, reply_id: str) -> Attempt:
         last = self._written
         if last and (said := self._goes_on_after(last, request, heard)):
-            written = self._writer.go_on(last, said, reply_id, self._fault_in_the_rest(request), request)
+            repeated = len(words_to_repeat(last.page.text[:said], request))
+            written = self._writer.go_on(last, said, repeated, reply_id, self._fault_in_the_rest(request), request)
         else:
             fault = self._next_fault(request)
             if last and last.page.has_markup:

@@ -69,10 +69,11 @@ class TextWriter:
         reply.unsplit = tuple((start + ahead, end + ahead) for start, end in reply.unsplit)
         return Written(draft, page, reply, inline_reasoning=ahead)
 
-    def go_on(self, last: Written, said: int, reply_id: str, fault: Fault | None, request: Request) -> Written:
-        """The rest of the last page."""
+    def go_on(
+        self, last: Written, said: int, repeated: int, reply_id: str, fault: Fault | None, request: Request
+    ) -> Written:
+        """The rest of the last page after `said` characters, of which the last `repeated` are said again."""
         page = last.page
-        rest = page.text[said:]
         unfinished = max((start + call.whole_at for start, call in page.placed()), default=len(page.text)) - said
         keep = max(unfinished // _STEPS_TO_THE_END, 1)
         keep = next((end - said for start, end in page.paths if start < said + keep < end), keep)
@@ -80,8 +81,10 @@ class TextWriter:
             fault = None
         if fault:
             fault = fault.model_copy(update={"cut": Cut.model_validate({"in": "text", "keep": keep})})
-        reply = end_draft(Draft(reply_id, "", rest, {}, ""), fault, request, self._scenario.vendor)
-        return Written(last.draft, page, _as_text(reply, page, reply.text, said), said)
+        begin = said - repeated
+        draft = Draft(reply_id, "", page.text[begin:], {}, "", repeated)
+        reply = end_draft(draft, fault, request, self._scenario.vendor)
+        return Written(last.draft, page, _as_text(reply, page, reply.text, begin), begin)
 
     def _markups(self, draft: Draft, syntax: Syntax) -> dict[int, Markup]:
         markups = {}
