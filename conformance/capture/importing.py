@@ -1,12 +1,11 @@
 """Turns a file that holds captured replies into scenarios."""
 
-import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cutproof.conformance.capture.faithful import imitate
 from cutproof.conformance.capture.forms.recognising import responses_in
-from cutproof.conformance.capture.forms.saved import MOST_BYTES, CaptureError, Saved, decompressed
+from cutproof.conformance.capture.forms.saved import CaptureError, Saved, read_limited
 from cutproof.conformance.capture.reading import CapturedReply, NoReply, read_capture
 from cutproof.conformance.capture.shape import Shape, classify
 from cutproof.fakeserver.dialects import find_dialect
@@ -24,10 +23,7 @@ class Imported:
 
 def import_file(path: Path, limit: int | None = None, status: int | None = None, exact: bool = False) -> Imported:
     try:
-        with path.open("rb") as file:
-            content = file.read(MOST_BYTES + 1)
-        if len(content) > MOST_BYTES:
-            raise CaptureError("it is larger than 64 MiB")
+        content = read_limited(path)
         responses = [
             replace(saved, limit=limit or saved.limit, status=saved.status or status) for saved in responses_in(content)
         ]
@@ -35,8 +31,8 @@ def import_file(path: Path, limit: int | None = None, status: int | None = None,
             return _faulty_ones(responses, exact)
         scenario, notes = _import(_read(responses[0]), exact)
         return Imported({1: scenario}, notes)
-    except (OSError, CaptureError) as error:
-        raise CaptureError(f"{path}: {getattr(error, 'strerror', error)}") from None
+    except CaptureError as error:
+        raise CaptureError(f"{path}: {error}") from None
 
 
 def _faulty_ones(responses: list[Saved], exact: bool) -> Imported:
@@ -44,7 +40,7 @@ def _faulty_ones(responses: list[Saved], exact: bool) -> Imported:
     unread = []
     whole = []
     for number, saved in enumerate(responses, 1):
-        is_model_route = find_dialect(_path_of(saved)) is not None
+        is_model_route = find_dialect(saved.path) is not None
         # Another route's error is no fault of a model.
         if saved.url and not is_model_route and (saved.status or 0) >= 300:
             continue
@@ -71,15 +67,11 @@ def _faulty_ones(responses: list[Saved], exact: bool) -> Imported:
     return imported
 
 
-def _path_of(saved: Saved) -> str:
-    return re.sub(r"%3[Aa]", ":", saved.url.partition("?")[0])
-
-
 def _read(saved: Saved) -> CapturedReply:
     if saved.missing and (saved.status or 0) < 400:
         raise NoReply(saved.missing)
-    served = find_dialect(_path_of(saved))
-    body = decompressed(saved.body, saved.encoding)
+    served = find_dialect(saved.path)
+    body = saved.plain_body()
     capture = read_capture(body, limit=saved.limit, status=saved.status, dialect=served.name if served else None)
     return replace(capture, ending=saved.ending)
 

@@ -6,10 +6,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.constructor import SafeConstructor
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
+import yaml  # type: ignore[import-untyped]
+from yaml.composer import Composer  # type: ignore[import-untyped]
 
 from cutproof.conformance.capture.forms.saved import MOST_BYTES, CaptureError, Saved, limit_in
 from cutproof.scenarios.format import Drop
@@ -20,35 +18,42 @@ _BROWSER_ERRORS: dict[str, Drop] = {"RESET": "reset", "TIMED_OUT": "stall", "ERR
 _MOST_VALUES = 1_000_000
 
 
-class _Constructor(SafeConstructor):
-    """Cassettes tag values with Python's and Ruby's classes. They are read as plain data, and nothing is built."""
+class _Loader(Composer, yaml.CSafeLoader):  # type: ignore[misc]
+    """A YAML loader that parses with libyaml but nests in Python, since libyaml crashes on very deep files."""
+
+    def __init__(self, text: str) -> None:
+        yaml.CSafeLoader.__init__(self, text)
+        Composer.__init__(self)
 
 
-def _untagged(constructor: SafeConstructor, node: Node) -> Any:
-    if isinstance(node, ScalarNode):
-        return base64.b64decode(node.value) if str(node.tag).endswith(("binary", "bytes")) else node.value
-    if isinstance(node, MappingNode):
-        return constructor.construct_mapping(node, deep=True)
-    return constructor.construct_sequence(node, deep=True)
+def _untagged(loader: _Loader, node: yaml.Node) -> Any:
+    """The node as plain data. Cassettes tag values with Python's and Ruby's classes, and none of those is built."""
+    if isinstance(node, yaml.MappingNode):
+        return loader.construct_mapping(node, deep=True)
+    if isinstance(node, yaml.SequenceNode):
+        return loader.construct_sequence(node, deep=True)
+    return base64.b64decode(node.value) if node.tag.endswith(("binary", "bytes")) else node.value
 
 
-_Constructor.add_constructor(None, _untagged)
-_Constructor.add_constructor("tag:yaml.org,2002:timestamp", _untagged)
-_Constructor.add_constructor("tag:yaml.org,2002:value", _untagged)
+for _tag in (None, "tag:yaml.org,2002:timestamp", "tag:yaml.org,2002:value"):
+    _Loader.add_constructor(_tag, _untagged)
 
 
-def read_archive(text: str) -> list[Saved] | None:
-    """None if the text is in neither form."""
+def parse_archive(text: str) -> dict[str, Any]:
+    """The file's top-level keys. There are none if it looks like neither HAR nor a cassette."""
     if _JSON_ARCHIVE.match(text):
-        document = _json(text)
-    elif _YAML_CASSETTE.search(text):
-        document = _yaml(text)
-    else:
-        return None
-    if "log" in document:
-        return _each(_part(document, "log").get("entries"), _har_entry, "HAR file")
-    key = next((key for key in ("interactions", "http_interactions") if key in document), None)
-    return _each(document[key], _interaction, "VCR cassette") if key else None
+        return _json(text)
+    return _yaml(text) if _YAML_CASSETTE.search(text) else {}
+
+
+def exchanges_in(archive: dict[str, Any]) -> list[Saved] | None:
+    """The exchanges of a parsed file, or None if it is neither HAR nor a cassette."""
+    if "log" in archive:
+        return _each(_part(archive, "log").get("entries"), _har_entry, "HAR file")
+    for key in ("interactions", "http_interactions"):
+        if key in archive:
+            return _each(archive[key], _interaction, "VCR cassette")
+    return None
 
 
 def _json(text: str) -> dict[str, Any]:
@@ -61,14 +66,11 @@ def _json(text: str) -> dict[str, Any]:
 
 
 def _yaml(text: str) -> dict[str, Any]:
-    yaml = YAML(typ="safe", pure=True)
-    yaml.Constructor = _Constructor
-    yaml.allow_duplicate_keys = True
     try:
-        return dict(yaml.load(text))
-    except (YAMLError, ValueError, TypeError, RecursionError) as error:
-        mark = error.problem_mark if isinstance(error, MarkedYAMLError) else None
-        where = f"line {mark.line + 1}" if mark else "part of it"
+        return dict(yaml.load(text, _Loader))
+    except (yaml.YAMLError, ValueError, TypeError, KeyError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"line {min(mark.line + 1, len(text.splitlines()))}" if mark else "part of it"
         raise CaptureError(f"it looks like a VCR cassette, but {where} is not valid YAML") from None
 
 
@@ -79,7 +81,7 @@ def _each(entries: Any, read: Callable[[Any], Saved], form: str) -> list[Saved]:
     for number, entry in enumerate(entries, 1):
         try:
             saved.append(read(entry))
-        except (ValueError, TypeError, RecursionError):
+        except (ValueError, TypeError, LookupError, RecursionError):
             raise CaptureError(f"it is a {form}, but the body of exchange {number} cannot be decoded") from None
     return saved
 
@@ -93,16 +95,34 @@ def _har_entry(entry: Any) -> Saved:
     request = _part(entry, "request")
     response = _part(entry, "response")
     content = _part(response, "content")
-    text = content.get("text") or ""
     error = str(response.get("_error") or response.get("_failureText") or "")
+    body = _har_body(content)
+    request_body = _har_body(_part(request, "postData"))
+    headers = _headers(response)
+    if content.get("mimeType"):
+        headers.setdefault("content-type", str(content["mimeType"]))
     return Saved(
-        base64.b64decode(text) if content.get("encoding") == "base64" else _bytes(text),
+        body,
         _status(response.get("status")),
         str(request.get("url", "")),
-        limit_in(_part(request, "postData").get("text")),
+        limit_in(request_body),
         next((ending for word, ending in _BROWSER_ERRORS.items() if word in error), None),
-        missing="" if text else _why_no_body(content, error),
+        headers,
+        missing="" if body else _why_no_body(content, error),
+        method=str(request.get("method", "POST")).upper(),
+        request_headers=_headers(request),
+        request_body=request_body,
     )
+
+
+def _har_body(content: dict[str, Any]) -> bytes:
+    text = content.get("text") or ""
+    # HAR gives a request's body no `encoding`, so ours has a field of its own.
+    if "base64" not in (content.get("encoding"), content.get("_encoding")):
+        return _bytes(text)
+    # Polly.js keeps a list of chunks.
+    chunks = json.loads(text) if text[:1] == "[" else [text]
+    return b"".join(map(base64.b64decode, chunks))
 
 
 def _why_no_body(content: dict[str, Any], error: str) -> str:
@@ -115,23 +135,46 @@ def _interaction(entry: Any) -> Saved:
     request = _part(entry, "request")
     response = _part(entry, "response")
     status = _part(response, "status").get("code") or response.get("status_code") or response.get("code")
-    headers = {str(name).lower(): value for name, value in _part(response, "headers").items()}
-    encoding = headers.get("content-encoding")
+    request_body = _cassette_body(request)
     return Saved(
-        _body(response),
+        _cassette_body(response),
         _status(status or response.get("status")),
         str(request.get("uri") or request.get("url") or ""),
-        limit_in(_body(request)),
-        encoding="br" if encoding in ("br", ["br"]) else "",
+        limit_in(request_body),
+        headers=_headers(response),
+        method=str(request.get("method", "POST")).upper(),
+        request_headers=_headers(request),
+        request_body=request_body,
     )
 
 
-def _body(message: dict[str, Any]) -> bytes:
-    # Old vcrpy calls an httpx body `content`, and some projects' serialisers keep JSON bodies parsed.
-    body = message.get("parsed_body") or message.get("body") or message.get("content") or b""
-    if isinstance(body, dict) and body.get("base64_string"):
-        return base64.b64decode(body["base64_string"])
-    return _bytes(body["string"] or b"") if isinstance(body, dict) and "string" in body else _bytes(body)
+def _headers(message: dict[str, Any]) -> dict[str, str]:
+    """The headers by lower-case name. HAR lists names and values; a cassette maps a name to one value or several."""
+    listed = message.get("headers")
+    if isinstance(listed, list):
+        listed = {header.get("name"): header.get("value") for header in listed if isinstance(header, dict)}
+    headers = {}
+    for name, value in listed.items() if isinstance(listed, dict) else ():
+        first = value[0] if isinstance(value, list) and value else value
+        if isinstance(first, str | bytes | int):
+            headers[str(name).lower()] = _bytes(first).decode(errors="replace")
+    return headers
+
+
+def _cassette_body(message: dict[str, Any]) -> bytes:
+    # Some projects' serialisers keep JSON bodies parsed.
+    if message.get("parsed_body") is not None:
+        return _bytes(message["parsed_body"])
+    # Old vcrpy calls an httpx body `content`.
+    body = message.get("body") or message.get("content") or b""
+    if isinstance(body, dict):
+        if body.get("base64_string"):
+            return base64.b64decode(body["base64_string"])
+        if "string" in body:
+            return _bytes(body["string"] or b"")
+        if list(body) == ["state"]:  # A pickled `BytesIO`, in which botocore sends a body.
+            return _bytes(body["state"][0])
+    return _bytes(body)
 
 
 def _bytes(body: Any) -> bytes:

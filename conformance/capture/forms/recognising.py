@@ -3,7 +3,7 @@
 import json
 import re
 
-from cutproof.conformance.capture.forms.archives import read_archive
+from cutproof.conformance.capture.forms.archives import exchanges_in, parse_archive
 from cutproof.conformance.capture.forms.curl import read_curl
 from cutproof.conformance.capture.forms.saved import CaptureError, Saved, decompressed
 
@@ -19,8 +19,9 @@ _UNREADABLE = {
 }
 
 
-def _unfenced(text: str) -> str:
-    """A capture that is copied from an issue or a chat comes in a code fence. Its lines keep their numbers."""
+def text_of(content: bytes) -> str:
+    """The file's text, without the code fence that a copy from an issue or a chat has. Lines keep their numbers."""
+    text = content.decode(json.detect_encoding(content), errors="replace")
     opening, _, rest = text.strip().partition("\n")
     return "\n" + rest.removesuffix("```") if opening.startswith("```") and rest.endswith("\n```") else text
 
@@ -32,9 +33,9 @@ def responses_in(content: bytes) -> list[Saved]:
         if re.match(sign, content):
             raise CaptureError(f"it is {form}, which cannot be read; {advice}")
     if not is_binary:
-        text = content.decode(json.detect_encoding(content), errors="replace")
-        text = _unfenced(text)
-        if (archive := read_archive(text)) is not None:
-            return archive
+        text = text_of(content)
+        exchanges = exchanges_in(parse_archive(text))
+        if exchanges:
+            return exchanges
         content = text.encode()
     return read_curl(content) or [Saved(content)]

@@ -1,18 +1,22 @@
-"""One saved HTTP response, whatever held it."""
+"""One saved HTTP exchange, whichever kind of file held it."""
 
 import json
 import re
-import zlib
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote
 
+from cutproof.guard.dialects.facts import CannotJudge
+from cutproof.guard.wire.encodings import decoder_for
 from cutproof.scenarios.format import Drop
 
 MOST_BYTES = 64 * 1024 * 1024
-_GZIP = b"\x1f\x8b"
-_ZLIB = (b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")
+_GZIP_OR_ZLIB = (b"\x1f\x8b", b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")
 _ZSTD = b"\x28\xb5\x2f\xfd"
+_PLAIN_REPLY = re.compile(rb"\s*([{\[:]|data:|event:|\0\0|\Z)")
+_PIECE_BYTES = 64
+"""Compressed data is fed in small pieces, since a kilobyte of Brotli can stand for a gigabyte."""
 _LIMIT_KEYS = (
     "max_completion_tokens",
     "max_output_tokens",
@@ -37,35 +41,72 @@ class Saved:
     """The output limit in the request."""
     ending: Drop | None = None
     """How the connection broke, where the form shows that."""
-    encoding: str = ""
-    """The content-encoding header. Many recorders keep it and save the body decoded."""
+    headers: dict[str, str] = field(default_factory=dict)
+    """Of the response, with lower-case names."""
     missing: str = ""
     """Why there is no body, where the form shows that."""
+    method: str = "POST"
+    request_headers: dict[str, str] = field(default_factory=dict)
+    request_body: bytes = b""
+
+    @property
+    def path(self) -> str:
+        """The URL's path, percent-decoded."""
+        return unquote(re.sub(r"^\w+://[^/]*", "", self.url.partition("?")[0]))
+
+    def plain_body(self) -> bytes:
+        return decompressed(self.body, self.headers.get("content-encoding", ""))
+
+
+def read_limited(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise CaptureError(error.strerror) from None
+    if len(content) > MOST_BYTES:
+        raise CaptureError("it is larger than 64 MiB")
+    return content
 
 
 def decompressed(body: bytes, encoding: str = "") -> bytes:
-    if body.startswith((_GZIP, *_ZLIB)):
-        try:
-            # Unlike `gzip`, this gives what there is of a stream that stops short.
-            body = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body, MOST_BYTES + 1)
-        except zlib.error:
-            raise CaptureError("its gzip data is damaged; save it as binary, not as text") from None
-        if len(body) > MOST_BYTES:
-            raise CaptureError("it is larger than 64 MiB once it is decompressed")
-    elif body.startswith(_ZSTD) or (encoding == "br" and not re.match(rb"\s*([{\[:]|data:|event:|\0\0|\Z)", body)):
-        name = "zstd" if body.startswith(_ZSTD) else "Brotli"
-        raise CaptureError(
-            f"the body is compressed with {name}; record it decoded (decode_compressed_response, or curl --compressed)"
-        )
-    return body
+    """The body without its compression, or what there is of it if it stops short.
+
+    Many recorders save a body decoded and keep its content-encoding header, so the bytes decide.
+    """
+    if body.startswith(_GZIP_OR_ZLIB):
+        encoding = "gzip"
+    elif body.startswith(_ZSTD):
+        encoding = "zstd"
+    elif encoding != "br" or _PLAIN_REPLY.match(body):  # Brotli has no signature.
+        return body
+    plain = bytearray()
+    try:
+        decode = decoder_for([(b"content-encoding", encoding.encode())])
+        for start in range(0, len(body), _PIECE_BYTES):
+            plain += decode(body[start : start + _PIECE_BYTES])
+            if len(plain) > MOST_BYTES:
+                break
+    except CannotJudge as error:
+        raise CaptureError(str(error)) from None
+    # Each library has an error class of its own.
+    except Exception:
+        raise CaptureError(f"its {encoding} data is damaged; save it as binary, not as text") from None
+    if len(plain) > MOST_BYTES:
+        raise CaptureError("it is larger than 64 MiB once it is decompressed")
+    return bytes(plain)
 
 
-def limit_in(request_body: Any) -> int | None:
-    if isinstance(request_body, str | bytes):
-        with suppress(ValueError, RecursionError):
-            request_body = json.loads(request_body)
-    if not isinstance(request_body, dict):
+def limit_in(request_body: bytes) -> int | None:
+    """The output limit that a request of any dialect sets."""
+    request = None
+    with suppress(ValueError, RecursionError):
+        request = json.loads(request_body)
+    if not isinstance(request, dict):
         return None
-    holders = [request_body, *(request_body.get(key) for key in _SETTINGS_KEYS)]
-    limits = (holder.get(key) for holder in holders if isinstance(holder, dict) for key in _LIMIT_KEYS)
-    return next((limit for limit in limits if type(limit) is int and limit > 0), None)
+    for holder in (request, *map(request.get, _SETTINGS_KEYS)):
+        for key in _LIMIT_KEYS:
+            limit = holder.get(key) if isinstance(holder, dict) else None
+            if type(limit) is int and limit > 0:
+                return limit
+    return None
