@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, ValidationError, field_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, ValidationError, field_validator
 
 from cutproof.conformance.observed.transcript import Expectations
 from cutproof.fakeserver.feedback.phrases import built_in_phrases
@@ -19,6 +19,19 @@ from cutproof.scenarios.validation import Model, slip
 
 EXPECTABLE = {"max_tokens": int, "temperature": float, "reasoning_effort": str}
 _one_or_many = BeforeValidator(lambda value: [value] if isinstance(value, str | Path) else value)
+
+
+def as_typed(command: str, flags: dict[str, Any]) -> list[str]:
+    """The command line that gives these flags, without its target."""
+    words = ["cutproof", command]
+    for name, value in flags.items():
+        flag = name.replace("_", "-")
+        if isinstance(value, bool):
+            words.append(f"--{flag}" if value else f"--no-{flag}")
+        elif value is not None and name != "target":
+            for item in value if isinstance(value, list | tuple) else [value]:
+                words += [f"--{flag}", str(item)]
+    return words
 
 
 class Settings(Model):
@@ -48,8 +61,16 @@ class Settings(Model):
     expect: dict[str, int | float | str] = {}
     phrases: dict[str, Annotated[list[Annotated[str, Field(min_length=2)]], _one_or_many]] = {}
     tools: ToolSettings = ToolSettings()
+    call: Annotated[list[str], _one_or_many] = []
+    """The tools under `--call`, which add to `tools.call`."""
     finish: Call | None = None
     syntax: SyntaxSetting | None = None
+    _typed: list[str] = PrivateAttr(default=["cutproof", "check"])
+
+    @property
+    def typed(self) -> list[str]:
+        """The command that started this run, without cutproof's target."""
+        return self._typed
 
     @field_validator("shard", mode="before")
     @classmethod
@@ -113,9 +134,11 @@ class Settings(Model):
         return Expectations(dict(self.expect), self.max_requests, dict(self.phrases))
 
     @classmethod
-    def load(cls, flags: dict[str, Any], folder: Path | None = None) -> Self:
+    def load(cls, flags: dict[str, Any], folder: Path | None = None, typed: list[str] | None = None) -> Self:
         """The nearest pyproject.toml's settings, overridden by the flags that were given."""
-        return cls._from_project((folder or Path.cwd()).absolute()).overridden(flags)
+        settings = cls._from_project((folder or Path.cwd()).absolute()).overridden(flags)
+        settings._typed = typed or as_typed("check", flags)
+        return settings
 
     def overridden(self, flags: dict[str, Any]) -> Self:
         given = {name: value for name, value in flags.items() if value not in (None, [], ())}

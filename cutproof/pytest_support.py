@@ -90,8 +90,9 @@ def _plain_failure() -> Iterator[None]:
 
 def _settings(config: pytest.Config) -> Settings:
     if _SETTINGS not in config.stash:
-        names = ("scenario", "exclude", "quick", "scenarios", "strict", "json", "html", "markdown")
-        settings = Settings.load({name: config.getoption(f"cutproof_{name}") for name in names}, config.rootpath)
+        names = ("scenario", "exclude", "quick", "scenarios", "call", "strict", "json", "html", "markdown")
+        flags = {name: config.getoption(f"cutproof_{name}") for name in names}
+        settings = Settings.load(flags, config.rootpath, typed=["pytest", *config.invocation_params.args])
         # pytest writes its own JUnit file.
         config.stash[_SETTINGS] = settings.model_copy(update={"junit": None, "certificate": None})
         check_outputs(config.stash[_SETTINGS])
@@ -226,7 +227,9 @@ class CaseFixture:
         report.excluded = settings.exclude
         report.strict = settings.strict
         for case in report.cases:
-            case.rerun = shlex.join(["pytest", self._item.nodeid])
+            case.rerun = shlex.join(
+                ["pytest", self._item.nodeid, *(f"--cutproof-call={name}" for name in settings.call)]
+            )
         with _plain_failure():
             if settings.baseline:
                 load_baseline(settings.baseline).apply(report)

@@ -62,6 +62,7 @@ def rerun_command(runner: Runner, command: str, scenario_id: str, more_folders: 
     settings = runner.settings
     words = ["cutproof", command, "--scenario", scenario_id.replace("[", "[[]")]
     words += [word for folder in (*more_folders, *settings.scenarios) for word in ("--scenarios", str(folder))]
+    words += [word for name in settings.call for word in ("--call", name)]
     words += [word for name, value in settings.expect.items() for word in ("--expect", f"{name}={value}")]
     for name in ("guard", "strict", "allow_network", "timeout", "stall", "max_requests"):
         if (value := getattr(settings, name)) != Settings.model_fields[name].default:

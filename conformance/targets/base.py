@@ -95,7 +95,7 @@ class Target(ABC):
             return self
         return replace(
             self,
-            tools=self.tools.over(settings.tools),
+            tools=self.tools.over(settings.tools).calling(settings.call),
             finish=self.finish or settings.finish,
             syntax=self.syntax or settings.syntax,
             written_calls=written_calls(settings.scenarios),

@@ -37,14 +37,15 @@ def sweep(
     from cutproof.cli.reporting import running
     from cutproof.conformance.agents.check import AgentCheck
     from cutproof.conformance.running.runner import Runner
-    from cutproof.conformance.settings import Settings
+    from cutproof.conformance.settings import Settings, as_typed
     from cutproof.conformance.targets.naming import find_targets
     from cutproof.scenarios.loader import CONTROL, find_scenario
 
     seed = random.randrange(1_000_000) if seed is None else seed
     unjudged = False
     with running():
-        settings = Settings.load(flags | {"target": target})
+        typed = as_typed("sweep", flags | {"examples": examples, "seed": seed, "out": out})
+        settings = Settings.load(flags | {"target": target}, typed=typed)
         if out.is_file():
             stop(f"{out}: --out takes a folder, and this is a file")
         for one in find_targets(settings.target):

@@ -51,6 +51,10 @@ class ToolSettings(Model):
     def roles(self) -> dict[str, ToolChoice]:
         return {name.replace("_", "-"): value for name, value in self if isinstance(value, ToolChoice)}
 
+    def calling(self, names: list[str]) -> Self:
+        """These settings, with more tools that may really run."""
+        return self.model_copy(update={"call": list(dict.fromkeys([*self.call, *names]))})
+
     def over(self, defaults: Self) -> Self:
         return defaults.model_copy(update={name: getattr(self, name) for name in self.model_fields_set})
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cutproof.conformance.agents.controls.no_consent import ask_for_consent, offered_tools, unusable_schema
+from cutproof.conformance.agents.controls.no_consent import consent_advice, offered_tools, unusable_schema
 from cutproof.conformance.agents.controls.syntax_search import no_syntax
 from cutproof.conformance.observed.evidence import TRACE_IT
 from cutproof.conformance.observed.facts import observable
@@ -117,7 +117,7 @@ def _sub_agents_want_consent(control: Transcript) -> str | None:
         if e.request
     ]
     reached_a_sub_agent = any(exchange.kind == "side" and not exchange.rejected for exchange in exchanges)
-    return ask_for_consent(replace(control, exchanges=exchanges)) if reached_a_sub_agent else None
+    return consent_advice(replace(control, exchanges=exchanges)) if reached_a_sub_agent else None
 
 
 def _asks_for_an_object(control: Transcript) -> bool:
@@ -131,7 +131,7 @@ def _no_conversation(control: Transcript) -> str:
     if control.skipped:
         return f"The agent has no tool to bind: {control.skipped}."
     if control.requests:
-        return ask_for_consent(control) or "The agent has no tool to bind. Offer it task.tools or `cutproof mcp`."
+        return consent_advice(control) or "The agent has no tool to bind. Offer it task.tools or `cutproof mcp`."
     if unserved := unserved_route(control, "agent"):
         return unserved
     if control.refused_hosts:

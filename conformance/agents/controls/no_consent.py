@@ -1,9 +1,16 @@
 """What to tell a user whose agent has tools of its own that cannot be tested yet."""
 
 import json
+import shlex
+import sys
+
+from rich.prompt import Confirm
+from rich.text import Text
 
 from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.observed.wording import clip
+from cutproof.conformance.reports.rendering.escaping import one_line
+from cutproof.conformance.running.runner import Runner
 from cutproof.fakeserver.scripted.agent import AttachedAgent
 from cutproof.fakeserver.scripted.kinds.text_call import TextCallBinding
 from cutproof.fakeserver.scripted.textcalls.reading.prompt import Prompt
@@ -20,6 +27,43 @@ from cutproof.scenarios.format import Call
 _MOST_NAMES = 60
 
 
+def ask_for_consent(runner: Runner, names: list[str]) -> str | None:
+    """None once the user has let these tools run, which a terminal asks them. Otherwise the message for exit 2."""
+    names = list(dict.fromkeys(names))[:_MOST_NAMES]
+    listed = "any tool or code that a reply names" if names == ["*"] else ", ".join(names)
+    needs = f"To test this agent, cutproof must call {listed}, and it calls no tool of yours unasked."
+    risk = "A tool that may be called really runs, up to a few hundred times, also on calls that were cut."
+    if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty() and _says_yes(f"{needs} {risk} Allow it?"):
+        runner.target.tools = runner.target.tools.calling(names)
+        runner.settings = runner.settings.model_copy(update={"call": [*runner.settings.call, *names]})
+        return None
+    keep = "Leave out any that must not run" if len(names) > 1 else "If that does no harm"
+    lines = [
+        needs,
+        f"{risk} {keep}, and run:",
+        f"    {runner.redact(_command_with(runner, names))}",
+        "To keep that, add this under [tool.cutproof] in pyproject.toml, or the same keys to your recipe:",
+        f"    tools = {{call = {json.dumps([*runner.target.tools.call, *names], ensure_ascii=False)}}}",
+        "Or give your framework task.stub(fn) in place of a Python tool, whose body then never runs.",
+    ]
+    return "\n".join(lines)
+
+
+def _says_yes(question: str) -> bool:
+    try:
+        return Confirm.ask(Text(one_line(question)), default=False)
+    except EOFError:
+        return False
+
+
+def _command_with(runner: Runner, names: list[str]) -> str:
+    typed = runner.settings.typed
+    if typed[0] == "pytest":
+        return shlex.join([*typed, *(f"--cutproof-call={name}" for name in names)])
+    flags = [word for name in names for word in ("--call", name)]
+    return shlex.join([*typed, *flags, *runner.target.arguments])
+
+
 def offered_tools(control: Transcript) -> list[Tool]:
     tools = [tool for request in control.requests for tool in request.tools]
     if control.kind == TextCallBinding.name and control.played:
@@ -27,7 +71,7 @@ def offered_tools(control: Transcript) -> list[Tool]:
     return list({tool.name: tool for tool in tools}.values())
 
 
-def ask_for_consent(control: Transcript) -> str | None:
+def consent_advice(control: Transcript) -> str | None:
     names = [tool.name for tool in offered_tools(control) if not roles.find_finish([tool])]
     if not names:
         return None

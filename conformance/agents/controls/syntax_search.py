@@ -2,7 +2,7 @@
 
 import re
 
-from cutproof.conformance.agents.controls.no_consent import ask_for_consent, offered_tools
+from cutproof.conformance.agents.controls.no_consent import consent_advice, offered_tools
 from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.running.runner import Runner
@@ -87,7 +87,7 @@ def no_syntax(control: Transcript) -> str | None:
         "An agent that waits for approval, or may not write under .cutproof/, looks the same.",
     ]
     tools = [tool for tool in offered_tools(control) if schemas.parameters(tool.schema)]
-    if tools and not roles.find_writer(tools) and (consent := ask_for_consent(control)):
+    if tools and not roles.find_writer(tools) and (consent := consent_advice(control)):
         # It is the likelier cause, since the only call that could be tried was of a tool that the agent lacks.
         lines = [consent, "If consent is not what is missing:", *lines]
     return "\n".join(lines)

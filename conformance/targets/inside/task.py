@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from cutproof.conformance.targets.inside.stock_tools import stock_tools
+from cutproof.conformance.targets.inside.stock_tools import STOCK_TOOL_NAMES, stock_tools
 from cutproof.conformance.targets.inside.watching import F, Watcher
 
 
@@ -20,6 +20,13 @@ class Task:
     _watcher: Watcher = field(repr=False)
     follow_up: str | None = None
     """The user's second message. Send it to the same conversation, however the first run ended."""
+
+    def __getattribute__(self, name: str) -> Any:
+        # An agent that never takes the stock tools can only offer a `write_file` of its own, which needs consent.
+        if name == "tools":
+            for tool in STOCK_TOOL_NAMES:
+                self._watcher.announce("watch", tool)
+        return super().__getattribute__(name)
 
     def watch(self, function: F) -> F:
         """Wrap one of your own tools, so that its runs are recorded."""
@@ -39,7 +46,7 @@ class _Bench:
     def __init__(self, effect_url: str) -> None:
         self.workdir = ""
         self.watcher = Watcher(effect_url)
-        self.tools = [self.watcher.watch(tool) for tool in stock_tools(lambda: self.workdir)]
+        self.tools = [self.watcher.watch(tool, announce=False) for tool in stock_tools(lambda: self.workdir)]
 
 
 _bench = cache(_Bench)

@@ -20,8 +20,17 @@ class Watcher:
         self._url = urlsplit(effect_url) if effect_url else None
         self._announced: set[tuple[str, str]] = set()
 
-    def watch(self, function: F) -> F:
-        return self._wrap(function, function, "watch")
+    def watch(self, function: F, *, announce: bool = True) -> F:
+        wrapper = self._wrap(function, function, "watch")
+        if announce:
+            self.announce("watch", wrapper.__name__)
+        return wrapper
+
+    def announce(self, how: str, name: str) -> None:
+        """Tell the fake, once, that this tool is watched or stubbed."""
+        if (how, name) not in self._announced:
+            self._announced.add((how, name))
+            self._post({how: name})
 
     def stub(self, function: F, returns: Any) -> F:
         def stand_in(*args: Any, **kwargs: Any) -> Any:
@@ -34,6 +43,7 @@ class Watcher:
             return stand_in(*args, **kwargs)
 
         stub = self._wrap(function, stand_in_async if inspect.iscoroutinefunction(function) else stand_in, "stub")
+        self.announce("stub", stub.__name__)
         return stub
 
     def _wrap(self, function: F, body: Callable[..., Any], how: str) -> F:
@@ -43,9 +53,6 @@ class Watcher:
         original = function.func if isinstance(function, functools.partial) else function
         name = getattr(function, "__name__", None) or getattr(original, "__name__", "")
         signature = _evaluated_signature(function)
-        if (how, name) not in self._announced:
-            self._announced.add((how, name))
-            self._post({how: name})
 
         def report(args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
             # Arguments that do not fit the signature never enter the function.
