@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
+from typing import Any
 from urllib.parse import urlsplit
 
+from cutproof.guard.clients.listening import listeners
 from cutproof.guard.clients.messages import to_bytes
-from cutproof.guard.clients.runners import AsyncDriver, AsyncOpened, Driver, Opened
+from cutproof.guard.clients.runners import AsyncDriver, AsyncOpened, ClientErrors, Driver, Opened
 from cutproof.guard.clients.signing import Signer
 from cutproof.guard.telemetry import log
 from cutproof.guard.wire.gate import Gate
-from cutproof.guard.wire.guarded import GuardedRequest
 from cutproof.guard.wire.observed import describe_fault
 from cutproof.guard.wire.seam import ClientRequest, Headers, Send
 
@@ -29,7 +30,7 @@ def admit(gate: Gate, url: str, headers: Headers, body: bytes) -> "Admitted | No
     if outer and (gate.policy.observe or not outer.policy.observe):
         return None
     try:
-        return _admit(gate, url, headers, body)
+        return _admit(gate, url, headers, body, is_nested=bool(outer))
     except Exception as fault:
         if not gate.policy.observe:
             raise
@@ -37,7 +38,7 @@ def admit(gate: Gate, url: str, headers: Headers, body: bytes) -> "Admitted | No
         return None
 
 
-def _admit(gate: Gate, url: str, headers: Headers, body: bytes) -> "Admitted | None":
+def _admit(gate: Gate, url: str, headers: Headers, body: bytes, *, is_nested: bool) -> "Admitted | None":
     parts = urlsplit(url)
     host = parts.netloc.rpartition("@")[2]
     target = f"{parts.path}?{parts.query}" if parts.query else parts.path
@@ -47,13 +48,18 @@ def _admit(gate: Gate, url: str, headers: Headers, body: bytes) -> "Admitted | N
     request = ClientRequest(
         origin=f"{parts.scheme}://{host}", target=target, headers=headers, body=body, signature_binds=signer is None
     )
-    guarded = gate.admit(request)
-    return Admitted(guarded, gate, signer, request) if guarded else None
+    admitted = Admitted(gate.admit(request), gate, signer, request)
+    is_taken_on = listeners and not is_nested and listeners[-1].hear(admitted)
+    return admitted if is_taken_on or admitted.guarded else None
 
 
 class Admitted:
-    def __init__(self, guarded: GuardedRequest, gate: Gate, signer: Signer | None, request: ClientRequest) -> None:
+    def __init__(self, guarded: Any, gate: Gate, signer: Signer | None, request: ClientRequest) -> None:
         self.guarded = guarded
+        """What a runner takes: a `GuardedRequest`, or a listener's stand-in for one."""
+        self.request = request
+        self.errors: ClientErrors | None = None
+        """The client's, once its driver is known."""
         self.ends_in_process = False
         """An application in this process serves the request. Any model call that it makes is one of its own."""
         self._gate = gate
@@ -81,7 +87,7 @@ class Admitted:
 
 class AdmittedDriver:
     def __init__(self, admitted: Admitted, driver: Driver) -> None:
-        self.errors = driver.errors
+        self.errors = admitted.errors = driver.errors
         self._admitted = admitted
         self._driver = driver
 
@@ -92,7 +98,7 @@ class AdmittedDriver:
 
 class AsyncAdmittedDriver:
     def __init__(self, admitted: Admitted, driver: AsyncDriver) -> None:
-        self.errors = driver.errors
+        self.errors = admitted.errors = driver.errors
         self._admitted = admitted
         self._driver = driver
 

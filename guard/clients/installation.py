@@ -1,15 +1,18 @@
 """`install`: the guard in every HTTP client of the process."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from threading import RLock
 from types import ModuleType
 from typing import Self
 
+from cutproof.guard.clients.listening import Listener, listeners
 from cutproof.guard.clients.patches import Patch, Patches
 from cutproof.guard.clients.signing import SIGNERS
 from cutproof.guard.policy import Policy
 from cutproof.guard.wire.gate import Gate
+from cutproof.guard.wire.seam import ClientRequest
 
 _gates: list[tuple[Policy, Gate]] = []
 """One for each policy that is installed. The last applies."""
@@ -58,11 +61,34 @@ class Installation:
             self.uninstall()
 
 
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Show a listener the requests that `install` would guard, whether or not it is installed."""
+    listeners.append(listener)
+    try:
+        _CLIENTS.apply()
+        yield
+    finally:
+        listeners.remove(listener)
+        _CLIENTS.remove()
+
+
+class _NoGuard(Gate):
+    """Has the drivers show their requests to a listener while no guard is installed."""
+
+    def admit(self, request: ClientRequest) -> None:
+        return None
+
+
+# As one that only observes, it switches off no guard further down.
+_NO_GUARD = _NoGuard(Policy(observe=True), None)
+
+
 def _installed_gate() -> Gate | None:
     try:
         return _gates[-1][1]
     except IndexError:
-        return None
+        return _NO_GUARD if listeners else None
 
 
 def _patches_in(driver: str, function: str = "patches") -> Callable[[ModuleType], list[Patch]]:

@@ -8,6 +8,7 @@ from itertools import chain
 from typing import Any
 from urllib.parse import unquote
 
+from cutproof.guard.clients.listening import is_heard
 from cutproof.guard.dialects import ROUTES, dialect_of
 from cutproof.guard.wire.headers import without
 from cutproof.guard.wire.seam import Head, Headers
@@ -17,11 +18,11 @@ _UPLOAD_BLOCK_BYTES = 16 * 1024
 
 
 def is_model_url(url: str) -> bool:
-    """Every request of the process may come by here, so the URL is not parsed."""
+    """Whether the guard or a listener wants the URL. Every request may come by here, so it is not parsed."""
     path = url.partition("?")[0] if "?" in url else url
     if "%" in path or "#" in path:
         path = unquote(path.partition("#")[0])
-    return path.endswith(ROUTES) and dialect_of(path) is not None
+    return (path.endswith(ROUTES) and dialect_of(path) is not None) or is_heard(url)
 
 
 def to_bytes(value: object, encoding: str = "utf-8") -> bytes:

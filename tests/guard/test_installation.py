@@ -4,7 +4,9 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from functools import wraps
 from inspect import iscoroutinefunction
+from unittest.mock import patch
 
 import aiohttp
 import httpx
@@ -67,7 +69,7 @@ def test_what_is_wrapped_keeps_its_kind():
     """`mock.patch` and other instrumentation go by these."""
     with install(), requests.Session() as session:
         assert iscoroutinefunction(aiohttp.ClientSession._request)
-        assert iscoroutinefunction(httpx.AsyncClient._send_single_request)
+        assert iscoroutinefunction(httpx.AsyncClient._send_handling_redirects)
         assert isinstance(session.get_adapter("http://127.0.0.1/v1/messages"), requests.adapters.HTTPAdapter)
 
 
@@ -207,6 +209,30 @@ def test_beside_vcr(provider, tmp_path, name, guard_first, guard_leaves_first):
         assert attempts(provider, client) == 1
         with install(QUICK):
             assert attempts(provider, client) == 3
+
+
+@ORDERS
+@pytest.mark.parametrize("name", ["httpx", "httpx-async"])
+def test_beside_a_mock_that_never_asks_a_transport(provider, name, guard_first, guard_leaves_first):
+    """VCR 7 is one."""
+    asked = []
+
+    @wraps(httpx.Client._send_single_request)
+    def play(client, request):
+        asked.append(request)
+        return httpx.Response(200, content=cut(), request=request)
+
+    @wraps(httpx.AsyncClient._send_single_request)
+    async def play_async(client, request):
+        return play(client, request)
+
+    owner, stub = (httpx.Client, play) if name == "httpx" else (httpx.AsyncClient, play_async)
+    with closing(CLIENTS[name]()) as client:
+        with in_order(patch.object(owner, "_send_single_request", stub), guard_first, guard_leaves_first) as remove_one:
+            assert (attempts(provider, client), len(asked)) == (0, 3)
+            remove_one()
+            assert attempts(provider, client) == (0 if guard_leaves_first else 3)
+        assert attempts(provider, client) == 1
 
 
 def test_an_unknown_version_is_left_alone_with_one_warning(provider, monkeypatch, caplog):

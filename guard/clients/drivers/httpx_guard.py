@@ -1,12 +1,14 @@
 """Guards one request of httpx2 or httpx, for the transports and for `install`."""
 
 from collections.abc import AsyncIterator, Callable, Iterator
+from inspect import unwrap
 from itertools import chain
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from cutproof.guard.clients.admission import Admitted, AdmittedDriver, AsyncAdmittedDriver, admit
 from cutproof.guard.clients.drivers.httpx_driver import AsyncHttpxDriver, HttpxDriver, library_of
+from cutproof.guard.clients.listening import is_heard
 from cutproof.guard.clients.messages import Upload
 from cutproof.guard.clients.patches import Method, Patch
 from cutproof.guard.clients.runners import AsyncRunner, Runner
@@ -21,9 +23,7 @@ class Guarding:
 
 
 def send(gate: Gate, request: "Request", transport: "BaseTransport") -> "Response":
-    if gate.may_guard(request.method, request.url.path) and (
-        admitted := _admit(gate, request, _body(request), transport)
-    ):
+    if _is_wanted(gate, request) and (admitted := _admit(gate, request, _body(request), transport)):
         driver = HttpxDriver(request, transport)
         runner = Runner(admitted.guarded, AdmittedDriver(admitted, driver))
         return driver.response(runner.start(), driver.library.stream(runner, runner))
@@ -31,12 +31,15 @@ def send(gate: Gate, request: "Request", transport: "BaseTransport") -> "Respons
 
 
 async def send_async(gate: Gate, request: "Request", transport: "AsyncBaseTransport") -> "Response":
-    may_guard = gate.may_guard(request.method, request.url.path)
-    if may_guard and (admitted := _admit(gate, request, await _async_body(request), transport)):
+    if _is_wanted(gate, request) and (admitted := _admit(gate, request, await _async_body(request), transport)):
         driver = AsyncHttpxDriver(request, transport)
         runner = AsyncRunner(admitted.guarded, AsyncAdmittedDriver(admitted, driver))
         return driver.response(await runner.start(), driver.library.async_stream(runner, runner))
     return await transport.handle_async_request(request)
+
+
+def _is_wanted(gate: Gate, request: "Request") -> bool:
+    return gate.may_guard(request.method, request.url.path) or (request.method == "POST" and is_heard(request.url))
 
 
 def _admit(gate: Gate, request: "Request", body: bytes | None, transport: object) -> Admitted | None:
@@ -96,44 +99,61 @@ class _Again:
 def patches(httpx: ModuleType, installed_gate: Callable[[], Gate | None]) -> list[Patch]:
     """The guard goes just above whichever transport a client picks.
 
-    OpenTelemetry, respx and VCR patch the transports or their choice, so they see each attempt, and we share no
-    method with them.
+    OpenTelemetry, respx and VCR patch the transports, their choice or the sending of one request. So they see each
+    attempt, and we share no method with them.
     """
 
-    def sender(client: Any, request: "Request") -> Any:
+    def sender(client: Any, request: "Request", base: Any) -> Any:
         gate = installed_gate() if request.method == "POST" else None
-        return _GuardedClient(client, gate) if gate and gate.may_guard("POST", request.url.path) else client
+        return _GuardedClient(client, gate, unwrap(base._send_single_request)) if gate else client
 
-    def wrap(send_single_request: Method) -> Method:
-        return lambda client, request: send_single_request(sender(client, request), request)
+    def wrap(send_all: Method) -> Method:
+        def guard_requests(client: Any, request: "Request", *rest: Any, **options: Any) -> Any:
+            return send_all(sender(client, request, httpx.Client), request, *rest, **options)
 
-    def wrap_async(send_single_request: Method) -> Method:
-        async def guard_single_request(client: Any, request: "Request") -> Any:
-            return await send_single_request(sender(client, request), request)
+        return guard_requests
 
-        return guard_single_request
+    def wrap_async(send_all: Method) -> Method:
+        async def guard_requests(client: Any, request: "Request", *rest: Any, **options: Any) -> Any:
+            return await send_all(sender(client, request, httpx.AsyncClient), request, *rest, **options)
 
-    if not all(hasattr(client, "_transport_for_url") for client in (httpx.Client, httpx.AsyncClient)):
-        raise AttributeError("its clients have no _transport_for_url")
+        return guard_requests
+
+    for name in ("_transport_for_url", "_send_single_request"):
+        if not (hasattr(httpx.Client, name) and hasattr(httpx.AsyncClient, name)):
+            raise AttributeError(f"its clients have no {name}")
     return [
-        Patch(httpx.Client, "_send_single_request", 2, wrap),
-        Patch(httpx.AsyncClient, "_send_single_request", 2, wrap_async),
+        Patch(httpx.Client, "_send_handling_redirects", 4, wrap),
+        Patch(httpx.AsyncClient, "_send_handling_redirects", 4, wrap_async),
     ]
 
 
 class _GuardedClient:
-    """A client as it looks to its own method for one request. The client itself is shared, and stays as it is."""
+    """A client as it looks to its own methods for one request. The client itself is shared, and stays as it is."""
 
-    def __init__(self, client: Any, gate: Gate) -> None:
+    def __init__(self, client: Any, gate: Gate, own_send: Method) -> None:
         self._guarded_client = client
         self._guarding_gate = gate
+        self._own_send = own_send
+        """The library's own `_send_single_request`, from under any other library's patch."""
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._guarded_client, name)
 
+    def _send_single_request(self, request: "Request") -> Any:
+        client = self._guarded_client
+        if not _is_wanted(self._guarding_gate, request) or isinstance(client._transport_for_url(request.url), Guarding):
+            return client._send_single_request(request)
+        return self._own_send(self, request)
+
     def _transport_for_url(self, url: object) -> object:
         transport = self._guarded_client._transport_for_url(url)
-        return transport if isinstance(transport, Guarding) else _GuardedTransport(self._guarding_gate, transport)
+        send_one = self._guarded_client._send_single_request
+        if getattr(send_one, "__func__", None) is not self._own_send:
+            # A mock such as VCR 7 answers there, and never asks a transport. So it has to serve as one.
+            in_process = {"app": None} if hasattr(transport, "app") else {}
+            transport = SimpleNamespace(handle_request=send_one, handle_async_request=send_one, **in_process)
+        return _GuardedTransport(self._guarding_gate, transport)
 
 
 class _GuardedTransport(Guarding):
