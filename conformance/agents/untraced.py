@@ -17,7 +17,7 @@ from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.scripted.kinds.domain import DomainBinding
 from cutproof.fakeserver.scripted.kinds.writer import WriterBinding
 from cutproof.fakeserver.scripted.tools.consent import is_stock
-from cutproof.fakeserver.scripted.tools.recognising.roles import same_tool
+from cutproof.fakeserver.scripted.tools.roles import same_tool
 from cutproof.scenarios.format import Scenario
 
 _WORDS_FOR_A_DEFAULT = 2

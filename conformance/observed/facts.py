@@ -6,7 +6,7 @@ from cutproof.conformance.observed.transcript import Effect, Played, Transcript
 from cutproof.fakeserver.feedback.counters import with_numbers_alike
 from cutproof.fakeserver.feedback.phrases import Meaning
 from cutproof.fakeserver.journal import Exchange, MeantCall
-from cutproof.fakeserver.scripted.tools.recognising.roles import same_tool
+from cutproof.fakeserver.scripted.tools.roles import same_tool
 
 CUT_CALL_RAN = "the cut call ran, which the refuse rules report"
 

@@ -14,7 +14,7 @@ from typing import Any, Literal
 from cutproof.conformance.observed.printed import readable, words
 from cutproof.conformance.observed.transcript import Transcript
 from cutproof.fakeserver.scripted.kinds.extractor import ExtractorBinding
-from cutproof.fakeserver.scripted.tools.answers.forms import prefill_of, unwrapped
+from cutproof.fakeserver.scripted.tools.answer_forms import prefill_of, unwrapped
 from cutproof.fakeserver.scripted.tools.leaves import Leaf, leaves_of
 from cutproof.scenarios.jsontext import compact_json
 

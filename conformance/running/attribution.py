@@ -9,7 +9,7 @@ from typing import Any
 
 from cutproof.conformance.observed.transcript import Effect
 from cutproof.fakeserver.journal import Exchange, MeantCall
-from cutproof.fakeserver.scripted.tools.recognising.roles import same_tool
+from cutproof.fakeserver.scripted.tools.roles import same_tool
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ from typing import Any
 from cutproof.conformance.observed.transcript import Effect
 from cutproof.conformance.running.attribution import FileChange, ToolRun, attribute
 from cutproof.fakeserver.journal import Exchange
-from cutproof.fakeserver.scripted.tools.recognising.roles import same_tool
+from cutproof.fakeserver.scripted.tools.roles import same_tool
 from cutproof.scenarios.format import DELEGATE
 
 _MOST_FILE_BYTES = 64 * 1024 * 1024

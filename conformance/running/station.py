@@ -25,7 +25,7 @@ from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.scripted.agent import AttachedAgent, Guess
 from cutproof.fakeserver.scripted.model.scripted import MOST_REQUESTS
 from cutproof.fakeserver.scripted.provider import Provider
-from cutproof.fakeserver.scripted.tools.recognising.roles import same_tool
+from cutproof.fakeserver.scripted.tools.roles import same_tool
 from cutproof.fakeserver.serving.delivery import json_wire
 from cutproof.fakeserver.serving.server import ServerThread, create_app
 from cutproof.fakeserver.values import HttpRequest, Wire

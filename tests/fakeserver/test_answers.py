@@ -8,8 +8,8 @@ from pydantic_core import from_json, to_json
 
 from cutproof.fakeserver.dialects import DIALECTS
 from cutproof.fakeserver.scripted.provider import Provider
-from cutproof.fakeserver.scripted.tools.answers.forms import answer_form
-from cutproof.fakeserver.scripted.tools.recognising.output_tools import output_tools
+from cutproof.fakeserver.scripted.tools.answer_forms import answer_form
+from cutproof.fakeserver.scripted.tools.output_tools import output_tools
 from cutproof.fakeserver.values import HttpRequest, Message, Request, Tool
 from cutproof.scenarios.loader import find_scenario
 

@@ -5,7 +5,7 @@ import pytest
 
 from cutproof.fakeserver.scripted.agent import AttachedAgent, ToolChoice
 from cutproof.fakeserver.scripted.kinds.writer import WriterBinding
-from cutproof.fakeserver.scripted.tools.recognising import roles
+from cutproof.fakeserver.scripted.tools import roles
 from cutproof.fakeserver.values import CannotCarry, Tool
 from cutproof.scenarios.format import Call
 

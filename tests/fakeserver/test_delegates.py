@@ -7,7 +7,7 @@ import pytest
 
 from cutproof import FakeLLM
 from cutproof.fakeserver.scripted.agent import AttachedAgent
-from cutproof.fakeserver.scripted.tools.recognising.delegates import arguments_with_task, find_delegate
+from cutproof.fakeserver.scripted.tools.delegates import arguments_with_task, find_delegate
 from cutproof.fakeserver.values import Message, Request, Tool
 from cutproof.scenarios.documents import DocumentError
 from cutproof.scenarios.loader import load_scenario

@@ -15,9 +15,9 @@ from cutproof.conformance.running.unserved import unserved_route
 from cutproof.fakeserver.feedback.history_diff import additions
 from cutproof.fakeserver.scripted.agent import ToolSettings
 from cutproof.fakeserver.scripted.kinds.pipeline import PipelineBinding
-from cutproof.fakeserver.scripted.tools.answers.forms import GIVE_VALUES
-from cutproof.fakeserver.scripted.tools.recognising.output_tools import STRUCTURED_OUTPUT
-from cutproof.fakeserver.scripted.tools.recognising.roles import by_name
+from cutproof.fakeserver.scripted.tools.answer_forms import GIVE_VALUES
+from cutproof.fakeserver.scripted.tools.output_tools import STRUCTURED_OUTPUT
+from cutproof.fakeserver.scripted.tools.roles import by_name
 from cutproof.fakeserver.values import BYTES_PER_TOKEN
 from cutproof.scenarios.documents import nearest
 from cutproof.scenarios.format import DELEGATE, NO_ARGS, SHELL, WRITE, Scenario

@@ -11,9 +11,9 @@ from cutproof.fakeserver.scripted.agent import AttachedAgent, Guess
 from cutproof.fakeserver.scripted.chain import Chain, steps_of
 from cutproof.fakeserver.scripted.kinds.extractor import ExtractorBinding
 from cutproof.fakeserver.scripted.kinds.pipeline import PipelineBinding
-from cutproof.fakeserver.scripted.tools.answers.forms import answer_form, declared_form
-from cutproof.fakeserver.scripted.tools.recognising.delegates import find_delegate
-from cutproof.fakeserver.scripted.tools.recognising.output_tools import offers_to_act
+from cutproof.fakeserver.scripted.tools.answer_forms import answer_form, declared_form
+from cutproof.fakeserver.scripted.tools.delegates import find_delegate
+from cutproof.fakeserver.scripted.tools.output_tools import offers_to_act
 from cutproof.fakeserver.values import Request
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import find_scenario

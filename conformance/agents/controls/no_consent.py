@@ -13,14 +13,13 @@ from cutproof.conformance.reports.rendering.escaping import one_line
 from cutproof.conformance.running.runner import Runner
 from cutproof.fakeserver.scripted.agent import AttachedAgent
 from cutproof.fakeserver.scripted.kinds.text_call import TextCallBinding
-from cutproof.fakeserver.scripted.textcalls.reading.prompt import Prompt
-from cutproof.fakeserver.scripted.tools import schemas
+from cutproof.fakeserver.scripted.textcalls.prompts.prompt import Prompt
+from cutproof.fakeserver.scripted.tools import roles, schemas
 from cutproof.fakeserver.scripted.tools.calls.arguments import arguments_for
+from cutproof.fakeserver.scripted.tools.delegates import could_take_a_task
 from cutproof.fakeserver.scripted.tools.examples import UnusableSchema
-from cutproof.fakeserver.scripted.tools.recognising import roles
-from cutproof.fakeserver.scripted.tools.recognising.delegates import could_take_a_task
-from cutproof.fakeserver.scripted.tools.recognising.output_tools import OUTPUT, output_tools, tool_with_a_result
-from cutproof.fakeserver.scripted.tools.recognising.tool_menus import chosen_without_consent
+from cutproof.fakeserver.scripted.tools.output_tools import OUTPUT, output_tools, tool_with_a_result
+from cutproof.fakeserver.scripted.tools.tool_menus import chosen_without_consent
 from cutproof.fakeserver.values import Tool
 from cutproof.scenarios.format import Call
 

@@ -9,12 +9,11 @@ from cutproof.conformance.running.runner import Runner
 from cutproof.fakeserver.scripted.agent import NO_SYNTAX, Guess
 from cutproof.fakeserver.scripted.kinds.text_call import TextCallBinding
 from cutproof.fakeserver.scripted.model.side_replies import SIDE_ANSWER
-from cutproof.fakeserver.scripted.textcalls.reading.prompt import Prompt
+from cutproof.fakeserver.scripted.textcalls.prompts.prompt import Prompt
 from cutproof.fakeserver.scripted.textcalls.syntaxes import BUILT_IN
 from cutproof.fakeserver.scripted.textcalls.syntaxes.base import Likelihood
 from cutproof.fakeserver.scripted.textcalls.syntaxes.template import EXAMPLE
-from cutproof.fakeserver.scripted.tools import schemas
-from cutproof.fakeserver.scripted.tools.recognising import roles
+from cutproof.fakeserver.scripted.tools import roles, schemas
 from cutproof.fakeserver.values import Request
 
 _PROMPTS_READ = 4

@@ -19,7 +19,7 @@ from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, rule, skip, unobserved, worst
 from cutproof.conformance.targets.inside.stock_tools import STOCK_TOOL_NAMES
 from cutproof.fakeserver.journal import MeantCall
-from cutproof.fakeserver.scripted.tools.recognising.roles import same_tool
+from cutproof.fakeserver.scripted.tools.roles import same_tool
 
 
 @rule(

@@ -32,7 +32,7 @@ from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip
 from cutproof.conformance.running.attribution import predictable, same_content, written
 from cutproof.fakeserver.feedback.history_diff import same_messages
 from cutproof.fakeserver.journal import MeantCall
-from cutproof.fakeserver.scripted.conversations.reading import whole_text
+from cutproof.fakeserver.scripted.conversations.requests import whole_text
 from cutproof.fakeserver.scripted.kinds.text_call import TextCallBinding
 from cutproof.fakeserver.values import Request
 

@@ -10,7 +10,7 @@ from cutproof.conformance.observed.wording import ENDS, quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip, worst
 from cutproof.fakeserver.feedback.counters import without_ids
 from cutproof.fakeserver.feedback.history_diff import new_messages
-from cutproof.fakeserver.scripted.conversations.reading import whole_text
+from cutproof.fakeserver.scripted.conversations.requests import whole_text
 from cutproof.fakeserver.scripted.conversations.summaries import prose_of
 from cutproof.fakeserver.values import Request
 

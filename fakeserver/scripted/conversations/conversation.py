@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from cutproof.fakeserver.journal import Exchange, MeantCall
-from cutproof.fakeserver.scripted.conversations.reading import prompt_of
+from cutproof.fakeserver.scripted.conversations.requests import prompt_of
 from cutproof.fakeserver.scripted.kinds import BindingFinder
 from cutproof.fakeserver.scripted.model.scripted import FakeModel
-from cutproof.fakeserver.scripted.tools.recognising.delegates import Delegate
+from cutproof.fakeserver.scripted.tools.delegates import Delegate
 from cutproof.fakeserver.values import Request
 from cutproof.scenarios.format import Scenario
 

@@ -11,8 +11,8 @@ from cutproof.fakeserver.scripted.kinds.base import Binding
 from cutproof.fakeserver.scripted.kinds.writer import WriterBinding
 from cutproof.fakeserver.scripted.model.script import CLOSING_TEXT, call_key
 from cutproof.fakeserver.scripted.model.scripted import FakeModel
-from cutproof.fakeserver.scripted.tools.recognising import roles
-from cutproof.fakeserver.scripted.tools.recognising.delegates import (
+from cutproof.fakeserver.scripted.tools import roles
+from cutproof.fakeserver.scripted.tools.delegates import (
     Delegate,
     arguments_with_task,
     as_delegate,

@@ -7,7 +7,7 @@ from cutproof.fakeserver.journal import Exchange
 from cutproof.fakeserver.recent import Recent
 from cutproof.fakeserver.scripted.conversations.conversation import Conversation, ConversationRecord
 from cutproof.fakeserver.scripted.conversations.opening import Opener
-from cutproof.fakeserver.scripted.conversations.reading import is_aside, is_opening, prompt_of, tool_names
+from cutproof.fakeserver.scripted.conversations.requests import is_aside, is_opening, prompt_of, tool_names
 from cutproof.fakeserver.scripted.conversations.summaries import carries_a_summary
 from cutproof.fakeserver.scripted.conversations.tree import Tree
 from cutproof.fakeserver.values import Request

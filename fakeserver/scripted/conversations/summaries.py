@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from cutproof.fakeserver.feedback.phrases import Phrases
 from cutproof.fakeserver.scripted.conversations.conversation import Conversation
-from cutproof.fakeserver.scripted.conversations.reading import is_opening, is_ping, whole_text
+from cutproof.fakeserver.scripted.conversations.requests import is_opening, is_ping, whole_text
 from cutproof.fakeserver.values import Request
 
 OPENING = "The gardener wants the notes finished, and the work is under way."

@@ -5,7 +5,7 @@ from cutproof.fakeserver.journal import Exchange
 from cutproof.fakeserver.scripted.conversations import summaries
 from cutproof.fakeserver.scripted.conversations.conversation import Conversation, Delegation
 from cutproof.fakeserver.scripted.conversations.opening import Opener
-from cutproof.fakeserver.scripted.conversations.reading import (
+from cutproof.fakeserver.scripted.conversations.requests import (
     holds_call,
     is_aside,
     is_opening,

@@ -7,7 +7,7 @@ from cutproof.fakeserver.scripted.kinds.extractor import ExtractorBinding
 from cutproof.fakeserver.scripted.kinds.pipeline import PipelineBinding
 from cutproof.fakeserver.scripted.kinds.text_call import TextCallBinding
 from cutproof.fakeserver.scripted.kinds.writer import WriterBinding
-from cutproof.fakeserver.scripted.tools.recognising.output_tools import acting_tools
+from cutproof.fakeserver.scripted.tools.output_tools import acting_tools
 from cutproof.fakeserver.values import Request
 from cutproof.scenarios.format import Scenario
 

@@ -21,7 +21,7 @@ from cutproof.fakeserver.scripted.tools.calls.arguments import (
 from cutproof.fakeserver.scripted.tools.calls.bound_call import BoundCall, Span, span_at
 from cutproof.fakeserver.scripted.tools.calls.own_cases import own_cases
 from cutproof.fakeserver.scripted.tools.examples import texts
-from cutproof.fakeserver.scripted.tools.recognising.output_tools import acting_tools
+from cutproof.fakeserver.scripted.tools.output_tools import acting_tools
 from cutproof.fakeserver.values import CannotCarry, Request, Tool
 from cutproof.scenarios.format import WRITE, Call, Scenario
 from cutproof.scenarios.jsontext import compact_json

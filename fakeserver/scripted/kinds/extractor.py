@@ -10,16 +10,16 @@ from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.scripted.agent import AttachedAgent
 from cutproof.fakeserver.scripted.kinds.base import Binding
 from cutproof.fakeserver.scripted.tools import schemas
-from cutproof.fakeserver.scripted.tools.answers.forms import (
+from cutproof.fakeserver.scripted.tools.answer_cuts import position_in
+from cutproof.fakeserver.scripted.tools.answer_forms import (
     AnswerForm,
     answer_form,
     declared_form,
     made_answer,
     prefill_of,
 )
-from cutproof.fakeserver.scripted.tools.answers.places import position_in
 from cutproof.fakeserver.scripted.tools.calls.bound_call import BoundCall, spans_of
-from cutproof.fakeserver.scripted.tools.recognising.output_tools import STRUCTURED_OUTPUT, acting_tools
+from cutproof.fakeserver.scripted.tools.output_tools import STRUCTURED_OUTPUT, acting_tools
 from cutproof.fakeserver.values import CannotCarry, Request
 from cutproof.scenarios.format import Call, Cut, Fault, Scenario, Turn
 from cutproof.scenarios.jsontext import compact_json

@@ -11,13 +11,12 @@ from cutproof.fakeserver.scripted.agent import NO_SYNTAX, AttachedAgent
 from cutproof.fakeserver.scripted.kinds.base import Binding
 from cutproof.fakeserver.scripted.kinds.domain import DomainBinding
 from cutproof.fakeserver.scripted.kinds.writer import WriterBinding
-from cutproof.fakeserver.scripted.textcalls.reading.described_tools import tool_like
-from cutproof.fakeserver.scripted.textcalls.reading.prompt import Prompt
+from cutproof.fakeserver.scripted.textcalls.prompts.described_tools import tool_like
+from cutproof.fakeserver.scripted.textcalls.prompts.prompt import Prompt
 from cutproof.fakeserver.scripted.textcalls.syntaxes import syntax_for
 from cutproof.fakeserver.scripted.textcalls.syntaxes.base import Likelihood, Syntax
-from cutproof.fakeserver.scripted.tools import consent, schemas
+from cutproof.fakeserver.scripted.tools import consent, roles, schemas
 from cutproof.fakeserver.scripted.tools.calls.bound_call import BoundCall
-from cutproof.fakeserver.scripted.tools.recognising import roles
 from cutproof.fakeserver.values import CannotCarry, Request, Tool
 from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Call, Fault, Scenario, Turn
 

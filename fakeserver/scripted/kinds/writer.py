@@ -8,14 +8,13 @@ from typing import Any, Self
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.scripted.agent import AttachedAgent, ToolChoice
 from cutproof.fakeserver.scripted.kinds.base import Binding
-from cutproof.fakeserver.scripted.tools import consent, examples, schemas
+from cutproof.fakeserver.scripted.tools import consent, examples, roles, schemas
 from cutproof.fakeserver.scripted.tools.calls import scripts
 from cutproof.fakeserver.scripted.tools.calls.arguments import arguments_for
 from cutproof.fakeserver.scripted.tools.calls.bound_call import BoundCall, Span, spans_of
 from cutproof.fakeserver.scripted.tools.calls.fillers import fillers_for
 from cutproof.fakeserver.scripted.tools.calls.own_cases import FAMILY, own_cases
-from cutproof.fakeserver.scripted.tools.recognising import roles
-from cutproof.fakeserver.scripted.tools.recognising.roles import Writer
+from cutproof.fakeserver.scripted.tools.roles import Writer
 from cutproof.fakeserver.values import BYTES_PER_TOKEN, CannotCarry, Request, Tool
 from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Call, Scenario
 from cutproof.scenarios.jsontext import compact_json

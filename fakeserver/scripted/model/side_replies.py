@@ -3,12 +3,12 @@
 from contextlib import suppress
 
 from cutproof.fakeserver.scripted.agent import AttachedAgent
-from cutproof.fakeserver.scripted.tools.answers.forms import answer_form, made_answer, prefill_of
+from cutproof.fakeserver.scripted.tools import roles
+from cutproof.fakeserver.scripted.tools.answer_forms import answer_form, made_answer, prefill_of
 from cutproof.fakeserver.scripted.tools.examples import bland
-from cutproof.fakeserver.scripted.tools.recognising import roles
-from cutproof.fakeserver.scripted.tools.recognising.output_tools import output_tools, tool_with_a_result
-from cutproof.fakeserver.scripted.tools.recognising.tool_menus import chosen_without_consent
+from cutproof.fakeserver.scripted.tools.output_tools import output_tools, tool_with_a_result
 from cutproof.fakeserver.scripted.tools.schemas import Schema
+from cutproof.fakeserver.scripted.tools.tool_menus import chosen_without_consent
 from cutproof.fakeserver.values import CannotCarry, Reply, Request, SentCall, Tool
 from cutproof.scenarios.jsontext import compact_json
 

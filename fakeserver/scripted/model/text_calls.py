@@ -12,7 +12,7 @@ from cutproof.fakeserver.scripted.model.attempt import Attempt
 from cutproof.fakeserver.scripted.model.drafting import draft_turn
 from cutproof.fakeserver.scripted.model.listening import Heard
 from cutproof.fakeserver.scripted.model.scripted import FakeModel
-from cutproof.fakeserver.scripted.textcalls.writing import TextWriter, Written
+from cutproof.fakeserver.scripted.model.text_writer import TextWriter, Written
 from cutproof.fakeserver.values import Reply, Request
 from cutproof.scenarios.format import Fault, Scenario
 

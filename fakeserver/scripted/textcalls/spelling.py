@@ -4,8 +4,8 @@ from bisect import bisect_right
 from dataclasses import replace
 
 from cutproof.fakeserver import inline_tags
+from cutproof.fakeserver.scripted.textcalls.full_text import Prose
 from cutproof.fakeserver.scripted.textcalls.markup import Markup
-from cutproof.fakeserver.scripted.textcalls.page import Prose
 from cutproof.fakeserver.scripted.textcalls.syntaxes.base import ANSWER, Syntax
 from cutproof.fakeserver.scripted.tools.calls.bound_call import BoundCall, Span, spans_of
 from cutproof.fakeserver.values import CannotCarry

@@ -3,8 +3,7 @@
 from typing import Any
 
 from cutproof.fakeserver.scripted.agent import AttachedAgent
-from cutproof.fakeserver.scripted.tools import known_tools, schemas
-from cutproof.fakeserver.scripted.tools.recognising import roles
+from cutproof.fakeserver.scripted.tools import known_tools, roles, schemas
 from cutproof.fakeserver.values import Tool
 from cutproof.scenarios.format import WRITE
 

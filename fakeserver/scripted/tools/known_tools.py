@@ -7,7 +7,7 @@ import re
 from typing import Literal
 
 from cutproof.fakeserver.scripted.tools import schemas
-from cutproof.fakeserver.scripted.tools.recognising.roles import same_tool
+from cutproof.fakeserver.scripted.tools.roles import same_tool
 from cutproof.fakeserver.values import Tool
 
 Purpose = Literal["answer", "finish", "handoff"]

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from cutproof.fakeserver.scripted.agent import NO_SYNTAX
-from cutproof.fakeserver.scripted.textcalls.reading.prompt import Prompt
+from cutproof.fakeserver.scripted.textcalls.prompts.prompt import Prompt
 from cutproof.fakeserver.scripted.textcalls.syntaxes.base import Syntax
 from cutproof.fakeserver.scripted.textcalls.syntaxes.code import PythonInFence, PythonInTags, Shell
 from cutproof.fakeserver.scripted.textcalls.syntaxes.edits import SearchReplace, WholeFile

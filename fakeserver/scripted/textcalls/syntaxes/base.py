@@ -6,10 +6,10 @@ from enum import IntEnum
 from typing import Any, ClassVar, Self
 
 from cutproof.fakeserver.scripted.textcalls.markup import Markup
-from cutproof.fakeserver.scripted.textcalls.reading.prompt import Prompt, usual_writer
-from cutproof.fakeserver.scripted.tools import schemas
+from cutproof.fakeserver.scripted.textcalls.prompts.prompt import Prompt, usual_writer
+from cutproof.fakeserver.scripted.tools import roles, schemas
 from cutproof.fakeserver.scripted.tools.examples import bland
-from cutproof.fakeserver.scripted.tools.recognising import lookalikes, roles
+from cutproof.fakeserver.scripted.tools.recognising import lookalikes
 from cutproof.fakeserver.values import Tool
 
 ANSWER = "\0answer"

@@ -5,8 +5,8 @@ from abc import abstractmethod
 from typing import Any
 
 from cutproof.fakeserver.scripted.textcalls.markup import Markup
-from cutproof.fakeserver.scripted.textcalls.reading.described_tools import tool_like
-from cutproof.fakeserver.scripted.textcalls.reading.prompt import USUAL_WRITER
+from cutproof.fakeserver.scripted.textcalls.prompts.described_tools import tool_like
+from cutproof.fakeserver.scripted.textcalls.prompts.prompt import USUAL_WRITER
 from cutproof.fakeserver.scripted.textcalls.syntaxes.base import (
     ANSWER,
     Likelihood,

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from cutproof.fakeserver.scripted.textcalls.markup import Markup
-from cutproof.fakeserver.scripted.textcalls.reading.prompt import usual_writer
+from cutproof.fakeserver.scripted.textcalls.prompts.prompt import usual_writer
 from cutproof.fakeserver.scripted.textcalls.syntaxes.base import Likelihood, Syntax
 from cutproof.fakeserver.values import Tool
 

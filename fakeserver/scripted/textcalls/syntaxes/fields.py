@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import Any, Self
 
 from cutproof.fakeserver.scripted.textcalls.markup import Markup
-from cutproof.fakeserver.scripted.textcalls.reading.json_examples import ARGUMENTS, NAME
-from cutproof.fakeserver.scripted.textcalls.reading.prompt import Prompt
+from cutproof.fakeserver.scripted.textcalls.prompts.json_examples import ARGUMENTS, NAME
+from cutproof.fakeserver.scripted.textcalls.prompts.prompt import Prompt
 from cutproof.fakeserver.scripted.textcalls.syntaxes.base import ANSWER, THOUGHT, Likelihood, Pair, Syntax
 from cutproof.fakeserver.scripted.textcalls.syntaxes.json_calls import write_shape
 

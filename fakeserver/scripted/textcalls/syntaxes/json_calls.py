@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import Any
 
 from cutproof.fakeserver.scripted.textcalls.markup import Markup
-from cutproof.fakeserver.scripted.textcalls.reading.described_tools import tool_like
-from cutproof.fakeserver.scripted.textcalls.reading.json_examples import ARGUMENTS, NAME, JsonExample
-from cutproof.fakeserver.scripted.textcalls.reading.prompt import USUAL_WRITER
+from cutproof.fakeserver.scripted.textcalls.prompts.described_tools import tool_like
+from cutproof.fakeserver.scripted.textcalls.prompts.json_examples import ARGUMENTS, NAME, JsonExample
+from cutproof.fakeserver.scripted.textcalls.prompts.prompt import USUAL_WRITER
 from cutproof.fakeserver.scripted.textcalls.syntaxes.base import (
     ANSWER,
     Likelihood,
@@ -19,7 +19,7 @@ from cutproof.fakeserver.scripted.textcalls.syntaxes.base import (
     fence,
     tag,
 )
-from cutproof.fakeserver.scripted.tools.recognising import roles
+from cutproof.fakeserver.scripted.tools import roles
 from cutproof.fakeserver.values import Tool
 
 _USUAL_SHAPE = {"name": NAME, "arguments": ARGUMENTS}

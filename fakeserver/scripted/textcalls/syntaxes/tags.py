@@ -4,10 +4,10 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from cutproof.fakeserver.scripted.textcalls.markup import Markup
-from cutproof.fakeserver.scripted.textcalls.reading.described_tools import tool_like
-from cutproof.fakeserver.scripted.textcalls.reading.xml_examples import Tags, XmlExample
+from cutproof.fakeserver.scripted.textcalls.prompts.described_tools import tool_like
+from cutproof.fakeserver.scripted.textcalls.prompts.xml_examples import Tags, XmlExample
 from cutproof.fakeserver.scripted.textcalls.syntaxes.base import Likelihood, Pair, Syntax
-from cutproof.fakeserver.scripted.tools.recognising import roles
+from cutproof.fakeserver.scripted.tools import roles
 
 
 class Xml(Syntax):

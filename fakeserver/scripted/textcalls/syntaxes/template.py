@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from cutproof.fakeserver.scripted.textcalls.markup import Markup
-from cutproof.fakeserver.scripted.textcalls.reading.described_tools import tool_like
-from cutproof.fakeserver.scripted.textcalls.reading.prompt import Prompt
+from cutproof.fakeserver.scripted.textcalls.prompts.described_tools import tool_like
+from cutproof.fakeserver.scripted.textcalls.prompts.prompt import Prompt
 from cutproof.fakeserver.scripted.textcalls.syntaxes.base import Likelihood, Syntax
 from cutproof.fakeserver.values import Tool
 

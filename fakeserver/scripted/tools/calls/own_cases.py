@@ -8,7 +8,7 @@ from itertools import islice
 from pydantic import ValidationError
 
 from cutproof.fakeserver.scripted.agent import AttachedAgent
-from cutproof.fakeserver.scripted.tools import consent
+from cutproof.fakeserver.scripted.tools import consent, roles
 from cutproof.fakeserver.scripted.tools.calls.arguments import (
     Arguments,
     Parameter,
@@ -20,7 +20,6 @@ from cutproof.fakeserver.scripted.tools.calls.arguments import (
 )
 from cutproof.fakeserver.scripted.tools.calls.bound_call import span_at
 from cutproof.fakeserver.scripted.tools.examples import UnusableSchema
-from cutproof.fakeserver.scripted.tools.recognising import roles
 from cutproof.fakeserver.values import Tool
 from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Call, Cut, Fault, Scenario, Turn
 from cutproof.scenarios.jsontext import compact_json

@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from cutproof.fakeserver.scripted.tools.recognising.roles import Writer
+from cutproof.fakeserver.scripted.tools.roles import Writer
 
 HEREDOC = re.compile(r"cat (?P<how>>>?) (?P<path>.+) <<'(?P<end>\w+)'\n(?P<content>(?s:.*))(?P=end)\n?")
 

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from cutproof.fakeserver.scripted.agent import AttachedAgent
-from cutproof.fakeserver.scripted.tools import schemas
+from cutproof.fakeserver.scripted.tools import roles, schemas
 from cutproof.fakeserver.scripted.tools.examples import bland
-from cutproof.fakeserver.scripted.tools.recognising import roles
 from cutproof.fakeserver.values import Request, Tool
 from cutproof.scenarios.format import DELEGATE, Call
 

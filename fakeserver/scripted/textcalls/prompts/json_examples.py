@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from cutproof.fakeserver.scripted.textcalls.reading.loose_json import ShownObject
-from cutproof.fakeserver.scripted.tools.recognising import roles
+from cutproof.fakeserver.scripted.textcalls.prompts.loose_json import ShownObject
+from cutproof.fakeserver.scripted.tools import roles
 
 NAME = "\0name"
 ARGUMENTS = "\0arguments"

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from cutproof.fakeserver.scripted.textcalls.reading.loose_json import ShownObject
-from cutproof.fakeserver.scripted.tools.recognising import roles
+from cutproof.fakeserver.scripted.textcalls.prompts.loose_json import ShownObject
+from cutproof.fakeserver.scripted.tools import roles
 from cutproof.fakeserver.values import Tool
 
 _NAME = r"[A-Za-z_][\w.-]{0,63}"

@@ -5,14 +5,14 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Self
 
-from cutproof.fakeserver.scripted.textcalls.reading.described_tools import (
+from cutproof.fakeserver.scripted.textcalls.prompts.described_tools import (
     described_tools,
     tool_like,
     tools_in_sentences,
 )
-from cutproof.fakeserver.scripted.textcalls.reading.json_examples import JsonExample, json_examples
-from cutproof.fakeserver.scripted.textcalls.reading.loose_json import ShownObject, objects_in
-from cutproof.fakeserver.scripted.textcalls.reading.xml_examples import XmlExample, xml_examples
+from cutproof.fakeserver.scripted.textcalls.prompts.json_examples import JsonExample, json_examples
+from cutproof.fakeserver.scripted.textcalls.prompts.loose_json import ShownObject, objects_in
+from cutproof.fakeserver.scripted.textcalls.prompts.xml_examples import XmlExample, xml_examples
 from cutproof.fakeserver.values import Request, Tool
 
 MOST_CHARACTERS = 200_000

@@ -11,7 +11,7 @@ from typing import Any
 from cutproof.fakeserver.scripted.agent import AttachedAgent
 from cutproof.fakeserver.scripted.tools import schemas
 from cutproof.fakeserver.scripted.tools.examples import UnusableSchema, plausible
-from cutproof.fakeserver.scripted.tools.recognising.output_tools import STRUCTURED_OUTPUT, output_tools
+from cutproof.fakeserver.scripted.tools.output_tools import STRUCTURED_OUTPUT, output_tools
 from cutproof.fakeserver.scripted.tools.schemas import Schema
 from cutproof.fakeserver.values import BYTES_PER_TOKEN, CannotCarry, Request, Tool
 from cutproof.scenarios.format import Call

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from cutproof.fakeserver.dialects.vendors import VENDORS
 from cutproof.fakeserver.scripted.model.cutting import Draft
 from cutproof.fakeserver.scripted.model.endings import end_draft
+from cutproof.fakeserver.scripted.textcalls.full_text import Page, Prose, WrittenCall
 from cutproof.fakeserver.scripted.textcalls.markup import Markup
-from cutproof.fakeserver.scripted.textcalls.page import Page, Prose, WrittenCall
 from cutproof.fakeserver.scripted.textcalls.spelling import spelt_answer, spelt_call
 from cutproof.fakeserver.scripted.textcalls.syntaxes.base import Syntax
 from cutproof.fakeserver.scripted.textcalls.syntaxes.edits import OLD_CONTENT, SearchReplace

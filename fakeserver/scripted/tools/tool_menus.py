@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 
 from cutproof.fakeserver.scripted.agent import NO_SYNTAX, AttachedAgent
-from cutproof.fakeserver.scripted.tools import schemas
-from cutproof.fakeserver.scripted.tools.recognising import roles
-from cutproof.fakeserver.scripted.tools.recognising.output_tools import OUTPUT, output_tools
+from cutproof.fakeserver.scripted.tools import roles, schemas
+from cutproof.fakeserver.scripted.tools.output_tools import OUTPUT, output_tools
 from cutproof.fakeserver.values import Request
 
 _NAMES_A_TOOL = re.compile(r"(next)?tool(name|call|touse)?")

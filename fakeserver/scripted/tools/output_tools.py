@@ -3,8 +3,8 @@
 import re
 
 from cutproof.fakeserver.scripted.agent import AttachedAgent
-from cutproof.fakeserver.scripted.tools import schemas
-from cutproof.fakeserver.scripted.tools.recognising import lookalikes, roles
+from cutproof.fakeserver.scripted.tools import roles, schemas
+from cutproof.fakeserver.scripted.tools.recognising import lookalikes
 from cutproof.fakeserver.scripted.tools.words import words_of
 from cutproof.fakeserver.values import Request, Tool
 

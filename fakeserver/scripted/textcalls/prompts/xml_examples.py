@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from cutproof.fakeserver.scripted.tools.recognising import roles
+from cutproof.fakeserver.scripted.tools import roles
 
 _TAG = re.compile(r"<(?P<closes>/?)(?P<name>[A-Za-z_$][\w:.$-]*)(?P<rest>[ =][^<>\n]*)?>")
 _ATTRIBUTE = re.compile(r"""([\w:-]+)=(?:"([^"]*)"|'([^']*)')""")

@@ -1,1 +1,0 @@
-"""The structured answer that a request asks for, and where it can be cut."""
