@@ -3,19 +3,19 @@
 import re
 from typing import Literal
 
+from cutproof.fakeserver.stop_values import SPELLINGS
+
 StopMeaning = Literal[
     "clean", "output_limit", "context_full", "filtered", "incomplete", "error", "unrecognised", "none"
 ]
 """A cause has the name that scenarios give it. `incomplete` says that the reply is unfinished, but not why."""
 
+# Frameworks have words of their own, beside those of the providers.
 _SPELLINGS: dict[StopMeaning, str] = {
-    "clean": "stop end_turn stop_sequence tool_calls tool_call tool_use function_call completed complete end eos "
-    "eos_token done finished success ok",
-    "output_limit": "length max_tokens max_output_tokens max_completion_tokens max_length output_limit "
-    "token_limit limit",
-    "context_full": "model_context_window_exceeded model_length context_full window_full",
-    "filtered": "content_filter content_filtered filtered refusal safety guardrail_intervened recitation language "
-    "blocklist prohibited_content spii model_armor image_safety error_toxic",
+    "clean": SPELLINGS["clean"] + " done finished success ok",
+    "output_limit": SPELLINGS["output_limit"] + " max_length output_limit limit",
+    "context_full": SPELLINGS["context_full"] + " context_full window_full",
+    "filtered": SPELLINGS["filtered"] + " filtered",
     "incomplete": "incomplete truncated cut partial",
     "error": "insufficient_system_resource unknown other unspecified in_progress",
 }

@@ -2,7 +2,7 @@
 
 from cutproof.fakeserver.dialects.base import Json
 from cutproof.fakeserver.dialects.chat import FINISH
-from cutproof.fakeserver.replay.replies.frames import Edits, Path
+from cutproof.fakeserver.replay.replies.frames import GONE, Edits, Path
 from cutproof.fakeserver.replay.replies.layout import Counts, Layout
 from cutproof.fakeserver.values import Reply, Request
 
@@ -32,7 +32,8 @@ class ChatLayout(Layout):
                 # Perplexity repeats all the text so far.
                 self.add_piece(self.parts[-1], *path, "message", "content", copy=self.now)
             self.shows_native_stop |= "native_finish_reason" in choice
-            if choice.get("finish_reason") or not self.streamed:
+            # DashScope writes the word "null" until the end.
+            if choice.get("finish_reason") not in (None, "", "null") or not self.streamed:
                 self.stop(choice.get("finish_reason"), choice.get("native_finish_reason"))
         if self.stop_frame < 0 and b"[DONE]" in self.frames[-1].raw and not data:
             # Some vendors give no stop value at all.
@@ -100,4 +101,17 @@ class ChatLayout(Layout):
         if choice.get("logprobs"):
             # They spell out the whole text.
             edits["logprobs"] = None
-        return {("choices", 0, key): value for key, value in edits.items()}
+        no_usage: Edits = {("usage",): GONE} if reply.dropped and "finish_reason" in edits else {}
+        return {("choices", 0, key): value for key, value in edits.items()} | no_usage
+
+    def body_with_usage(self, wanted: bool, input_tokens: int, output_tokens: int) -> bytes:
+        """The stream with or without the chunk of usage, which comes only when a request asks for it."""
+        frames = [frame.raw for frame in self.frames]
+        if not wanted:
+            return b"".join(f.raw for f in self.frames if f.data.get("choices") or not f.data.get("usage"))
+        if self.output_tokens is None:
+            stop = self.frames[self.stop_frame]
+            usage = {"prompt_tokens": input_tokens, "completion_tokens": output_tokens}
+            usage["total_tokens"] = input_tokens + output_tokens
+            frames.insert(self.stop_frame + 1, stop.holding(stop.data | {"choices": [], "usage": usage}))
+        return b"".join(frames)

@@ -4,9 +4,9 @@ import json
 import re
 import struct
 from base64 import b64decode, b64encode
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +23,7 @@ GONE: Any = object()
 _NEVER_EMPTY = ("tool_calls", "parts", "reasoning_details")
 _EVENT_END = re.compile(rb"(?<=\n\n)|(?<=\n\r\n)|(?<=\r\r)")
 _DATA_LINE = re.compile(rb"(?<![^\r\n])data: ?([^\r\n]*)")
+_SECOND_LINE_OF_JSON = re.compile(rb"\}\s*?\n\{")
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 _AWS_KIND = re.compile(rb":(?:event|exception)-type\x07\0(.)(\w+)", re.DOTALL)
 
@@ -53,16 +54,17 @@ class Frame:
 
 def split(body: bytes) -> Iterator[Frame]:
     """The frames of a body, which add up to it. Raises ValueError at the first that cannot be read."""
-    opening = body.lstrip()[:1]
+    opening = body.removeprefix(BOM_UTF8).lstrip()[:1]
     if opening == b"\0":
-        return _binary_frames(body)
-    if opening == b"[":
-        return _array_items(body.decode())
-    with suppress(ValueError):
-        return iter([_around(body, body.strip())])
-    if opening == b"{":
-        return (_around(line, line.strip()) for line in body.splitlines(keepends=True))
-    return map(_server_sent_event, filter(None, _EVENT_END.split(body)))
+        yield from _binary_frames(body)
+    elif opening == b"[":
+        yield from _array_items(body.decode())
+    elif opening == b"{" and not _SECOND_LINE_OF_JSON.search(body):
+        yield _around(body, body.strip())
+    elif opening == b"{":
+        yield from (_around(line, line.strip()) for line in body.splitlines(keepends=True))
+    else:
+        yield from map(_server_sent_event, filter(None, _EVENT_END.split(body)))
 
 
 def _object(payload: bytes) -> Json:

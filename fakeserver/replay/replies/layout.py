@@ -1,20 +1,21 @@
 """Where the parts, the stop value and the usage of a reply stand in its frames."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from cutproof.fakeserver.dialects.base import Json
-from cutproof.fakeserver.replay.replies.frames import Edits, Frame, Path, split, value_at
+from cutproof.fakeserver.replay.replies.frames import Edits, Frame, Path, value_at
+from cutproof.fakeserver.stop_values import SPELLINGS
 from cutproof.fakeserver.values import Reply, Request
 from cutproof.scenarios.jsontext import compact_json
 
 Ending = Literal["limit", "masked", "drop", "filter", "clean"]
 Kind = Literal["reasoning", "text", "call", "other"]
 
-# In every vendor's spelling. Vertex can send the number of `STOP`.
-_CLEAN_STOPS = "stop 1 end_turn stop_sequence tool_calls tool_use function_call completed complete eos eos_token"
+# Vertex can send the number of `STOP`.
+_CLEAN_STOPS = {*SPELLINGS["clean"].split(), "1"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,8 +84,8 @@ class Layout(ABC):
     counts: ClassVar[Counts]
     leaves_cut_call_open: ClassVar[bool] = False
 
-    def __init__(self, body: bytes, stream_asked: bool) -> None:
-        self.streamed = stream_asked
+    def __init__(self, frames: Iterable[Frame], streamed: bool) -> None:
+        self.streamed = streamed
         self.frames: list[Frame] = []
         self.parts: list[PlacedPart] = []
         self.id = ""
@@ -101,14 +102,15 @@ class Layout(ABC):
         self.now = -1
         """The number of the frame that is being read."""
         self._by_key: dict[Hashable, PlacedPart] = {}
+        self._last_content_frame = -1
         self._stops: list[str] = []
         try:
-            for self.now, frame in enumerate(split(body)):
+            for self.now, frame in enumerate(frames):
                 self.frames.append(frame)
                 self._read_frame(frame.data)
         except (ValueError, RecursionError):
             self.obstacle = "its body is unreadable"
-        odd_stops = [stop for stop in self._stops if stop.lower() not in _CLEAN_STOPS.split()]
+        odd_stops = [stop for stop in self._stops if stop.lower() not in _CLEAN_STOPS]
         if odd_stops:
             self.obstacle = f"it did not end cleanly when it was recorded (stop value {odd_stops[-1][:40]!r})"
         elif self.stop_frame < 0:
@@ -167,6 +169,7 @@ class Layout(ABC):
         """A new part, which later frames find by `key`."""
         self._by_key[key] = PlacedPart(kind, self.now, str(call_id or ""), str(name or ""))
         self.parts.append(self._by_key[key])
+        self._last_content_frame = self.now
         return self._by_key[key]
 
     def begun(self, key: Hashable) -> PlacedPart | None:
@@ -182,6 +185,8 @@ class Layout(ABC):
             is_object = not isinstance(value, str)
             piece = Piece(self.now, path, compact_json(value) if is_object else value, is_object)
             part.copies.setdefault(copy, []).append(piece)
+            if piece.text:
+                self._last_content_frame = self.now
 
     def add_holder(self, part: PlacedPart, *path: str | int) -> None:
         part.holders.append((self.now, path))
@@ -195,13 +200,5 @@ class Layout(ABC):
     def stop(self, *values: Any) -> None:
         """Note that the current frame ends the reply, unless more content follows."""
         self._stops += [str(value) for value in values if value]
-        if self.stop_frame < 0 or self.stop_frame < self.content_end(self.parts):
+        if self.stop_frame < max(self._last_content_frame, 0):
             self.stop_frame = self.now
-
-    @staticmethod
-    def content_end(parts: list[PlacedPart]) -> int:
-        """The last frame that these parts need."""
-        last = -1
-        for part in parts:
-            last = max(last, part.first_frame, *(piece.frame for piece in part.pieces if piece.text))
-        return last

@@ -8,6 +8,7 @@ from cutproof.fakeserver.replay.replies.anthropic import AnthropicLayout
 from cutproof.fakeserver.replay.replies.arguments import closed_prefix, parsed, raw_prefix
 from cutproof.fakeserver.replay.replies.bedrock import BedrockLayout
 from cutproof.fakeserver.replay.replies.chat import ChatLayout
+from cutproof.fakeserver.replay.replies.frames import split
 from cutproof.fakeserver.replay.replies.gemini import GeminiLayout
 from cutproof.fakeserver.replay.replies.layout import Ending, Layout, Part, PlacedPart, text_of
 from cutproof.fakeserver.replay.replies.ollama import OllamaLayout
@@ -30,14 +31,16 @@ _COUNT_HEADER = "x-amzn-bedrock-output-token-count"
 
 def read_reply(dialect: Dialect, request: Request, exchange: RecordedExchange) -> "RecordedReply":
     """The reply of a recorded exchange, whatever its bytes are."""
-    return RecordedReply(dialect, exchange, request.stream)
+    return RecordedReply(dialect, request, exchange)
 
 
 class RecordedReply:
-    def __init__(self, dialect: Dialect, exchange: RecordedExchange, streamed: bool) -> None:
+    def __init__(self, dialect: Dialect, request: Request, exchange: RecordedExchange) -> None:
         self._dialect = dialect
+        self._request = request
         self._exchange = exchange
-        self._layout = layout = LAYOUTS[dialect.name](exchange.body, streamed)
+        self._layout = layout = LAYOUTS[dialect.name](split(exchange.body), request.stream)
+        self._unread = exchange.body[sum(len(frame.raw) for frame in layout.frames) :]
         self.id = layout.id
         self.parts = [Part(p.kind, text_of(p.pieces), p.call_id, p.name, p.freeform) for p in layout.parts]
         """In wire order, as far as they could be read."""
@@ -54,13 +57,17 @@ class RecordedReply:
     def whole(self) -> tuple[Reply, Wire]:
         """The reply exactly as it was recorded."""
         frames = [frame.raw for frame in self._layout.frames]
-        unread = self._exchange.body[sum(map(len, frames)) :]
-        return replace(self._whole), self._wire([*frames, unread] if unread else frames)
+        return replace(self._whole), self._wire([*frames, self._unread] if self._unread else frames)
 
     def cut(self, request: Request, part: int, kept: int, ending: Ending, closed: bool = False) -> tuple[Reply, Wire]:
         """The reply up to `kept` characters of `parts[part]`, in answer to `request`. Raises `CannotCarry`."""
         if self.obstacle:
             raise CannotCarry(self.obstacle)
+        if request.usage_visible != self._request.usage_visible and isinstance(self._layout, ChatLayout):
+            # The guard asks for usage where the application does not.
+            counts = request.size // BYTES_PER_TOKEN, _size(self._whole) // BYTES_PER_TOKEN
+            exchange = replace(self._exchange, body=self._layout.body_with_usage(request.usage_visible, *counts))
+            return RecordedReply(self._dialect, request, exchange).cut(request, part, kept, ending, closed)
         if kept and kept >= len(self.parts[part].text):
             part += 1
             kept = 0
@@ -79,9 +86,8 @@ class RecordedReply:
         """The same reply with strings replaced everywhere, even where a stream splits them over pieces."""
         short = {old: new for old, new in changes.items() if old in self.ids and len(old) < _SHORTEST_UNIQUE_ID}
         others = {old: new for old, new in changes.items() if old and old not in short}
-        unread = self._exchange.body[sum(len(frame.raw) for frame in self._layout.frames) :]
-        body = substituted_body(self._layout, others, short) + unread
-        return RecordedReply(self._dialect, replace(self._exchange, body=body), self._layout.streamed)
+        body = substituted_body(self._layout, others, short) + self._unread
+        return RecordedReply(self._dialect, self._request, replace(self._exchange, body=body))
 
     def _wire(self, frames: list[bytes]) -> Wire:
         status = self._exchange.status
@@ -125,7 +131,7 @@ class RecordedReply:
         if not part.divisible:
             raise dialect.refuse(f"half a call to {part.name}")
         call = raw_prefix(_whole_call(part), kept)
-        if closed and not call.freeform:
+        if closed and call.arguments.lstrip().startswith("{") and not call.freeform:
             if dialect.name == "gemini":
                 raise dialect.refuse("part of a call: a call arrives whole or not at all")
             return closed_prefix(call)

@@ -67,8 +67,10 @@ class ResponsesLayout(Layout):
             part.copies.clear()
             self.add_piece(part, *path, next(filter(item.get, ("action", "actions", "operation")), "arguments"))
             return part
+        if self.value("type") == "response.output_item.added":
+            return part
         parts = [part]
-        if part.kind == "call" and self.value("type") != "response.output_item.added":
+        if part.kind == "call":
             self._read_copy(part, path)
         for field in ("summary", "content"):
             for at, _ in self.items(*path, field):

@@ -27,22 +27,31 @@ def cut_frames(layout: Layout, request: Request, reply: Reply, whole_parts: int,
         is_half_a_call = part.kind == "call" and reply.calls[-1].state == "raw"
         if not (layout.leaves_cut_call_open and is_half_a_call) or masked(reply):
             closing |= part.closing_frames
-    last = max(last, layout.opening_frame, layout.content_end(earlier))
+    last = max(last, layout.opening_frame)
+    for part in earlier:
+        # Parts can share a frame, or take turns.
+        last = max(last, part.first_frame, *(piece.frame for piece in part.pieces if piece.text))
     for part in later:
         _shorten(part, "", reply, edits)
         for number, path in part.holders:
             edits[number][path] = GONE
 
-    # The frame that holds the cut may hold the stop value too.
-    ending = [last] if reply.dropped else range(layout.stop_frame, len(layout.frames))
-    sent = sorted({*range(last + 1), *(() if reply.dropped else (*closing, *ending))})
-    for number in {last, *ending}.intersection(sent):
-        data = layout.frames[number].data
-        if reply.dropped or number >= layout.stop_frame:
-            edits[number] |= layout.stop_edits(data, request, reply)
-        if not reply.dropped and number >= layout.stop_frame:
-            edits[number] |= layout.usage_edits(data, reply)
+    if reply.dropped:
+        sent = list(range(last + 1))
+        if sent:
+            # The frame that holds the cut may hold the stop value too.
+            edits[last] |= layout.stop_edits(layout.frames[last].data, request, reply)
+    else:
+        ending = range(layout.stop_frame, len(layout.frames))
+        sent = sorted({*range(last + 1), *closing, *ending})
+        for number in ending:
+            data = layout.frames[number].data
+            edits[number] |= layout.stop_edits(data, request, reply) | layout.usage_edits(data, reply)
+    return _written(layout, sent, edits)
 
+
+def _written(layout: Layout, sent: list[int], edits: EditsByFrame) -> list[bytes]:
+    """The frames with these numbers, edited. Responses numbers its events, so the gaps are closed."""
     frames = []
     skipped = 0
     for number, previous in zip(sent, [-1, *sent], strict=False):
