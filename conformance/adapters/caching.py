@@ -6,7 +6,7 @@ from dataclasses import replace
 from cutproof.conformance.adapters.single_call import job_for
 from cutproof.conformance.adapters.trial import CallSettings, Route, Trial
 from cutproof.conformance.running.runner import Runner
-from cutproof.conformance.running.station import PROMPT
+from cutproof.conformance.running.scripted_cue import PROMPT
 from cutproof.scenarios.format import Scenario, Turn
 
 _PROSE = Scenario(turns=[Turn(text="The beds are weeded and the beans are in.")])

@@ -10,8 +10,8 @@ from unittest.mock import patch
 
 from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.running.runner import Runner
+from cutproof.conformance.running.scripted_cue import PROMPT
 from cutproof.conformance.running.settling import Settling
-from cutproof.conformance.running.station import PROMPT
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Job, Site, Target, TargetError
 from cutproof.conformance.targets.environment import target_environment

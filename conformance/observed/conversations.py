@@ -10,7 +10,7 @@ from pydantic_core import from_json
 from cutproof.conformance.observed.transcript import Effect, Ending, Played, Transcript
 from cutproof.fakeserver.feedback.history_diff import additions
 from cutproof.fakeserver.journal import Exchange, MeantCall
-from cutproof.fakeserver.scripted.conversations.conversation import ConversationRecord
+from cutproof.fakeserver.player import ConversationRecord
 from cutproof.fakeserver.scripted.conversations.summaries import TELLS_OF_THE_CUT, prose_of
 
 # What any conversation can be held to, whatever has happened in another.

@@ -12,8 +12,9 @@ from typing import Any, Literal
 from cutproof.conformance.redaction import redacted
 from cutproof.fakeserver.feedback.phrases import DEFAULT_PHRASES, Phrases
 from cutproof.fakeserver.journal import Exchange, MeantCall
+from cutproof.fakeserver.player import ConversationRecord
+from cutproof.fakeserver.replay.recording import RecordedExchange
 from cutproof.fakeserver.scripted.agent import Guess
-from cutproof.fakeserver.scripted.conversations.conversation import ConversationRecord
 from cutproof.fakeserver.values import HttpRequest, Reply, Request
 from cutproof.scenarios.format import Scenario
 
@@ -128,6 +129,8 @@ class Transcript:
     refused_hosts: list[str] = field(default_factory=list)
     skipped: str | None = None
     base_url: str = "<base_url>"
+    traffic: list[RecordedExchange] = field(default_factory=list, repr=False)
+    """The bytes of each of `exchanges`, without the requests' headers."""
     first_http: HttpRequest | None = field(default=None, repr=False)
     """The first main request, without its headers."""
     sub_agents_http: list[HttpRequest] = field(default_factory=list, repr=False)

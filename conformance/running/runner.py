@@ -8,17 +8,18 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Self, TypeVar
 
 from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.redaction import Redactor
+from cutproof.conformance.running.scripted_cue import ScriptedCue
 from cutproof.conformance.running.settling import Settling
 from cutproof.conformance.running.station import Station
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Job, Target, TargetError
 from cutproof.conformance.targets.processes import Janitor
+from cutproof.fakeserver.player import Cue
 from cutproof.fakeserver.scripted.agent import Guess
 from cutproof.fakeserver.serving.server import ServerThread
 from cutproof.scenarios.format import Scenario
@@ -53,7 +54,6 @@ class Runner:
         self.target = target.configured(settings)
         self.settings = settings
         self.redact = Redactor(target.env)
-        self._expectations = settings.expectations
         self._folder = _run_folder()
         self._janitor = Janitor(self._folder)
         self._server = ServerThread()
@@ -72,15 +72,21 @@ class Runner:
     def play(
         self, scenario: Scenario, extra: Job | None = None, guess: Guess | None = None, settling: Settling | None = None
     ) -> Transcript:
-        """Safe to call from several threads."""
+        """Safe to call from several threads, as is `replay`."""
         with self._idle_station() as station:
-            return self._play_at(station, scenario, extra, guess, settling)
+            transcript = self._play_at(station, ScriptedCue(scenario, self.target, guess), extra, settling)
+        transcript.guess = guess
+        return transcript
+
+    def replay(self, cue: Cue) -> Transcript:
+        with self._idle_station() as station:
+            return self._play_at(station, cue)
 
     @contextmanager
     def one_station(self) -> Iterator[Callable[[Scenario, Job], Transcript]]:
         """A `play` whose cases all meet the same copy of the target, and so whatever it remembers."""
         with self._idle_station() as station:
-            yield partial(self._play_at, station)
+            yield lambda scenario, extra: self._play_at(station, ScriptedCue(scenario, self.target), extra)
 
     @contextmanager
     def _idle_station(self) -> Iterator[Station]:
@@ -92,16 +98,10 @@ class Runner:
         self._idle.appendleft(station)
 
     def _play_at(
-        self,
-        station: Station,
-        scenario: Scenario,
-        extra: Job | None,
-        guess: Guess | None = None,
-        settling: Settling | None = None,
+        self, station: Station, cue: Cue, extra: Job | None = None, settling: Settling | None = None
     ) -> Transcript:
-        transcript = station.play(scenario, extra, guess, settling)
+        transcript = station.play(cue, extra, settling)
         self._first_seconds = self._first_seconds or transcript.seconds
-        transcript.expectations = self._expectations
         transcript.secrets = self.redact.secrets
         return transcript
 

@@ -48,7 +48,7 @@ class Playback:
         if http.path == "/_cutproof/journal":
             return json_wire({"format": 1, "scenario": self._provider.scenario.id, "requests": self.journal})
         if http.path == "/_cutproof/reset" and http.method == "POST":
-            self._provider.reset()
+            self.play(self._provider.scenario)
             return json_wire({"reset": True})
         return self._provider.handle(http)
 

@@ -1,17 +1,11 @@
-"""The fake provider without I/O: an HTTP request in, a wire out, and a journal of both."""
+"""The player of scenarios."""
 
-import re
-from collections import deque
-from itertools import count
-
-from pydantic_core import from_json
-
-from cutproof.fakeserver.dialects import DIALECTS, find_dialect
+from cutproof.fakeserver.dialects import DIALECTS
 from cutproof.fakeserver.dialects.base import Dialect
 from cutproof.fakeserver.dialects.common.history_check import check_history
-from cutproof.fakeserver.dialects.common.memory import Memory
 from cutproof.fakeserver.feedback.phrases import DEFAULT_PHRASES, Phrases
-from cutproof.fakeserver.journal import Exchange, Journal
+from cutproof.fakeserver.journal import Exchange
+from cutproof.fakeserver.player import IGNORED_ERRORS, MOST_REQUESTS, Account, Player, read_request
 from cutproof.fakeserver.scripted.agent import AttachedAgent
 from cutproof.fakeserver.scripted.chain import StepFinder
 from cutproof.fakeserver.scripted.conversations.conversation import Conversation
@@ -22,36 +16,24 @@ from cutproof.fakeserver.scripted.model.needs import check_needs
 from cutproof.fakeserver.scripted.model.scripted import FakeModel
 from cutproof.fakeserver.scripted.model.side_replies import side_reply
 from cutproof.fakeserver.scripted.model.text_calls import model_for
-from cutproof.fakeserver.serving.delivery import deliver, error_wire, in_words, json_wire
-from cutproof.fakeserver.serving.side_routes import side_answer
+from cutproof.fakeserver.serving.delivery import deliver
 from cutproof.fakeserver.values import BYTES_PER_TOKEN, CannotCarry, HttpRequest, Rejection, Reply, Request, Wire
 from cutproof.scenarios.format import Scenario
 
 
-class Provider:
+class Provider(Player):
     """Plays one scenario: to an attached agent if there is one, and else to any number of clients."""
 
     def __init__(
         self, scenario: Scenario, agent: AttachedAgent | None = None, phrases: Phrases = DEFAULT_PHRASES
     ) -> None:
-        self.scenario = scenario
+        # Rules need every entry of the journal, and a case is bounded by its time. A server on its own is not.
+        super().__init__(scenario, agent.case_number if agent else 0, bounded=agent is None)
         self._agent = agent
         self._phrases = phrases
-        self._serial = count(agent.case_number * 10_000 + 1 if agent else 1)
         chain = agent.guess.chain if agent and agent.guess else None
         self._steps = StepFinder(chain, agent.workdir) if agent and chain else None
-        self.reset()
-
-    def reset(self) -> None:
-        self.skipped: str | None = None
-        self.conversations = Conversations(Opener(self.scenario, self._agent, self._new_model), self._phrases)
-        # Rules need every entry, and a case is bounded by its time. A server on its own is not.
-        self._journal = Journal(bounded=self._agent is None)
-        self._memory = Memory()
-
-    @property
-    def journal(self) -> deque[Exchange]:
-        return self._journal.exchanges
+        self.conversations = Conversations(Opener(scenario, agent, self._new_model), phrases)
 
     @property
     def model(self) -> FakeModel | None:
@@ -66,63 +48,43 @@ class Provider:
         return self.skipped or (tree.obstacle if tree else None)
 
     @property
-    def unplayed(self) -> str | None:
-        """Once the run is over: why it never came to what the scenario is about."""
+    def runaway(self) -> bool:
+        if self.model:
+            return self.model.requests > self.model.most_requests + IGNORED_ERRORS
+        # Until its syntax is known, a loop that ends only on a call gets side replies for ever.
+        request = self.journal[-1].request if len(self.journal) > MOST_REQUESTS else None
+        return request is not None and len(request.messages) > MOST_REQUESTS
+
+    def account(self) -> Account:
+        account = Account(skipped=self.skipped, conversations=self.conversations.records())
         tree = self.conversations.tree
-        return self.skipped or (tree.unplayed() if tree else None)
+        if tree:
+            account.intended = tree.worker.model.intended
+            account.kind = tree.worker.model.binding.name
+            account.skipped = self.skipped or tree.unplayed()
+            account.supervised = tree.main.supervises
+        return account
 
-    def handle(self, http: HttpRequest) -> Wire:
-        exchange = Exchange("other", http.method, http.path)
-        dialect = find_dialect(http.path)
-        if "websocket" in http.headers.get("upgrade", "").lower():
-            # A 404 makes Codex wait seven seconds before it falls back to HTTP.
-            wire = json_wire({"error": {"message": "Use HTTP."}}, 426)
-        elif dialect and http.method == "POST":
-            try:
-                wire = self._complete(dialect, http, exchange)
-            except Rejection as rejection:
-                rejection = in_words(dialect, rejection, self.scenario.vendor)
-                exchange.rejected = rejection.kind
-                exchange.error = rejection.message
-                wire = error_wire(dialect, rejection, self.scenario.vendor)
-        elif (answer := side_answer(http, next(self._serial))) is not None:
-            wire = json_wire(answer)
-        else:
-            wire = json_wire({"error": {"message": "cutproof serves no such route.", "type": "not_found"}}, 404)
-        exchange.status = wire.status
-        self._journal.record(exchange, len(http.body))
-        return wire
+    def end_conversation(self) -> None:
+        if self.model:
+            self.model.most_requests = self.model.requests
 
-    def too_big(self, http: HttpRequest) -> Wire:
-        message = "The request body is larger than 64 MiB."
-        self._journal.record(Exchange("other", http.method, http.path, 413, rejected="too_big", error=message), 0)
-        return error_wire(find_dialect(http.path) or DIALECTS["openai-chat"], Rejection("too_big", message, status=413))
+    def begin_second_run(self) -> None:
+        if self.conversations.tree:
+            self.conversations.tree.second_run = True
 
-    def _complete(self, dialect: Dialect, http: HttpRequest, exchange: Exchange) -> Wire:
-        request = exchange.request = self._read(dialect, http)
+    def _answer_model_request(self, dialect: Dialect, http: HttpRequest, exchange: Exchange) -> Wire:
+        request = exchange.request = read_request(dialect, http, self._memory)
         exchange.kind = "side"
-        exchange.transport_retry = _is_transport_retry(http.headers)
         reply_id = f"cutproof{next(self._serial):08d}"
         if conversation := self._route(exchange, request):
             exchange.kind = "side" if conversation.part == "summary" else "main"
-            exchange.conversation = conversation.id
+            exchange.conversation = self.asking = conversation.id
             return self._play(conversation, dialect, request, reply_id, exchange)
         self._check_history(dialect, request, exchange)
         reply, wire = self._deliver(dialect, request, side_reply(request, reply_id, self._agent))
         exchange.meant_text = reply.calls[0].arguments if reply.calls else reply.text
         return wire
-
-    def _read(self, dialect: Dialect, http: HttpRequest) -> Request:
-        try:
-            body = from_json(http.body, allow_inf_nan=False)
-        except ValueError as error:
-            raise Rejection("bad_request", f"The request body is not valid JSON: {error}") from None
-        if not isinstance(body, dict):
-            raise Rejection("bad_request", "The request body must be a JSON object.")
-        request = dialect.read(http.path, body, self._memory)
-        request.size = len(http.body)
-        request.betas = http.headers.get("anthropic-beta", "")
-        return request
 
     def _route(self, exchange: Exchange, request: Request) -> Conversation | None:
         if self._agent and self.skipped:
@@ -193,9 +155,3 @@ class Provider:
     def _skip(self, reason: CannotCarry) -> Rejection:
         self.skipped = str(reason)
         return Rejection("bad_request", f"cutproof cannot play {self.scenario.id} here: {reason}.")
-
-
-def _is_transport_retry(headers: dict[str, str]) -> bool:
-    if amazon := headers.get("amz-sdk-request"):
-        return bool(re.search(r"attempt=(?!1\b)", amazon))
-    return headers.get("x-stainless-retry-count", "0") != "0"

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from cutproof.fakeserver.journal import Exchange, MeantCall
+from cutproof.fakeserver.player import ConversationRecord
 from cutproof.fakeserver.scripted.conversations.requests import prompt_of
 from cutproof.fakeserver.scripted.kinds import BindingFinder
 from cutproof.fakeserver.scripted.model.scripted import FakeModel
@@ -12,27 +13,6 @@ from cutproof.fakeserver.values import Request
 from cutproof.scenarios.format import Scenario
 
 ConversationPart = Literal["main", "sub-agent", "summary"]
-
-
-@dataclass(slots=True)
-class ConversationRecord:
-    id: int
-    part: ConversationPart
-    scenario: Scenario
-    """Its own turns alone, with the agent's tool in the place of `delegate`."""
-    parent: int | None = None
-    """The conversation that delegated to it, or that it sums up."""
-    opened_by: tuple[int, str] | None = None
-    """The number of the exchange and the key of the call that started a sub-agent."""
-    took_over: bool = False
-    """It was started by a handoff."""
-    intended: list[MeantCall] = field(default_factory=list)
-    kind: str | None = None
-    """The kind of agent that it was bound to."""
-    opening_keys: list[str] = field(default_factory=list)
-    """Of its calls that start a sub-agent."""
-    follow_up_at: int | None = None
-    """The number of the exchange that began the second run."""
 
 
 @dataclass(frozen=True, slots=True)

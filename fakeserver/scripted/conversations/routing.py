@@ -4,8 +4,9 @@ from collections import deque
 
 from cutproof.fakeserver.feedback.phrases import Phrases
 from cutproof.fakeserver.journal import Exchange
+from cutproof.fakeserver.player import ConversationRecord
 from cutproof.fakeserver.recent import Recent
-from cutproof.fakeserver.scripted.conversations.conversation import Conversation, ConversationRecord
+from cutproof.fakeserver.scripted.conversations.conversation import Conversation
 from cutproof.fakeserver.scripted.conversations.opening import Opener
 from cutproof.fakeserver.scripted.conversations.requests import is_aside, is_opening, prompt_of, tool_names
 from cutproof.fakeserver.scripted.conversations.summaries import carries_a_summary

@@ -5,6 +5,7 @@ from dataclasses import replace
 from cutproof.fakeserver.feedback.history_diff import same_messages
 from cutproof.fakeserver.feedback.phrases import Phrases
 from cutproof.fakeserver.journal import Exchange, MeantCall
+from cutproof.fakeserver.player import MOST_REQUESTS
 from cutproof.fakeserver.scripted.agent import AttachedAgent
 from cutproof.fakeserver.scripted.kinds.base import Binding
 from cutproof.fakeserver.scripted.model.attempt import Attempt
@@ -18,7 +19,6 @@ from cutproof.fakeserver.scripted.tools.calls.bound_call import BoundCall
 from cutproof.fakeserver.values import BYTES_PER_TOKEN, Rejection, Reply, Request
 from cutproof.scenarios.format import Fault, Scenario
 
-MOST_REQUESTS = 50
 ENOUGH = 2.5
 """How far a limit must rise to end an `until_adapted` fault whose reply is not really oversized."""
 
