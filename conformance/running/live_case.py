@@ -10,7 +10,7 @@ from cutproof.conformance.running.settling import Settling
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.player import Cue, Scene
 from cutproof.fakeserver.replay.recording import RecordedExchange
-from cutproof.fakeserver.scripted.tools.recognising.roles import same_tool
+from cutproof.fakeserver.scripted.tools.roles import same_tool
 from cutproof.fakeserver.values import HttpRequest, Wire
 
 _MOST_EXCHANGES = 2000
