@@ -43,6 +43,7 @@ class ChatLayout(Layout):
         message = self.value(*path) or {}
         if message.get("refusal"):
             self.obstacle = "it is a refusal"
+            self.add_piece(self.prose("text"), *path, "refusal")
         for key in ("reasoning_content", "reasoning"):
             if message.get(key):
                 self.add_piece(self.prose("reasoning"), *path, key, copy=key)

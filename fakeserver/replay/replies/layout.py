@@ -32,7 +32,6 @@ class Piece(NamedTuple):
     frame: int
     path: Path
     text: str
-    is_object: bool
 
 
 @dataclass(slots=True)
@@ -47,6 +46,8 @@ class PlacedPart:
     namespace: str | None = None
     divisible: bool = True
     """False for a call of which no provider is known to send half."""
+    is_object: bool | None = None
+    """Whether it travels as a JSON value, and not as text. None while it is empty."""
     copies: dict[Hashable, list[Piece]] = field(default_factory=dict)
     """Each copy of its text on the wire, in pieces. The first is the one that a client sees grow."""
     holders: list[tuple[int, Path]] = field(default_factory=list)
@@ -143,7 +144,7 @@ class Layout(ABC):
         edits: Edits = {}
         for path, usage in self.usages(data):
             edits[*path, self.counts.output] = reply.output_tokens
-            if usage.get(self.counts.total):
+            if isinstance(usage.get(self.counts.total), int):
                 more = (reply.output_tokens or 0) - (self.output_tokens or 0)
                 edits[*path, self.counts.total] = usage[self.counts.total] + more
             if value_at(usage, self.counts.reasoning):
@@ -183,9 +184,12 @@ class Layout(ABC):
         value = self.value(*path)
         if value is not None:
             is_object = not isinstance(value, str)
-            piece = Piece(self.now, path, compact_json(value) if is_object else value, is_object)
+            piece = Piece(self.now, path, compact_json(value) if is_object else value)
             part.copies.setdefault(copy, []).append(piece)
             if piece.text:
+                if part.is_object not in (None, is_object):
+                    raise TypeError("a part travels both as text and as an object")
+                part.is_object = is_object
                 self._last_content_frame = self.now
 
     def add_holder(self, part: PlacedPart, *path: str | int) -> None:

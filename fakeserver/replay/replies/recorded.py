@@ -135,7 +135,7 @@ class RecordedReply:
             if dialect.name == "gemini":
                 raise dialect.refuse("part of a call: a call arrives whole or not at all")
             return closed_prefix(call)
-        if not part.pieces[0].is_object:
+        if not part.is_object:
             return call
         if ending == "masked":
             raise dialect.refuse("broken arguments under a clean stop value")

@@ -111,7 +111,7 @@ class ResponsesLayout(Layout):
     def _read_copy(self, part: PlacedPart, path: Path) -> None:
         if self.value(*path, "refusal"):
             self.obstacle = "it is a refusal"
-        for key in ("text", "arguments", "input"):
+        for key in ("text", "refusal", "arguments", "input"):
             self.add_piece(part, *path, key, copy=(self.now, key))
         self.blank_if_cut(part, *path, "annotations")
         self.blank_if_cut(part, *path, "logprobs")
@@ -119,7 +119,7 @@ class ResponsesLayout(Layout):
     def stop_edits(self, data: Json, request: Request, reply: Reply) -> Edits:
         path = ("response",) if "response" in data else ()
         response = data.get("response", data)
-        if "output" not in response or reply.dropped:
+        if not isinstance(response, dict) or "output" not in response or reply.dropped:
             return {}
         reason = INCOMPLETE.get(reply.reported or "")
         status = "incomplete" if reason else "completed"

@@ -68,12 +68,13 @@ def _written(layout: Layout, sent: list[int], edits: EditsByFrame) -> list[bytes
 
 def _shorten(part: PlacedPart, arrived: str, reply: Reply, edits: EditsByFrame) -> int:
     """Edit every copy of a part down to `arrived`, and return the frame in which that ends."""
+    as_object = part.is_object and part.kind == "call"
     for pieces in part.copies.values():
         # A copy of prose may be shorter than the part, or be a summary of it.
         text = arrived if part.kind == "call" else text_of(pieces)[: len(arrived)]
         for piece, new in _spread(text, pieces):
             if new != piece.text:
-                edits[piece.frame][piece.path] = json.loads(new) if new and piece.is_object and part.name else new
+                edits[piece.frame][piece.path] = json.loads(new) if new and as_object else new
     for frame, path, value in part.unfinished:
         edits[frame][path] = value
     if reply.reported not in ("stop", "tool_calls"):
@@ -117,7 +118,7 @@ def substituted_body(layout: Layout, changes: dict[str, str], ids_only: dict[str
     for part in layout.parts:
         for pieces in part.copies.values():
             for piece, new in _spread(replaced(text_of(pieces)), pieces):
-                if not piece.is_object:
+                if not part.is_object:
                     edits[piece.frame][piece.path] = new
     frames = enumerate(layout.frames)
     return b"".join(frame.holding(edited(replaced(frame.data), edits[number])) for number, frame in frames)
