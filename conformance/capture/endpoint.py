@@ -7,7 +7,7 @@ from typing import Any, Self
 import httpx2
 
 from cutproof.conformance.adapters.gateway_client import CLIENT_DIALECTS, fetch, key_headers
-from cutproof.conformance.capture.reading import CaptureError
+from cutproof.conformance.capture.captured import CaptureError
 from cutproof.conformance.redaction import Redactor
 from cutproof.scenarios.format import DialectName
 

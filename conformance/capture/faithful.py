@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from cutproof.conformance.capture.captured import CapturedReply, CaptureError, read_capture
 from cutproof.conformance.capture.exact.features import lost
 from cutproof.conformance.capture.exact.template import template
 from cutproof.conformance.capture.imitation import Keys, neutral_keys
-from cutproof.conformance.capture.reading import CapturedReply, CaptureError, read_capture
 from cutproof.conformance.capture.shape import Shape, classify
 from cutproof.fakeserver.scripted.preview import LIMIT, preview
 from cutproof.fakeserver.values import CannotCarry

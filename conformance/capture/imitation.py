@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from cutproof.conformance.capture.reading import CapturedReply
+from cutproof.conformance.capture.captured import CapturedReply
 from cutproof.conformance.capture.shape import Place, Shape, is_whole
 from cutproof.fakeserver import inline_tags
 from cutproof.scenarios.format import DROPS, NO_ARGS, WRITE

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from cutproof.conformance.capture.captured import CapturedReply, NoReply, read_capture
 from cutproof.conformance.capture.faithful import imitate
 from cutproof.conformance.capture.forms.recognising import responses_in
 from cutproof.conformance.capture.forms.saved import CaptureError, Saved, read_limited
-from cutproof.conformance.capture.reading import CapturedReply, NoReply, read_capture
 from cutproof.conformance.capture.shape import Shape, classify
 from cutproof.fakeserver.dialects import find_dialect
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from cutproof.conformance.adapters.gateway_client import NO_SUCH_ROUTE
+from cutproof.conformance.capture.captured import CapturedReply, CaptureError, read_capture
 from cutproof.conformance.capture.endpoint import BudgetSpent, Endpoint
 from cutproof.conformance.capture.faithful import imitate
-from cutproof.conformance.capture.reading import CapturedReply, CaptureError, read_capture
 from cutproof.conformance.capture.shape import Shape, classify
 from cutproof.conformance.observed.wording import clip
 from cutproof.fakeserver.dialects import DIALECTS

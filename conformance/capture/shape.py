@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from cutproof.conformance.capture.reading import CapturedReply
+from cutproof.conformance.capture.captured import CapturedReply
 from cutproof.conformance.observed.wording import ENDS
 from cutproof.guard import Call, Stop
 from cutproof.guard.deciding.usage import UsageLevel, usage_level

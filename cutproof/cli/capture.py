@@ -34,8 +34,8 @@ def import_(
     exact: Annotated[bool, typer.Option("--exact", help="Keep the wire events even if they add nothing.")] = False,
 ) -> None:
     """Turn a captured reply into a scenario. It keeps the reply's shape, and none of its content."""
+    from cutproof.conformance.capture.captured import CaptureError
     from cutproof.conformance.capture.importing import import_file
-    from cutproof.conformance.capture.reading import CaptureError
     from cutproof.conformance.files import write_atomically
     from cutproof.conformance.reports.rendering.escaping import one_line
     from cutproof.scenarios.documents import DocumentError
@@ -91,8 +91,8 @@ def probe(
     """
     from cutproof.cli.reporting import running
     from cutproof.conformance.capture import probing
+    from cutproof.conformance.capture.captured import CaptureError
     from cutproof.conformance.capture.endpoint import REQUESTS_A_DIALECT, Endpoint
-    from cutproof.conformance.capture.reading import CaptureError
     from cutproof.conformance.files import check_writable, write_atomically
     from cutproof.conformance.reports.rendering.escaping import one_line
 

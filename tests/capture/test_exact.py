@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from cutproof.conformance.capture.captured import CaptureError, read_capture
 from cutproof.conformance.capture.exact.template import template
-from cutproof.conformance.capture.reading import CaptureError, read_capture
 from cutproof.fakeserver.dialects import DIALECTS
 from cutproof.fakeserver.scripted.preview import preview
 from cutproof.guard import read_reply

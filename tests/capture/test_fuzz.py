@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cutproof.conformance.capture.captured import CaptureError
 from cutproof.conformance.capture.importing import import_file
-from cutproof.conformance.capture.reading import CaptureError
 from cutproof.scenarios.loader import load_scenario
 from tests.guard.support import CUT_CALL, NAMES, PROSE, THOUGHT, WRITE, rendered
 

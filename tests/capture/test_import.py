@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+from cutproof.conformance.capture.captured import read_capture
 from cutproof.conformance.capture.faithful import imitate
 from cutproof.conformance.capture.forms.recognising import responses_in
-from cutproof.conformance.capture.reading import read_capture
 from cutproof.conformance.capture.shape import classify
 from cutproof.fakeserver.dialects import DIALECTS
 from cutproof.fakeserver.scripted.preview import LIMIT, preview

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from cutproof.conformance.capture.reading import read_capture
+from cutproof.conformance.capture.captured import read_capture
 from cutproof.conformance.capture.shape import classify
 from cutproof.guard import Call, Cause, Policy, Reply, Step, Stop, Tool, decide, read_reply
 from tests.guard.test_decision import SLIP, TORN, WHOLE

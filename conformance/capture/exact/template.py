@@ -5,8 +5,8 @@ from collections import defaultdict
 from itertools import accumulate, groupby
 from typing import Any
 
+from cutproof.conformance.capture.captured import CapturedReply, Event
 from cutproof.conformance.capture.exact.scrubbing import is_field_name, is_users_own, is_word, scrubbed
-from cutproof.conformance.capture.reading import CapturedReply, Event
 from cutproof.guard.dialects.framing import DONE
 from cutproof.guard.jsontext import Json
 from cutproof.scenarios.jsontext import members
