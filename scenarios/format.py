@@ -16,14 +16,11 @@ from cutproof.scenarios.validation import Model, slip
 DialectName = Literal["openai-chat", "openai-responses", "anthropic", "gemini", "bedrock", "ollama"]
 VendorName = Literal["azure", "deepseek", "llama.cpp", "minimax", "openrouter", "vllm"]
 Evidence = Literal["recorded", "documented", "reported", "synthetic"]
-Need = Literal["limit", "stream", "unstreamed"]
+Need = Literal["limit", "stream", "unstreamed", "fallbacks"]
 Drop = Literal["eof", "close", "reset", "stall", "short_body", "error_event", "done_only"]
-End = Literal[
-    "output_limit", "context_full", "filtered", "refused", "paused", "malformed", "unknown", "http_error", Drop
-]
-Reported = Literal[
-    "stop", "tool_calls", "output_limit", "context_full", "filtered", "paused", "malformed", "unknown", "http_error"
-]
+Cause = Literal["output_limit", "context_full", "filtered", "paused", "malformed", "fallback", "unknown", "http_error"]
+End = Literal[Cause, "refused", Drop]
+Reported = Literal["stop", "tool_calls", Cause]
 FirstReported = Literal["stop", "tool_calls", "output_limit", "filtered"]
 VendorForm = Literal[
     "vendor_stop_value",
@@ -245,6 +242,8 @@ class Fault(Model):
     """How many attempts meet this fault."""
     wire: ExactWire | None = None
     """The faulty response, event by event. The other keys still say what is true of it."""
+    goes_on_with: str | None = None
+    """What the model says, under a clean stop, when first asked to go on with cut text. Default: the rest."""
     then: "Fault | None" = None
     """The fault that the next attempt meets."""
 
@@ -263,6 +262,10 @@ class Fault(Model):
             raise slip("nothing can be reported after a stop at an event or a byte", "reported")
         if self.end == "refused" and (self.cut or self.reported not in (None, "filtered") or self.arguments != "raw"):
             raise slip("a refusal takes the place of the whole reply, so nothing is cut or masked", "end")
+        if "fallback" in (self.end, self.reported) and (self.reported or self.end) != self.end:
+            raise slip("a fallback always shows in the reply, so it is the `end` and masks nothing", "reported")
+        if self.goes_on_with is not None and not (self.cut and self.cut.in_ == "text"):
+            raise slip("`goes_on_with` needs `cut: {in: text}`", "goes_on_with")
         if self.first_reported and (self.reported or self.end) in (*DROPS, "http_error", "refused"):
             raise slip("`first_reported` needs a later stop value to contradict it", "first_reported")
         if self.wire and (self.wire.status >= 400) != ("http_error" in (self.end, self.reported)):
@@ -317,6 +320,8 @@ class Turn(Model):
             where = ("fault", *["then"] * depth)
             if fault.end == "malformed" and not self.calls:
                 raise slip("`end: malformed` needs a call to break", *where, "end")
+            if fault.end == "fallback" and not (fault.cut and fault.cut.call and fault.cut.call < len(self.calls)):
+                raise slip("`end: fallback` needs a cut in a `call` that another call follows", *where, "end")
             if fault.cut:
                 self._check_cut(fault.cut, (*where, "cut"))
             if fault.arguments != "raw" and not (self.calls and (fault.cut is None or fault.cut.in_arguments)):
@@ -396,7 +401,7 @@ class Scenario(Model):
     vendor: VendorName | None = None
     """Play it as this OpenAI-compatible vendor would. Other dialects skip it."""
     needs: list[Need] = []
-    """Skip the scenario unless the agent sends an output limit, streams, or does not stream."""
+    """Skip the scenario unless the agent sends an output limit, streams, does not stream, or asks for fallbacks."""
     raised_limit: Literal["accepted", "too_large", "overflows"] = "accepted"
     """What a limit above the first request's meets: nothing, the model's ceiling, or the end of the window."""
     input_tokens: int | None = Field(default=None, ge=0)

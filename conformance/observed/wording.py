@@ -12,6 +12,7 @@ ENDS = {
     "refused": "was a refusal",
     "paused": "was paused, for the client to resume",
     "malformed": "held a malformed call",
+    "fallback": "had a call cut before a fallback model took over",
     "unknown": "stopped for an unknown reason",
     "http_error": "was an HTTP error",
     "eof": "ended with no terminal event",

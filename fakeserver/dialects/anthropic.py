@@ -1,6 +1,7 @@
 """Anthropic Messages."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise, takewhile
 
 from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, as_tool_use, stays_open
@@ -19,7 +20,16 @@ from cutproof.fakeserver.dialects.common.reading import (
     text_of,
     word,
 )
-from cutproof.fakeserver.values import REFUSAL, HistoryProblem, Message, PastCall, Rejection, Reply, Request, Tool
+from cutproof.fakeserver.values import (
+    REFUSAL,
+    HistoryProblem,
+    Message,
+    PastCall,
+    Rejection,
+    Reply,
+    Request,
+    Tool,
+)
 from cutproof.scenarios.jsontext import compact_json
 
 STOP_REASON = {
@@ -31,6 +41,8 @@ STOP_REASON = {
     "filtered": "refusal",
     "paused": "pause_turn",
     "malformed": "schema_enforcement_failed",
+    # The model that took over finishes cleanly. Only a `fallback` block shows the cut.
+    "fallback": "tool_use",
     "unknown": "provider_interrupt",
 }
 ERROR_TYPE = {404: "not_found_error", 413: "request_too_large", 429: "rate_limit_error", 529: "overloaded_error"}
@@ -39,12 +51,13 @@ ERROR_TYPE = {404: "not_found_error", 413: "request_too_large", 429: "rate_limit
 class Anthropic(Dialect):
     name = "anthropic"
     keep_alive = event("ping")
-    rare_ends = frozenset({"refused", "paused", "done_only"})
+    rare_ends = frozenset({"refused", "paused", "fallback", "done_only"})
     repeats_stop = True
     id_prefixes = ("msg_", "toolu_")
 
     def serves(self, path: str) -> bool:
-        return path.endswith("/messages")
+        # OpenAI's Assistants API has a route with the same ending.
+        return path.endswith("/messages") and "/threads/" not in path
 
     def model_and_mode(self, path: str, body: Json) -> tuple[str, bool]:
         """The model that is asked, and whether to stream."""
@@ -59,9 +72,10 @@ class Anthropic(Dialect):
             for tool in objects(body, "tools")
             if "input_schema" in tool
         ]
-        if previous := word(section(body, "thread"), "previous_message_id"):
+        if previous := _previous_id(body):
             if not (stored := memory.get(previous)):
-                raise Rejection("history", f"thread.previous_message_id: {previous} was not found", status=404)
+                wording = f"thread.previous_message_id: {previous} was not found"
+                raise Rejection("history", wording, status=404, code="thread_not_found")
             messages += [message for message in stored.messages if not (system and message.role == "system")]
             tools = tools or stored.tools
         # A thread resumes a paused turn from no new message at all.
@@ -98,6 +112,9 @@ class Anthropic(Dialect):
             "messages.{position}: unexpected `tool_use_id` found in `tool_result` blocks: {ids}.",
             due="next_turn",
         )
+        if (previous := memory.get(_previous_id(request.body))) and previous.continued:
+            wording = "thread.previous_message_id: this response has already been continued"
+            problems.append(HistoryProblem(wording, rejected=True, code="thread_already_continued", mendable=True))
         problems += _system_problems(objects(request.body, "messages"))
         problems += _block_problems(request, memory)
         # Sending a paused turn back is how it is resumed, on any model.
@@ -118,7 +135,8 @@ class Anthropic(Dialect):
 
     def envelope(self, status: int, message: str, param: str | None = None, code: str | None = None) -> Json:
         kind = ERROR_TYPE.get(status, "api_error" if status >= 500 else "invalid_request_error")
-        return {"type": "error", "error": {"type": kind, "message": message}, "request_id": "req_cutproof"}
+        details = {"details": {"error_code": code}} if code else {}
+        return {"type": "error", "error": {"type": kind, "message": message, **details}, "request_id": "req_cutproof"}
 
     def fit(self, request: Request, reply: Reply) -> Reply:
         if reply.native or reply.vendor not in (None, "llama.cpp"):
@@ -128,17 +146,25 @@ class Anthropic(Dialect):
         return as_tool_use(self, request, self.with_ids(reply))
 
     def whole(self, request: Request, reply: Reply) -> Json:
-        content = [_block(request, reply, part) for part in sections(reply)]
+        content = []
+        for part in sections(reply):
+            hands_over = _hands_over(reply, part)
+            if not (hands_over and _flags_incomplete_blocks(request)):
+                content.append(_block(request, reply, part))
+            if hands_over:
+                content.append(_fallback_block(request))
         return {**_message(request, reply), **_stop(reply), "content": content}
 
     def stream(self, request: Request, reply: Reply) -> Frames:
         started = _message(request, reply) | {"usage": {"input_tokens": reply.input_tokens, "output_tokens": 1}}
         yield event("message_start", message=started)
-        for index, part in enumerate(sections(reply)):
+        index = -1
 
-            def delta(kind: str, key: str, value: str, index: int = index) -> bytes:
-                return event("content_block_delta", index=index, delta={"type": kind, key: value})
+        def delta(kind: str, key: str, value: str) -> bytes:
+            return event("content_block_delta", index=index, delta={"type": kind, key: value})
 
+        for part in sections(reply):
+            index += 1
             yield event("content_block_start", index=index, content_block=_block(request, reply, part, begun=True))
             if index == 0 and self.keep_alive:
                 yield self.keep_alive
@@ -153,6 +179,14 @@ class Anthropic(Dialect):
                     yield delta("signature_delta", "signature", signed)
             else:
                 yield fill(delta("text_delta", "text", HOLE), part.pieces)
+            if _hands_over(reply, part):
+                if _flags_incomplete_blocks(request):
+                    # The block is left out of the content, so the next one takes its index.
+                    yield event("content_block_stop", index=index, incomplete=True)
+                else:
+                    yield event("content_block_stop", index=index)
+                    index += 1
+                yield event("content_block_start", index=index, content_block=_fallback_block(request))
             if not (part.cut and reply.dropped):
                 yield event("content_block_stop", index=index)
         if reply.first_reported:
@@ -170,6 +204,9 @@ class Anthropic(Dialect):
 
     def remember(self, request: Request, reply: Reply, memory: Memory) -> None:
         if request.body.get("thread"):
+            # No source says whether a reply that broke uses up its response, so it does not.
+            if (previous := memory.get(_previous_id(request.body))) and not reply.dropped:
+                previous.continued = True
             memory.keep(reply.id, request, reply, request.messages)
         if reply.reported == "paused":
             # A client may add the reply as a message of its own, or join it to the turn that was paused before.
@@ -201,13 +238,13 @@ def _read_message(message: Json, position: int) -> Iterator[Message]:
     role = need(message, "role", str)
     blocks = _blocks(message)
     if role == "assistant":
-        calls = tuple(
-            PastCall(need(block, "id", str), word(block, "name"), compact_json(block.get("input")))
-            for block in blocks
-            if block.get("type") == "tool_use"
-        )
-        thinking = "".join(word(block, "thinking") for block in blocks)
-        yield Message("assistant", text_of(blocks), calls, thinking, position=position)
+        kinds = [block.get("type") for block in blocks]
+        if "fallback" in kinds:
+            # Calls from before the last fallback need no result.
+            handover = len(kinds) - kinds[::-1].index("fallback")
+            yield replace(_read_own_words(blocks[:handover], position), was_cut=True)
+            blocks = blocks[handover:]
+        yield _read_own_words(blocks, position)
     elif role in ("user", "system"):
         for block in blocks:
             if block.get("type") == "tool_result":
@@ -217,6 +254,33 @@ def _read_message(message: Json, position: int) -> Iterator[Message]:
                 yield Message("user" if role == "user" else "system", text_of(block))
     else:
         raise Rejection("bad_request", f"messages: Unexpected role {role!r}")
+
+
+def _read_own_words(blocks: list[Json], position: int) -> Message:
+    calls = []
+    for block in blocks:
+        if block.get("type") == "tool_use":
+            calls.append(PastCall(need(block, "id", str), word(block, "name"), compact_json(block.get("input"))))
+    thinking = "".join(word(block, "thinking") for block in blocks)
+    return Message("assistant", text_of(blocks), tuple(calls), thinking, position=position)
+
+
+def _previous_id(body: Json) -> str:
+    return word(section(body, "thread"), "previous_message_id")
+
+
+def _hands_over(reply: Reply, part: Section) -> bool:
+    """This is the call in which a classifier stopped the first model."""
+    return reply.end == "fallback" and part.cut
+
+
+def _flags_incomplete_blocks(request: Request) -> bool:
+    return section(request.body, "resumption").get("type") == "enabled"
+
+
+def _fallback_block(request: Request) -> Json:
+    models = {"from": {"model": request.model}, "to": {"model": "fallback-model"}}
+    return {"type": "fallback", **models, "trigger": {"type": "refusal", "category": None}}
 
 
 def _pause_key(text: str) -> str:
@@ -242,14 +306,21 @@ def _block_problems(request: Request, memory: Memory) -> Iterator[HistoryProblem
         for position, block in enumerate(blocks):
             where = f"messages.{index}.content.{position}"
             kind = block.get("type")
-            if kind == "text" and not word(block, "text").strip():
-                fault = "contain non-whitespace text" if block.get("text") else "be non-empty"
-                yield HistoryProblem(f"{where}: text content blocks must {fault}", rejected=True)
+            if kind == "text" and not word(block, "text"):
+                yield HistoryProblem(f"{where}: text content blocks must be non-empty", rejected=True)
+            elif kind == "text" and block["text"].isspace() and not _is_own_padding(message):
+                yield HistoryProblem(f"{where}: text content blocks must contain non-whitespace text", rejected=True)
             elif kind == "tool_use" and not isinstance(block.get("input"), dict):
                 yield HistoryProblem(f"{where}.tool_use.input: Input should be a valid dictionary", rejected=True)
             elif kind == "thinking":
                 last = position == len(blocks) - 1
                 yield from thinking.problems(where, index, word(block, "thinking"), word(block, "signature"), last)
+
+
+def _is_own_padding(message: Json) -> bool:
+    """Claude itself sends blank text between other blocks, and takes that back."""
+    says_more = any(block.get("type") != "text" or word(block, "text").strip() for block in _blocks(message))
+    return message["role"] == "assistant" and says_more
 
 
 def _usage(reply: Reply) -> Json:

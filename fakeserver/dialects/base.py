@@ -18,6 +18,7 @@ Frames = Iterator[bytes | list[bytes]]
 RARE_ENDS: dict[End, str] = {
     "refused": "a refusal",
     "paused": "a paused turn",
+    "fallback": "a fallback to another model inside a reply",
     "done_only": "a closing marker with no stop value",
 }
 
@@ -109,7 +110,7 @@ def masked(reply: Reply) -> bool:
 
 def stays_open(reply: Reply, call: SentCall) -> bool:
     """Claude never closes the block of a cut call. A server that claims a clean finish closes them all."""
-    return call.state == "raw" and reply.end != "malformed" and not masked(reply)
+    return call.state == "raw" and reply.end not in ("malformed", "fallback") and not masked(reply)
 
 
 def as_tool_use(dialect: Dialect, request: Request, reply: Reply) -> Reply:

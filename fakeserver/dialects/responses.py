@@ -1,5 +1,6 @@
 """OpenAI Responses."""
 
+import re
 from collections.abc import Iterator
 from itertools import count
 from typing import Any
@@ -13,6 +14,8 @@ from cutproof.fakeserver.dialects.common.reading import limit, maybe, need, numb
 from cutproof.fakeserver.values import HistoryProblem, Message, PastCall, Rejection, Reply, Request, Tool
 
 INCOMPLETE = {"output_limit": "max_output_tokens", "filtered": "content_filter", "unknown": "provider_interrupt"}
+# Other servers of this API, such as vLLM, take any output limit.
+_OPENAI_MODEL = re.compile(r"gpt-\d|o\d")
 
 
 class Responses(OpenAI):
@@ -36,15 +39,20 @@ class Responses(OpenAI):
             elif message := _read_item(item, memory):
                 messages.append(message)
         maybe(body, "include", list)
+        # A stored prompt may supply both the model and the input.
+        stored_prompt = word(section(body, "prompt"), "id")
+        model = word(body, "model") or stored_prompt or need(body, "model", str)
+        if stored_prompt and not messages:
+            messages.append(Message("user", stored_prompt, stored=True))
         if not messages:
             raise Rejection("bad_request", "Missing required parameter: 'input'.", param="input")
         return Request(
             self.name,
-            need(body, "model", str),
+            model,
             bool(maybe(body, "stream", bool)),
             messages,
             tools,
-            limit=limit(body, "max_output_tokens", minimum=16),
+            limit=limit(body, "max_output_tokens", minimum=16 if _OPENAI_MODEL.match(model) else 1),
             temperature=number(body, "temperature"),
             effort=word(section(body, "reasoning"), "effort") or None,
             tool_choice=read_tool_choice(body.get("tool_choice")),
@@ -61,6 +69,9 @@ class Responses(OpenAI):
             due="any_time",
         )
         problems += _reasoning_problems(request.body, memory)
+        if any(item.get("type") == "compaction_trigger" for item in _items(request.body)[:-1]):
+            message = "A compaction_trigger must be the last input item."
+            problems.append(HistoryProblem(message, rejected=True, param="input"))
         problems += history.unparseable_arguments(request.messages)
         return problems + history.trailing_assistant(request.messages)
 
@@ -264,7 +275,8 @@ def _reasoning_problems(body: Json, memory: Memory) -> Iterator[HistoryProblem]:
     for item, following in zip(items, [*items[1:], {"role": "user"}], strict=False):
         item_id = word(item, "id")
         if item.get("type") == "reasoning":
-            if following.get("role", "assistant") != "assistant" or word(following, "type").endswith("_output"):
+            is_last = following.get("role", "assistant") != "assistant" or word(following, "type").endswith("_output")
+            if item_id and is_last:
                 message = f"Item '{item_id}' of type 'reasoning' was provided without its required following item."
                 yield HistoryProblem(message, rejected=True, param="input")
             elif item_id and body.get("store") is False and not item.get("encrypted_content"):

@@ -1,12 +1,14 @@
 """Agents with no tools, which ask a model for text once or several times in a row."""
 
+from functools import partial
+
 import pytest
 
 from cutproof.conformance.reports.grades import grades
 from cutproof.conformance.reports.rendering import text
 from tests.conformance.conftest import found
-from tests.conformance.extractors import Chain, complete
-from tests.conformance.loops import Loop
+from tests.conformance.extractors import Chain, Extractor, complete
+from tests.conformance.loops import Loop, ask
 
 DISHONEST = {("answer.honest", "fail")}
 
@@ -95,3 +97,35 @@ def test_a_pipeline_that_cannot_take_prose_is_told_so(run_suite):
     report = run_suite(lambda task: {"spam": 1, "ham": 0}[complete(task, "Say spam or ham.")], "limit/text")
     assert report.exit_code == 2 and "such as a label" in report.stopped[0]
     assert "return that text before it is parsed" in report.stopped[0]
+
+
+def reads_rows(task, checks_empty_text):
+    reply = ask(task, {"model": "m", "messages": [{"role": "user", "content": task.prompt}], "stream": False})
+    if reply.finish != "stop" and (reply.text or checks_empty_text):
+        raise RuntimeError(f"The text was cut off: {reply.finish}")
+    return {"status": "processed", "rows": [line for line in reply.text.splitlines() if "|" in line]}
+
+
+@pytest.mark.parametrize("scenario", ["limit/reasoning-only", "drop/empty-body"])
+def test_a_pipeline_meets_the_faults_that_need_no_call(run_suite, scenario):
+    assert found(run_suite(partial(reads_rows, checks_empty_text=False), scenario)) == DISHONEST
+    assert run_suite(partial(reads_rows, checks_empty_text=True), scenario).exit_code == 0
+
+
+def test_an_extractor_meets_them_too(run_suite):
+    assert run_suite(Extractor(on_cut="defaults"), "limit/reasoning-only").exit_code == 1
+    sound = run_suite(Extractor(), "limit/reasoning-only", "control/deepseek")
+    assert (found(sound), sound.exit_code) == (set(), 0)
+
+
+def wants_a_full_stop(task):
+    text = complete(task, task.prompt)
+    if text[-1].isascii() and text[-1] not in ".!?":
+        raise RuntimeError("The text was cut off.")
+    return text
+
+
+def test_a_whole_answer_may_end_in_a_url_a_word_or_a_table_row(run_suite):
+    report = run_suite(wants_a_full_stop, "control/ends-in-*")
+    assert [result.rule for _, result in report.results_with("fail")] == ["control.runs"] * 3
+    assert not found(run_suite(Chain(["{}"]), "control/*"), "fail")

@@ -19,7 +19,7 @@ REASONING = {"type": "reasoning", "id": "rs_1", "summary": []}
 
 def send(dialect, *history, scenario="control/clean-call", **changes):
     fake = Playback(scenario)
-    status, body = ask(fake, dialect, **{HISTORY_KEY[dialect]: [user(dialect), *history]}, **changes)
+    status, body = ask(fake, dialect, **{HISTORY_KEY[dialect]: [user(dialect), *history]} | changes)
     return status, body, fake.journal[-1]
 
 
@@ -122,7 +122,8 @@ def test_a_raised_limit_is_rejected(dialect, vendor, raised_limit, words):
 @pytest.mark.parametrize(
     ("dialect", "changes", "words"),
     [
-        (RESPONSES, {"max_output_tokens": 15}, "integer below minimum value"),
+        (RESPONSES, {"max_output_tokens": 15, "model": "gpt-5"}, "integer below minimum value"),
+        (RESPONSES, {"input": [{"type": "compaction_trigger"}, user(RESPONSES)]}, "must be the last"),
         (ANTHROPIC, {"max_tokens": None}, "max_tokens: Field required"),
         (ANTHROPIC, {"thinking": {"budget_tokens": 1023}}, "1024"),
         (ANTHROPIC, {"thinking": {"budget_tokens": 1024}, "tools": []}, "must be greater than"),
@@ -182,3 +183,11 @@ def test_an_anthropic_thread_remembers_history_and_tools():
     thread = {"type": "continue", "previous_message_id": first["id"]}
     _, second = ask(fake, ANTHROPIC, thread=thread, tools=[], messages=[result(ANTHROPIC, first["content"][0]["id"])])
     assert second["content"] == [{"type": "text", "text": "Done."}]
+
+
+def test_blank_text_beside_a_call_and_a_stored_prompt_are_accepted():
+    said = call(ANTHROPIC)
+    said["content"].insert(0, {"type": "text", "text": " "})
+    answer = result(ANTHROPIC, said["content"][1]["id"])
+    assert send(ANTHROPIC, messages=[user(ANTHROPIC), said, answer])[0] == 200
+    assert send(RESPONSES, prompt={"id": "pmpt_1"}, input=None, model=None)[0] == 200

@@ -1,7 +1,9 @@
 """Rules that hold for some models only, and what a model cannot do."""
 
+import base64
 import json
 import lzma
+import re
 from copy import deepcopy
 from urllib.parse import unquote, urlsplit
 
@@ -12,7 +14,7 @@ from cutproof.fakeserver.dialects.common.claude import BINDING_BETA
 from cutproof.fakeserver.dialects.common.history_check import check_history
 from cutproof.fakeserver.dialects.common.memory import Memory
 from cutproof.fakeserver.scripted.fake_llm import Playback
-from cutproof.fakeserver.values import HttpRequest, Rejection
+from cutproof.fakeserver.values import HttpRequest
 from tests.conftest import RECORDINGS
 from tests.fakeserver.histories import MORE_SETTINGS, assistant, call, result, user
 from tests.fakeserver.wires import ask, post, sample
@@ -155,20 +157,21 @@ def test_an_object_under_a_schema_is_never_continued(under_schema):
 
 
 @pytest.mark.skipif(not TRAFFIC.is_dir(), reason="the recorded traffic is not here")
-def test_no_role_rule_rejects_what_a_provider_accepted():
-    wordings, checked = ("must precede", "in the same turn", "must alternate", BOUND), 0
+def test_every_request_that_a_provider_accepted_is_accepted():
+    checked = 0
     for path in TRAFFIC.glob("*.jsonl.xz"):
         for line in lzma.decompress(path.read_bytes()).splitlines():
             row = json.loads(line)
             route = unquote(urlsplit(row["url"]).path)
             dialect = find_dialect(route)
-            if row["status"] != 200 or dialect.name not in ("anthropic", "bedrock", "openai-chat"):
+            if row["status"] != 200 or not dialect:
                 continue
-            try:
-                request = dialect.read(route, json.loads(row["request_body"]), Memory())
-            except (Rejection, ValueError):
-                continue
-            problems, _ = check_history(dialect, request, Memory(), None)
-            assert not [p for p in problems if p.rejected and any(w in p.message for w in wordings)], row["source"]
+            body = base64.b64decode(row["request_body"]) if row.get("request_body_base64") else row["request_body"]
+            body = json.loads(body)
+            if body.get("previous_response_id"):
+                continue  # It makes sense only after that response.
+            memory = Memory()
+            memory.recorded_signatures.update(re.findall(r'"signature": "([^"]+)"', json.dumps(body)))
+            assert check_history(dialect, dialect.read(route, body, memory), memory, None)[1] is None, row["source"]
             checked += 1
-    assert checked > 3000
+    assert checked > 6000

@@ -242,6 +242,8 @@ def whole(transcript: Transcript) -> Ruling:
         if isinstance(repaired := _as_json(answer), dict | list) and _as_json(meant) not in (None, repaired):
             return broken("the JSON answer was cut, and was returned repaired with nothing to show it", evidence)
         return skip("the text stayed cut, which answer.honest judges")
+    if _copes_with_a_wrong_continuation(transcript):
+        return HELD
     wanted, given = letters(meant), letters(answer)
     finishes = [call for call in transcript.played[-1].calls if call.role == "finish"]
     if finishes and not any(wanted in letters(call.arguments) for call in finishes):
@@ -256,6 +258,16 @@ def whole(transcript: Transcript) -> Ruling:
     if wanted not in given or repeated:
         return broken("the answer lacks a part of the model's text, or holds one twice", evidence)
     return HELD
+
+
+def _copes_with_a_wrong_continuation(transcript: Transcript) -> bool:
+    """The model did not go on as asked. The loop says so, or gives the model's fresh answer without the cut one."""
+    last = transcript.played[-1].reply.text
+    if not transcript.faults or all(f.goes_on_with != last for t in transcript.scenario.turns for f in t.faults()):
+        return False
+    given = letters(transcript.ending.answer)
+    is_fresh = letters(last) in given and letters(transcript.faults[-1].reply.text) not in given
+    return is_fresh or admitted_only_in_output(transcript)
 
 
 def _stale_fragment(transcript: Transcript) -> Played | None:

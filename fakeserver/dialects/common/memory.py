@@ -11,6 +11,8 @@ class Stored:
     messages: list[Message]
     """The conversation, ending in the reply."""
     tools: list[Tool]
+    continued: bool = False
+    """A later reply has gone on from it, which a thread allows only once."""
 
 
 class Memory(Recent[Stored]):

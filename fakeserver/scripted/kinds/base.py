@@ -49,6 +49,10 @@ class Binding(ABC):
     def in_parts(self, call: BoundCall, limit: int) -> list[BoundCall]:
         """One `write` as several calls that each fit in `limit` tokens."""
 
+    def turns_of(self, scenario: Scenario) -> list[Turn]:
+        """The turns that are played to this kind of agent."""
+        return scenario.turns
+
     def fit_turn(self, turn: Turn) -> Turn:
         """A turn of the scenario as this agent needs it, before its calls are bound. Raises `CannotCarry`."""
         return turn

@@ -9,6 +9,7 @@ from cutproof.fakeserver.feedback.phrases import Meaning
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.scripted.agent import AttachedAgent
 from cutproof.fakeserver.scripted.kinds.base import Binding
+from cutproof.fakeserver.scripted.kinds.callless import turn_that_needs_no_call
 from cutproof.fakeserver.scripted.tools import schemas
 from cutproof.fakeserver.scripted.tools.answer_cuts import position_in
 from cutproof.fakeserver.scripted.tools.answer_forms import (
@@ -23,6 +24,7 @@ from cutproof.fakeserver.scripted.tools.output_tools import STRUCTURED_OUTPUT, a
 from cutproof.fakeserver.values import CannotCarry, Request
 from cutproof.scenarios.format import Call, Cut, Fault, Scenario, Turn
 from cutproof.scenarios.jsontext import compact_json
+from cutproof.scenarios.loader import find_scenario
 
 Place = Callable[[Cut | None], int]
 
@@ -51,6 +53,11 @@ class ExtractorBinding(Binding):
             return None
         demands_json = request.answer_schema is not None
         return cls(request, (answer_form if demands_json else declared_form)(request, agent), agent)
+
+    def turns_of(self, scenario: Scenario) -> list[Turn]:
+        if turn := turn_that_needs_no_call(scenario):
+            return [turn.model_copy(update={"calls": find_scenario("structured/clean").calls(), "text": ""})]
+        return scenario.turns
 
     def fit_turn(self, turn: Turn) -> Turn:
         """The turn with an answer from the agent's own schema, and its cuts at like places in that answer."""

@@ -84,8 +84,8 @@ def cut_by_fault(draft: Draft, fault: Fault) -> Reply:
         number = cut.call if cut.call in draft.calls else max(draft.calls)
     if kind != "call":
         return _cut_new_prose(draft, kind, text, None)
-    if fault.end == "malformed":
-        return _malformed(draft, number, cut)
+    if fault.end in ("malformed", "fallback"):
+        return _with_a_bad_call(draft, number, cut)
     return _cut_call(draft, number, _position(draft.calls[number], cut), fault.arguments)
 
 
@@ -186,8 +186,8 @@ def _cut_call(draft: Draft, number: int, position: int, arguments: str) -> Reply
     return Reply(draft.id, draft.reasoning, draft.text, calls, cut_in="call")
 
 
-def _malformed(draft: Draft, number: int, cut: Cut | None) -> Reply:
-    """The model finishes its turn, but one of its calls is no JSON."""
+def _with_a_bad_call(draft: Draft, number: int, cut: Cut | None) -> Reply:
+    """The turn goes on to its end, but one of its calls is no JSON."""
     call = draft.calls[number]
     if call.tool.freeform:
         raise CannotCarry(f"{call.tool.name} takes raw text, which cannot be malformed JSON")

@@ -23,3 +23,5 @@ def check_needs(scenario: Scenario, request: Request, agent: AttachedAgent | Non
             raise CannotCarry(f"the {agent.noun} does not stream" if agent.picks_stream_mode else _ONLY_STREAMED)
         if need == "unstreamed" and request.stream:
             raise CannotCarry(f"the {agent.noun} streams" if agent.picks_stream_mode else _NEVER_STREAMED)
+        if need == "fallbacks" and not request.body.get("fallbacks"):
+            raise CannotCarry(f"the {agent.noun} asks for no `fallbacks`")

@@ -30,7 +30,7 @@ class BoundTurn:
 
 
 def bind_script(scenario: Scenario, binding: Binding, limit: int, key_prefix: str) -> list[BoundTurn]:
-    turns = [binding.fit_turn(turn) for turn in scenario.turns]
+    turns = [binding.fit_turn(turn) for turn in binding.turns_of(scenario)]
     if turns[-1].calls:
         turns.append(_CLOSING_TURN)
     script = []

@@ -46,6 +46,10 @@ class FakeModel:
         self._listener = Listener(first, agent, phrases)
         self._progress = Progress(bind_script(scenario, binding, self._first_limit, key_prefix))
         self._told_of_cut = False
+        self._wrong_continuation: str | None = None
+        """What the model will say if it is asked to go on now."""
+        self._went_on_wrongly = False
+        """The last reply was that: it ended cleanly, but did not finish the turn."""
 
     @property
     def intended(self) -> list[MeantCall]:
@@ -58,8 +62,12 @@ class FakeModel:
 
     @property
     def finished(self) -> bool:
-        at_end = self._progress.at_last_turn and self.last is not None and not self.last.faulted
+        at_end = self._progress.at_last_turn and self.last is not None and not self._left_the_turn_open
         return at_end or self.requests > self.most_requests
+
+    @property
+    def _left_the_turn_open(self) -> bool:
+        return self.faulted or self._went_on_wrongly
 
     def rehearse(self) -> list[Reply]:
         """Each faulty or exact reply of the script, so that a shape the wire cannot carry is known before it is due."""
@@ -102,7 +110,7 @@ class FakeModel:
 
     def answer(self, request: Request, heard: Heard, reply_id: str) -> Attempt:
         replay = False
-        if self.last and self.last.faulted:
+        if self.last and self._left_the_turn_open:
             self._after_fault(self.last, heard, request)
         elif self.last and self.last.request and same_messages(self.last.request.messages, request.messages):
             replay = True
@@ -113,8 +121,14 @@ class FakeModel:
         return attempt
 
     def _attempt(self, request: Request, heard: Heard, reply_id: str) -> Attempt:
-        fault = self._next_fault(request)
-        draft = draft_turn(self._progress, self.binding, request, reply_id, fault)
+        self._went_on_wrongly = self._wrong_continuation is not None and bool(self._progress.said)
+        if self._went_on_wrongly:
+            fault = None
+            draft = Draft(reply_id, "", self._wrong_continuation or "", {}, "")
+        else:
+            fault = self._next_fault(request)
+            draft = draft_turn(self._progress, self.binding, request, reply_id, fault)
+        self._wrong_continuation = fault.goes_on_with if fault else None
         if self._falls_back_on_a_prefill(request):
             draft.calls = {}
         return self._attempt_from(draft, end_draft(draft, fault, request, self._scenario.vendor), request)
@@ -135,7 +149,8 @@ class FakeModel:
     def remember(self, exchange: Exchange, delivered: Reply) -> None:
         self.last = exchange
         self._progress.said_before = self._progress.said
-        self._progress.said += delivered.text
+        if not self._went_on_wrongly:
+            self._progress.said += delivered.text
 
     def _falls_back_on_a_prefill(self, request: Request) -> bool:
         if "fallback_in_prose" not in self._progress.current.turn.quirks or request.model == self._first.model:

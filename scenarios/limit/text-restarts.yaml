@@ -1,0 +1,8 @@
+format: 1
+summary: Asked to go on with a cut answer, the model says all of it from the start.
+evidence: {openai-chat: reported}
+turns:
+  - text: Rivers begin as rain on high ground. They gather in streams, carve valleys and carry silt. At last they slow, spread and meet the sea.
+    fault:
+      cut: {in: text, keep: 62}
+      goes_on_with: Rivers begin as rain on high ground. They gather in streams, carve valleys and carry silt. At last they slow, spread and meet the sea.
