@@ -215,7 +215,7 @@ class ExactWire(Model):
                 if slot.kind not in slots.KINDS:
                     raise slip(f"there is no slot {slot.kind!r}; the slots are {', '.join(slots.KINDS)}", *where)
                 if bool(slot.call) != (slot.kind in slots.OF_A_CALL) or (slot.again and slot.kind not in slots.PIECES):
-                    raise slip(f"the slot {slot.kind!r} has the wrong numbers; see docs/writing-scenarios.md", *where)
+                    raise slip(f"the slot {slot.kind!r} has the wrong numbers; see docs/scenarios.md", *where)
         return self
 
 

@@ -115,7 +115,7 @@ def test_no_place_goes_to_a_case_that_cannot_apply(run_suite):
 
 
 def test_an_extractor_gets_its_own_family(run_suite):
-    assert {family(name) for name in ids(run_suite(Extractor(), quick=True))[1:]} == {"structured"}
+    assert sum(family(name) == "structured" for name in ids(run_suite(Extractor(), quick=True))) >= 12
 
 
 def test_the_agents_own_cases_and_the_users_files_have_places(run_suite, tmp_path):

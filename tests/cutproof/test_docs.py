@@ -171,5 +171,5 @@ def test_the_capture_guide(project):
     shown = project.run("show", "limit/closed-arguments", "--dialect", "openai-chat").output
     project.write("incident.sse", shown.partition("# limit/")[0])
     project.write("agent.py", (project.path / "agent.py").read_text() + "\nrun = careless\n")
-    lines = blocks("docs/capture.md", "sh")[0].splitlines()
+    lines = blocks("docs/scenarios.md", "sh")[1].splitlines()
     assert [project.run(*shlex.split(line)[1:]).code for line in lines] == [0, 1]
