@@ -11,7 +11,8 @@ _PROVIDER_NAME = re.compile(
     re.IGNORECASE,
 )
 _SECRET_NAME = re.compile(r"KEY|TOKEN(?!S)|SECRET|PASSWORD", re.IGNORECASE)
-_KEY_SHAPE = re.compile(r"\b(?:sk-|gsk_|xai-|hf_|AIza|AKIA|ASIA)[\w-]{16,}")
+# A key may follow an escaped line break in JSON. After + or /, the same letters are a chance run in base64.
+_KEY_SHAPE = re.compile(r"(?:\b|(?<=\\n))(?:sk-|gsk_|xai-|hf_|(?<![+/])(?:AIza|AKIA|ASIA))[\w-]{16,}")
 _SHORTEST = 8
 
 

@@ -66,7 +66,7 @@ def nearest(word: str, choices: Iterable[str]) -> str:
 
 
 def load_document(path: Path, model: type[M]) -> M:
-    root, content = _parse(path)
+    root, content = _parse(path, getattr(model, "as_typed", ()))
     if not isinstance(content, dict):
         raise DocumentError(f"{path}:1: expected keys and values, such as `{_first_required(model)}:`")
     try:
@@ -123,7 +123,7 @@ def _keys_at(model: type[BaseModel], where: Location) -> list[str]:
     return [field.alias or name for name, field in model.model_fields.items() if not field.exclude]
 
 
-def _parse(path: Path) -> tuple[Node | None, Any]:
+def _parse(path: Path, as_typed: Sequence[str]) -> tuple[Node | None, Any]:
     try:
         with path.open("rb") as file:
             source = file.read(MOST_BYTES + 1)
@@ -138,6 +138,9 @@ def _parse(path: Path) -> tuple[Node | None, Any]:
         if (root := yaml.compose(source)) is None:
             return None, None
         _measure(root, 1, path, {})
+        for key, value in root.value if isinstance(root, MappingNode) else ():
+            if key.value in as_typed and not str(value.tag).endswith(":null"):
+                _keep_as_typed(value)
         return root, yaml.constructor.construct_document(root)
     except RecursionError:
         raise DocumentError(f"{path}:{yaml.reader.line + 1}: nested deeper than {MOST_DEPTH} levels") from None
@@ -158,6 +161,19 @@ def _parse(path: Path) -> tuple[Node | None, Any]:
         raise
     except (YAMLError, ValueError, TypeError, KeyError, AssertionError) as error:
         raise DocumentError(f"{path}:1: not valid YAML: {error}") from None
+
+
+def _keep_as_typed(node: Node) -> None:
+    """Make text of every number, boolean and null under a node. A missing value stays missing."""
+    if isinstance(node, MappingNode):
+        for key, value in node.value:
+            _keep_as_typed(key)
+            _keep_as_typed(value)
+    elif isinstance(node, SequenceNode):
+        for item in node.value:
+            _keep_as_typed(item)
+    elif node.value and not str(node.tag).endswith(":merge"):
+        node.tag = "tag:yaml.org,2002:str"
 
 
 def _invisible_cause(source: bytes, line: int) -> str:

@@ -1,11 +1,11 @@
 """A gateway as a target: its recipe is started once, and each case is one request to it."""
 
 import socket
-import tempfile
 import threading
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import httpx2
@@ -16,12 +16,10 @@ from cutproof.conformance.observed.transcript import Ending
 from cutproof.conformance.redaction import DUMMY_KEY
 from cutproof.conformance.targets.base import Driver, Job, Site, Target, TargetError
 from cutproof.conformance.targets.command import CommandTarget
-from cutproof.conformance.targets.processes import Process
 from cutproof.conformance.targets.recipe import fill
+from cutproof.conformance.targets.service import Service
 from cutproof.fakeserver.scripted.agent import Noun
-from cutproof.fakeserver.serving.server import listening_socket
 
-_LOOPBACK = "127.0.0.1"
 _LAST_WORDS_SECONDS = 2.0
 
 
@@ -53,16 +51,14 @@ class _GatewayDriver(Driver):
     def __init__(self, target: CommandTarget, site: Site) -> None:
         self._target = target
         self._site = site
-        self._process: Process | None = None
+        self._service = Service(partial(target.launch, target.recipe.command, site), site)
         self._opened = ExitStack()
         self._model = ""
 
     def run(self, job: Job) -> Ending:
-        if self._process and self._process.exit_code is not None:
-            self.close()
-        if not self._process and (failed := self._start(job)):
+        if not self._service.is_running and (failed := self._start(job)):
             return failed
-        process = self._process
+        process = self._service.process
         assert process
         # The request has a thread of its own, so that this one can drain the gateway's output and keep the time.
         outcome: Future[dict[str, Any]] = Future()
@@ -86,27 +82,15 @@ class _GatewayDriver(Driver):
             bell.send(b".")
 
     def _start(self, job: Job) -> Ending | None:
-        with listening_socket() as reserved:
-            port = reserved.getsockname()[1]
-        # A case's own work folder goes when the case ends, and the gateway stays.
-        home = tempfile.mkdtemp(prefix="home-", dir=self._site.folder)
-        values = {"prompt": "", "base_url": job["base_url"], "workdir": home, "port": port}
-        try:
-            process = self._process = self._target.launch(self._site, values, home)
-        except OSError as error:
-            return Ending("not_started", error=f"{error.filename}: {error.strerror}")
-        how = process.wait(self._site.timeout, self._site.must_stop, lambda: _listens(port))
-        if how != "done":
-            cause = f"it exited with {process.exit_code} and" if how == "exited" else f"in {self._site.timeout:g} s it"
-            advice = "; if it is only slow, raise --timeout" if how == "timeout" else ""
-            self.close()
-            return Ending(
-                "not_started", log=process.take_output(), error=f"{cause} never listened on port {port}{advice}"
-            )
+        self.close()
+        failed = self._service.start(job)
+        process = self._service.process
+        if not process:
+            return failed
         own = {name: fill(value, self._target.values) for name, value in self._target.recipe.env.items()}
         self._model = own.get(GATEWAY_MODEL, "")
         self._http = httpx2.Client(
-            base_url=f"http://{_LOOPBACK}:{port}",
+            base_url=f"http://127.0.0.1:{self._service.port}",
             headers=gateway_client.key_headers(own.get(GATEWAY_KEY) or DUMMY_KEY),
             timeout=None,
             trust_env=False,
@@ -120,13 +104,5 @@ class _GatewayDriver(Driver):
         return None
 
     def close(self) -> None:
-        if process := self._process:
-            self._process = None
-            process.end()
+        self._service.close()
         self._opened.close()
-
-
-def _listens(port: int) -> bool:
-    with socket.socket() as knock:
-        knock.settimeout(1)
-        return knock.connect_ex((_LOOPBACK, port)) == 0

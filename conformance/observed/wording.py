@@ -1,9 +1,11 @@
 """Words and quotations that rules, diagnoses and reports share."""
 
 import json
+from collections.abc import Callable
 
 from cutproof.conformance.observed.transcript import Ending
 
+_LAST_LINES = 15
 ENDS = {
     "complete": "finished",
     "output_limit": "was cut at the output limit",
@@ -45,6 +47,16 @@ def ending_words(ending: Ending) -> str:
         "stopped": "it went on after the fake's last error, and was stopped",
         "not_started": "it could not start",
     }[ending.how]
+
+
+def last_output(ending: Ending, tidy: Callable[[str], str]) -> list[str]:
+    """The end of the error and of each stream, as indented lines."""
+    lines = []
+    for label, text in (("error", ending.error), ("end of stdout", ending.answer), ("end of stderr", ending.log)):
+        last = tidy(text).strip().splitlines()[-_LAST_LINES:]
+        if last:
+            lines += [f"  {label}:", *(f"    {clip(line, 400)}" for line in last)]
+    return lines
 
 
 def counted(count: int, noun: str) -> str:

@@ -33,7 +33,7 @@ _SHORTEST_WAIT = 0.15
 _LONGEST_POLL = 0.25
 
 
-def _run_folder() -> Path:
+def run_folder() -> Path:
     root = Path(".cutproof").absolute()
     try:
         root.mkdir(exist_ok=True)
@@ -54,7 +54,7 @@ class Runner:
         self.target = target.configured(settings)
         self.settings = settings
         self.redact = Redactor(target.env)
-        self._folder = _run_folder()
+        self._folder = run_folder()
         self._janitor = Janitor(self._folder)
         self._server = ServerThread()
         self._cancelled = threading.Event()

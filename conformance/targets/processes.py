@@ -136,13 +136,18 @@ class Process:
 
     @property
     def exit_code(self) -> int | None:
-        if self._exit_code is None and self._selector.get_map():
-            self._read(0)
+        if self._exit_code is None:
+            self._drain()
         return self._exit_code
 
     def take_output(self) -> str:
         """What it has printed, on either stream, since this was last called."""
+        self._drain()
         return self.stdout.take() + self.stderr.take()
+
+    def also_drain(self, other: "Process") -> None:
+        """Read another process's output while waiting for this one, so that it never blocks on a full pipe."""
+        self._selector.register(other._selector.fileno(), selectors.EVENT_READ, other)  # type: ignore[attr-defined]
 
     def read_from(self, descriptor: int, take: Callable[[bytes], None]) -> None:
         self._selector.register(descriptor, selectors.EVENT_READ, take)
@@ -176,6 +181,9 @@ class Process:
             if key.fileobj is self._line:
                 self._hear_exit()
                 continue
+            if isinstance(key.data, Process):
+                key.data._read(0)
+                continue
             with suppress(ConnectionError):
                 if chunk := os.read(key.fd, 1 << 16):
                     key.data(chunk)
@@ -184,7 +192,7 @@ class Process:
         return bool(ready)
 
     def _drain(self) -> None:
-        # Bounded, since something may still be writing.
+        # Bounded, since something may still be writing. After `end` the selector is closed, and has no map.
         for _ in range(32):
-            if not self._read(0):
+            if not (self._selector.get_map() and self._read(0)):
                 break

@@ -42,7 +42,7 @@ def through_the_guard(
 ) -> dict[str, str]:
     """The program's environment. `upstream` takes the place of the main variables' values."""
     changed = dict(environment)
-    in_dotenv = _dotenv_names()
+    in_dotenv = dotenv_names()
     can_sign = environment.get(SECRET_VARIABLE) or environment.get("AWS_BEARER_TOKEN_BEDROCK")
     for name in (*_DEFAULTS, *_ONLY_IF_SET):
         url = environment.get(name)
@@ -83,7 +83,7 @@ def _ollama_url(host: str) -> str:
     return f"http://{address}{'' if url.port else ':11434'}{url.path}"
 
 
-def _dotenv_names() -> set[str]:
+def dotenv_names() -> set[str]:
     """The variables in the nearest .env file. Their values are not looked at."""
     for folder in (Path.cwd(), *Path.cwd().parents):
         try:

@@ -9,7 +9,7 @@ from cutproof.conformance.agents.controls.syntax_search import no_syntax
 from cutproof.conformance.observed.evidence import TRACE_IT
 from cutproof.conformance.observed.facts import observable
 from cutproof.conformance.observed.transcript import Transcript
-from cutproof.conformance.observed.wording import clip, ending_words, quoted
+from cutproof.conformance.observed.wording import clip, ending_words, last_output, quoted
 from cutproof.conformance.reports.report import Result
 from cutproof.conformance.running.unserved import unserved_route
 from cutproof.fakeserver.feedback.history_diff import additions
@@ -23,7 +23,6 @@ from cutproof.scenarios.documents import nearest
 from cutproof.scenarios.format import DELEGATE, NO_ARGS, SHELL, WRITE, Scenario
 from cutproof.scenarios.loader import built_in_files
 
-_LAST_LINES = 15
 _TOKENS_FOR_A_CALL = 256
 _ROLES = (WRITE, SHELL, NO_ARGS, STRUCTURED_OUTPUT)
 AIM = (
@@ -210,7 +209,5 @@ def explain(control: Transcript, cause: str) -> str:
         lines.append(f"  the end: {ending_words(ending)}")
     if control.refused_hosts:
         lines.append(f"  refused hosts: {', '.join(control.refused_hosts)} (--allow-network lifts the block)")
-    for label, text in (("error", ending.error), ("end of stdout", ending.answer), ("end of stderr", ending.log)):
-        if last := control.tidy(text).strip().splitlines()[-_LAST_LINES:]:
-            lines += [f"  {label}:", *(f"    {clip(line, 400)}" for line in last)]
+    lines += last_output(ending, control.tidy)
     return control.tidy("\n".join(lines))
