@@ -17,7 +17,7 @@ from cutproof.conformance.recorder.har import as_har, credentials, without_keys
 from cutproof.conformance.recorder.relay import Relay, Relayed
 from cutproof.conformance.redaction import Redactor
 from cutproof.conformance.running.runner import run_folder
-from cutproof.conformance.running.station import PROMPT
+from cutproof.conformance.running.scripted_cue import PROMPT
 from cutproof.conformance.targets.base import Site, Target, TargetError
 from cutproof.conformance.targets.processes import Janitor
 from cutproof.conformance.targets.recipe import fill

@@ -77,7 +77,7 @@ def test_every_dialect_is_relayed_and_saved_byte_for_byte(upstream, tmp_path, di
 
 
 def test_a_stream_is_passed_on_before_it_ends(upstream):
-    upstream.first = [replace(stream_of("a", "b"), pause=0.3)]
+    upstream.first = [replace(stream_of("a", finish=None), ending="stall")]
     with ServerThread() as server:
         relay = Relay(server, print)
         client = SDKS["openai-chat"](relay.base_url).client
