@@ -7,7 +7,7 @@ FILLER = "replaced"
 """It is also valid base64, which SDKs want of signatures and media."""
 _FILLER_URL = "https://example.com/"
 # Under these, even the keys are the user's.
-_USERS_OWN = {
+USERS_OWN = {
     *("metadata", "input", "args", "arguments", "tools", "parameters", "schema", "headers", "variables", "env"),
     *("logprobs", "top_logprobs", "logprobsResult", "prompt_logprobs", "parsed", "parsed_arguments", "parsed_output"),
     *("json", "structuredContent", "labels", "attributes", "trace", "additionalModelResponseFields", "prompt"),
@@ -30,10 +30,6 @@ def is_word(value: Any) -> bool:
 
 def is_field_name(key: str) -> bool:
     return len(key) <= _LONGEST_WORD and bool(_FIELD_NAME.fullmatch(key))
-
-
-def is_users_own(key: str) -> bool:
-    return key in _USERS_OWN
 
 
 def scrubbed(value: Any, path: tuple[str, ...]) -> Any:

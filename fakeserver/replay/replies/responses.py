@@ -1,5 +1,7 @@
 """The layout of a Responses reply. Each entry of an item's `content` or `summary` is a part of its own."""
 
+from functools import cached_property
+
 from cutproof.fakeserver.dialects.base import Json
 from cutproof.fakeserver.dialects.responses import INCOMPLETE
 from cutproof.fakeserver.replay.replies.frames import GONE, Edits, Path
@@ -33,21 +35,29 @@ class ResponsesLayout(Layout):
                 self._read_item(at, at[-1], item)
             self.stop(self.value(*path, "status"), self.value(*path, "incomplete_details", "reason"))
         elif "item" in data:
-            part = self._read_item(("item",), data.get("output_index"), data["item"])
-            self._own_frame(part, event)
-        elif "output_index" in data:
-            self._read_event_of_an_item(data, event)
+            self._own_frame(self._read_item(("item",), self._item_index(data), data["item"]), event)
+        elif "output_index" in data or "item_id" in data:
+            self._read_event_of_an_item(data, event, self._item_index(data))
+
+    def _item_index(self, event: Json) -> object:
+        """The place in the output of an event's item. llama.cpp gives only the item's id."""
+        item_id = event.get("item_id") or self.value("item", "id") or self.value("item", "call_id")
+        return event.get("output_index", self._indexes.setdefault(item_id, len(self._indexes)))
+
+    @cached_property
+    def _indexes(self) -> dict[object, int]:
+        return {}
 
     def _own_frame(self, part: PlacedPart, event: str) -> None:
         self.add_holder(part)
         if event.endswith(".done"):
             part.closing_frames.add(self.now)
 
-    def _read_event_of_an_item(self, data: Json, event: str) -> None:
-        part = self.begun(data["output_index"]) or self.begin(data["output_index"], "other")
+    def _read_event_of_an_item(self, data: Json, event: str, index: object) -> None:
+        part = self.begun(index) or self.begin(index, "other")
         for field in ("summary", "content"):
             if f"{field}_index" in data and part.kind != "call":
-                part = self._entry(data["output_index"], field, data[f"{field}_index"])
+                part = self._entry(index, field, data[f"{field}_index"])
         self._own_frame(part, event)
         if part.kind == "other" or not part.divisible:
             return

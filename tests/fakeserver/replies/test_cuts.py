@@ -1,6 +1,7 @@
 """Cuts of the fake's own replies, and of a few that are written out here."""
 
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -144,6 +145,13 @@ def test_geminis_stream_as_a_json_array_stays_an_array():
     cut = json.loads(b"".join(one.cut(1, 10)[1].frames))
     assert cut[-1]["candidates"][0]["finishReason"] == "MAX_TOKENS"
     assert one.reread(one.cut(1, 10)[1]).parts[-1].text == "I will wri"
+
+
+def test_a_responses_stream_whose_events_name_their_item_by_its_id_alone():
+    body = re.sub(rb'"output_index":\d,', b"", recorded("openai-responses", True).exchange.body)
+    one = Recorded(DIALECTS["openai-responses"], True, [], body)
+    assert one.reply.parts == recorded("openai-responses", True).reply.parts
+    assert one.reread(one.cut(3, 12)[1]).parts[-1].text == ARGUMENTS[:12]
 
 
 def test_a_providers_own_tool_is_a_call_unless_the_provider_ran_it():
