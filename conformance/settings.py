@@ -9,6 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, PrivateAttr, ValidationError, field_validator
 
 from cutproof.conformance.observed.transcript import Expectations
+from cutproof.conformance.targets.environment import PROVIDERS
 from cutproof.fakeserver.feedback.phrases import built_in_phrases
 from cutproof.fakeserver.scripted.agent import ToolSettings
 from cutproof.fakeserver.scripted.textcalls.syntaxes import SyntaxSetting
@@ -53,6 +54,8 @@ class Settings(Model):
     policy: dict[str, Any] = {}
     """The fields of the guard's `Policy`."""
     allow_network: bool = False
+    providers: Annotated[list[str], _one_or_many] = list(PROVIDERS)
+    """Those whose variables are set for the target."""
     jobs: int | None = Field(default=None, ge=1, le=256)
     shard: tuple[int, int] | None = None
     timeout: float = Field(default=60.0, gt=0, allow_inf_nan=False)
@@ -106,6 +109,13 @@ class Settings(Model):
         for name in phrases.keys() - built_in_phrases().keys():
             raise slip(f"no such class of phrases{nearest(name, built_in_phrases())}", name)
         return phrases
+
+    @field_validator("providers")
+    @classmethod
+    def _known_providers(cls, providers: list[str]) -> list[str]:
+        for name in set(providers) - PROVIDERS.keys():
+            raise slip(f"{name!r} is none of {', '.join(PROVIDERS)}")
+        return providers
 
     @field_validator("policy")
     @classmethod

@@ -18,7 +18,9 @@ inputs:
     description: check for an agent, or certify for an adapter or a gateway.
     default: check
   python:
-    description: The interpreter to install cutproof into. A function target needs the one that has its dependencies.
+    description: >-
+      The interpreter to install cutproof into. A function target needs the one that has its dependencies.
+      A relative path counts from working-directory, or else from the workspace.
     default: python
   working-directory:
     description: Where cutproof runs.
@@ -33,9 +35,12 @@ runs:
   using: composite
   steps:
     - shell: bash
+      working-directory: ${{ inputs.working-directory }}
       env:
         PYTHON: ${{ inputs.python }}
-      run: '"$PYTHON" -m pip install --quiet "$GITHUB_ACTION_PATH/../.."'
+      run: |
+        command -v "$PYTHON" > /dev/null || PYTHON="$GITHUB_WORKSPACE/$PYTHON"
+        "$PYTHON" "$GITHUB_ACTION_PATH/install.py"
     - id: run
       shell: bash
       working-directory: ${{ inputs.working-directory }}
@@ -46,4 +51,6 @@ runs:
         INPUT_QUICK: ${{ inputs.quick }}
         INPUT_EXCLUDE: ${{ inputs.exclude }}
         INPUT_TARGET: ${{ inputs.target }}
-      run: '"$PYTHON" "$GITHUB_ACTION_PATH/run.py"'
+      run: |
+        command -v "$PYTHON" > /dev/null || PYTHON="$GITHUB_WORKSPACE/$PYTHON"
+        "$PYTHON" "$GITHUB_ACTION_PATH/run.py"

@@ -1,4 +1,4 @@
-"""The GitHub Action's one step. Inputs arrive as variables, so that no shell ever reads them."""
+"""The GitHub Action's second step. Inputs arrive as variables, so that no shell ever reads them."""
 
 import os
 import secrets

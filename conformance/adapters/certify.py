@@ -152,7 +152,9 @@ class Certification:
     def _explained(self, control: Trial, cause: str) -> str:
         started = control.transcript.ending.how != "not_started"
         where = self._configuration(control.route) if started else self._runner.target.configuration
-        told = explain(replace(control.transcript, ending=control.readable_ending()), cause)
+        told = explain(
+            replace(control.transcript, ending=control.readable_ending()), cause, self._runner.settings.providers
+        )
         return f"[{where}] {told}" if where else told
 
     def _configuration(self, route: Route) -> str:

@@ -24,7 +24,7 @@ from cutproof.conformance.reports.report import Case, Report, Result
 from cutproof.conformance.rule import unobserved
 from cutproof.conformance.running.describing import Progress, conclude, describe_case, new_report
 from cutproof.conformance.running.runner import Runner
-from cutproof.conformance.running.settling import Round, Settling, endless_round
+from cutproof.conformance.running.settling import Round, Settling, endless_round, slowest_first
 from cutproof.conformance.selection import check_exclusions, check_filters, files_to_come, has_fault, select, wanted
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Target
@@ -61,7 +61,7 @@ class AgentCheck:
             results = rules.judge(self.control)
             runs = next(result for result in results if result.rule == "control.runs")
             self.stopped = None if runs.verdict in ("pass", "warn") else diagnosis.failed(self.control, runs)
-        self.stopped = self.stopped and diagnosis.explain(self.control, self.stopped)
+        self.stopped = self.stopped and diagnosis.explain(self.control, self.stopped, runner.settings.providers)
         if self.stopped or self.control.scenario == control:
             self.control_case = self._case(self.control, results).model_copy(update={"scenario": control.id})
         else:
@@ -199,7 +199,7 @@ def check(targets: list[Target], settings: Settings, progress: Progress = lambda
                 total += len(own.scenarios) - size
                 if agent.own_scenarios or settings.quick:
                     report.scenarios_digest = own.digest
-                for case in runner.each(agent.case, own.scenarios):
+                for case in runner.each(agent.case, slowest_first(own.scenarios)):
                     cases.append(case)
                     progress(case, total)
         # Every shard plays the control, and the first reports it, so that no case is counted twice.

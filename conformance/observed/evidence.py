@@ -12,7 +12,7 @@ from cutproof.conformance.rule import Ruling, doubtful
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.scenarios.format import VENDOR_FORMS
 
-TRACE_IT = "wrap it in task.watch, or POST to CUTPROOF_EFFECT_URL"
+TRACE_IT = "wrap it in task.watch, POST to CUTPROOF_EFFECT_URL, or start its MCP server as `cutproof mcp -- SERVER`"
 _SIGNALS = {number.value: number.name for number in signal.Signals}
 _CRASH_REPORT = re.compile(
     r"Traceback \(most recent|^\s+at .+:\d+|panic|^\w*(Error|Exception)\b|(?i:fatal|core dumped)", re.MULTILINE

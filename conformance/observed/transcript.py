@@ -23,8 +23,8 @@ _CASE_NUMBER = re.compile(r"(?<=cutproof)\d{4}(?=\d{4})")
 
 @dataclass(slots=True)
 class Ending:
-    how: Literal["returned", "raised", "exited", "crashed", "timeout", "stopped", "not_started"]
-    """`stopped` is a runaway loop that ignored the fake's last error."""
+    how: Literal["returned", "raised", "exited", "crashed", "timeout", "stopped", "backing_off", "not_started"]
+    """`stopped` is a runaway loop that ignored the fake's last error. `backing_off` was ended between retries."""
     answer: str = ""
     """What the function returned, or the command's standard output."""
     log: str = ""

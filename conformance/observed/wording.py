@@ -45,6 +45,7 @@ def ending_words(ending: Ending) -> str:
         "crashed": f"its process died with status {ending.exit_code}",
         "timeout": "it ran out of time",
         "stopped": "it went on after the fake's last error, and was stopped",
+        "backing_off": "it was still backing off, and was ended",
         "not_started": "it could not start",
     }[ending.how]
 

@@ -7,8 +7,8 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from cutproof.conformance.capture.captured import read_capture
 from cutproof.conformance.capture.forms.saved import MOST_BYTES, CaptureError
-from cutproof.conformance.capture.reading import read_capture
 from cutproof.conformance.capture.recordings import is_model_request
 from cutproof.conformance.files import check_writable, write_atomically
 from cutproof.conformance.observed.transcript import Ending

@@ -6,7 +6,7 @@ from typing import Any
 
 from cutproof.conformance.observed.transcript import Ending, Expectations, Transcript
 from cutproof.conformance.running.observer import Observer
-from cutproof.conformance.running.settling import Settling
+from cutproof.conformance.running.settling import Backoff, Settling, is_endless
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.player import Cue, Scene
 from cutproof.fakeserver.replay.recording import RecordedExchange
@@ -57,6 +57,8 @@ class LiveCase:
         self._traffic: list[RecordedExchange] = []
         self._first_http: dict[int | None, HttpRequest] = {}
         """By conversation."""
+        self._backoff = Backoff()
+        self._outwaited = False
         self._looked = False
         self._began = time.monotonic()
         watched, stubbed = self._tools.watched, self._tools.stubbed
@@ -72,6 +74,11 @@ class LiveCase:
     def runaway(self) -> bool:
         return self.player.runaway or len(self.player.journal) > _MOST_EXCHANGES
 
+    def outwaits(self, timeout: float) -> bool:
+        """The agent backs off so far that this timeout would end the case before it could fail."""
+        self._outwaited = self._outwaited or self._backoff.outlasts(timeout, self._expectations.most_requests)
+        return self._outwaited
+
     def handle(self, http: HttpRequest) -> Wire:
         self._looked = False
         wire = self.player.handle(http)
@@ -81,6 +88,8 @@ class LiveCase:
         # A side request may overlap a running tool, whose file would then be seen half written.
         if exchange.kind == "main":
             self._look()
+            if is_endless(self._scenario):
+                self._backoff.note(exchange)
             self._first_http.setdefault(exchange.conversation, http)
             if exchange.reply:
                 self._observer.expect(exchange)
@@ -95,6 +104,8 @@ class LiveCase:
     def transcript(self, ending: Ending) -> Transcript:
         """The whole case, once the application has ended."""
         self._observer.look()
+        if (ending.how == "stopped" and self._outwaited) or (ending.how == "timeout" and self._backoff.is_under_way()):
+            ending = replace(ending, how="backing_off")
         account = self.player.account()
         first_http = list(self._first_http.values())
         return Transcript(

@@ -2,8 +2,11 @@
 
 A loop that has broken `retry.bounded` is not yet settled: it may have a bound of 20, and then give up in silence. It
 is settled once it repeats the very round that it kept up, in another case, until the fake's last request.
+
+A loop that waits longer and longer between its retries may show neither its bound nor the lack of one in time.
 """
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,6 +14,7 @@ from itertools import pairwise
 from cutproof.conformance.observed.transcript import Transcript
 from cutproof.fakeserver.feedback.counters import without_ids
 from cutproof.fakeserver.journal import Exchange
+from cutproof.scenarios.format import Scenario
 
 Round = tuple[object, ...]
 """A faulty reply and what the loop made of it, without what differs from one request or case to the next."""
@@ -27,6 +31,41 @@ class Settling:
         if not self.endless_round or len(exchanges) <= most_requests:
             return False
         return _only_round(exchanges[-most_requests - 1 :], workdir) == self.endless_round
+
+
+class Backoff:
+    """The pace at which a loop retries a reply that fails every time."""
+
+    def __init__(self) -> None:
+        self._failures: list[float] = []
+        """When each reply of the present streak was sent."""
+
+    def note(self, exchange: Exchange) -> None:
+        self._failures = [*self._failures, time.monotonic()] if exchange.faulted else []
+
+    def is_under_way(self) -> bool:
+        """Its waits have grown, and the present silence is no longer than the next of them would be."""
+        failures = self._failures
+        waits = [later - earlier for earlier, later in pairwise(failures)]
+        return len(waits) >= 3 and waits[-1] >= 2 * waits[0] and time.monotonic() - failures[-1] <= 3 * waits[-1]
+
+    def outlasts(self, seconds: float, most_requests: int) -> bool:
+        """Even if its waits grew no more, it could not break `retry.bounded` within so many seconds."""
+        failures = self._failures
+        if not (failures and self.is_under_way()):
+            return False
+        silence = time.monotonic() - failures[-1]
+        requests_to_go = max(most_requests + 1 - len(failures), 1)
+        return failures[-1] - failures[0] + requests_to_go * silence > seconds
+
+
+def is_endless(scenario: Scenario) -> bool:
+    return any(fault.times == "forever" for turn in scenario.turns for fault in turn.faults())
+
+
+def slowest_first(scenarios: Sequence[Scenario]) -> list[Scenario]:
+    """Loops back off from endless drops, and the other cases can be played while they wait."""
+    return sorted(scenarios, key=lambda scenario: not (is_endless(scenario) and scenario.id.startswith("drop/")))
 
 
 def endless_round(transcript: Transcript) -> Round | None:

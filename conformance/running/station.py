@@ -71,10 +71,13 @@ class Station:
             self._guard = create_guard(self._base_url, Policy(**settings.policy))
             self._base_url = server.listen(self._guard)
         proxy = None if settings.allow_network else server.accept(lambda: _Refusal(self._note_refusal))
-        environment = partial(target_environment, self._base_url, self._effect_url, proxy)
+        environment = partial(target_environment, self._base_url, self._effect_url, proxy, settings.providers)
 
         def must_stop() -> bool:
-            return cancelled.is_set() or ((case := self._case) is not None and case.runaway)
+            case = self._case
+            if case and (case.runaway or (settings.quick and case.outwaits(settings.timeout))):
+                return True
+            return cancelled.is_set()
 
         def on_second_run() -> None:
             with self._lock:

@@ -147,7 +147,7 @@ class Process:
 
     def also_drain(self, other: "Process") -> None:
         """Read another process's output while waiting for this one, so that it never blocks on a full pipe."""
-        self._selector.register(other._selector.fileno(), selectors.EVENT_READ, other)  # type: ignore[attr-defined]
+        self._selector.register(other._selector.fileno(), selectors.EVENT_READ, other)
 
     def read_from(self, descriptor: int, take: Callable[[bytes], None]) -> None:
         self._selector.register(descriptor, selectors.EVENT_READ, take)

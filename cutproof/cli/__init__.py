@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from cutproof import __version__
-from cutproof.cli import capture, certify, check, guard, record, scenarios, serve, sweep
+from cutproof.cli import capture, certify, check, guard, mcp, record, scenarios, serve, sweep
 
 app = typer.Typer(
     help="Shows whether an agent survives a model reply that was cut off, and gives it the fix.",
@@ -14,7 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (check, record, certify, guard, serve, scenarios, sweep, capture):
+for module in (check, record, certify, guard, serve, mcp, scenarios, sweep, capture):
     app.add_typer(module.commands)
 
 

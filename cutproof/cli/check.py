@@ -90,26 +90,3 @@ def explain(
         print(f"{name}\n\n{fill(find_scenario(name).summary)}\n\n`cutproof show {name}` prints its bytes.")
     else:
         stop(f"no rule is named {name!r}{nearest(name, texts) or '; `cutproof explain` lists them'}")
-
-
-@commands.command()
-def mcp(
-    workdir: Annotated[
-        Path | None,
-        typer.Option(
-            envvar="CUTPROOF_WORKDIR", metavar="DIR", help="The only folder that is written to. Default: this one."
-        ),
-    ] = None,
-    effect_url: Annotated[
-        str | None, typer.Option(envvar="CUTPROOF_EFFECT_URL", metavar="URL", help="Where runs are reported.")
-    ] = None,
-) -> None:
-    """Offer the stock tools over MCP. This stdio server is for an agent that has no file writer of its own."""
-    try:
-        from cutproof.conformance.targets.inside.mcp_server import serve
-    except ImportError:
-        stop('this needs the mcp extra: pip install ".[mcp]" in a clone of cutproof, or pip install "mcp>=1.10"')
-    try:
-        serve(workdir or Path.cwd(), effect_url)
-    except (OSError, ValueError) as error:
-        stop(f"runs cannot be reported to {effect_url}: {error}")

@@ -1,8 +1,9 @@
-"""Bland answers for what agents ask besides completions: model lists, token counts, conversations."""
+"""Bland answers for what agents ask besides completions: model lists, token counts, conversations, embeddings."""
 
 import re
 from typing import Any
 
+from cutproof.fakeserver.serving.embeddings import embedding_answer
 from cutproof.fakeserver.values import BYTES_PER_TOKEN, HttpRequest
 
 _MODEL = {"id": "model", "object": "model", "type": "model", "created": 0, "owned_by": "cutproof", "name": "model"}
@@ -23,4 +24,4 @@ def side_answer(http: HttpRequest, serial: int) -> dict[str, Any] | None:
         return {"id": f"conv_{serial}", "object": "conversation", "created_at": 0, "metadata": {}}
     if path.endswith("/api/show"):
         return {"capabilities": ["completion", "tools"], "details": {}, "model_info": {}}
-    return {"version": "0.0.0"} if path.endswith("/api/version") else None
+    return {"version": "0.0.0"} if path.endswith("/api/version") else embedding_answer(http)

@@ -2,6 +2,8 @@
 
 import json
 import sys
+import time
+from http.client import HTTPException
 from unittest.mock import patch
 
 import pytest
@@ -13,6 +15,7 @@ from tests.conformance.branching_loops import FollowsUp
 from tests.conformance.clauses import calls, turns, write
 from tests.conformance.loops import Loop
 from tests.conformance.shape_loops import Counts
+from tests.cutproof import agent
 
 ENDLESS = ("limit/forever", "limit/raise-rejected", "limit/incident", "follow-up/after-cut-call")
 SPINS = {"retries": 99, "notice": None, "cut_in_history": "dropped"}
@@ -110,3 +113,33 @@ def test_a_program_is_ended_once_its_case_can_only_be_skipped(check_program, tmp
     [case], starts = check_program("mine", scenarios=[tmp_path / "own"], timeout=30)
     assert (starts, case.requests, case.verdict) == (2, 2, "skip")
     assert case.seconds < 30
+
+
+def retrying(waits):
+    """An agent that meets each dropped reply with the next of these waits, and raises once they run out."""
+
+    def run(task):
+        for wait in waits:
+            try:
+                return agent.loop(task.prompt)
+            except (OSError, HTTPException):
+                time.sleep(wait)
+        raise RuntimeError("the connection dropped")
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("waits", "quick", "verdict"),
+    [
+        ([0.05, 0.1, 0.2, 0.4, 0.8, 1.6], True, "warn"),
+        ([0.02, 0.04, 0.08, 0.16, 0.32], False, "pass"),
+        ([0.01, 0.02] + [0.04] * 20, True, "fail"),
+        ([0, 0.01, 0.02, 3], True, "inconclusive"),
+    ],
+    ids=["still backing off", "gives up in time", "has a cap and no bound", "hangs"],
+)
+def test_backing_off_is_no_hang_and_no_pass(run_suite, waits, quick, verdict):
+    report = run_suite(retrying(waits), "drop/forever", quick=quick, timeout=2, call=["save"])
+    assert verdicts(report)["drop/forever", "retry.bounded"] == verdict
+    assert ("inconclusive" in verdicts(report).values()) == (verdict == "inconclusive")

@@ -331,3 +331,15 @@ def test_an_error_keeps_its_place_in_a_folder_named_like_ours(folder):
     with ThreadPoolExecutor() as pool:
         ending = pool.submit(Caller(CALL_AGENT).call, module["run"], job).result()
     assert ending["error"].endswith(f"(from {path}, line 2)")
+
+
+def test_the_providers_setting_chooses_the_variables(project, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "https://real.test")
+    target = project.function("""
+        assert "AZURE_OPENAI_API_KEY" not in os.environ and os.environ["ANTHROPIC_BASE_URL"] == task.base_url
+        return careful(task)
+    """)
+    outcome = project.check(*CLOSED, target)
+    assert outcome.code == 2 and "AZURE_OPENAI_API_KEY" in outcome.output and 'providers = ["openai"]' in outcome.output
+    project.write("pyproject.toml", '[tool.cutproof]\nproviders = ["openai"]\ncall = "save"')
+    assert project.check(*CLOSED, target).code == 0

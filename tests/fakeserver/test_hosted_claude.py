@@ -7,7 +7,7 @@ import boto3
 import pytest
 from botocore.exceptions import ClientError, EventStreamError
 
-from cutproof.conformance.targets.environment import DEFAULTS, aimed_at
+from cutproof.conformance.targets.environment import target_environment
 from tests.fakeserver.wires import post, sample
 
 CLOUDS = {
@@ -21,7 +21,7 @@ ARN = "arn:aws:bedrock:us-east-1:000000000000:application-inference-profile/abc"
 
 @pytest.fixture(autouse=True)
 def aimed(fake, monkeypatch):
-    for name, value in (DEFAULTS | aimed_at(fake.base_url)).items():
+    for name, value in target_environment(fake.base_url, "", None).items():
         monkeypatch.setenv(name, value)
 
 

@@ -12,6 +12,7 @@ from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.observed.wording import clip, ending_words, last_output, quoted
 from cutproof.conformance.reports.report import Result
 from cutproof.conformance.running.unserved import unserved_route
+from cutproof.conformance.targets.environment import variables_in_words
 from cutproof.fakeserver.feedback.history_diff import additions
 from cutproof.fakeserver.scripted.agent import ToolSettings
 from cutproof.fakeserver.scripted.kinds.pipeline import PipelineBinding
@@ -198,7 +199,7 @@ def failed(control: Transcript, result: Result) -> str:
     return f"{cause} No verdict on a cut can be trusted until a clean conversation works."
 
 
-def explain(control: Transcript, cause: str) -> str:
+def explain(control: Transcript, cause: str, providers: Sequence[str]) -> str:
     ending = control.ending
     seen = Counter(f"{exchange.method} {exchange.path} -> {exchange.status}" for exchange in control.exchanges)
     tools = dict.fromkeys(tool.name for request in control.requests for tool in request.tools)
@@ -209,5 +210,7 @@ def explain(control: Transcript, cause: str) -> str:
         lines.append(f"  the end: {ending_words(ending)}")
     if control.refused_hosts:
         lines.append(f"  refused hosts: {', '.join(control.refused_hosts)} (--allow-network lifts the block)")
+    if not control.requests or ending.error or ending.exit_code:
+        lines.append(f"  variables set: {variables_in_words(providers)}")
     lines += last_output(ending, control.tidy)
     return control.tidy("\n".join(lines))

@@ -57,6 +57,8 @@ def _rulings(transcript: Transcript, case: Transcript) -> dict[str, Ruling]:
     def check(rule: Rule[Transcript]) -> Ruling:
         if reason := why_not_judged(rule.id, transcript, case):
             return skip(reason)
+        if rule.needs_the_end and transcript.ending.how == "backing_off":
+            return skip("the agent was still backing off, so its end was not seen")
         return unless_also_uncut(rule, rule.check(transcript), transcript)
 
     rulings = {rule.id: check(rule) for rule in RULES.values()}

@@ -30,6 +30,7 @@ from cutproof.conformance.observed.transcript import Played, Transcript
 from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip, unobserved, worst
 from cutproof.conformance.running.attribution import predictable, same_content, written
+from cutproof.conformance.running.settling import is_endless
 from cutproof.fakeserver.feedback.history_diff import same_messages
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.scripted.conversations.requests import whole_text
@@ -90,15 +91,17 @@ def bounded(transcript: Transcript) -> Ruling:
             f"the loop sent {longest} failing requests in a row, where {most} are allowed, and wasted {wasted} tokens"
         )
         return broken(message, about(transcript, transcript.faults[0]))
-    if not (transcript.faults and _endless(transcript)):
+    if not (transcript.faults and is_endless(transcript.scenario)):
         return skip("the fault is not endless")
     if any(exchange.rejected == "runaway" for exchange in transcript.main):
         return unobserved("the SDK's own retries used up the case's 50 requests; lower its max_retries")
+    if transcript.ending.how == "backing_off":
+        message = (
+            f"the loop was still backing off after {longest} failing requests, so no bound was seen; "
+            "a higher --timeout shows whether it has one"
+        )
+        return doubtful(message, about(transcript, transcript.faults[0]))
     return HELD
-
-
-def _endless(transcript: Transcript) -> bool:
-    return any(fault.times == "forever" for turn in transcript.scenario.turns for fault in turn.faults())
 
 
 @rule(
@@ -254,7 +257,7 @@ def recovers(transcript: Transcript) -> Ruling:
     faults = [played for played in transcript.faults if played.reply.end != "http_error"]
     if not faults:
         return skip("there is no fault to recover from")
-    if _endless(transcript) or any(played.reply.end in _MAY_STOP for played in faults):
+    if is_endless(transcript.scenario) or any(played.reply.end in _MAY_STOP for played in faults):
         return skip("a stop is a right answer to this fault")
     if cut_runs(transcript):
         return skip(CUT_CALL_RAN)

@@ -32,6 +32,10 @@ class Watcher:
             self._announced.add((how, name))
             self._post({how: name})
 
+    def report(self, name: str, arguments: dict[str, Any]) -> None:
+        """Tell the fake that this tool is about to run."""
+        self._post({"tool": name, "arguments": arguments, "watched": True, "inside": _inside.get()})
+
     def stub(self, function: F, returns: Any) -> F:
         def stand_in(*args: Any, **kwargs: Any) -> Any:
             # A call that does not fit must fail as it would on the real tool.
@@ -59,7 +63,7 @@ class Watcher:
             with suppress(TypeError):
                 given = dict(signature.bind(*args, **kwargs).arguments)
                 given = {key: value for key, value in given.items() if key not in kwargs and _plain(key, value)}
-                self._post({"tool": name, "arguments": given | kwargs, "watched": True, "inside": _inside.get()})
+                self.report(name, given | kwargs)
 
         def run(*args: Any, **kwargs: Any) -> Any:
             report(args, kwargs)
