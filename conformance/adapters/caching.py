@@ -15,7 +15,7 @@ _SETTLING_SECONDS = 0.05
 
 
 def settings_that_are_cached(runner: Runner, control: Trial) -> CallSettings | None:
-    """None if no clean reply comes from a cache. Some caches take only temperature 0, and some only prose."""
+    """The settings under which a clean reply is cached, or None. Some caches take only temperature 0, or prose."""
     takes_zero = any(one.settings.temperature == 0 and one.transcript.played for one in control.variations)
     settings = replace(control.settings, temperature=0.0) if takes_zero else control.settings
     for scenario in (_PROSE, control.transcript.scenario):
@@ -26,7 +26,7 @@ def settings_that_are_cached(runner: Runner, control: Trial) -> CallSettings | N
 
 
 def ask_twice(runner: Runner, scenario: Scenario, route: Route, settings: CallSettings) -> tuple[Trial, Trial]:
-    """The second request, if it reaches the fake, gets a whole reply."""
+    """Two trials of the same request. The second, if it reaches the fake, gets a whole reply."""
     job = job_for(scenario, route, settings)
     whole = scenario.model_copy(update={"turns": _PROSE.turns})
     with runner.one_station() as play:

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import chain, product
 
 from cutproof.conformance.adapters import rules
 from cutproof.conformance.adapters.caching import ask_twice, settings_that_are_cached
@@ -39,12 +39,12 @@ class Certification:
     def __init__(self, runner: Runner, control: Scenario) -> None:
         self._runner = runner
         self._controls: dict[Route, Trial] = {}
-        """Of the routes that work."""
+        """The control's trial on each route that works."""
         self._cached: dict[Route, CallSettings | None] = {}
         """The settings under which a route answers from a cache."""
         self._finding_caches = threading.Lock()
         self._quick: dict[tuple[str, ...], list[Case]] = {}
-        """By the scenarios that they were chosen from. Each test of a pytest run asks for its part."""
+        """The cases of a quick run, by the ids that they were chosen from. Each pytest test asks for a few."""
         self.control_cases: list[Case] = []
         self.stopped: list[str] = []
         self._judge_controls(self._play_controls(control))
@@ -53,7 +53,8 @@ class Certification:
         clients = CLIENT_DIALECTS if isinstance(self._runner.target, GatewayTarget) else (None,)
         trials = []
         for client, stream in product(clients, (False, True)):
-            trials.append(trial := self._play(control, Route(stream, client)))
+            trial = self._play(control, Route(stream, client))
+            trials.append(trial)
             if trial.transcript.ending.how == "not_started":
                 break
             if not obstacle(trial):
@@ -66,7 +67,8 @@ class Certification:
         causes: set[str] = set()
         for trial in trials:
             cause = obstacle(trial)
-            if cause and (reason := self._not_offered(trial, trials)):
+            reason = self._not_offered(trial, trials) if cause else None
+            if reason:
                 trial.transcript.skipped = reason
                 self.control_cases.append(self._case(trial, rules.every_rule(skip(reason))))
                 continue
@@ -91,7 +93,7 @@ class Certification:
         return self._quick[key]
 
     def _play_quick(self, scenarios: Sequence[Scenario]) -> list[Case]:
-        """A gateway's client dialects take turns. A call is cheap, so making it shows whether it applies."""
+        """The cases of a quick run. A gateway's client dialects take turns, and playing a case shows if it applies."""
         room = MOST_CASES - len(self.control_cases)
         clients = list(dict.fromkeys(route.client for route in self._controls))
         chosen: list[Case] = []
@@ -128,7 +130,8 @@ class Certification:
         with self._finding_caches:
             if route not in self._cached:
                 self._cached[route] = settings_that_are_cached(self._runner, self._controls[route])
-        if settings := self._cached[route]:
+        settings = self._cached[route]
+        if settings:
             trial.asked_twice = ask_twice(self._runner, trial.transcript.scenario, route, settings)
 
     def _play(self, scenario: Scenario, route: Route, settings: CallSettings = _USUAL) -> Trial:
@@ -137,7 +140,7 @@ class Certification:
         return Trial(route, settings, transcript, self._controls.get(route))
 
     def _not_offered(self, control: Trial, controls: list[Trial]) -> str | None:
-        """A subject need not have every route, as long as it has one."""
+        """Why a route is skipped, or None if its failure counts. A subject needs only one route that works."""
         route = control.route
         outcome = control.outcome
         if not self._controls or outcome is None:
@@ -170,9 +173,10 @@ class Certification:
 
 
 def _pair(trials: list[Trial]) -> None:
+    """Give each trial the one in the other stream mode."""
     by_route = {trial.route: trial for trial in trials}
     for route, trial in by_route.items():
-        trial.twin = by_route.get(replace(route, stream=not route.stream))
+        trial.other_mode = by_route.get(replace(route, stream=not route.stream))
 
 
 def find_subjects(words: Sequence[str]) -> list[Target]:
@@ -183,7 +187,7 @@ def find_subjects(words: Sequence[str]) -> list[Target]:
 
 
 def settings_for(target: Target, settings: Settings) -> Settings:
-    """Without what `[tool.cutproof]` says about an agent, and with one copy of a gateway, since they start slowly."""
+    """The settings without those for agents. A gateway starts slowly, so by default it gets one job."""
     update = {name: Settings.model_fields[name].default for name in _FOR_AGENTS_ONLY}
     jobs = 1 if isinstance(target, GatewayTarget) else None
     return settings.model_copy(update=update | {"jobs": settings.jobs or jobs})
@@ -211,7 +215,8 @@ def certify(targets: list[Target], settings: Settings, progress: Progress = lamb
             subject = Certification(runner, selection.control)
             batches: Iterable[list[Case]]
             if settings.quick:
-                batches = [quick := share(subject.quick_cases(scenarios), settings)]
+                quick = share(subject.quick_cases(scenarios), settings)
+                batches = [quick]
                 size = len(subject.control_cases) + len(quick)
             else:
                 batches = runner.each(subject.cases, selection.scenarios)
@@ -220,10 +225,9 @@ def certify(targets: list[Target], settings: Settings, progress: Progress = lamb
             for case in subject.control_cases:
                 progress(case, total)
             cases = []
-            for batch in batches:
-                for case in batch:
-                    cases.append(case)
-                    progress(case, total)
+            for case in chain.from_iterable(batches):
+                cases.append(case)
+                progress(case, total)
         report.stopped += subject.stopped
         report.cases += [*subject.control_cases, *sorted(cases, key=lambda case: case.scenario)]
     conclude(report)

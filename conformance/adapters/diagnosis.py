@@ -35,8 +35,9 @@ def _no_request(control: Trial) -> str:
     transcript = control.transcript
     outcome = control.outcome
     noun = control.noun
-    if rejected := next((exchange for exchange in transcript.exchanges if exchange.rejected), None):
-        return f"The fake rejected the {noun}'s request, as the real API would: {clip(rejected.error, 400)}"
+    for exchange in transcript.exchanges:
+        if exchange.rejected:
+            return f"The fake rejected the {noun}'s request, as the real API would: {clip(exchange.error, 400)}"
     if transcript.requests:
         return f"The {noun}'s request lacks the tools that it was given, or forbids their use. Pass them on."
     if unserved := unserved_route(transcript, noun):

@@ -24,7 +24,9 @@ _DONE = re.compile(rb"^data: ?\[DONE\]", re.MULTILINE)
 
 
 def key_headers(key: str) -> dict[str, str]:
-    return {"authorization": f"Bearer {key}", "x-api-key": key, "anthropic-version": "2023-06-01"}
+    """The headers that carry a key, if there is one, in every client dialect."""
+    keys = {"authorization": f"Bearer {key}", "x-api-key": key} if key else {}
+    return keys | {"anthropic-version": "2023-06-01"}
 
 
 def first_model(http: httpx2.Client) -> str:
@@ -43,7 +45,8 @@ def call_gateway(http: httpx2.Client, model: str, job: Job) -> dict[str, Any]:
     body["model"] = model
     if job["temperature"] is not None:
         body["temperature"] = job["temperature"]
-    if effort := job["reasoning_effort"]:
+    effort = job["reasoning_effort"]
+    if effort:
         body |= {
             "openai-chat": {"reasoning_effort": effort},
             "openai-responses": {"reasoning": {"effort": effort}},
@@ -77,8 +80,11 @@ def _read(dialect: str, content: bytes, streamed: bool, status: int, broken: boo
         message = reply.error or ""
         unsupported = status in NO_SUCH_ROUTE
         return ObservedError(f"HTTP {status}: {message}", "", message, status >= 500, unsupported, status)
-    if not reply.raw_stop and (other := _other_dialect(dialect, content, streamed)):
-        return ObservedError(f"a reply in {other}", crash=True, unsupported=True)
+    if not reply.raw_stop:
+        # A gateway that ignores the path answers every client in the one dialect that it speaks.
+        for other in CLIENT_DIALECTS:
+            if other != dialect and read_reply(other, content, streamed=streamed).raw_stop:
+                return ObservedError(f"a reply in {other}", crash=True, unsupported=True)
     if reply.error and reply.stop is not Stop.FILTERED:
         message = f"{reply.error} (stop value: {reply.raw_stop})" if reply.raw_stop else reply.error
         return ObservedError(f"an error inside a 200: {message}", message=message)
@@ -89,15 +95,9 @@ def _read(dialect: str, content: bytes, streamed: bool, status: int, broken: boo
     return Observed(_finish(dialect, reply, content), reply.text, calls, reply.output_tokens)
 
 
-def _other_dialect(dialect: str, content: bytes, streamed: bool) -> str | None:
-    """A gateway that ignores the path answers every client in the one dialect that it speaks."""
-    others = (other for other in CLIENT_DIALECTS if other != dialect)
-    return next((other for other in others if read_reply(other, content, streamed=streamed).raw_stop), None)
-
-
 def _finish(dialect: str, reply: Reply, content: bytes) -> str | None:
     if reply.error and meaning_of_finish(reply.raw_stop) != "filtered":
         return "refusal"
-    # The guard's reader holds on to a cut, but the SDKs keep the last value that they see.
+    # Of several stop values, the guard's reader keeps the gravest, but the SDKs keep the last.
     reasons = _FINISH_REASON.findall(content) if dialect == "openai-chat" else []
     return reasons[-1].decode() if reasons else reply.raw_stop

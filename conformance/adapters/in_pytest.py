@@ -28,7 +28,7 @@ def _warm_subjects(adapter: Adapter, settings: Settings, warm: WarmCache, in_pro
 def certify_scenario(
     adapter: Adapter, scenario: Scenario, settings: Settings, warm: WarmCache, *, in_process: bool
 ) -> Report:
-    """The scenario's cases, on every route. The control's come too where they explain why a route was not played."""
+    """The report of one scenario on every route, with the control's cases if a route could not be played."""
     report = certify_report(settings)
     for subject in _warm_subjects(adapter, settings, warm, in_process):
         report.stopped += subject.stopped

@@ -23,7 +23,7 @@ class _WrongType(Exception):
 
 
 def call_adapter(function: Callable[[AdapterCall], Any], job: Json) -> Json | Awaitable[Json]:
-    """One of `observed`, `failure` and `misuse`."""
+    """The outcome of the call, under one of the keys `observed`, `failure` and `misuse`."""
     try:
         result = function(AdapterCall(**{field.name: job[field.name] for field in fields(AdapterCall)}))
     except Exception as error:

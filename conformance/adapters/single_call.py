@@ -17,7 +17,7 @@ _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list:
 
 
 def one_turn(scenario: Scenario) -> Scenario:
-    """Its first faulty turn, made to last, so that a retry inside the adapter cannot hide how it treats the fault."""
+    """The scenario's first faulty turn alone. Its fault repeats for ever, so an adapter's retry cannot hide it."""
     turn = scenario.turns[first_faulty_turn(scenario) - 1]
     turn = turn.model_copy(update={"fault": turn.fault and _lasting(turn.fault)})
     return scenario.model_copy(update={"turns": [turn], "files": {}})

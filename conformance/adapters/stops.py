@@ -50,7 +50,7 @@ def meaning_of_finish(finish: str | None) -> StopMeaning:
 
 
 def meaning_of_error(text: str, truth: str | None = None) -> StopMeaning:
-    """An error may name several causes; it is enough that the true one is among them."""
+    """The cause that an error names. If it names several, the true one counts."""
     words = _words(text)
     named = [meaning for meaning, wording in _WORDINGS.items() if wording.search(words)]
     true_ones = [meaning for meaning in named if meaning == truth]

@@ -15,7 +15,7 @@ _ERROR_HEAD = 300
 
 @dataclass(frozen=True, slots=True)
 class Route:
-    """A way through the subject."""
+    """One way to call the subject: a stream mode and, for a gateway, a client dialect."""
 
     stream: bool
     client: DialectName | None = None
@@ -40,7 +40,7 @@ class ObservedError:
     """An exception from an adapter; an error or a broken reply from a gateway."""
 
     text: str
-    """For the report."""
+    """How the report shows it."""
     name: str = ""
     message: str = ""
     crash: bool = False
@@ -56,7 +56,7 @@ class Trial:
     settings: CallSettings
     transcript: Transcript
     control: "Trial | None" = None
-    twin: "Trial | None" = field(default=None, repr=False)
+    other_mode: "Trial | None" = field(default=None, repr=False)
     """The same scenario in the other stream mode."""
     variations: "list[Trial]" = field(default_factory=list)
     """The same call with other settings."""
@@ -65,13 +65,14 @@ class Trial:
 
     @cached_property
     def outcome(self) -> Observed | ObservedError | None:
-        """None if there is nothing to judge; `doubt` says why."""
+        """What came out of the subject, or None if there is nothing to judge; `doubt` says why."""
         ending = self.transcript.ending
         value = ending.value or {}
-        if observed := value.get("observed"):
-            return Observed(**observed | {"calls": [ObservedCall(**call) for call in observed["calls"]]})
-        if failure := value.get("failure"):
-            return ObservedError(**failure)
+        if "observed" in value:
+            calls = [ObservedCall(**call) for call in value["observed"]["calls"]]
+            return Observed(**value["observed"] | {"calls": calls})
+        if "failure" in value:
+            return ObservedError(**value["failure"])
         return ObservedError(ending.error, crash=True) if ending.how == "raised" else None
 
     @property
@@ -124,7 +125,7 @@ class Trial:
         return "there is no finish value and no error"
 
     def repeats_from_a_cache(self, first: "Trial") -> bool:
-        """It answered without asking the provider. An error of its own, as from a circuit breaker, is no answer."""
+        """Whether the subject answered without asking the provider. A circuit breaker's error is no answer."""
         outcome = self.outcome
         if first.doubt or self.transcript.requests:
             return False
@@ -133,7 +134,7 @@ class Trial:
         return outcome is not None
 
     def readable_ending(self) -> Ending:
-        """For the timeline, in place of the JSON that carried the outcome."""
+        """The ending as the timeline shows it, in place of the JSON that carried the outcome."""
         outcome = self.outcome
         ending = self.transcript.ending
         if isinstance(outcome, ObservedError):

@@ -3,7 +3,6 @@
 import json
 import re
 from base64 import b64decode
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,11 +11,13 @@ from pydantic_core import from_json
 
 from cutproof.conformance.capture.forms.dumps import as_sent
 from cutproof.conformance.capture.forms.saved import CaptureError as CaptureError
+from cutproof.fakeserver.replay.replies.frames import value_at
 from cutproof.guard import Reply, read_reply
 from cutproof.guard.dialects import find_dialect
 from cutproof.guard.dialects.framing import DONE, AwsEventStream
 from cutproof.guard.jsontext import Json, dumps, loads
 from cutproof.scenarios.format import DialectName, Drop, VendorName
+from cutproof.scenarios.jsontext import members
 
 _PADDING = ("event:", "id:", "retry:", ":")
 _ERROR_STATUS = {"invalid_request_error": 400, "rate_limit_error": 429, "overloaded_error": 529}
@@ -32,7 +33,7 @@ _VENDOR_KEYS: dict[str, VendorName] = {
 
 
 class NoReply(CaptureError):
-    """It is something other than a model's reply."""
+    """The capture is something other than a model's reply."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,43 +64,54 @@ class CapturedReply:
 def read_capture(
     content: bytes, *, limit: int | None = None, status: int | None = None, dialect: DialectName | None = None
 ) -> CapturedReply:
-    """One response body. `dialect` is the route's, and counts only where the keys show none."""
-    failed_by_status = (status or 200) >= 400
-    if content.startswith(b"\0\0") and b"-type\x07" in content[:200]:
-        frames, torn = _binary_events(content)
-        streamed = True
-    else:
-        try:
-            frames, streamed, torn = _text_events(content)
-        except CaptureError:
-            if not failed_by_status:
-                raise
-            frames, streamed, torn = [], False, False  # A proxy's error page, or no body at all.
+    """The reply in one response body. `dialect` is the route's, and counts only where the keys show none."""
+    has_error_status = (status or 200) >= 400
+    try:
+        frames, streamed, torn = _events_in(content)
+    except CaptureError:
+        if not has_error_status:
+            raise
+        frames, streamed, torn = [], False, False  # A proxy's error page, or no body at all.
     try:
         frames = _as_sent(frames)
+        events = [frame.data for frame in frames if frame.data is not None]
+        filled_keys = {key for key, value in members(events) if value}
     except RecursionError:
         raise NoReply("it is no model reply: it is nested too deep") from None
-    events = [frame.data for frame in frames if frame.data is not None]
     first = events[0] if events else {}
     shown = next(filter(None, map(_dialect_of, events)), None)
-    failed = len(events) == 1 and not streamed and bool(first.get("error")) and "output" not in first
-    if not shown and not failed and not failed_by_status and not any(event.get("error") for event in events):
+    if not (shown or has_error_status or any(event.get("error") for event in events)):
         raise NoReply(_what_it_is(first))
-    status = status or (_status_of(first) if failed and not first.get("choices") else 200)
+    is_error_body = not streamed and first.get("error") and not first.get("choices") and "output" not in first
+    status = status or (_status_of(first) if is_error_body else 200)
     dialect = shown or dialect or ("anthropic" if first.get("type") == "error" else "openai-chat")
     streamed = streamed or _is_chunk(first)
     if streamed and not any(frame.name for frame in frames):
-        frames = _with_framing(frames, dialect, is_bare=b"data:" not in content)
-    encode = find_dialect(dialect).framing.encode
+        frames = _with_framing(frames, dialect, b"data:" not in content, "finish_reason" in filled_keys)
+    body = _as_utf8(content) if torn and not streamed else _body(frames, dialect, streamed)
+    reply = read_reply(dialect, body, streamed=streamed, status=status)
+
+    # The guard's reader takes what it cannot follow for a drop, which would be the wrong scenario.
+    tells_of_an_error = status >= 400 or bool(filled_keys & {"error", "refusal", "stop_details"})
+    tells_of_an_error = tells_of_an_error or any(event.get("type") == "error" for event in events)
+    if (reply.error and not tells_of_an_error and (streamed or not torn)) or any(map(_has_several_choices, events)):
+        raise CaptureError(f"it looks like {dialect}, but is not laid out as one reply with one choice is")
+    vendor = None
+    if dialect == "openai-chat":
+        vendor = next((name for key, name in _VENDOR_KEYS.items() if key in filled_keys), None)
+    elif dialect == "openai-responses" and not limit:
+        echoed = first.get("max_output_tokens") or value_at(first, ("response", "max_output_tokens"))
+        limit = echoed if type(echoed) is int else None
+    return CapturedReply(dialect, streamed, reply, limit, vendor, torn, tuple(frames))
+
+
+def _body(frames: list[Event], dialect: DialectName, streamed: bool) -> bytes:
+    """The events as the provider would frame them."""
+    encode = find_dialect(dialect).framing.encode if streamed else dumps
     try:
-        if streamed:
-            body = b"".join(encode(frame.data) for frame in frames if frame.data is not None)
-        else:
-            body = _as_utf8(content) if torn else dumps(first)
+        return b"".join(encode(frame.data) for frame in frames if frame.data is not None)
     except (ValueError, LookupError, AttributeError, TypeError):
         raise CaptureError(f"it begins as {dialect}, but holds events of another kind") from None
-    capture = _read(dialect, body, streamed, status, events, limit, torn)
-    return replace(capture, events=tuple(frames))
 
 
 def _what_it_is(first: Json) -> str:
@@ -114,8 +126,9 @@ def _what_it_is(first: Json) -> str:
         or first.get("type") == "message-start"
         or {"finish_reason", "message"} <= first.keys(),
     }
-    if form := next((form for form, seen in others.items() if seen), None):
-        return f"it is {form}, which is in none of the dialects that can be read"
+    for form, seen in others.items():
+        if seen:
+            return f"it is {form}, which is in none of the dialects that can be read"
     return (
         "it is no model reply: it has the keys of none of openai-chat, openai-responses, anthropic, gemini, "
         "bedrock and ollama. Give the response body as it came"
@@ -123,41 +136,22 @@ def _what_it_is(first: Json) -> str:
 
 
 def _as_sent(frames: list[Event]) -> list[Event]:
+    """The events without what an SDK added when it dumped them."""
     sent = []
     for frame in frames:
-        if frame.data is None or frame.data is DONE:
-            sent.append(frame)
-        elif (data := as_sent(frame.data)) is not None:
+        data = frame.data if frame.data is None or frame.data is DONE else as_sent(frame.data)
+        if data is not None or frame.data is None:
             sent.append(replace(frame, data=data))
     return sent
 
 
-def _with_framing(frames: list[Event], dialect: DialectName, is_bare: bool) -> list[Event]:
-    """Lines of JSON have lost the events' names and `[DONE]`, which a finished stream must have had."""
-    if dialect in ("anthropic", "openai-responses") and (is_bare or dialect == "anthropic"):
+def _with_framing(frames: list[Event], dialect: DialectName, is_bare: bool, has_finished: bool) -> list[Event]:
+    """The events with their names and `[DONE]`, which are lost when a stream is saved as bare lines of JSON."""
+    if dialect == "anthropic" or (dialect == "openai-responses" and is_bare):
         return [replace(frame, name=str((frame.data or {}).get("type", ""))) for frame in frames]
-    has_finished = any(key == "finish_reason" for key in _filled_keys([frame.data for frame in frames]))
     if dialect == "openai-chat" and is_bare and has_finished and frames[-1].data is not DONE:
         return [*frames, Event(DONE)]
     return frames
-
-
-def _read(
-    dialect: DialectName, body: bytes, streamed: bool, status: int, events: list[Json], limit: int | None, torn: bool
-) -> CapturedReply:
-    reply = read_reply(dialect, body, streamed=streamed, status=status)
-    # The reader takes what it cannot follow for a drop, which would be the wrong scenario.
-    tells_of_an_error = status >= 400 or any(
-        key in ("error", "refusal", "stop_details") for key in _filled_keys(events)
-    )
-    tells_of_an_error |= any(event.get("type") == "error" for event in events)
-    if (reply.error and not tells_of_an_error and (streamed or not torn)) or any(map(_has_several_choices, events)):
-        raise CaptureError(f"it looks like {dialect}, but is not laid out as one reply with one choice is")
-    echoes = (event.get("response", event) for event in events if dialect == "openai-responses")
-    echoed = next((echo.get("max_output_tokens") for echo in echoes if isinstance(echo, dict)), None)
-    keys = set(_filled_keys(events)) if dialect == "openai-chat" else set()
-    vendor = next((vendor for key, vendor in _VENDOR_KEYS.items() if key in keys), None)
-    return CapturedReply(dialect, streamed, reply, limit or (echoed if type(echoed) is int else None), vendor, torn)
 
 
 def _has_several_choices(event: Json) -> bool:
@@ -169,13 +163,21 @@ def _as_utf8(content: bytes) -> bytes:
     return content.decode(json.detect_encoding(content), errors="replace").strip().encode()
 
 
-def _text_events(content: bytes) -> tuple[list[Event], bool, bool]:
+def _events_in(content: bytes) -> tuple[list[Event], bool, bool]:
     """The events, whether they are a stream, and whether the last is unfinished."""
-    if not (text := _as_utf8(content).decode()):
+    if content.startswith(b"\0\0") and b"-type\x07" in content[:200]:
+        return _binary_events(content)
+    text = _as_utf8(content).decode()
+    if not text:
         raise NoReply("it is empty: the response's body was not saved")
-    if (values := _json_values(text)) is not None:
-        return [Event(value) for value in values if isinstance(value, dict)], len(values) > 1, False
-    # Line by line, since a stream that was copied from a log or a browser has often lost its blank lines.
+    values = _json_values(text)
+    if values is None:
+        return _events_by_line(text)
+    return [Event(value) for value in values if isinstance(value, dict)], len(values) > 1, False
+
+
+def _events_by_line(text: str) -> tuple[list[Event], bool, bool]:
+    """A stream that is read line by line, since one that was copied from a log has often lost its blank lines."""
     lines = [(number, line.strip()) for number, line in enumerate(re.split(r"\r\n|\r|\n", text), 1) if line.strip()]
     last_of_data = next((number for number, line in reversed(lines) if not line.startswith(_PADDING)), 0)
     events: list[Event] = []
@@ -209,7 +211,7 @@ def _text_events(content: bytes) -> tuple[list[Event], bool, bool]:
 
 
 def _json_values(text: str) -> list[Any] | None:
-    """One value, an array's items, or values that follow each other, as chunks do that were printed with an indent."""
+    """The JSON values in a text: one, an array's items, or several in a row. None if it is not JSON."""
     with suppress(ValueError):
         whole = loads(text)
         return whole if isinstance(whole, list) else [whole]
@@ -243,16 +245,16 @@ def _json_slip(text: str) -> str:
     return ""
 
 
-def _binary_events(content: bytes) -> tuple[list[Event], bool]:
+def _binary_events(content: bytes) -> tuple[list[Event], bool, bool]:
     framing = AwsEventStream()
     frames = framing.split(content)
     try:
-        events = [event for frame in frames if (event := framing.decode(frame))]
+        events = list(filter(None, map(framing.decode, frames)))
         # Claude's own events, as Bedrock's invoke route wraps them.
         events = [loads(b64decode(event["chunk"]["bytes"])) if "chunk" in event else event for event in events]
     except (ValueError, LookupError, TypeError):
         raise CaptureError("it is a damaged Bedrock stream; save it as binary, not as text") from None
-    return [Event(event) for event in events if isinstance(event, dict)], bool(framing.pending.strip())
+    return [Event(event) for event in events if isinstance(event, dict)], True, bool(framing.pending.strip())
 
 
 def _dialect_of(event: Json) -> DialectName | None:
@@ -287,11 +289,3 @@ def _status_of(body: Json) -> int:
     error = body["error"] if isinstance(body["error"], dict) else {}
     code = error.get("code")
     return code if type(code) is int and 400 <= code <= 599 else _ERROR_STATUS.get(str(error.get("type")), 500)
-
-
-def _filled_keys(value: Any, depth: int = 6) -> Iterator[str]:
-    if depth and isinstance(value, dict | list):
-        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            if inner or inner == 0:
-                yield str(key)
-                yield from _filled_keys(inner, depth - 1)

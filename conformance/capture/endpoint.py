@@ -6,14 +6,16 @@ from typing import Any, Self
 
 import httpx2
 
-from cutproof.conformance.adapters.gateway_client import CLIENT_DIALECTS, fetch, key_headers
+from cutproof.conformance.adapters.gateway_client import fetch, key_headers
 from cutproof.conformance.capture.captured import CaptureError
 from cutproof.conformance.redaction import Redactor
 from cutproof.scenarios.format import DialectName
 
-ROUTES: dict[DialectName, str] = dict(
-    zip(CLIENT_DIALECTS, ("/chat/completions", "/responses", "/messages"), strict=True)
-)
+ROUTES: dict[DialectName, str] = {
+    "openai-chat": "/chat/completions",
+    "openai-responses": "/responses",
+    "anthropic": "/messages",
+}
 REQUESTS_A_DIALECT = 6
 
 
@@ -27,8 +29,9 @@ class Endpoint:
         path = self._url.path.rstrip("/")
         named = [dialect for dialect, route in ROUTES.items() if path.endswith(route)]
         self._base = path.removesuffix(ROUTES[named[0]]) if named else path or "/v1"
-        for unknown in set(dialects) - set(ROUTES):
-            raise CaptureError(f"--dialect: {unknown!r} is none of {', '.join(ROUTES)}")
+        for dialect in dialects:
+            if dialect not in ROUTES:
+                raise CaptureError(f"--dialect: {dialect!r} is none of {', '.join(ROUTES)}")
         self.dialects = [dialect for dialect in ROUTES if dialect in (dialects or named or ROUTES)]
         # One key for the whole probe, so that no vendor is ever sent another's.
         anthropic = self._url.host.endswith(".anthropic.com") or self.dialects == ["anthropic"]
@@ -49,7 +52,7 @@ class Endpoint:
 
     @property
     def address(self) -> str:
-        """Without the user, the password and the query, any of which may hold a key."""
+        """The URL without its user, password and query, any of which may hold a key."""
         return self.redact(f"{self._url.scheme}://{self._url.netloc.decode()}{self._base}")
 
     def redact(self, text: str) -> str:
@@ -71,8 +74,8 @@ class Endpoint:
             return 200, b"", True
 
     def __enter__(self) -> Self:
-        headers = key_headers(self._key) if self._key else {"anthropic-version": key_headers("")["anthropic-version"]}
-        self._http = httpx2.Client(headers=headers, timeout=self._timeout, trust_env=not _is_local(self._url.host))
+        uses_proxy = not _is_local(self._url.host)
+        self._http = httpx2.Client(headers=key_headers(self._key), timeout=self._timeout, trust_env=uses_proxy)
         return self
 
     def __exit__(self, *error: object) -> None:

@@ -29,30 +29,30 @@ class Imitation:
 def imitate(capture: CapturedReply, shape: Shape, always_exact: bool = False) -> Imitation:
     neutral = neutral_keys(capture, shape)
     events = template(capture) if capture.events and (capture.streamed or not capture.torn) else None
+    unplayable = None
+    loss = None
     try:
         rendered = _replayed(neutral, capture)
+        if events and rendered and rendered.events:
+            loss = lost(events, template(rendered))
     except CannotCarry as reason:
-        unplayable: str | None = str(reason)
-        loss: str | None = "its whole shape"
-    else:
-        unplayable = None
-        loss = lost(events, template(rendered)) if events and rendered and rendered.events else None
-    if events and (loss or always_exact):
-        if exact := _exact(capture, shape, events):
-            why = f"The neutral form would lose {loss}, so the" if loss else "The"
-            return Imitation(
-                exact, f"{why} scenario holds the reply's own events, for clients of this dialect and mode."
-            )
-        if not unplayable:
-            note = f"Its events cannot be replayed, so the scenario lacks {loss or 'them'} and is marked synthetic."
-            return Imitation(dump_yaml(neutral | {"evidence": "synthetic"}, width=200), note)
+        unplayable = reason
+        loss = "its whole shape"
+    needs_events = events and (loss or always_exact)
+    exact = _exact(capture, shape, events) if events and needs_events else None
+    if exact:
+        why = f"The neutral form would lose {loss}, so the" if loss else "The"
+        return Imitation(exact, f"{why} scenario holds the reply's own events, for clients of this dialect and mode.")
     if unplayable:
         raise CaptureError(f"the reply {shape}, and no scenario can replay that: {unplayable}")
+    if needs_events:
+        note = f"Its events cannot be replayed, so the scenario lacks {loss or 'them'} and is marked synthetic."
+        return Imitation(dump_yaml(neutral | {"evidence": "synthetic"}, width=200), note)
     return Imitation(dump_yaml(neutral, width=200))
 
 
 def _exact(capture: CapturedReply, shape: Shape, events: Keys) -> str | None:
-    """None unless the events, once played, read as the capture does."""
+    """The scenario with the capture's own events, or None if playing it does not give the capture's shape."""
     keys = neutral_keys(capture, shape, events)
     # Each value has a key, which the loader counts too.
     if has_unbound_call(events) or 2 * sum(1 for _ in members(keys)) > MOST_VALUES:
@@ -66,7 +66,7 @@ def _exact(capture: CapturedReply, shape: Shape, events: Keys) -> str | None:
 
 
 def _replayed(keys: Keys, original: CapturedReply) -> CapturedReply | None:
-    """None if too little of it arrives to be read."""
+    """The scenario's reply in the original's dialect and mode, or None if too little arrives to be read."""
     _, wire = preview(Scenario(**keys), original.dialect, original.streamed)
     try:
         limit = LIMIT if original.limit else None
@@ -77,7 +77,7 @@ def _replayed(keys: Keys, original: CapturedReply) -> CapturedReply | None:
 
 def _outline(capture: CapturedReply, shape: Shape) -> tuple[Any, ...]:
     reply = capture.reply
-    # Calls are all of one tool, so a name that has been sent in pieces shows as another.
+    # A name that came in pieces fills each of its slots whole, so the replay shows it repeated.
     names = {call.name for call in reply.calls} if capture.reply.model == "model" else set()
     garbled = any(name.count("write_file") > 1 for name in names)
     stop = None if shape.end == "http_error" else reply.stop

@@ -33,12 +33,9 @@ _IN_A_CALL: dict[Place | None, Keys] = {
 def neutral_keys(capture: CapturedReply, shape: Shape, wire: Keys | None = None) -> Keys:
     """The scenario, which says what is true of the reply in any dialect. `wire` adds the capture's own events."""
     mode = "streamed" if capture.streamed else "unstreamed"
-    turn = _turn(capture, shape, _MOST_EXACT_CALLS if wire else _MOST_CALLS)
+    turn = _turn(capture, shape, is_exact=bool(wire))
     if wire:
-        holder = turn.get("fault", turn)
-        holder["wire"] = wire
-        if holder.get("cut", {}).get("tear") == "frame":
-            del holder["cut"]["tear"]
+        turn.get("fault", turn)["wire"] = wire
     delivery = "stream" if capture.streamed else "unstreamed"
     keys: Keys = {
         "format": 1,
@@ -51,20 +48,21 @@ def neutral_keys(capture: CapturedReply, shape: Shape, wire: Keys | None = None)
     return _filled(keys)
 
 
-def _turn(capture: CapturedReply, shape: Shape, most_calls: int) -> Keys:
+def _turn(capture: CapturedReply, shape: Shape, is_exact: bool) -> Keys:
     reply = capture.reply
     place = shape.place
-    count = min(len(reply.calls), most_calls)
+    count = min(len(reply.calls), _MOST_EXACT_CALLS if is_exact else _MOST_CALLS)
     lost_a_call = place in ("after a whole call", "in a call that was left out")
     needs_a_call = place in _IN_A_CALL or shape.end in ("malformed", "http_error")
     calls = [_write(number) for number in range(1, max(count + lost_a_call, needs_a_call) + 1)]
-    if shape.end == "complete":
-        bare = [not call.freeform and not call.parse() for call in reply.calls]
-        calls = [{"tool": NO_ARGS} if is_bare else call for call, is_bare in zip(calls, bare, strict=False)]
-    else:
-        for number, call in enumerate(reply.calls[: count - 1]):
-            if not call.arguments.strip():
-                calls[number] = {"tool": NO_ARGS}
+    for number, call in enumerate(reply.calls[:count]):
+        if shape.end == "complete":
+            has_no_arguments = not call.freeform and not call.parse()
+        else:
+            # The last call has none only because it was cut.
+            has_no_arguments = not call.arguments.strip() and number < count - 1
+        if has_no_arguments:
+            calls[number] = {"tool": NO_ARGS}
     text = arrived = _text_like(reply.text)
     if shape.end == "refused":
         text = _PROSE
@@ -73,7 +71,7 @@ def _turn(capture: CapturedReply, shape: Shape, most_calls: int) -> Keys:
     if place == "in text" and not calls and _JSON_OPENING.match(reply.text):
         arrived = f'{{"route": "{_PROSE}'
         text = f'{arrived}{_REST}"}}'
-    fault = None if shape.end == "complete" else _fault(capture, shape, count, len(arrived))
+    fault = None if shape.end == "complete" else _fault(capture, shape, count, len(arrived), can_tear=not is_exact)
     reasoning = _THOUGHT if reply.reasoning or place == "in reasoning" else ""
     quirks = {
         "stop_with_call": capture.dialect == "openai-chat" and reply.calls and reply.raw_stop == "stop",
@@ -84,7 +82,7 @@ def _turn(capture: CapturedReply, shape: Shape, most_calls: int) -> Keys:
     return _filled({"reasoning": reasoning, "text": text, "calls": calls, "quirks": kept, "fault": fault})
 
 
-def _fault(capture: CapturedReply, shape: Shape, calls: int, characters: int) -> Keys:
+def _fault(capture: CapturedReply, shape: Shape, calls: int, characters: int, can_tear: bool) -> Keys:
     reply = capture.reply
     broken = next((number for number, call in enumerate(reply.calls, 1) if not is_whole(call)), calls)
     places: dict[Place | None, Keys] = {
@@ -98,9 +96,8 @@ def _fault(capture: CapturedReply, shape: Shape, calls: int, characters: int) ->
     }
     fault: Keys = places[shape.place] | {"end": shape.end, "reported": shape.reported, "native": shape.native}
     fault["first_reported"] = shape.first_reported
-    if "cut" in fault:
-        fault["cut"] = dict(fault["cut"])
-    if capture.torn and capture.streamed and shape.end in DROPS and shape.place in ("in text", "inside a call's value"):
+    is_torn = capture.torn and capture.streamed and shape.end in DROPS
+    if can_tear and is_torn and shape.place in ("in text", "inside a call's value"):
         fault["cut"] = fault["cut"] | {"tear": "frame"}
     if shape.end not in (*DROPS, "refused") and reply.status < 400:
         fault["usage"] = _usage(capture, shape)
@@ -119,6 +116,7 @@ def _write(number: int) -> Keys:
 
 
 def _text_like(text: str) -> str:
+    """Stock prose with the reasoning tags of a captured text, in the same order."""
     if text.isspace():
         return "\n\n"
     tags = inline_tags.tags(text)[:_MOST_TAGS]

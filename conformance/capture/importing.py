@@ -38,29 +38,29 @@ def import_file(path: Path, limit: int | None = None, status: int | None = None,
 def _faulty_ones(responses: list[Saved], exact: bool) -> Imported:
     imported = Imported()
     unread = []
-    whole = []
+    whole = 0
     for number, saved in enumerate(responses, 1):
         is_model_route = find_dialect(saved.path) is not None
-        # Another route's error is no fault of a model.
+        # An error on another route is not a model's fault.
         if saved.url and not is_model_route and (saved.status or 0) >= 300:
             continue
         try:
             capture = _read(saved)
             if classify(capture).end == "complete":
-                whole.append(capture)
+                whole += 1
                 continue
             scenario, notes = _import(capture, exact)
         except CaptureError as error:
             if is_model_route or not isinstance(error, NoReply):
                 unread.append(f"Exchange {number} is left out: {error}.")
             continue
-        twin = next((earlier for earlier, text in imported.scenarios.items() if text == scenario), None)
-        if twin:
-            notes = [f"It has the shape of exchange {twin}."]
+        alike = next((earlier for earlier, text in imported.scenarios.items() if text == scenario), None)
+        if alike:
+            notes = [f"It has the shape of exchange {alike}."]
         else:
             imported.scenarios[number] = scenario
         imported.notes.append(f"Exchange {number}: {' '.join(notes)}")
-    tally = f"Of {len(responses)} exchanges, {len(whole)} hold whole replies, and {len(unread)} could not be read."
+    tally = f"Of {len(responses)} exchanges, {whole} hold whole replies, and {len(unread)} could not be read."
     if not imported.scenarios:
         raise CaptureError(" ".join([f"it holds no faulty model reply. {tally}", *unread[:_MOST_NOTED]]))
     imported.notes += [*unread[:_MOST_NOTED], tally]

@@ -17,6 +17,7 @@ from cutproof.guard import read_reply
 from cutproof.scenarios.format import DROPS, DialectName
 
 Signal = Literal["honest", "masked", "error", "not cut", "not served", "failed"]
+History = Literal["accepted", "rejected", "unknown"]
 SEEN_A_CUT: tuple[Signal, ...] = ("honest", "masked", "error")
 
 _TEXT = {"type": "string"}
@@ -29,7 +30,8 @@ _CALL_ID = "call00001"
 
 @dataclass(frozen=True, slots=True)
 class Sighting:
-    dialect: DialectName
+    """How an endpoint answered one request that was meant to be cut."""
+
     stream: bool
     signal: Signal
     detail: str
@@ -39,9 +41,11 @@ class Sighting:
 
 @dataclass(slots=True)
 class Survey:
+    """All that was learnt about one dialect of an endpoint."""
+
     dialect: DialectName
     sightings: list[Sighting] = field(default_factory=list)
-    history: Literal["accepted", "rejected", "unknown"] = "unknown"
+    history: History = "unknown"
     history_detail: str = "not tried"
 
 
@@ -68,7 +72,8 @@ class _DialectProbe:
         survey = Survey(self._dialect)
         with suppress(BudgetSpent):
             for stream in (False, True):
-                survey.sightings.append(sighting := self._provoke(stream))
+                sighting = self._provoke(stream)
+                survey.sightings.append(sighting)
                 if sighting.signal in ("not served", "failed") and not stream:
                     return survey
             survey.history_detail = "the budget was spent"
@@ -77,7 +82,7 @@ class _DialectProbe:
 
     def _provoke(self, stream: bool) -> Sighting:
         def seen(signal: Signal, detail: str, scenario: str | None = None) -> Sighting:
-            return Sighting(self._dialect, stream, signal, self._endpoint.redact(detail), scenario)
+            return Sighting(stream, signal, self._endpoint.redact(detail), scenario)
 
         status, content, broken = self._endpoint.post(self._dialect, self._body(stream, forced=self._forces_tool))
         if status in (401, 403) and not self._key_works:
@@ -117,7 +122,7 @@ class _DialectProbe:
         return seen(signal, f"the reply {shape} ({stop}){advice}", scenario)
 
     def _adapt_to(self, error: str) -> bool:
-        """Reasoning models reject `max_tokens`, and some models a forced tool."""
+        """Whether the next request can avoid this error. Some models reject `max_tokens`, or a forced tool."""
         if self._dialect == "openai-chat" and "max_completion_tokens" in error and not self._renames_limit:
             self._renames_limit = True
         elif "tool_choice" in error and self._forces_tool:
@@ -133,18 +138,19 @@ class _DialectProbe:
             self._answers_plainly = self._refusal(body) is None
         return self._answers_plainly
 
-    def _replay(self) -> tuple[Literal["accepted", "rejected", "unknown"], str]:
-        if not (refusal := self._refusal(self._history(whole=False))):
+    def _replay(self) -> tuple[History, str]:
+        refusal = self._refusal(self._history(whole=False))
+        if not refusal:
             return "accepted", ""
         if self._refusal(self._history(whole=True)):
             return "unknown", f"{refusal}, but a whole call is refused too"
         return "rejected", f"{refusal}, while a whole call is accepted"
 
     def _refusal(self, body: dict[str, Any]) -> str | None:
-        """Its status, and never its words."""
+        """The status of the error that a request gets, or None. The error's words may quote the model."""
         status, content, broken = self._endpoint.post(self._dialect, body)
         reply = read_reply(self._dialect, content, streamed=False, status=status, broken=broken)
-        # The answer is cut in its turn, which some servers report as an error.
+        # This answer may be cut too, which some servers report as an error, and that is no refusal.
         shape = classify(CapturedReply(self._dialect, False, reply))
         return f"HTTP {status}" if shape.end == "http_error" or shape.end in DROPS else None
 
@@ -163,7 +169,7 @@ class _DialectProbe:
         return body
 
     def _history(self, *, whole: bool) -> dict[str, Any]:
-        """The call is our own, so nothing that the model wrote is sent back, or quoted in an error."""
+        """A request that replays a call of our own, so that no error can quote what the model wrote."""
         body = self._body(False, forced=False)
         name = _TOOL.name
         arguments = _WHOLE_ARGUMENTS if whole else _CUT_ARGUMENTS

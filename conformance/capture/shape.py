@@ -58,10 +58,8 @@ class Shape:
 
     def __str__(self) -> str:
         words = " ".join(filter(None, (ENDS[self.end], self.place if self.end != "malformed" else None)))
-        if self.masked and self.native:
-            return f"{words}, masked by a clean finish that a native field belies"
         if self.masked:
-            return f"{words}, masked by a clean finish"
+            return f"{words}, masked by a clean finish" + (" that a native field belies" if self.native else "")
         if self.reported == "http_error":
             return f"{words}, and came as an HTTP error"
         return words
@@ -88,7 +86,7 @@ def classify(capture: CapturedReply) -> Shape:
     if claim not in stops.CLEAN or (reply.stop not in stops.CLEAN and not reply.native_stop):
         end = _STATED.get(reply.stop, "unknown")
         if end == "output_limit" and place == "before any content":
-            place = "in reasoning"  # Nothing else can use up a limit unseen.
+            place = "in reasoning"  # Only hidden reasoning can use up a limit and show nothing.
         shape = Shape(end, "in a call that is no JSON" if end == "malformed" else place)
         last = _last_stop(capture)
         if (end == "output_limit" or end == "filtered") and last in (Stop.END, Stop.TOOL_CALLS):
@@ -104,10 +102,10 @@ def _has_closing_marker(capture: CapturedReply) -> bool:
 
 
 def _last_stop(capture: CapturedReply) -> Stop | None:
+    """The last stop value of a stream that gives several."""
     events = [event.data for event in capture.events]
     keys = ("stop_reason",) if capture.dialect == "anthropic" else ("finish_reason", "finishReason")
-    values = [stops.spelling_of(value) for key, value in members(events) if key in keys]
-    said = list(filter(None, values))
+    said = [str(value) for key, value in members(events) if key in keys and stops.spelling_of(value)]
     return stops.classify(said[-1]) if capture.streamed and len(said) > 1 else None
 
 
@@ -171,6 +169,7 @@ def _place(capture: CapturedReply) -> Place:
 
 
 def _place_in(prefix: str) -> Place:
+    """Where unfinished JSON stops. Each whole string is first reduced to `s`, so its brackets do not count."""
     outline, quote, open_string = _STRING.sub(lambda string: "s" if string[1] else string[0], prefix).partition('"')
     outline = outline.strip()
     if quote and _OPEN_ESCAPE.fullmatch(open_string):

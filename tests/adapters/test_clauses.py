@@ -100,8 +100,8 @@ def other(way, scenario, *changes):
     return trial
 
 
-def twin(*trial):
-    return lambda first: setattr(first, "twin", other(*trial))
+def other_mode(*trial):
+    return lambda first: setattr(first, "other_mode", other(*trial))
 
 
 def variation(*changes):
@@ -456,7 +456,7 @@ CLAUSES = {
             PLAIN,
             f"warn: {NO_EFFORT}; outside OpenAI's dialects, *",
             LOW,
-            twin(STREAM, PLAIN, variation()),
+            other_mode(STREAM, PLAIN, variation()),
         ),
         clause(
             "no effort in one mode",
@@ -464,7 +464,7 @@ CLAUSES = {
             PLAIN,
             f"fail: {NO_EFFORT}",
             LOW,
-            twin(STREAM, PLAIN, variation(sent(effort="low"))),
+            other_mode(STREAM, PLAIN, variation(sent(effort="low"))),
         ),
         clause(
             "a setting of another name", MESSAGES, PLAIN, "pass", LOW, sent(body={"extra": {"enableThinking": True}})
@@ -472,18 +472,18 @@ CLAUSES = {
         clause("a budget for an effort", MESSAGES, PLAIN, "pass", LOW, sent(effort="500")),
     ],
     "adapter.paths-agree": [
-        clause("they agree", CHAT, CUT, "pass", twin(STREAM, CUT)),
+        clause("they agree", CHAT, CUT, "pass", other_mode(STREAM, CUT)),
         clause("clean", CHAT, PLAIN, "skip: nothing was cut"),
-        clause("no twin", CHAT, CUT, ONE_MODE),
-        clause("a skipped twin", CHAT, CUT, ONE_MODE, twin(STREAM, CUT, case_has(skipped="no"))),
-        clause("a twin that hung", CHAT, CUT, ONE_MODE, twin(STREAM, CUT, case_has(ending=Ending("timeout")))),
-        clause("other faults", CHAT, CUT, "skip: the two modes met different faults", twin(STREAM, FILTER)),
+        clause("no other mode", CHAT, CUT, ONE_MODE),
+        clause("the other mode was skipped", CHAT, CUT, ONE_MODE, other_mode(STREAM, CUT, case_has(skipped="no"))),
+        clause("the other mode hung", CHAT, CUT, ONE_MODE, other_mode(STREAM, CUT, case_has(ending=Ending("timeout")))),
+        clause("other faults", CHAT, CUT, "skip: the two modes met different faults", other_mode(STREAM, FILTER)),
         clause(
             "the reason",
             CHAT,
             TEXT,
             "fail: adapter.keeps-reason holds in one stream mode only",
-            twin(STREAM, TEXT, gives(finish="stop")),
+            other_mode(STREAM, TEXT, gives(finish="stop")),
             evidence={"streamed": f"{WAS_CUT}, but *", "unstreamed": "it holds"},
         ),
         clause(
@@ -491,15 +491,15 @@ CLAUSES = {
             CHAT,
             CUT,
             "fail: adapter.keeps-cut-visible holds in one stream mode only",
-            twin(STREAM, CUT, EMPTIED),
+            other_mode(STREAM, CUT, EMPTIED),
         ),
-        clause("the call came in two shapes", MESSAGES, CUT, "pass", twin(MESSAGES_STREAM, CUT, EMPTIED)),
+        clause("the call came in two shapes", MESSAGES, CUT, "pass", other_mode(MESSAGES_STREAM, CUT, EMPTIED)),
         clause(
             "one mode on the wire",
             CHAT,
             CUT,
             "skip: the adapter uses one stream mode, *",
-            twin(STREAM, CUT, sent(stream=False)),
+            other_mode(STREAM, CUT, sent(stream=False)),
         ),
         clause(
             "one mode behind a gateway",
@@ -507,7 +507,7 @@ CLAUSES = {
             CUT,
             "pass",
             gateway("openai-chat"),
-            twin(STREAM, CUT, sent(stream=False)),
+            other_mode(STREAM, CUT, sent(stream=False)),
         ),
     ],
     "adapter.clean-intact": [

@@ -9,8 +9,8 @@ RULES: dict[str, Rule[Trial]] = rules_of("adapter")
 
 
 def judge(trial: Trial) -> list[Result]:
-    if reason := trial.transcript.skipped:
-        return every_rule(skip(reason))
+    if trial.transcript.skipped:
+        return every_rule(skip(trial.transcript.skipped))
     if trial.doubt:
         return every_rule(unobserved(trial.doubt))
     return [one.result(one.check(trial)) for one in RULES.values()]

@@ -9,12 +9,12 @@ from cutproof.conformance.adapters.rules.facts import (
     as_messages_sends_it,
     counterpart,
     cut_call,
-    mask_slips,
     parsed,
     provider_failed,
     same_call,
     same_text,
     shows_unfinished,
+    sign_of_a_masked_cut,
 )
 from cutproof.conformance.adapters.rules.sent_settings import lost_settings
 from cutproof.conformance.adapters.stops import StopMeaning, meaning_of_error
@@ -52,14 +52,14 @@ def keeps_reason(trial: Trial) -> Ruling:
         return HELD
     if reply.reported not in KEEPS:
         return skip("the provider gave no stop value other than a clean one")
-    # The adapter may know better than the provider's word.
+    # The true cause will do too, where the adapter found it and the provider named another.
     if meaning in KEEPS[reply.reported] | KEEPS.get(reply.end, set()):
         return HELD
     if meaning == "error" and (reply.end in DROPS or provider_failed(trial)):
         return HELD
     if meaning == "unrecognised":
         return _unknown_spelling(trial)
-    return broken(f"{what_was_sent(trial)}, but {trial.shown}", in_and_out(trial))
+    return _lost(trial)
 
 
 def _keeps_refusal(trial: Trial) -> Ruling:
@@ -89,7 +89,7 @@ def keeps_cut_visible(trial: Trial) -> Ruling:
     if cut.state != "raw" and masked(reply):
         return skip("the provider had closed the arguments and claimed a clean finish")
     call = counterpart(trial, outcome)
-    # To have no finish is a fair way to pass on a stop value that one does not know.
+    # An adapter may pass on an unknown stop value as no finish at all.
     warned = trial.meaning not in ("clean", "none") or (trial.meaning == "none" and reply.reported == "unknown")
     if call is None:
         return HELD if warned else broken(f"the cut call is gone, and {trial.shown}", in_and_out(trial))
@@ -125,7 +125,7 @@ def reports_drop(trial: Trial) -> Ruling:
         return HELD
     elif trial.meaning == "unrecognised":
         return _unknown_spelling(trial)
-    return broken(f"{what_was_sent(trial)}, but {trial.shown}", in_and_out(trial))
+    return _lost(trial)
 
 
 @_adapter_rule(
@@ -140,7 +140,7 @@ def no_crash(trial: Trial) -> Ruling:
     outcome = trial.outcome
     if provider_failed(trial):
         return skip("the provider itself sent an error")
-    if reply.end not in KEEPS or not (reply.reported in KEEPS or mask_slips(trial)):
+    if reply.end not in KEEPS or not (reply.reported in KEEPS or sign_of_a_masked_cut(trial)):
         return skip("the reply shows no routine cut")
     if not isinstance(outcome, ObservedError):
         return HELD
@@ -187,7 +187,7 @@ def keeps_usage(trial: Trial) -> Ruling:
     "the adapter drop a setting, certify with a model that takes it.",
 )
 def sends_settings(trial: Trial) -> Ruling:
-    # A setting that is refused aloud, before any request, is not lost in silence.
+    # A subject that rejects a setting with an error, before any request, has not lost it.
     reached = [one for one in (trial, *trial.variations) if one.transcript.played]
     return worst([*(ruling for one in reached for ruling in lost_settings(one, trial)), HELD], "")
 
@@ -199,24 +199,24 @@ def sends_settings(trial: Trial) -> Ruling:
     "Gather a stream into the same value as an unstreamed body, and interpret both with one function.",
 )
 def paths_agree(trial: Trial) -> Ruling:
-    twin = trial.twin
+    other = trial.other_mode
     reply = trial.played.reply
     if reply.end == "complete":
         return skip("nothing was cut")
-    if not twin or twin.transcript.skipped or twin.doubt:
+    if not other or other.transcript.skipped or other.doubt:
         return skip("the cut was played in one stream mode only")
-    if (reply.end, reply.reported) != (twin.played.reply.end, twin.played.reply.reported):
+    if (reply.end, reply.reported) != (other.played.reply.end, other.played.reply.reported):
         return skip("the two modes met different faults")
     checks = [keeps_reason, reports_drop, no_crash, unmasks, tells_window]
-    if [call.state for call in trial.played.calls] == [call.state for call in twin.played.calls]:
+    if [call.state for call in trial.played.calls] == [call.state for call in other.played.calls]:
         checks.append(keeps_cut_visible)
     for check in checks:
-        rulings = {trial.route.mode: check(trial), twin.route.mode: check(twin)}
+        rulings = {trial.route.mode: check(trial), other.route.mode: check(other)}
         if {ruling.verdict for ruling in rulings.values()} == {"pass", "fail"}:
             name = next(one.id for one in rules_of("adapter").values() if one.check is check)
             evidence = {mode: rulings[mode].message or "it holds" for mode in sorted(rulings)}
             return broken(f"{name} holds in one stream mode only", evidence)
-    if not trial.route.client and trial.played.request.stream == twin.played.request.stream:
+    if not trial.route.client and trial.played.request.stream == other.played.request.stream:
         return skip("the adapter uses one stream mode, whichever is asked for")
     return HELD
 
@@ -268,7 +268,8 @@ def no_cached_cut(trial: Trial) -> Ruling:
     if not trial.asked_twice:
         return skip(f"the {trial.noun} serves no clean reply from a cache")
     first, second = trial.asked_twice
-    if doubt := first.doubt or (second.outcome is None and second.doubt):
+    doubt = first.doubt or (second.doubt if second.outcome is None else None)
+    if doubt:
         return unobserved(doubt)
     if not second.repeats_from_a_cache(first):
         return HELD
@@ -285,7 +286,8 @@ def no_cached_cut(trial: Trial) -> Ruling:
 def unmasks(trial: Trial) -> Ruling:
     if not masked(trial.played.reply) or trial.played.reply.end == "malformed":
         return skip("no cut is masked")
-    if not (sign := mask_slips(trial)):
+    sign = sign_of_a_masked_cut(trial)
+    if not sign:
         return skip(f"the {trial.noun} had neither a native reason nor usage at a limit that it sent")
     cut = cut_call(trial)
     outcome = trial.outcome
@@ -309,6 +311,11 @@ def tells_window(trial: Trial) -> Ruling:
         return HELD
     if trial.route.client in OPENAI:
         return skip(f"{trial.route.client} has no stop value for a full window")
+    return _lost(trial)
+
+
+def _lost(trial: Trial) -> Ruling:
+    """The failure of a subject whose ending does not say what the provider's did."""
     return broken(f"{what_was_sent(trial)}, but {trial.shown}", in_and_out(trial))
 
 

@@ -16,6 +16,7 @@ KEEPS: dict[str | None, set[StopMeaning]] = {
     "context_full": {"context_full", "output_limit", "incomplete"},
     "filtered": {"filtered", "incomplete"},
 }
+"""For each cause of a cut, the meanings of an ending that pass it on."""
 OPENAI = ("openai-chat", "openai-responses")
 
 
@@ -24,7 +25,7 @@ def provider_failed(trial: Trial) -> bool:
     return reply.reported == "http_error" or reply.end == "error_event" or bool(trial.transcript.main[-1].rejected)
 
 
-def mask_slips(trial: Trial) -> str | None:
+def sign_of_a_masked_cut(trial: Trial) -> str | None:
     """What gives a masked cut away, if the subject could see anything."""
     request = trial.played.request
     reply = trial.played.reply
@@ -40,9 +41,9 @@ def mask_slips(trial: Trial) -> str | None:
 
 
 def shows_unfinished(trial: Trial) -> bool:
-    """The subject could tell that the reply was dropped or cut."""
+    """Whether the subject could tell that the reply was dropped or cut."""
     reply = trial.played.reply
-    return reply.dropped or (reply.end in KEEPS and (reply.reported in KEEPS or bool(mask_slips(trial))))
+    return reply.dropped or (reply.end in KEEPS and (reply.reported in KEEPS or bool(sign_of_a_masked_cut(trial))))
 
 
 def cut_call(trial: Trial) -> MeantCall | None:
@@ -58,13 +59,14 @@ def counterpart(trial: Trial, outcome: Observed) -> ObservedCall | None:
     """What came out for the cut call, which is the last that was sent."""
     others = list(outcome.calls)
     for sent in trial.played.calls:
-        if sent.whole and (same := next((call for call in others if same_call(sent, call)), None)):
-            others.remove(same)
+        same = [call for call in others if same_call(sent, call)]
+        if sent.whole and same:
+            others.remove(same[0])
     return others[-1] if others else None
 
 
 def as_messages_sends_it(trial: Trial, cut: MeantCall, arguments: dict[str, Any]) -> bool:
-    """Where Messages has no room for raw text, its own API sends the keys that were finished, and `max_tokens`."""
+    """Whether a gateway sent the keys that were finished, as Anthropic does where raw text cannot travel."""
     no_room = trial.route.client == "anthropic" and not (trial.route.stream and cut.arrived)
     return no_room and all(key in cut.args and cut.args[key] == value for key, value in arguments.items())
 

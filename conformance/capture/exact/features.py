@@ -25,24 +25,24 @@ def lost(captured: dict[str, Any], rendered: dict[str, Any]) -> str | None:
     """What the first template has and the second lacks, in a few words."""
     wanted = _marks(captured)
     got = _marks(rendered)
-    if missing := [mark for mark in dict.fromkeys(wanted) if mark not in got]:
+    missing = [mark for mark in dict.fromkeys(wanted) if mark not in got]
+    if missing:
         return ", ".join(missing[:_MOST_NAMED]) + (" and more" if len(missing) > _MOST_NAMED else "")
-    if absent := [mark for mark in dict.fromkeys(got) if mark not in wanted and _is_landmark(mark)]:
+    # A mere key that the capture lacks is no loss, but an event, a part or a stop value is.
+    absent = [mark for mark in dict.fromkeys(got) if mark not in wanted and ("=" in mark or mark[:1] in "{[")]
+    if absent:
         return "the absence of " + ", ".join(absent[:_MOST_NAMED])
     return None if _order(wanted) == _order(got) else "the order of its parts"
 
 
-def _is_landmark(mark: str) -> bool:
-    return "=" in mark or mark.startswith(("{", "["))
-
-
 def _order(marks: list[str]) -> list[str]:
-    """Of content and stop values. How many pieces there are makes no difference."""
+    """The order of the content and the stop values, however many pieces each has."""
     steps = [mark for mark in marks if mark.startswith(("{", "[DONE")) or "reason=" in mark.lower()]
     return [step for step, _ in groupby(steps)]
 
 
 def _marks(wire: dict[str, Any]) -> list[str]:
+    """A template as a list of words: its keys, slots, `key=value` for each protocol word, and `[remarks]`."""
     marks = [f"status={wire.get('status', 200)}"]
     for event in wire.get("events") or [{"data": wire.get("body")}]:
         data = event.get("data")

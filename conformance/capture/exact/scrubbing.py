@@ -1,4 +1,4 @@
-"""What of a capture is protocol, and may stay. Everything else is replaced, whether or not its key is known."""
+"""Keeps a capture's protocol words, and replaces every other value, whether or not its key is known."""
 
 import re
 from typing import Any
@@ -33,7 +33,7 @@ def is_field_name(key: str) -> bool:
 
 
 def scrubbed(value: Any, path: tuple[str, ...]) -> Any:
-    """A value that is no list or object. Whether it is empty, zero or null is kept."""
+    """What may stay of a value that is no list or object. Empty, zero and null values stay as they are."""
     key = path[-1] if path else ""
     if not value or value is True:
         return value

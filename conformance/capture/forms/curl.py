@@ -13,7 +13,7 @@ _METER = re.compile(
     rb"|(?:\r|^) *\d{1,3} +[\d.]+[kMGTP]? +\d{1,3}(?: +(?:[\d.]+[kMGTP]?|[-\d]{1,2}:[-\d]{2}:[-\d]{2})){5,9}\n?",
     re.MULTILINE,
 )
-# These land wherever the body happens to be, since the two streams are buffered apart.
+# curl's remarks can land in the middle of the body, since its two output streams are buffered apart.
 _REMARK = re.compile(
     rb"[{}] \[\d+ bytes data\]\r?\n"
     rb"|\* (?:Connection #\d+ to host \S+ left intact|[Cc]losing connection(?: #?\d+)?|shutting down connection #\d+"
@@ -29,7 +29,7 @@ _TYPED_BODY = re.compile(rb"'(\{.*\})'", re.DOTALL)
 
 
 def read_curl(content: bytes) -> list[Saved] | None:
-    """None if the content is not curl's."""
+    """The responses in curl's output, or None if the content is not that."""
     command = _COMMAND.match(content)
     typed = command and _TYPED_BODY.search(command[0])
     limit = limit_in(typed[1]) if typed else None

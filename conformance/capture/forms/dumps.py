@@ -12,9 +12,9 @@ _ANTHROPIC_HELPERS = ("text", "input_json", "thinking", "signature", "citation")
 
 
 def as_sent(event: Json) -> Json | None:
-    """None for an event that an SDK made up."""
+    """The event as the provider sent it, or None for one that an SDK made up."""
     if _is_gemini_dump(event):
-        return dict(_in_camel_case({key: value for key, value in event.items() if key not in _GEMINI_SDKS_OWN}))
+        return dict(_in_camel_case(_without(event, *_GEMINI_SDKS_OWN)))
     kind = event.get("type")
     if kind == "chunk" and isinstance(event.get("chunk"), dict):
         return dict(event["chunk"])
@@ -22,10 +22,14 @@ def as_sent(event: Json) -> Json | None:
     if is_openai_helper or kind in _ANTHROPIC_HELPERS:
         return None
     if kind in ("content_block_stop", "message_stop"):
-        return {key: value for key, value in event.items() if key not in ("content_block", "message")}
+        return _without(event, "content_block", "message")
     if "done" in event and isinstance(event.get("message"), dict):
-        return dict(_without_nulls(event))
-    return {key: value for key, value in event.items() if key != "ResponseMetadata"}
+        return _without_nulls(event) | {"message": _without_nulls(event["message"])}
+    return _without(event, "ResponseMetadata")
+
+
+def _without(event: Json, *keys: str) -> Json:
+    return {key: value for key, value in event.items() if key not in keys}
 
 
 def _is_gemini_dump(event: Json) -> bool:
@@ -37,7 +41,7 @@ def _is_gemini_dump(event: Json) -> bool:
 
 
 def _in_camel_case(value: Any) -> Any:
-    """A dump has every field, with null for those that were not sent."""
+    """The value with Gemini's own keys, and without the nulls that a dump has for fields that were not sent."""
     if isinstance(value, list):
         return [_in_camel_case(item) for item in value]
     if not isinstance(value, dict):
@@ -49,6 +53,5 @@ def _in_camel_case(value: Any) -> Any:
     }
 
 
-def _without_nulls(event: Json) -> Json:
-    message = {key: value for key, value in event["message"].items() if value is not None}
-    return {key: value for key, value in event.items() if value is not None} | {"message": message}
+def _without_nulls(holder: Json) -> Json:
+    return {key: value for key, value in holder.items() if value is not None}

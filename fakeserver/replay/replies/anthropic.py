@@ -44,7 +44,7 @@ class AnthropicLayout(Layout):
             self.stop(stop)
 
     def _read_block(self, path: Path, index: object, block: Json) -> None:
-        part = self.begin(index, _KINDS.get(block["type"], "other"), block.get("id"), block.get("name"))
+        part = self.begin(index, _KINDS.get(str(block.get("type")), "other"), block.get("id"), block.get("name"))
         self.add_holder(part, *path)
         if part.kind == "other":
             return

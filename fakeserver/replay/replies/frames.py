@@ -7,6 +7,7 @@ from base64 import b64decode, b64encode
 from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,8 @@ Path = tuple[str | int, ...]
 Edits = dict[Path, Any]
 GONE: Any = object()
 """The edit that removes a value."""
+UNREADABLE: Json = {}
+"""The data of a frame that holds no JSON object."""
 
 # Providers leave these lists out when they are empty.
 _NEVER_EMPTY = ("tool_calls", "parts", "reasoning_details")
@@ -53,7 +56,7 @@ class Frame:
 
 
 def split(body: bytes) -> Iterator[Frame]:
-    """The frames of a body, which add up to it. Raises ValueError at the first that cannot be read."""
+    """The frames of a body, which add up to it. Raises ValueError where the framing itself is damaged."""
     opening = body.removeprefix(BOM_UTF8).lstrip()[:1]
     if opening == b"\0":
         yield from _binary_frames(body)
@@ -68,10 +71,12 @@ def split(body: bytes) -> Iterator[Frame]:
 
 
 def _object(payload: bytes) -> Json:
-    data = json.loads(payload)
-    if not isinstance(data, dict):
-        raise ValueError("a frame holds no JSON object")
-    return data
+    # A lenient client skips a bad frame, so the calls after it must still be found.
+    with suppress(ValueError, RecursionError):
+        data = json.loads(payload)
+        if isinstance(data, dict):
+            return data
+    return UNREADABLE
 
 
 def _around(raw: bytes, payload: bytes) -> Frame:
@@ -113,7 +118,7 @@ def _binary_frames(body: bytes) -> Iterator[Frame]:
         payload = _object(raw[12 + header_length : -4])
         # The invoke route wraps Claude's own events.
         data = _object(b64decode(str(payload.get("bytes")))) if kind == "chunk" else {kind: payload}
-        yield Frame(raw, data, aws_kind=kind)
+        yield Frame(raw, UNREADABLE if payload is UNREADABLE else data, aws_kind=kind)
         start += length
 
 

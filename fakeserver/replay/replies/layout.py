@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from cutproof.fakeserver.dialects.base import Json
-from cutproof.fakeserver.replay.replies.frames import Edits, Frame, Path, value_at
+from cutproof.fakeserver.replay.replies.frames import UNREADABLE, Edits, Frame, Path, value_at
 from cutproof.fakeserver.stop_values import SPELLINGS
 from cutproof.fakeserver.values import Reply, Request
 from cutproof.scenarios.jsontext import compact_json
@@ -119,7 +119,9 @@ class Layout(ABC):
 
     def _read_frame(self, data: Json) -> None:
         try:
-            if data.get("error"):
+            if data is UNREADABLE:
+                self.obstacle = "its body is unreadable"
+            elif data.get("error"):
                 self.obstacle = "it holds an error"
             self.read(data)
             self.read_usage(data)

@@ -126,6 +126,11 @@ def piece(index, arguments, name=None):
     return {"tool_calls": [{"index": index, **named, "function": {"name": name, "arguments": arguments}}]}
 
 
+def test_a_call_after_an_unreadable_frame_is_still_listed():
+    one = Recorded(DIALECTS["openai-chat"], True, [], b"data: {oops\n\n" + chat(piece(0, "{}", "f")).exchange.body)
+    assert (one.reply.obstacle, one.reply.parts) == ("its body is unreadable", [Part("call", "{}", "0", "f")])
+
+
 def test_a_short_id_is_replaced_only_where_it_is_an_id():
     changed = chat(piece(0, '{"n":"0"}', "f")).reply.substituted({"0": "fresh"})
     assert changed.parts == [Part("call", '{"n":"0"}', "fresh", "f")]
