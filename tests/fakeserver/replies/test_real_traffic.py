@@ -33,9 +33,8 @@ def by_dialect_and_mode():
     for exchange in exchanges():
         path = unquote(urlsplit(exchange.url).path)
         dialect = find_dialect(path)
-        asked = json.loads(exchange.request).get("stream", dialect.name == "ollama")
-        # The Assistants API has a route that ends as Anthropic's does.
-        if "/threads/" not in path:
+        if dialect:
+            asked = json.loads(exchange.request).get("stream", dialect.name == "ollama")
             found[dialect.name, bool(asked) or "stream" in path].append((dialect, exchange))
     return found
 
