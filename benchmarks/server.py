@@ -40,9 +40,9 @@ CHUNK_CHARS = 20
 FLOOR = """
 import sys, threading, types
 from cutproof.fakeserver.serving.delivery import json_wire
-from cutproof.fakeserver.serving.server import ServerThread, create_app
+from cutproof.fakeserver.serving.server import ServerThread
 answer = json_wire({})
-ServerThread().listen(create_app(types.SimpleNamespace(handle=lambda http: answer)), port=int(sys.argv[-1]))
+ServerThread().serve(types.SimpleNamespace(handle=lambda http: answer), port=int(sys.argv[-1]))
 threading.Event().wait()
 """
 

@@ -21,7 +21,7 @@ from cutproof.conformance.targets.environment import target_environment
 from cutproof.conformance.targets.processes import Janitor
 from cutproof.fakeserver.player import Cue
 from cutproof.fakeserver.serving.delivery import json_wire
-from cutproof.fakeserver.serving.server import ServerThread, create_app
+from cutproof.fakeserver.serving.server import ServerThread
 from cutproof.fakeserver.values import HttpRequest, Wire
 
 EFFECT_PATH = "/_cutproof/effect"
@@ -61,7 +61,7 @@ class Station:
         self._own_fault: Exception | None = None
         self._tools = AnnouncedTools()
         self._numbers = cycle(range(10_000))
-        self._base_url = server.listen(create_app(self, settings.stall))
+        self._base_url = server.serve(self, settings.stall)
         self._effect_url = self._base_url + EFFECT_PATH
         self._guard = None
         if settings.guard:

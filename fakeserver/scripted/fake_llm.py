@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from cutproof.fakeserver.scripted.provider import Provider
 from cutproof.fakeserver.serving.delivery import json_wire
-from cutproof.fakeserver.serving.server import ServerThread, create_app
+from cutproof.fakeserver.serving.server import ServerThread
 from cutproof.fakeserver.values import STALL_SECONDS, HttpRequest, Wire
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import CONTROL, find_scenario
@@ -77,7 +77,7 @@ class FakeLLM(Playback):
     def __enter__(self) -> Self:
         self._server = ServerThread()
         try:
-            self.base_url = self._server.listen(create_app(self, self._stall), *self._address)
+            self.base_url = self._server.serve(self, self._stall, *self._address)
         except OSError:
             self._server.close()
             raise

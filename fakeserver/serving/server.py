@@ -1,4 +1,4 @@
-"""Serves wires over a real socket, faults included."""
+"""The thread on which the fake, and a guard in front of it, listen."""
 
 import asyncio
 import socket
@@ -8,38 +8,13 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any, Self, TypeVar
 
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp
 
-from cutproof.fakeserver.serving.sending import send_wire
-from cutproof.fakeserver.serving.uvicorn_internals import Connections
-from cutproof.fakeserver.values import MOST_BODY_BYTES, PING_SECONDS, STALL_SECONDS, HttpRequest, Responder
+from cutproof.fakeserver.serving.connection import Connection
+from cutproof.fakeserver.values import STALL_SECONDS, Responder
 
 T = TypeVar("T")
-
-
-def create_app(responder: Responder, stall: float = STALL_SECONDS) -> ASGIApp:
-    """There is no router: a responder finds its own routes, so that they are the same on respx, which has no ASGI."""
-
-    async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        chunks = []
-        size = 0
-        more = True
-        # A body that is too big is still read to its end, or the client would see a reset and not the 413.
-        while more:
-            message = await receive()
-            if message["type"] == "http.disconnect":
-                return
-            size += len(chunk := message.get("body", b""))
-            if size <= MOST_BODY_BYTES:
-                chunks.append(chunk)
-            more = message.get("more_body", False)
-        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
-        query = scope["query_string"].decode("latin-1")
-        http = HttpRequest(scope["method"], scope["path"], query, headers, b"".join(chunks))
-        wire = responder.too_big(http) if size > MOST_BODY_BYTES else responder.handle(http)
-        await send_wire(wire, scope, send, stall)
-
-    return app
+_SECONDS_TO_FINISH = 0.4
 
 
 def listening_socket(host: str = "127.0.0.1", port: int = 0) -> socket.socket:
@@ -68,16 +43,23 @@ class ServerThread:
     def __init__(self) -> None:
         self._loop = _new_loop()
         self._servers: list[asyncio.Server] = []
-        self._connections = Connections(self._loop)
+        self._transports: set[asyncio.Transport] = set()
         self._thread = threading.Thread(target=self._loop.run_forever, name="cutproof-server", daemon=True)
         self._thread.start()
 
     def run(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
+    def serve(self, responder: Responder, stall: float = STALL_SECONDS, host: str = "127.0.0.1", port: int = 0) -> str:
+        """Serve a responder's wires, faults included, and return its URL."""
+        return self.accept(lambda: Connection(responder, stall, self._transports), host, port)
+
     def listen(self, app: ASGIApp, host: str = "127.0.0.1", port: int = 0) -> str:
-        """Serve an app, and return its URL."""
-        return self.accept(self._connections.factory(app), host, port)
+        """Serve an ASGI app, and return its URL."""
+        # uvicorn is slow to import, and only a guard needs it.
+        from cutproof.fakeserver.serving.uvicorn_internals import protocol_for
+
+        return self.accept(protocol_for(app, self._transports), host, port)
 
     def accept(self, protocol: Callable[[], asyncio.Protocol], host: str = "127.0.0.1", port: int = 0) -> str:
         listener = listening_socket(host, port)
@@ -92,11 +74,13 @@ class ServerThread:
         async def stop() -> None:
             for server in self._servers:
                 server.close()
-            self._connections.abort()
+            # A polite close would wait for every stall to end.
+            for transport in list(self._transports):
+                transport.abort()
             await asyncio.sleep(0)
             tasks = asyncio.all_tasks() - {asyncio.current_task()}
             if tasks:
-                await asyncio.wait(tasks, timeout=PING_SECONDS * 2)
+                await asyncio.wait(tasks, timeout=_SECONDS_TO_FINISH)
 
         if self._thread.is_alive():
             self.run(stop())

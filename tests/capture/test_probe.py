@@ -6,7 +6,7 @@ import pytest
 
 from cutproof.fakeserver.scripted.provider import Provider
 from cutproof.fakeserver.serving.delivery import json_wire
-from cutproof.fakeserver.serving.server import ServerThread, create_app, listening_socket
+from cutproof.fakeserver.serving.server import ServerThread, listening_socket
 from cutproof.scenarios.loader import find_scenario, load_scenario
 
 KEY = "a-key-of-no-known-shape"
@@ -35,7 +35,7 @@ def probe(cutproof, monkeypatch):
     def run(scenario, *flags, door=lambda http, body: None, path=""):
         endpoint = Endpoint(scenario, door)
         with ServerThread() as server:
-            url = server.listen(create_app(endpoint)) + path
+            url = server.serve(endpoint) + path
             result = cutproof("probe", url, "--model", "m", "--json", "found.json", *flags)
         written = "".join(file.read_text() for file in Path().rglob("*") if file.is_file())
         assert KEY[:9] not in result.output + written

@@ -8,7 +8,6 @@ import httpx2
 import pytest
 from respx.mocks import HTTPCoreMocker, Mocker
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
-from uvicorn.server import ServerState
 
 import cutproof.fakeserver
 from cutproof.fakeserver.scripted import respx_mount
@@ -24,10 +23,11 @@ def test_one_module_imports_the_library(library, home):
 
 def test_uvicorns_protocol_is_built_from_a_config_a_state_and_a_loop():
     assert list(inspect.signature(HttpToolsProtocol).parameters)[:4] == ["config", "server_state", "app_state", "_loop"]
-    assert ServerState().connections == set()
 
 
-@pytest.mark.parametrize("method", ["on_message_begin", "data_received", "_unsupported_upgrade_warning"])
+@pytest.mark.parametrize(
+    "method", ["connection_made", "connection_lost", "data_received", "_unsupported_upgrade_warning"]
+)
 def test_uvicorns_protocol_has_the_method_that_is_overridden(method):
     assert method in vars(HttpToolsProtocol)
 
@@ -37,16 +37,15 @@ def test_uvicorns_connection_shows_its_transport_its_cycle_and_its_log_switch():
 
     async def app(scope, receive, send):
         connection = scope["state"]["connection"]
-        seen["socket"] = connection.transport.get_extra_info("socket") is not None
+        seen["socket"] = connection.cycle.transport.get_extra_info("socket") is not None
         seen["disconnected"] = connection.cycle.disconnected
         seen["access_log"] = connection.cycle.access_log
-        seen["tracked"] = connection in connection.server_state.connections
         await send({"type": "http.response.start", "status": 204})
         await send({"type": "http.response.body"})
 
     with ServerThread() as server:
         assert httpx2.get(server.listen(app), trust_env=False).status_code == 204
-    assert seen == {"socket": True, "disconnected": False, "access_log": False, "tracked": True}
+    assert seen == {"socket": True, "disconnected": False, "access_log": False}
 
 
 def test_respx_registers_a_mocker_by_its_name_and_patches_httpcore_by_dotted_paths():

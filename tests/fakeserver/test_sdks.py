@@ -22,7 +22,10 @@ def is_plain(scenario):
     return not (rare or scenario.has_more_conversations or scenario.id.endswith(("-episodes", "-after-call")))
 
 
-SCENARIOS = list(filter(is_plain, select_scenarios([], [])))
+# Only the beta client knows a fallback block, and tests/conformance/test_newer_shapes.py drives that.
+SCENARIOS = [
+    scenario for scenario in list(filter(is_plain, select_scenarios([], []))) if "fallbacks" not in scenario.needs
+]
 # Written out again, so that a slip in a dialect's own table shows.
 CLAIMS = ("stop", "tool_calls", "output_limit", "context_full", "filtered", "malformed", "unknown")
 STOP_VALUES = {

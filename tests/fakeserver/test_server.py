@@ -15,7 +15,7 @@ from google.oauth2.credentials import Credentials
 
 from cutproof.fakeserver import recent
 from cutproof.fakeserver.scripted.fake_llm import FakeLLM, Playback
-from cutproof.fakeserver.serving.sending import RESET_DELAY
+from cutproof.fakeserver.serving.connection import RESET_DELAY
 from cutproof.scenarios.loader import find_scenario
 from tests.fakeserver.wires import ask, post, sample
 
@@ -100,6 +100,20 @@ def test_a_client_may_leave_at_any_time(fake):
     with socket.create_connection(("127.0.0.1", httpx2.URL(fake.base_url).port)) as connection:
         connection.sendall(b"POST /v1/messages HTTP/1.1\r\ncontent-length: 99\r\n\r\n{")
     assert b"message_stop" in receive(fake.play("control/clean-call"))[0]
+
+
+def test_plain_http_manners(fake):
+    """curl waits for leave to send a large body; other clients send HEAD, or several requests at once."""
+    address = ("127.0.0.1", httpx2.URL(fake.base_url).port)
+    with socket.create_connection(address, timeout=5) as connection:
+        connection.sendall(b"POST /api/show HTTP/1.1\r\nExpect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n")
+        assert connection.recv(99) == b"HTTP/1.1 100 Continue\r\n\r\n"
+        connection.sendall(b"2\r\n{}\r\n0\r\n\r\nHEAD /models HTTP/1.1\r\n\r\nGET /api/version HTTP/1.0\r\n\r\n")
+        _, shown, listed, version = connection.makefile("rb").read().split(b"HTTP/1.1 200 OK")
+    assert b"capabilities" in shown and listed.endswith(b"\r\n\r\n") and version.endswith(b'"0.0.0"}')
+    with socket.create_connection(address, timeout=5) as connection:
+        connection.sendall(b"\x16\x03\x01 a TLS greeting")
+        assert connection.recv(99).startswith(b"HTTP/1.1 400")
 
 
 def test_a_websocket_upgrade_is_told_to_use_http(fake):

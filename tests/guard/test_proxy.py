@@ -18,7 +18,6 @@ from typer.testing import CliRunner
 
 from cutproof.cli import app as cli
 from cutproof.fakeserver.scripted.fake_llm import Playback
-from cutproof.fakeserver.serving.server import create_app as create_fake
 from cutproof.guard.clients.runners import AsyncRunner
 from cutproof.guard.proxy import app as proxy_module
 from cutproof.guard.proxy import create_app
@@ -26,6 +25,7 @@ from cutproof.guard.wire.attempt import Attempt
 from cutproof.guard.wire.guarded import GuardedRequest
 from cutproof.guard.wire.relay import Relay
 from cutproof.guard.wire.request import UpstreamRequest
+from tests.fakeserver.asgi import create_fake
 from tests.guard.support import ARGS, CUT_CALL, NAMES, PROSE, QUICK, WRITE, read, rendered, sample, scenario
 
 CHAT = "openai-chat"

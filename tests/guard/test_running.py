@@ -24,10 +24,10 @@ from prometheus_client.parser import text_string_to_metric_families
 from starlette.requests import Request
 from starlette.responses import Response
 
-from cutproof.fakeserver.serving.server import create_app as create_fake
 from cutproof.guard import Policy
 from cutproof.guard.proxy import app as proxy_module
 from cutproof.guard.proxy.logs import log_formatter
+from tests.fakeserver.asgi import create_fake
 from tests.guard.local_servers import Provider, Tunnel
 from tests.guard.support import ARGS, CUT_CALL, PROSE, QUICK, WRITE, Script, chunked, read, rendered, sample, scenario
 from tests.guard.traffic import TRAFFIC, exchanges
