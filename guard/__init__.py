@@ -3,24 +3,24 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cutproof.guard.clients.installation import install
-from cutproof.guard.deciding.causes import Cause
-from cutproof.guard.deciding.decision import Decision, GaveUp, decide
-from cutproof.guard.deciding.limits import Limits
-from cutproof.guard.deciding.refusals import Refusal
-from cutproof.guard.deciding.steps import Step
-from cutproof.guard.dialects.incoming import read_reply
-from cutproof.guard.helpers.history import turn_messages, with_notice
-from cutproof.guard.helpers.streak import Failure, FailureStreak
-from cutproof.guard.helpers.write_file import write_file
-from cutproof.guard.policy import Policy
-from cutproof.guard.reply import Call, Reply, Stop
-from cutproof.guard.telemetry import GuardEvent, report
-from cutproof.guard.text.joining import join_text
-from cutproof.guard.text.think import ThinkFilter, strip_reasoning
-from cutproof.guard.tool import Tool
-
 if TYPE_CHECKING:
+    from cutproof.guard.clients.installation import install
+    from cutproof.guard.deciding.causes import Cause
+    from cutproof.guard.deciding.decision import Decision, GaveUp, decide
+    from cutproof.guard.deciding.limits import Limits
+    from cutproof.guard.deciding.refusals import Refusal
+    from cutproof.guard.deciding.steps import Step
+    from cutproof.guard.dialects.incoming import read_reply
+    from cutproof.guard.event import GuardEvent
+    from cutproof.guard.helpers.history import turn_messages, with_notice
+    from cutproof.guard.helpers.streak import Failure, FailureStreak
+    from cutproof.guard.helpers.write_file import write_file
+    from cutproof.guard.policy import Policy
+    from cutproof.guard.reply import Call, Reply, Stop
+    from cutproof.guard.telemetry import report
+    from cutproof.guard.text.joining import join_text
+    from cutproof.guard.text.think import ThinkFilter, strip_reasoning
+    from cutproof.guard.tool import Tool
     from cutproof.guard.transport import AsyncGuardTransport, GuardTransport
 
 __all__ = [
@@ -52,9 +52,32 @@ __all__ = [
     "write_file",
 ]
 
+# Each is loaded on first use, so that a program which only calls `install` starts quickly.
+_HOMES = {
+    "clients.installation": "install",
+    "deciding.causes": "Cause",
+    "deciding.decision": "Decision GaveUp decide",
+    "deciding.limits": "Limits",
+    "deciding.refusals": "Refusal",
+    "deciding.steps": "Step",
+    "dialects.incoming": "read_reply",
+    "helpers.history": "turn_messages with_notice",
+    "helpers.streak": "Failure FailureStreak",
+    "helpers.write_file": "write_file",
+    "policy": "Policy",
+    "reply": "Call Reply Stop",
+    "event": "GuardEvent",
+    "telemetry": "report",
+    "text.joining": "join_text",
+    "text.think": "ThinkFilter strip_reasoning",
+    "tool": "Tool",
+    "transport": "AsyncGuardTransport GuardTransport",
+}
+
 
 def __getattr__(name: str) -> Any:
-    # The transports are built on httpx2, which a program that only calls `install` may not use.
-    if name not in ("AsyncGuardTransport", "GuardTransport"):
-        raise AttributeError(f"module 'cutproof.guard' has no attribute {name!r}")
-    return getattr(import_module("cutproof.guard.transport"), name)
+    for module, names in _HOMES.items():
+        if name in names.split():
+            globals()[name] = getattr(import_module(f"cutproof.guard.{module}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'cutproof.guard' has no attribute {name!r}")

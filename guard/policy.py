@@ -11,7 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from cutproof.guard.telemetry import GuardEvent
+from cutproof.guard.event import GuardEvent
 
 MOST_RETRIES = 10
 
@@ -41,9 +41,9 @@ class Policy:
     siblings: Literal["run", "withhold"] | None = None
     """The fate of whole calls beside a refused one. `decide` runs them by default; the wire always withholds."""
     on_text_cut: Literal["pass", "continue", "fail"] | None = None
-    """By default `pass` for a request without tools, and otherwise whatever `on_cut` does."""
+    """By default whatever `on_cut` does, except that prose passes if there are no tools and the limit is small."""
     on_filter: Literal["fail", "pass"] = "fail"
-    """For a reply that a filter cut or emptied, in a request with tools. `pass` hands it over, less its calls."""
+    """For a reply that a filter cut. `pass` hands it over, less its calls."""
     accept_stops: Collection[str] = ()
     """Stop values that the guard does not know, and that mean a finished reply."""
     usage_shows_cut: bool = True
@@ -54,12 +54,10 @@ class Policy:
     """Seconds before the first retry of a dropped reply; it doubles each time."""
     buffer: bool = False
     """At the wire: hold text too, until the reply has been judged."""
-    stall_seconds: float = 600
+    stall_seconds: float | None = None
     """At the wire: a reply that brings nothing but keep-alives for this long is dropped."""
-    give_up_seconds: float = 30
-    """At the wire: for this long after giving up, a resend of the conversation gets the same error."""
-    keep_alive_seconds: float = 10
-    """In the proxy: the silence after which a streaming client gets a keep-alive."""
+    keep_alive_seconds: float = 0.5
+    """In the proxy: how long a client may hear nothing while the upstream is sending."""
     observe: bool = False
     """At the wire: change nothing, and only report what the rest of the policy would have done."""
     on_event: Callable[[GuardEvent], object] | None = None
@@ -110,6 +108,13 @@ class Policy:
         return ", ".join(f"{name} = {_as_toml(getattr(self, name))}" for name in differing) or "the default"
 
 
+def given_policy(policy: object) -> Policy:
+    """The policy that a caller has passed, or the default for None."""
+    if not (policy is None or isinstance(policy, Policy)):
+        raise TypeError(f"policy must be a Policy, not {type(policy).__name__}")
+    return policy or DEFAULT_POLICY
+
+
 def fields_in(table: Mapping[str, Any]) -> dict[str, Any]:
     """A file's keys as the names of fields. Raises `PolicyError` for one that is none."""
     for key in table:
@@ -140,8 +145,6 @@ def _words(value: Any) -> bool:
 
 _Rule = tuple[Callable[[Any], bool], str]
 _SWITCH: _Rule = (lambda value: type(value) is bool, "True or False")
-_SECONDS: _Rule = (lambda value: _number(value) and value > 0, "a number of seconds above 0")
-_SECONDS_OR_ZERO: _Rule = (lambda value: _number(value) and value >= 0, "a number of seconds, 0 or more")
 _RULES: dict[str, _Rule] = {
     "on_cut": (lambda value: value in ("continue", "fail", "off"), "'continue', 'fail' or 'off'"),
     "max_retries": (
@@ -156,12 +159,11 @@ _RULES: dict[str, _Rule] = {
     "accept_stops": (_words, "a list of stop values"),
     "usage_shows_cut": _SWITCH,
     "hints": (_hints, "a mapping from tool names to advice"),
-    "backoff": _SECONDS_OR_ZERO,
-    "give_up_seconds": _SECONDS_OR_ZERO,
+    "backoff": (lambda value: _number(value) and value >= 0, "a number of seconds, 0 or more"),
     "buffer": _SWITCH,
     "observe": _SWITCH,
-    "stall_seconds": _SECONDS,
-    "keep_alive_seconds": _SECONDS,
+    "stall_seconds": (lambda value: value is None or (_number(value) and value > 0), "a number of seconds above 0"),
+    "keep_alive_seconds": (lambda value: _number(value) and value > 0, "a number of seconds above 0"),
     "on_event": (
         lambda value: value is None or (callable(value) and not iscoroutinefunction(value)),
         "a plain function",

@@ -83,5 +83,7 @@ class Reply:
     """The model that answered, which a router may have chosen."""
     server_tools: tuple[str, ...] = ()
     """The kinds of tool that the provider ran by itself."""
+    hides_cut_calls: bool = False
+    """The provider leaves no trace of a cut call, so text that ends at the limit may have led up to one."""
     replayable_reasoning: tuple[Json, ...] = ()
     """Finished reasoning in the dialect's own form, which some servers want back with a call."""

@@ -7,7 +7,7 @@ import httpx2
 
 from cutproof.guard.clients.drivers.httpx_driver import library_of
 from cutproof.guard.clients.drivers.httpx_guard import Guarding, send, send_async
-from cutproof.guard.clients.signing import SIGNERS
+from cutproof.guard.clients.installation import SDKS
 from cutproof.guard.deciding.limits import Limits
 from cutproof.guard.policy import Policy
 from cutproof.guard.wire.gate import Gate
@@ -28,7 +28,7 @@ class GuardTransport(Guarding, httpx2.BaseTransport):
         self._gate = Gate(policy, limits)
         self._given = transport
         self._usual = _UsualTransports("Client")
-        SIGNERS.apply()
+        SDKS.apply()
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         return send(self._gate, request, self._given or self._usual.get(request))
@@ -51,7 +51,7 @@ class AsyncGuardTransport(Guarding, httpx2.AsyncBaseTransport):
         self._gate = Gate(policy, limits)
         self._given = transport
         self._usual = _UsualTransports("AsyncClient")
-        SIGNERS.apply()
+        SDKS.apply()
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         return await send_async(self._gate, request, self._given or self._usual.get(request))

@@ -23,7 +23,6 @@ def run(task: Task, *, policy: Policy = _DEFAULT, max_tokens: int = 1024) -> str
     history = [{"role": "user", "content": task.prompt}]
     # Notices and unfinished text are sent while they matter, and never stored.
     outgoing = list(history)
-    answer = ""
     decision: Decision | None = None
 
     for _ in range(MOST_REQUESTS):
@@ -38,14 +37,11 @@ def run(task: Task, *, policy: Policy = _DEFAULT, max_tokens: int = 1024) -> str
         turn = guard.turn_messages(DIALECT, reply, decision, results)
         if decision.run:
             history = history + turn
-            answer = ""
-        elif decision.step is not Step.RETRY:
-            answer = guard.join_text(answer, reply.text)
 
         if decision.step is Step.END_PARTIAL:
-            return f"{guard.strip_reasoning(answer)}\n\n[{decision.explanation}]".lstrip()
+            return f"{guard.strip_reasoning(decision.text)}\n\n[{decision.explanation}]".lstrip()
         if decision.step is Step.PROCEED and not decision.run:
-            return reply.refusal or guard.strip_reasoning(answer)
+            return reply.refusal or guard.strip_reasoning(decision.text)
         retrying = decision.step is not Step.PROCEED
         outgoing = guard.with_notice(DIALECT, outgoing + turn, decision.notice) if retrying else history
         time.sleep(decision.delay)

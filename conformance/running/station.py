@@ -102,8 +102,6 @@ class Station:
         job = {"prompt": cue.prompt.replace("{workdir}", workdir), "base_url": self._base_url, "workdir": workdir}
         if scenario.follow_up:
             job["follow_up"] = scenario.follow_up
-        if self._guard:
-            self._guard.forget_give_ups()  # An agent may send the same prompt in every case.
         try:
             ending = self.driver.run(job | {"effect_url": self._effect_url} | (extra or {}))
         finally:

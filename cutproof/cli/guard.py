@@ -51,11 +51,11 @@ def guard(
     ] = None,
     on_text_cut: Annotated[
         str | None,
-        _option("pass|continue|fail", "On cut text. Default: as --on-cut, or pass if the request has no tools."),
+        _option(
+            "pass|continue|fail", "On cut text. Default: as --on-cut, but pass with no tools and a limit under 256."
+        ),
     ] = None,
-    on_filter: Annotated[
-        str | None, _option("fail|pass", "On a filtered reply, if the request has tools. Default: fail.")
-    ] = None,
+    on_filter: Annotated[str | None, _option("fail|pass", "On a reply that a filter cut. Default: fail.")] = None,
     accept_stops: Annotated[
         list[str] | None, _option("VALUE", "An unknown stop value that means a finished reply. Repeatable.")
     ] = None,
@@ -76,13 +76,10 @@ def guard(
         float | None, _option("SECONDS", "The wait before the first retry of a dropped reply. Default: 0.2.")
     ] = None,
     stall_seconds: Annotated[
-        float | None, _option("SECONDS", "Drop a reply that makes no progress for this long. Default: 600.")
-    ] = None,
-    give_up_seconds: Annotated[
-        float | None, _option("SECONDS", "Refuse resends for this long after giving up. Default: 30.")
+        float | None, _option("SECONDS", "Drop a reply that makes no progress for this long. Default: never.")
     ] = None,
     keep_alive_seconds: Annotated[
-        float | None, _option("SECONDS", "Send a keep-alive after this much silence. Default: 10.")
+        float | None, _option("SECONDS", "Send a keep-alive when a reply has been held this long. Default: 0.5.")
     ] = None,
     log_level: Annotated[
         str | None, _option("debug|warning|error", "With debug, clean replies are logged too. Default: warning.")
@@ -109,7 +106,6 @@ def guard(
         buffer=buffer,
         backoff=backoff,
         stall_seconds=stall_seconds,
-        give_up_seconds=give_up_seconds,
         keep_alive_seconds=keep_alive_seconds,
     )
     limits = _limits(catalogue)

@@ -11,7 +11,7 @@ from cutproof.guard.clients.listening import listeners
 from cutproof.guard.clients.messages import to_bytes
 from cutproof.guard.clients.runners import AsyncDriver, AsyncOpened, ClientErrors, Driver, Opened
 from cutproof.guard.clients.signing import Signer
-from cutproof.guard.telemetry import log
+from cutproof.guard.log import log
 from cutproof.guard.wire.gate import Gate
 from cutproof.guard.wire.observed import describe_fault
 from cutproof.guard.wire.seam import ClientRequest, Headers, Send
@@ -23,14 +23,14 @@ _attempts_under_way: dict[int, Gate] = {}
 _attempt_of_context: ContextVar[bytes | None] = ContextVar("cutproof_attempt", default=None)
 
 
-def admit(gate: Gate, url: str, headers: Headers, body: bytes) -> "Admitted | None":
-    """None means that the request has to go on as it is."""
+def admit(gate: Gate, url: str, headers: Headers, body: bytes, method: str = "POST") -> "Admitted | None":
+    """The request, taken on by the guard. None means that it has to go on as it is."""
     outer = _attempts_under_way.get(id(_attempt_of_context.get())) or _attempts_under_way.get(id(body))
     # A guard that only observes must not switch off one that enforces.
     if outer and (gate.policy.observe or not outer.policy.observe):
         return None
     try:
-        return _admit(gate, url, headers, body, is_nested=bool(outer))
+        return _admit(gate, url, headers, body, method, is_nested=bool(outer))
     except Exception as fault:
         if not gate.policy.observe:
             raise
@@ -38,18 +38,23 @@ def admit(gate: Gate, url: str, headers: Headers, body: bytes) -> "Admitted | No
         return None
 
 
-def _admit(gate: Gate, url: str, headers: Headers, body: bytes, *, is_nested: bool) -> "Admitted | None":
+def _admit(gate: Gate, url: str, headers: Headers, body: bytes, method: str, *, is_nested: bool) -> "Admitted | None":
     parts = urlsplit(url)
     host = parts.netloc.rpartition("@")[2]
     target = f"{parts.path}?{parts.query}" if parts.query else parts.path
     # Clients leave the scheme's own port out of the Host header.
     signed_host = host.lower().removesuffix(":443" if parts.scheme == "https" else ":80")
-    signer = Signer.verified("POST", to_bytes(target), headers, body, host=to_bytes(signed_host), in_process=True)
+    signer = Signer.verified(method, to_bytes(target), headers, body, host=to_bytes(signed_host), in_process=True)
     request = ClientRequest(
-        origin=f"{parts.scheme}://{host}", target=target, headers=headers, body=body, signature_binds=signer is None
+        origin=f"{parts.scheme}://{host}",
+        target=target,
+        headers=headers,
+        body=body,
+        method=method,
+        signature_binds=signer is None,
     )
     admitted = Admitted(gate.admit(request), gate, signer, request)
-    is_taken_on = listeners and not is_nested and listeners[-1].hear(admitted)
+    is_taken_on = listeners and method == "POST" and not is_nested and listeners[-1].hear(admitted)
     return admitted if is_taken_on or admitted.guarded else None
 
 
@@ -70,9 +75,11 @@ class Admitted:
     @contextmanager
     def attempt(self, command: Send) -> Iterator[Send]:
         if self._signer and command.body != self._signed_body:
-            command = replace(command, headers=self._signer.sign("POST", self._target, command.headers, command.body))
+            headers = self._signer.sign(self.request.method, self._target, command.headers, command.body)
+            command = replace(command, headers=headers)
         self._signed_body = None  # A signature gets stale, so the client's own serves the first attempt at most.
-        if self.ends_in_process:
+        # All empty bodies are one object. Nothing is lost if such a request is guarded twice: it is never repeated.
+        if self.ends_in_process or not command.body:
             yield command
             return
         body = bytes(memoryview(command.body))  # A copy, since other requests may share the client's object.

@@ -2,20 +2,48 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from importlib import import_module
 from threading import RLock
 from types import ModuleType
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from cutproof.guard.clients.listening import Listener, listeners
 from cutproof.guard.clients.patches import Patch, Patches
-from cutproof.guard.clients.signing import SIGNERS
-from cutproof.guard.policy import Policy
-from cutproof.guard.wire.gate import Gate
-from cutproof.guard.wire.seam import ClientRequest
+from cutproof.guard.policy import Policy, given_policy
 
-_gates: list[tuple[Policy, Gate]] = []
-"""One for each policy that is installed. The last applies."""
+if TYPE_CHECKING:
+    from cutproof.guard.wire.gate import Gate
+
+
+class _Installed:
+    """A policy that has been installed."""
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+
+    @cached_property
+    def gate(self) -> "Gate":
+        # Most of the guard is loaded only once the program uses an HTTP client.
+        from cutproof.guard.wire.gate import Gate
+
+        return Gate(self.policy, None)
+
+
+class _NoGuard(_Installed):
+    """Has the drivers show their requests to a listener while no guard is installed."""
+
+    @cached_property
+    def gate(self) -> "Gate":
+        gate = super().gate
+        gate.admit = lambda request: None  # type: ignore[method-assign]
+        return gate
+
+
+_installed: list[_Installed] = []
+"""The last one applies."""
+# As one that only observes, it switches off no guard further down.
+_NO_GUARD = _NoGuard(Policy(observe=True))
 _lock = RLock()
 
 
@@ -25,13 +53,12 @@ def install(policy: Policy | None = None) -> "Installation":
     Calling it again, with no policy or the same one, changes nothing. Another policy applies until it is uninstalled.
     """
     with _lock:
-        if _gates and policy in (None, _gates[-1][0]):
-            return Installation(_gates[-1], is_repeat=True)
-        gate = Gate(policy, None)
-        entry = policy or Policy(), gate
-        _gates.append(entry)
-        if len(_gates) == 1:
-            SIGNERS.apply()
+        if _installed and policy in (None, _installed[-1].policy):
+            return Installation(_installed[-1], is_repeat=True)
+        entry = _Installed(given_policy(policy))
+        _installed.append(entry)
+        if len(_installed) == 1:
+            SDKS.apply()
             _CLIENTS.apply()
         return Installation(entry, is_repeat=False)
 
@@ -39,19 +66,19 @@ def install(policy: Policy | None = None) -> "Installation":
 class Installation:
     """What `install` returns. Leaving it as a `with` block undoes what that call did, and no more."""
 
-    def __init__(self, entry: tuple[Policy, Gate], *, is_repeat: bool) -> None:
+    def __init__(self, entry: _Installed, *, is_repeat: bool) -> None:
         self._entry = entry
         self._is_repeat = is_repeat
 
     def uninstall(self) -> None:
         """Requests that are under way stay guarded to their end."""
         with _lock:
-            if self._entry not in _gates:
+            if self._entry not in _installed:
                 return
-            _gates.remove(self._entry)
-            if not _gates:
+            _installed.remove(self._entry)
+            if not _installed:
                 _CLIENTS.remove()
-                SIGNERS.remove()
+                SDKS.remove()
 
     def __enter__(self) -> Self:
         return self
@@ -73,39 +100,39 @@ def listening(listener: Listener) -> Iterator[None]:
         _CLIENTS.remove()
 
 
-class _NoGuard(Gate):
-    """Has the drivers show their requests to a listener while no guard is installed."""
-
-    def admit(self, request: ClientRequest) -> None:
-        return None
-
-
-# As one that only observes, it switches off no guard further down.
-_NO_GUARD = _NoGuard(Policy(observe=True), None)
-
-
-def _installed_gate() -> Gate | None:
+def _installed_gate() -> "Gate | None":
     try:
-        return _gates[-1][1]
+        return _installed[-1].gate
     except IndexError:
-        return _NO_GUARD if listeners else None
+        return _NO_GUARD.gate if listeners else None
 
 
-def _patches_in(driver: str, function: str = "patches") -> Callable[[ModuleType], list[Patch]]:
+def _patches_in(name: str, function: str = "patches") -> Callable[[ModuleType], list[Patch]]:
     """A driver imports its client, so it is loaded only after the program has done so."""
-    module = f"cutproof.guard.clients.drivers.{driver}"
+    module = f"cutproof.guard.clients.{name}"
     return lambda client: getattr(import_module(module), function)(client, _installed_gate)
 
 
+SDKS = Patches(
+    {
+        "botocore.auth": _patches_in("signing"),
+        "botocore.crt.auth": _patches_in("signing"),  # boto3 signs with this where awscrt is installed.
+        "openai.lib.streaming.responses._responses": _patches_in("openai_streams"),
+    }
+)
+"""What the transports need too, since it stands above any HTTP client."""
 _CLIENTS = Patches(
     {
-        "httpx2": _patches_in("httpx_guard"),
-        "httpx": _patches_in("httpx_guard"),
-        "aiohttp": _patches_in("aiohttp_driver"),
-        "aioresponses": _patches_in("aiohttp_driver", "patches_above_a_mock"),
-        "vcr.stubs.aiohttp_stubs": _patches_in("aiohttp_driver", "patches_above_a_mock"),
-        "requests": _patches_in("requests_driver"),
-        "botocore.endpoint": _patches_in("botocore_driver"),
-        "dspy._vendor.lm15.transports": _patches_in("lm15_driver"),
+        "httpx2": _patches_in("drivers.httpx_guard"),
+        "httpx": _patches_in("drivers.httpx_guard"),
+        "aiohttp": _patches_in("drivers.aiohttp_driver"),
+        "aioresponses": _patches_in("drivers.aiohttp_driver", "patches_above_a_mock"),
+        "vcr.stubs.aiohttp_stubs": _patches_in("drivers.aiohttp_driver", "patches_above_a_mock"),
+        "requests": _patches_in("drivers.requests_driver"),
+        "botocore.endpoint": _patches_in("drivers.botocore_driver"),
+        "litellm.rust_bridge.catalog": _patches_in("drivers.litellm_route"),
+        "urllib.request": _patches_in("unguarded", "urllib_patches"),
+        "urllib3": _patches_in("unguarded", "urllib3_patches"),
+        "dspy._vendor.lm15.transports": _patches_in("drivers.lm15_driver"),
     }
 )

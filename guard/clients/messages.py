@@ -9,20 +9,22 @@ from typing import Any
 from urllib.parse import unquote
 
 from cutproof.guard.clients.listening import is_heard
-from cutproof.guard.dialects import ROUTES, dialect_of
-from cutproof.guard.wire.headers import without
+from cutproof.guard.dialects import is_model_call
+from cutproof.guard.wire.encodings import MOST_BODY_BYTES
+from cutproof.guard.wire.headers import value_of, without
 from cutproof.guard.wire.seam import Head, Headers
 
-MOST_UPLOAD_BYTES = 64 * 1024 * 1024
+_STARTS_OF_JSON = (b"{", b"\x1f\x8b", b"\x28\xb5")
+"""An object as it is, under gzip and under Zstandard."""
 _UPLOAD_BLOCK_BYTES = 16 * 1024
 
 
-def is_model_url(url: str) -> bool:
+def is_model_url(url: str, method: str = "POST") -> bool:
     """Whether the guard or a listener wants the URL. Every request may come by here, so it is not parsed."""
     path = url.partition("?")[0] if "?" in url else url
     if "%" in path or "#" in path:
         path = unquote(path.partition("#")[0])
-    return (path.endswith(ROUTES) and dialect_of(path) is not None) or is_heard(url)
+    return is_model_call(method, path) or (method == "POST" and is_heard(url))
 
 
 def to_bytes(value: object, encoding: str = "utf-8") -> bytes:
@@ -46,6 +48,8 @@ def reason_phrase(status: int) -> str:
 
 def in_memory(body: object) -> bytes | None:
     """A request's body, if it can be had without using it up."""
+    if body is None:
+        return b""
     if isinstance(body, bytes | bytearray | memoryview):
         return bytes(body)
     if isinstance(body, BytesIO):
@@ -67,19 +71,20 @@ class Upload:
         self._size += len(chunk)
         if not self._has_begun and (start := bytes(chunk).lstrip()):
             self._has_begun = True
-            self.may_be_for_a_model = start.startswith(b"{")
-        if self._size > MOST_UPLOAD_BYTES:
+            self.may_be_for_a_model = start.startswith(_STARTS_OF_JSON)
+        if self._size > MOST_BODY_BYTES:
             self.may_be_for_a_model = False
 
     def body(self) -> bytes | None:
-        return b"".join(self.chunks) if self.may_be_for_a_model else None
+        """The body, or the start of one that is too large, which the gate will report as not judged."""
+        return b"".join(self.chunks) if self.may_be_for_a_model or self._size > MOST_BODY_BYTES else None
 
 
 def peek_body(source: Any, content_type: str | bytes | None) -> tuple[bytes | None, Any]:
     """A blocking client's body if it could be a model request's, and a source that still has all of it to send."""
     body = in_memory(source)
     upload = Upload(content_type)
-    if body is not None or source is None or not upload.may_be_for_a_model:
+    if body is not None or not upload.may_be_for_a_model:
         return body, source
     blocks = iter(partial(_block, source), b"") if hasattr(source, "read") else source
     rest: Iterator[bytes] = (to_bytes(block) if isinstance(block, str) else block for block in blocks)
@@ -98,6 +103,6 @@ def is_json(content_type: str | bytes) -> bool:
 
 def as_decoded(head: Head) -> Head:
     """The head for a body whose content encoding has been undone before the guard could see it."""
-    if all(name.lower() != b"content-encoding" for name, _ in head.headers):
+    if not value_of(head.headers, b"content-encoding"):
         return head
-    return Head(head.status, without(head.headers, frozenset((b"content-encoding", b"content-length"))))
+    return Head(head.status, without(head.headers, (b"content-encoding", b"content-length")))

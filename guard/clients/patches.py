@@ -1,11 +1,9 @@
 """Wraps methods of other packages, without importing one that the program has not."""
 
-import logging
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from functools import wraps
+from functools import partial, wraps
 from importlib import import_module
-from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from inspect import signature
@@ -13,13 +11,13 @@ from threading import RLock, get_ident
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from cutproof.guard.telemetry import log
+from cutproof.guard.log import warn
 
 Method = Callable[..., Any]
 
 
 class Patch(NamedTuple):
-    owner: type
+    owner: type | ModuleType
     name: str
     arguments: int
     """How many the wrapper passes by position, with `self`. A version that takes others is left alone."""
@@ -27,13 +25,13 @@ class Patch(NamedTuple):
     """Another library may keep the wrapper after its removal, so it has to be harmless then."""
 
 
-class Patches(MetaPathFinder):
-    """While applied, each named module gets its patches: at once if it has been imported, or else when it is."""
+class Patches:
+    """An import hook. While it is applied, each named module gets its patches, at once or when it is imported."""
 
     def __init__(self, by_module: dict[str, Callable[[ModuleType], Iterable[Patch]]]) -> None:
         self._by_module = by_module
         self._users = 0
-        self._wrappers: dict[tuple[type, str], tuple[Method, Method]] = {}
+        self._wrappers: dict[tuple[type | ModuleType, str], tuple[Method, Method]] = {}
         """Each wrapper, and what it wraps."""
         self._warned: set[str] = set()
         self._finding: set[tuple[int, str]] = set()
@@ -74,7 +72,7 @@ class Patches(MetaPathFinder):
         finally:
             self._finding.discard(search)
         if spec and spec.loader and name not in sys.modules:
-            spec.loader = _ThenPatch(spec.loader, lambda module: self._patch(name, module))
+            spec.loader = _ThenPatch(spec.loader, partial(self._patch, name))  # type: ignore[assignment]
             return spec
         return None
 
@@ -86,7 +84,7 @@ class Patches(MetaPathFinder):
         except Exception as error:  # Whatever a version does differently, the program's import has to succeed.
             if name not in self._warned:
                 self._warned.add(name)
-                _warn(f"this version of {name} cannot be instrumented, so cutproof leaves it unguarded: {error!r}")
+                warn(f"this version of {name} cannot be instrumented, so cutproof leaves it unguarded: {error!r}")
             return
         with self._lock:
             if self._users:
@@ -102,23 +100,15 @@ class Patches(MetaPathFinder):
             setattr(*place, wrapper)
 
 
-def _warn(message: str) -> None:
-    """The guard's log is silent in a program that has set up no logging, and this must not go unseen."""
-    above = logging.getLogger("cutproof")
-    is_heard = above.hasHandlers() or any(not isinstance(each, logging.NullHandler) for each in log.handlers)
-    (log if is_heard else above).warning("%s", message)
+class _ThenPatch:
+    """A loader that patches its module once the real loader has run it."""
 
-
-class _ThenPatch(Loader):
-    def __init__(self, loader: Loader, patch: Callable[[ModuleType], None]) -> None:
+    def __init__(self, loader: Any, patch: Callable[[ModuleType], None]) -> None:
         self._loader = loader
         self._patch = patch
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._loader, name)
-
-    def create_module(self, spec: ModuleSpec) -> ModuleType | None:
-        return self._loader.create_module(spec)
 
     def exec_module(self, module: ModuleType) -> None:
         # The module keeps no trace of this loader.

@@ -12,12 +12,14 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from hashlib import sha256
 from time import time
+from types import ModuleType
 from typing import Any
 from urllib.parse import quote, unquote
 
 from cutproof.guard.clients.messages import is_model_url
-from cutproof.guard.clients.patches import Method, Patch, Patches
+from cutproof.guard.clients.patches import Method, Patch
 from cutproof.guard.recent import Recent
+from cutproof.guard.wire.headers import value_of
 from cutproof.guard.wire.seam import Headers
 
 SECRET_VARIABLE = "AWS_SECRET_ACCESS_KEY"
@@ -38,16 +40,17 @@ _secrets: Recent[str] = Recent(MOST_SECRETS)
 
 
 def is_signed(headers: Headers) -> bool:
-    return any(name.lower() == b"authorization" and value.startswith(_ALGORITHM) for name, value in headers)
+    return value_of(headers, b"authorization").startswith(_ALGORITHM)
 
 
 @dataclass(frozen=True, slots=True)
 class Signer:
-    """A target is a path and a query, as they are sent. `host` counts where the headers have none."""
+    """A signer for one client's request. A target is a path and a query, as they are sent."""
 
     authorization: re.Match[bytes]
     secret: bytes = field(repr=False)
     host: bytes
+    """It counts where the headers have none."""
     signed_at: datetime
     """By the client's clock, which it may have corrected to agree with AWS's."""
     seen_at: float
@@ -56,7 +59,7 @@ class Signer:
     def verified(
         cls, method: str, target: bytes, headers: Headers, body: bytes, *, host: bytes = b"", in_process: bool = False
     ) -> "Signer | None":
-        """The secret is the environment's or, for a client `in_process`, the one that botocore signed with."""
+        """A signer with the client's secret: the environment's or, `in_process`, the one that botocore used."""
         if not (authorization := _AUTHORIZATION.fullmatch(_canonical_value(headers, b"authorization"))):
             return None
         try:
@@ -141,11 +144,7 @@ def _noting_the_secret(add_auth: Method) -> Method:
     return add_auth_and_note
 
 
-# boto3, LiteLLM and the SDKs of Anthropic and OpenAI all sign with botocore, wherever their credentials come from.
-SIGNERS = Patches(
-    {
-        "botocore.auth": lambda module: [Patch(module.SigV4Auth, "add_auth", 2, _noting_the_secret)],
-        # boto3 signs with this where awscrt is installed.
-        "botocore.crt.auth": lambda module: [Patch(module.CrtSigV4Auth, "add_auth", 2, _noting_the_secret)],
-    }
-)
+def patches(auth: ModuleType, installed_gate: object) -> list[Patch]:
+    """boto3, LiteLLM and the SDKs of Anthropic and OpenAI sign with botocore, wherever their credentials come from."""
+    signer = getattr(auth, "CrtSigV4Auth", None) or auth.SigV4Auth
+    return [Patch(signer, "add_auth", 2, _noting_the_secret)]

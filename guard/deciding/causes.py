@@ -17,6 +17,8 @@ class Cause(StrEnum):
     DROPPED = "dropped"
     WINDOW_FULL = "window_full"
     FILTERED = "filtered"
+    NOT_CONTINUED = "not_continued"
+    """It was to go on from cut text, and does not hold that text's last words, or adds nothing to them."""
     PAUSED = "paused"
     UNKNOWN = "unknown"
     LIMIT_REJECTED = "limit_rejected"
@@ -32,6 +34,8 @@ _STATED = {
     Stop.LIMIT_REJECTED: Cause.LIMIT_REJECTED,
 }
 _WORTH_REPEATING = (408, 429)
+_UNFINISHED = ("incomplete", "cancelled", "max_messages", "reasoning_deadline_exceeded", "OTHER")
+"""Stop values that give no cause which the guard could act on, but do say that the answer is not whole."""
 
 
 def is_whole(call: Call, reply: Reply, tools: Mapping[str, Tool]) -> bool:
@@ -75,13 +79,16 @@ def find_cause(
 
 
 def is_an_answer(reply: Reply, cause: Cause | None, *, has_tools: bool) -> bool:
-    """Whether the reply is the client's to have in spite of its cause: it is all there, and no call can be lost."""
+    """Whether the reply is whole in spite of its cause, so that the client gets it."""
     if reply.calls or not _arrived(reply, has_tools):
         return False
     if reply.refusal:
         return True
-    failed = reply.error is not None and reply.terminal
-    return not (has_tools or failed) and cause not in (Cause.OUTPUT_LIMIT, Cause.WINDOW_FULL)
+    if has_tools or (reply.error is not None and reply.terminal):
+        return False
+    if cause is Cause.UNKNOWN and reply.raw_stop not in _UNFINISHED:
+        return True  # Most vendors' own stop values mean a finished reply.
+    return cause in (Cause.FILTERED, Cause.UNKNOWN) and not reply.text.strip()
 
 
 def _arrived(reply: Reply, has_tools: bool) -> bool:
@@ -92,7 +99,7 @@ def _arrived(reply: Reply, has_tools: bool) -> bool:
 
 
 def _abnormal_ending(reply: Reply, has_tools: bool) -> Cause | None:
-    """What the ending settles by itself, whatever the reply holds."""
+    """The cause, if the way in which the reply ended gives one whatever the reply holds."""
     if reply.stop in _STATED:
         return _STATED[reply.stop]
     if reply.stop is Stop.ERROR:
@@ -106,7 +113,7 @@ def _fills(window: int, reply: Reply) -> bool:
 
 
 def _is_a_sliver(reply: Reply, limit: int | None) -> bool:
-    """Far under the limit, and so small beside the input that it is no cap of the server's own."""
+    """Whether the output is far under the limit and tiny beside the input, as when it met a full window."""
     written = reply.output_tokens or 0
     return 0 < written < min((limit or 0) / 2, (reply.input_tokens or 0) / 100)
 

@@ -8,11 +8,10 @@ from cutproof.guard.deciding.explanations import as_label, explain
 from cutproof.guard.deciding.limits import Limits
 from cutproof.guard.deciding.refusals import Refusal, notice_for, sort_calls
 from cutproof.guard.deciding.steps import ASKS_AGAIN, Course, Step, acceptable_limit, choose_step, delay_before
+from cutproof.guard.event import Action, GuardEvent
 from cutproof.guard.policy import DEFAULT_POLICY, Policy
 from cutproof.guard.reply import Call, Reply
-from cutproof.guard.telemetry import Action, GuardEvent
-from cutproof.guard.text.joining import looks_structured
-from cutproof.guard.text.think import strip_reasoning
+from cutproof.guard.text.joining import added_text, after_preamble, looks_structured
 from cutproof.guard.tool import Tool
 
 
@@ -38,6 +37,8 @@ class Decision:
     event: GuardEvent
     after_notice: bool = False
     """The request for this reply held a notice, which the stored history does not."""
+    text: str = ""
+    """The answer so far, with all its parts joined. If the step asks again, the next reply has to go on from it."""
 
 
 class GaveUp(Exception):
@@ -86,27 +87,32 @@ def decide(
     has_tools = tools is None or bool(known) or bool(reply.calls)
     whole = [is_whole(call, reply, known) for call in reply.calls]
     cause = find_cause(reply, whole, limit, window, policy, has_tools=has_tools)
-    structured = structured or (cause in CUTS and looks_structured(strip_reasoning(reply.text)))
     before = _course_so_far(previous, limit)
+    text = _joined(before.text, reply)
+    if text is None and _needs_proof(reply, cause, policy):
+        cause = Cause.NOT_CONTINUED
+    elif text is None:
+        reply = replace(reply, text="")  # Nothing of it can be used.
+    # Text that was prose when it was first cut has to be finished, whatever it looks like by now.
+    structured = structured or (cause in CUTS and not before.text and looks_structured(reply.text))
     if lower := acceptable_limit(reply, cause, before):
         cause = Cause.LIMIT_REJECTED
         step = Step.RETRY
         after = before.lowered(lower)
     else:
-        continues = previous is not None and previous.step is Step.CONTINUE
-        step = choose_step(
-            reply, cause, policy, before.failures, has_tools=has_tools, structured=structured, continues=continues
-        )
+        step = choose_step(reply, cause, policy, before, has_tools=has_tools, structured=structured)
         after = before.recovered() if step is Step.PROCEED else before.failed()
     if step in ASKS_AGAIN and cause is Cause.OUTPUT_LIMIT:
-        after = after.boosted(policy, _model_ceiling(limits, reply.model, model))
+        after = after.boosted(policy, limits and (limits.ceiling(reply.model) or limits.ceiling(model)))
     run, refusals = sort_calls(reply, whole, cause, step, policy, known)
+    if text is None or step not in _KEEPS_THE_REPLY:
+        text = "" if run else before.text
     return Decision(
         step=step,
         cause=cause,
         run=run,
         refusals=refusals,
-        notice=notice_for(cause, step, refusals, has_tools, cut_structure=structured and bool(reply.text)),
+        notice=notice_for(reply, cause, step, refusals, has_tools=has_tools, text=text),
         explanation=explain(reply, cause, after.failures, len(refusals), gave_up=step is Step.FAIL),
         limit=after.limit,
         delay=delay_before(step, cause, policy, before.failures),
@@ -115,6 +121,7 @@ def decide(
         ceiling=after.ceiling,
         event=_event(reply, cause, step, before, after, model=model, refused=len(refusals)),
         after_notice=_follows_a_notice(previous),
+        text=text,
     )
 
 
@@ -123,6 +130,27 @@ def abandoned_event(reply: Reply, previous: Decision | None, limit: int | None, 
     course = _course_so_far(previous, limit)
     event = _event(reply, None, Step.FAIL, course, course, model=model, refused=0)
     return replace(event, action="abandoned", tokens_discarded=0, calls_released=0)
+
+
+def _joined(before: str, reply: Reply) -> str | None:
+    """The cut text and what the reply adds to it. None means that the reply does not go on from it."""
+    if not before:
+        return reply.text
+    added = added_text(before, reply.text)
+    if added is not None and (added.strip() or reply.calls) and not (reply.server_tools or reply.media):
+        return before + added
+    if reply.calls and reply.hides_cut_calls:
+        return after_preamble(before, reply.text)  # It was a call that had been cut, and the text was whole.
+    return None
+
+
+def _needs_proof(reply: Reply, cause: Cause | None, policy: Policy) -> bool:
+    """Whether a continuation with this cause would end the answer. A cut, a drop or an error is dealt with as such."""
+    if cause is Cause.FILTERED:
+        return policy.on_filter == "pass"
+    if cause is Cause.WINDOW_FULL:
+        return policy.on_text_cut == "pass" and reply.error is None
+    return cause in (None, Cause.PAUSED)
 
 
 def _follows_a_notice(previous: Decision | None) -> bool:
@@ -134,13 +162,13 @@ def _follows_a_notice(previous: Decision | None) -> bool:
 def _course_so_far(previous: Decision | None, limit: int | None) -> Course:
     if previous is None or previous.step is Step.PROCEED:
         return Course(limit=limit, first_limit=limit)
-    return Course(limit=limit, first_limit=previous.first_limit, ceiling=previous.ceiling, failures=previous.failures)
-
-
-def _model_ceiling(limits: Limits | None, answered: str, requested: str) -> int | None:
-    if limits is None:
-        return None
-    return limits.ceiling(answered) or limits.ceiling(requested)
+    return Course(
+        limit=limit,
+        first_limit=previous.first_limit,
+        ceiling=previous.ceiling,
+        failures=previous.failures,
+        text=previous.text if previous.step in ASKS_AGAIN else "",
+    )
 
 
 def _event(

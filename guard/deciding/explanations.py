@@ -7,6 +7,7 @@ from cutproof.guard.reply import Reply
 
 _EXPLANATIONS = {
     Cause.OUTPUT_LIMIT: "The model's reply was cut off at the output limit (max_tokens)",
+    Cause.NOT_CONTINUED: "The model's reply met the output limit or dropped, and no retry went on from its last words",
     Cause.POSSIBLY_CUT: "The model's tool call was either cut off at the output limit or malformed",
     Cause.MALFORMED: "The model's tool call was malformed",
     Cause.DROPPED: "The reply was dropped before its end",
@@ -16,7 +17,6 @@ _EXPLANATIONS = {
     Cause.LIMIT_REJECTED: "The provider rejected the output limit",
     Cause.REJECTED: "The provider rejected the request",
 }
-_DETAIL = " Detail: "
 _NOT_A_LABEL = re.compile(r"[^\w.:/@-]")
 
 
@@ -35,14 +35,9 @@ def explain(reply: Reply, cause: Cause | None, failures: int, refused: int, *, g
         text += f". If that means a finished reply, set accept_stops=[{value!r}] (--accept-stops {value})"
     if gave_up and cause is Cause.FILTERED:
         text += ". To get such replies without their calls, set on_filter='pass' (--on-filter pass)"
-    if gave_up and cause in CUTS:
+    if gave_up and cause in (*CUTS, Cause.NOT_CONTINUED):
         text += ". Raise the limit, or set the guard's boost (such as boost=2), which raises it on each retry"
-    return f"{text}.{_DETAIL}{reply.error}" if reply.error else f"{text}."
-
-
-def without_detail(explanation: str) -> str:
-    """Less the provider's words, which may quote the conversation."""
-    return explanation.partition(_DETAIL)[0]
+    return f"{text}. Detail: {reply.error}" if reply.error else f"{text}."
 
 
 def as_label(value: str | None) -> str | None:

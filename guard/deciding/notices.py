@@ -2,13 +2,19 @@
 
 import re
 
+from cutproof.guard.text.joining import last_words
+
 _ANY_TOOL = "Send the call again with less in it, and spread the work over several smaller calls."
 _UNFINISHED = "It did not run, because the missing part could have changed what it does."
 _UNSEEN_CALL = (
     "If you were writing a tool call, it did not run, because the missing part could have changed what it does; "
     "spread that work over several smaller calls."
 )
-_CARRY_ON = "Continue from exactly where it stopped, with no preamble and nothing repeated."
+
+NOT_CONTINUED = "Your earlier reply was cut off, and your last one did not go on from it."
+MALFORMED_REPLY = "Your reply did not end normally. Give all of it again."
+DROPPED_TEXT = "The connection dropped during your reply."
+DROPPED_CALLS = f"{DROPPED_TEXT} No tool call in it ran, so make those calls now, and repeat none of the text."
 
 
 def cut_call(name: str, hint: str | None) -> str:
@@ -44,7 +50,7 @@ def cut_reply(*, tools: bool) -> str:
 
 
 def cut_text(*, tools: bool) -> str:
-    start = f"Your reply was cut off at the output token limit. {_CARRY_ON}"
+    start = "Your reply was cut off at the output token limit."
     return f"{start} {_UNSEEN_CALL}" if tools else start
 
 
@@ -53,9 +59,12 @@ def cut_structure(*, tools: bool) -> str:
     return f"{start} {_UNSEEN_CALL}" if tools else start
 
 
-def dropped_text(*, calls: bool) -> str:
-    start = f"The connection dropped during your reply. {_CARRY_ON}"
-    return f"{start} No tool call in it ran, so make those calls now." if calls else start
+def go_on_from(text: str) -> str:
+    # The quote stands last and in no marks, since a model would copy those too.
+    return (
+        "Write the rest of it. Begin with its last words, copied exactly, and go straight on from there. "
+        f"Add no preamble. These are the last words:\n\n{last_words(text)}"
+    )
 
 
 def _your(name: str) -> str:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from cutproof.guard.deciding import notices
 from cutproof.guard.deciding.causes import CUTS, Cause
-from cutproof.guard.deciding.steps import Step
+from cutproof.guard.deciding.steps import ASKS_AGAIN, Step
 from cutproof.guard.policy import Policy
 from cutproof.guard.reply import Call, Reply
+from cutproof.guard.text.think import has_tool_markup, strip_reasoning
 from cutproof.guard.tool import Tool
 
 _SPOILS_LAST_CALL = (*CUTS, Cause.WINDOW_FULL)
@@ -55,15 +56,23 @@ def _cut_message(cause: Cause, name: str, hint: str | None) -> str:
 
 
 def notice_for(
-    cause: Cause | None, step: Step, refusals: tuple[Refusal, ...], has_tools: bool, *, cut_structure: bool
+    reply: Reply, cause: Cause | None, step: Step, refusals: tuple[Refusal, ...], *, has_tools: bool, text: str
 ) -> str | None:
-    if step is Step.CONTINUE:
-        return notices.cut_text(tools=has_tools)
-    if step is not Step.RETRY or cause not in _SPARES_WHOLE_CALLS:
+    """What the model is told with the next request. `text` is the cut text that it has to go on from, if any."""
+    if step not in ASKS_AGAIN or cause not in (*_SPARES_WHOLE_CALLS, Cause.NOT_CONTINUED):
         return None
-    if refusals:
+    if step is Step.CONTINUE:
+        notice = notices.cut_text(tools=has_tools)
+    elif cause is Cause.NOT_CONTINUED:
+        notice = notices.NOT_CONTINUED
+    elif refusals:
         culprits_first = sorted(refusals, key=lambda refusal: refusal.cause is Cause.WITHHELD)
-        return "\n".join(dict.fromkeys(refusal.message for refusal in culprits_first))
-    if cause is Cause.OUTPUT_LIMIT:
-        return notices.cut_structure(tools=has_tools) if cut_structure else notices.cut_reply(tools=has_tools)
-    return notices.malformed_call("") if cause is Cause.MALFORMED else notices.possibly_cut_call("", None)
+        notice = "\n".join(dict.fromkeys(refusal.message for refusal in culprits_first))
+    elif cause is Cause.OUTPUT_LIMIT:
+        has_answer = strip_reasoning(reply.text).strip() and not has_tool_markup(reply.text)
+        notice = notices.cut_structure(tools=has_tools) if has_answer else notices.cut_reply(tools=has_tools)
+    elif not has_tools:
+        notice = notices.MALFORMED_REPLY
+    else:
+        notice = notices.malformed_call("") if cause is Cause.MALFORMED else notices.possibly_cut_call("", None)
+    return f"{notice} {notices.go_on_from(text)}" if text else notice

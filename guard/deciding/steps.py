@@ -11,6 +11,8 @@ from cutproof.guard.reply import Reply
 from cutproof.guard.text.think import has_tool_markup, strip_reasoning
 
 LONGEST_BACKOFF = 8.0
+SMALL_LIMIT = 256
+"""A caller who offers no tools and sets a limit under this wants short prose, even if it is cut."""
 
 
 class Step(StrEnum):
@@ -35,6 +37,7 @@ _FIXED_STEPS = {
     Cause.PAUSED: Step.PROCEED,
     Cause.MALFORMED: Step.RETRY,
     Cause.DROPPED: Step.RETRY,
+    Cause.NOT_CONTINUED: Step.RETRY,
     Cause.WINDOW_FULL: Step.SHRINK,
 }
 _ON_CUT = {"continue": Step.RETRY, "fail": Step.FAIL, "off": Step.END_PARTIAL}
@@ -49,6 +52,7 @@ class Course:
     first_limit: int | None
     ceiling: int | None = None
     failures: int = 0
+    text: str = ""
 
     def recovered(self) -> "Course":
         return replace(self, limit=self.first_limit, failures=0)
@@ -57,7 +61,7 @@ class Course:
         return replace(self, failures=self.failures + 1)
 
     def lowered(self, limit: int) -> "Course":
-        # Nothing was generated, so this is no failure; and the limit only falls, so it cannot go on for ever.
+        # This is no failure, since nothing was generated. The limit only falls, so these retries come to an end.
         return replace(self, limit=limit, first_limit=min(self.first_limit or limit, limit), ceiling=limit)
 
     def boosted(self, policy: Policy, model_ceiling: int | None) -> "Course":
@@ -81,55 +85,41 @@ def acceptable_limit(reply: Reply, cause: Cause | None, course: Course) -> int |
 
 
 def choose_step(
-    reply: Reply,
-    cause: Cause | None,
-    policy: Policy,
-    retries: int,
-    *,
-    has_tools: bool,
-    structured: bool,
-    continues: bool,
+    reply: Reply, cause: Cause | None, policy: Policy, course: Course, *, has_tools: bool, structured: bool
 ) -> Step:
-    if continues and cause is Cause.FILTERED and policy.on_filter == "fail":
-        # Joined to the cut text, it would take the place of the limit stop, which may be all that a client looks for.
-        return Step.FAIL
-    step = _first_choice(reply, cause, policy, has_tools)
-    if step is Step.CONTINUE and structured:
-        step = Step.RETRY  # A model starts a new object where it should finish the old one.
-    elif step is Step.CONTINUE and reply.server_tools:
-        step = Step.END_PARTIAL  # The text alone would go on, without the results that it rests on.
+    step = _first_choice(reply, cause, policy, course, has_tools=has_tools, structured=structured)
     # The provider would call a remote tool, or run a hosted shell's command, a second time.
     called_remote_tool = any("mcp" in kind or kind == "shell_call" for kind in reply.server_tools)
-    if step in ASKS_AGAIN and (retries >= policy.max_retries or called_remote_tool):
+    if step in ASKS_AGAIN and (course.failures >= policy.max_retries or called_remote_tool):
         return Step.FAIL
     return step
 
 
-def _first_choice(reply: Reply, cause: Cause | None, policy: Policy, has_tools: bool) -> Step:
-    if is_an_answer(reply, cause, has_tools=has_tools):
+def _first_choice(
+    reply: Reply, cause: Cause | None, policy: Policy, course: Course, *, has_tools: bool, structured: bool
+) -> Step:
+    # Nothing that is joined to cut text can be a whole answer by itself.
+    if not course.text and is_an_answer(reply, cause, has_tools=has_tools):
         return Step.PROCEED
-    if cause in CUTS:
-        return _after_a_cut(reply, cause, policy, has_tools)
     if cause is Cause.FILTERED and reply.terminal and policy.on_filter == "pass":
         return Step.END_PARTIAL if reply.calls else Step.PROCEED
     # A full window cuts an answer as the limit does. As an error, it means that nothing was generated.
-    cut_text = cause is Cause.WINDOW_FULL and reply.terminal and reply.error is None and not has_tools
-    if cut_text and policy.on_text_cut in (None, "pass"):
+    window_cut_text = cause is Cause.WINDOW_FULL and reply.terminal and reply.error is None and not has_tools
+    if window_cut_text and policy.on_text_cut == "pass":
         return Step.END_PARTIAL
-    return _FIXED_STEPS.get(cause, Step.FAIL)
-
-
-def _after_a_cut(reply: Reply, cause: Cause | None, policy: Policy, has_tools: bool) -> Step:
-    if reply.calls or cause is Cause.POSSIBLY_CUT:
-        return _ON_CUT[policy.on_cut]
-    on_text_cut = _ON_TEXT_CUT[policy.on_text_cut or (policy.on_cut if has_tools else "pass")]
+    if cause not in CUTS:
+        return _FIXED_STEPS.get(cause, Step.FAIL)
     answer = strip_reasoning(reply.text)
-    if answer.strip() and not (has_tools and has_tool_markup(answer)):
-        return on_text_cut
-    # Nothing usable came. Gemini and Ollama drop a cut call without a trace, so with tools this may have been one.
-    if has_tools:
+    began_call = has_tool_markup(answer)
+    # Gemini and Ollama drop a cut call without a trace, so with tools an empty reply may have been one.
+    if reply.calls or cause is Cause.POSSIBLY_CUT or (has_tools and (began_call or not answer.strip())):
         return _ON_CUT[policy.on_cut]
-    return Step.RETRY if on_text_cut is Step.CONTINUE else on_text_cut
+    is_small = (course.first_limit or SMALL_LIMIT) < SMALL_LIMIT
+    is_wanted = is_small and not (has_tools or structured or began_call)
+    step = _ON_TEXT_CUT[policy.on_text_cut or ("pass" if is_wanted else policy.on_cut)]
+    # A model starts a new object where it should finish the old one, and a join would lose a search's results.
+    can_go_on = answer.strip() and not (structured or reply.server_tools or reply.media or reply.choices > 1)
+    return Step.RETRY if step is Step.CONTINUE and not can_go_on else step
 
 
 def delay_before(step: Step, cause: Cause | None, policy: Policy, retries: int) -> float:

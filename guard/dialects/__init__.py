@@ -23,7 +23,10 @@ DIALECTS: dict[str, Dialect] = {
         ClaudeOnVertex(),
     )
 }
-ROUTES = tuple(route for dialect in DIALECTS.values() for route in dialect.routes)
+UNKNOWN_ROUTES = ("/interactions", "/completions", "/api/generate", "/v2/chat", ":rawPredict", ":streamRawPredict")
+"""The paths of model requests in no dialect of the guard's: Gemini's Interactions, plain completions, and others."""
+_ROUTES = (*UNKNOWN_ROUTES, *(route for dialect in DIALECTS.values() for route in dialect.routes))
+_STORED_RESPONSE = "/responses/resp_"
 
 
 def find_dialect(name: str) -> Dialect:
@@ -33,7 +36,18 @@ def find_dialect(name: str) -> Dialect:
 
 
 def dialect_of(path: str) -> Dialect | None:
-    if not path.endswith(ROUTES):
-        return None  # Under `install`, every POST of the process comes by here.
-    served = (each for each in DIALECTS.values() if path.endswith(each.routes) and each.path_holds in path)
-    return next(served, None)
+    """The dialect of a POST to this decoded path."""
+    path = path.rstrip("/")
+    for dialect in DIALECTS.values():
+        if path.endswith(dialect.routes) and dialect.path_holds in path:
+            return dialect
+    return None
+
+
+def is_model_call(method: str, path: str) -> bool:
+    """Whether a request may get a model's reply. Under `install`, every request of the process comes by here."""
+    path = path.rstrip("/")
+    if method == "GET":
+        # This is how the reply to a background request is fetched.
+        return _STORED_RESPONSE in path and "/" not in path.rpartition(_STORED_RESPONSE)[2]
+    return method == "POST" and path.endswith(_ROUTES) and (path.endswith(UNKNOWN_ROUTES) or bool(dialect_of(path)))

@@ -1,7 +1,7 @@
 """What the guard asks of a dialect."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import ClassVar, Literal
 
 from cutproof.guard.dialects.facts import RequestFacts
@@ -13,14 +13,18 @@ from cutproof.guard.reply import Call
 
 Role = Literal["user", "assistant"]
 Answered = Sequence[tuple[Call, str]]
-Join = Callable[[str], str]
+TextSlot = tuple[Json, str]
+"""An object, and the key under which it holds a piece of the answer."""
+
+GAVE_UP = 424
+"""The status with which the guard gives up. Clients send a request again after a 5xx, and some after a 400 or 422."""
 
 UNDELIVERED_TURN = "…"
-"""Stands for a reply of which nothing is kept. Providers reject a blank turn, and words would be the model's own."""
+"""The model's turn for a reply of which nothing is kept. Providers reject a blank turn."""
 
 
 def with_delay_in_words(error: Json, seconds: float) -> Json:
-    """In OpenAI's own words, from which Codex takes its delay."""
+    """The error, with the delay added to its message in OpenAI's own words, from which Codex reads it."""
     message = word(error.get("message") or error.get("Message"))
     if "try again in" in message.lower():
         return error
@@ -37,14 +41,14 @@ class Dialect(ABC):
     streams_arrays: ClassVar[bool] = False
     """A stream may also come as one JSON array."""
     reader: ClassVar[type[Reader]]
-    splice: ClassVar[type[Splice]]
+    splice: ClassVar[type[Splice]] = Splice
     keep_alive: ClassVar[bytes]
-    """Bytes that every client skips in a stream; empty if there are none."""
+    """Bytes that every client skips in a stream."""
     window_full_words: ClassVar[str]
     """The provider's own words for a full window, which clients match to start compaction."""
     messages_key: ClassVar[str] = "messages"
-    context_keys: ClassVar[tuple[str, ...]] = ()
-    """The fields that, with the messages, say which conversation a request belongs to."""
+    signs_reasoning: ClassVar[bool] = False
+    """The provider rejects a history with reasoning that was cut before its signature."""
 
     # Requests. The methods that change one replace its members and never alter them, so a shallow copy is safe.
 
@@ -64,16 +68,8 @@ class Dialect(ABC):
         """Whether an event is there only because of `ask_for_usage`."""
         return False
 
-    def redirect(self, body: Json, real_id: Callable[[str], str | None]) -> bool:
-        """Point a request that follows a spliced reply at the attempt that finished it."""
-        return False
-
     def thinks_adaptively(self, body: Json) -> bool:
         """Whether Claude, if that is the model, decides for itself when to think."""
-        return False
-
-    def may_be_chained(self, body: Json) -> bool:
-        """Whether the client may name a reply by its id in the next turn."""
         return False
 
     # History.
@@ -105,32 +101,24 @@ class Dialect(ABC):
     def call_turn(self, text: str, reasoning: Sequence[Json], answered: Answered) -> list[Json]:
         """An assistant turn with calls, and their results."""
 
-    # Replies. These methods alter what they are given.
+    # Replies. The methods that return nothing alter what they are given.
 
     @abstractmethod
-    def set_text(self, event: Json, text: str) -> None:
-        """Replace the text of an event that has some."""
+    def text_slots(self, document: Json) -> list[TextSlot]:
+        """Where an event or a body holds the answer's text."""
 
-    def unfinish(self, event: Json) -> None:  # noqa: B027
-        """Take the stop value off an event that also carries text."""
+    def new_text_slot(self, document: Json) -> TextSlot:
+        """Make room for text in an event or a body that has none."""
+        raise ValueError("the reply has no place for text")
 
-    @abstractmethod
-    def join_text(self, body: Json, join: Join) -> None:
-        """Pass the first text of an unstreamed reply through `join`, adding one if there is none."""
-
-    def holds_paired_reasoning(self, event: Json) -> bool:
-        """Whether an event or a body has reasoning that is valid only before the very text that followed it."""
-        return False
+    def drop_void_calls(self, body: Json) -> None:  # noqa: B027
+        """Take out of an unstreamed reply the calls of a model from which another took over."""
 
     def carry_reasoning(self, earlier: Json, body: Json) -> None:  # noqa: B027
-        """Put the reasoning of an unstreamed reply in front of its continuation's."""
+        """Put the reasoning of an unstreamed reply into its continuation."""
 
     def drop_thinking(self, body: Json) -> None:  # noqa: B027
         """Take Claude's signed thinking out of an unstreamed reply."""
-
-    def thinking_filter(self) -> Callable[[Json], bool]:
-        """The same for the events of one stream. False means that an event has to go."""
-        return lambda event: True
 
     @abstractmethod
     def cut_body(self, body: Json, stop_value: str | None) -> None:
@@ -149,7 +137,7 @@ class Dialect(ABC):
         return []
 
     def error_events(self, message: str, code: str) -> list[Json]:
-        return [self.error_body(400, message, code)]
+        return [self.error_body(GAVE_UP, message, code)]
 
     def with_status(self, error: Json, status: int) -> Json:
         """A provider's error that also has its response's status, where clients look for one in a stream."""

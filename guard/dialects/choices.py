@@ -18,6 +18,10 @@ class SeveralChoices(Reader):
         self._key = new_reader.choices_key
         self._readers: dict[Any, Reader] = {0: new_reader()}
 
+    @staticmethod
+    def recognises(event: Json) -> bool:
+        return True
+
     def read_event(self, event: Json) -> str:
         choices: dict[Any, list[Json]] = {}
         for choice in event.get(self._key) or ():
@@ -43,13 +47,10 @@ class SeveralChoices(Reader):
         return all(reader.seems_ended() for reader in self._readers.values())
 
     def reply(self, status: int, *, terminal: bool) -> Reply:
-        """The client may run any choice's calls, so the worst of those speaks for all. With no call, the best does."""
+        """The client may use any choice, so the worst speaks for all."""
         replies = [reader.reply(status, terminal=terminal) for reader in self._readers.values()]
-        if calling := [reply for reply in replies if reply.calls]:
-            speaker = min(calling, key=_soundness)
-        else:
-            speaker = max(replies, key=_soundness)
-        return replace(speaker, calls=tuple(call for reply in calling for call in reply.calls), choices=len(replies))
+        worst = min(replies, key=lambda reply: (reply.stop in CLEAN, not reply.text))
+        return replace(worst, calls=tuple(call for reply in replies for call in reply.calls), choices=len(replies))
 
     def _views(self, event: Json, choices: dict[Any, list[Json]]) -> list[tuple[Reader, Json]]:
         for index in choices.keys() - self._readers.keys():
@@ -69,10 +70,9 @@ class SeveralChoices(Reader):
         self.terminal = first.terminal
         self.calls = [call for reader in readers for call in reader.calls]
         self.media = any(reader.media for reader in readers)
-        # One choice's end must not hold up the others' text. Such a stream is never continued, so it need not.
+        for reader in readers:
+            self.has_news = self.has_news or reader.has_news
+            reader.has_news = False
+        # One choice's end must not hold up the others' text.
         self.finishing = all(reader.finishing for reader in readers)
         self.raw_stop = first.raw_stop if self.finishing else None
-
-
-def _soundness(reply: Reply) -> tuple[bool, bool]:
-    return reply.stop in CLEAN, bool(reply.text)

@@ -11,7 +11,7 @@ class CannotJudge(Exception):
 
 
 class NotForAModel(CannotJudge):
-    """Another service has a path like a model's. Sending its request twice could do anything twice."""
+    """The request is for another service, whose path only looks like a model's."""
 
     def __init__(self) -> None:
         super().__init__("its body is not that of a model request")
@@ -33,4 +33,8 @@ class RequestFacts:
     """Those that the model may call. None where the server may hold tools that the request does not show."""
     choices: int = 1
     repeatable: bool = True
-    """Sending it again does not add its input to server-side state a second time."""
+    """The guard understands all of it, and knows that sending it again does nothing twice on the server."""
+    spliceable: bool = True
+    """A stream of it may go on in another attempt, since no later request will name the id that it began with."""
+    background: bool = False
+    """It goes on without its client, who needs the reply's id at once to cancel it or to come back to it."""

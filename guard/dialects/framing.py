@@ -3,29 +3,27 @@
 import re
 import struct
 from abc import ABC, abstractmethod
+from codecs import BOM_UTF8
 from functools import lru_cache
 from itertools import pairwise
+from typing import ClassVar
 from zlib import crc32
 
 from pydantic_core import from_json
 
-from cutproof.guard.jsontext import WRONG_SHAPE, Json, dumps, loads
+from cutproof.guard.jsontext import Json, dumps, loads
 
 DONE: Json = {"done": "[DONE]"}
-"""Stands, by identity, for a mark that ends a stream and is no event of its own."""
+"""The event for `[DONE]`, or for the bracket that closes an array. Compare it with `is`."""
 
 _CARRIAGE_RETURN = ord("\r")
-_START_OF_A_NAME = ord("e")
-"""The first byte of the line `event: ...`."""
-# Anthropic pads its events with spaces.
-_ENDS_OF_AN_EVENT = (b"}\n\n", b"}\r\n\r\n", b" \n\n")
 _ERROR_NAMES = frozenset((b"event: error", b"event:error", b"event: error\r", b"event:error\r"))
 _BLANK_LINE = re.compile(rb"(?:\r\n|\n|\r(?=[^\n])){2}")
 
 
 class Framing(ABC):
-    closing = b""
-    """What has to follow the last frame."""
+    openings: ClassVar[tuple[bytes, ...]] = ()
+    """How a stream in this framing can begin."""
 
     def __init__(self) -> None:
         self.pending = bytearray()
@@ -33,10 +31,6 @@ class Framing(ABC):
 
     @abstractmethod
     def split(self, chunk: bytes) -> list[bytes]: ...
-
-    def decode_lone(self, chunk: bytes) -> Json | None:
-        """The event, if the chunk is exactly one plain frame, as most are. None leaves the chunk to `split`."""
-        return None
 
     @staticmethod
     @abstractmethod
@@ -59,7 +53,24 @@ class Framing(ABC):
         return [body + terminator for body in bodies]
 
 
+class Unframed(Framing):
+    """A body in none of the dialects' framings, such as plain text. Each chunk is an event that says nothing."""
+
+    def split(self, chunk: bytes) -> list[bytes]:
+        return [chunk]
+
+    @staticmethod
+    def decode(frame: bytes) -> Json | None:
+        return {}
+
+    @staticmethod
+    def encode(event: Json) -> bytes:
+        return dumps(event)
+
+
 class ServerSentEvents(Framing):
+    openings = (b"data:", b"event:", b":", b"id:", b"retry:", b"error:", BOM_UTF8)
+
     def split(self, chunk: bytes) -> list[bytes]:
         # Looking only at what is new keeps a huge frame in small chunks linear.
         if self.pending and not _BLANK_LINE.search(self.pending[-4:] + chunk):
@@ -74,19 +85,6 @@ class ServerSentEvents(Framing):
         self.pending += data[ends[-1] :]
         return [data[start:end] for start, end in pairwise(ends)]
 
-    def decode_lone(self, chunk: bytes) -> Json | None:
-        if self.pending or not chunk.endswith(_ENDS_OF_AN_EVENT):
-            return None
-        if chunk[0] == _START_OF_A_NAME:
-            name, _, chunk = chunk.partition(b"\n")
-            if name in _ERROR_NAMES:
-                return None
-        try:
-            # A second frame would make this fail, so nothing has to search for one.
-            return from_json(chunk.removeprefix(b"data: "))  # type: ignore[no-any-return]
-        except ValueError:
-            return None
-
     @staticmethod
     def decode(frame: bytes) -> Json | None:
         name, _, data = frame.partition(b"\n") if frame[:6] == b"event:" else (b"", b"", frame)
@@ -95,7 +93,7 @@ class ServerSentEvents(Framing):
                 return from_json(data[6:])  # type: ignore[no-any-return]
             except ValueError:
                 pass  # There may be further fields, or further lines of data.
-        lines = frame.removeprefix(b"\xef\xbb\xbf").splitlines()
+        lines = frame.removeprefix(BOM_UTF8).splitlines()
         data = _field(lines, b"data:")
         if error := _field(lines, b"error:") or (_field(lines, b"event:") == b"error" and data):
             return _error_event(error)  # llama.cpp has used a field of its own.
@@ -116,7 +114,7 @@ def _field(lines: list[bytes], name: bytes) -> bytes:
 
 
 def _error_event(data: bytes) -> Json:
-    """A frame that is named an error is one, whatever it holds."""
+    """The event in a frame named `error`, put in an error's envelope if it has none."""
     event = json_object(data) if data.startswith(b"{") else {"message": data.decode(errors="replace")}
     if event and (event.get("error") or event.get("type") in ("error", "response.failed")):
         return event
@@ -131,19 +129,13 @@ class NamedEvents(ServerSentEvents):
 
 
 class JsonLines(Framing):
+    openings = (b'{"',)
+
     def split(self, chunk: bytes) -> list[bytes]:
         if b"\n" not in chunk:
             self.pending += chunk
             return []
         return self._split_on(b"\n", self._with_pending(chunk))
-
-    def decode_lone(self, chunk: bytes) -> Json | None:
-        if self.pending or not chunk.endswith(b"}\n") or chunk.count(b"\n") > 1:
-            return None
-        try:
-            return from_json(chunk)  # type: ignore[no-any-return]
-        except ValueError:
-            return None
 
     @staticmethod
     def decode(frame: bytes) -> Json | None:
@@ -157,6 +149,7 @@ class JsonLines(Framing):
 class AwsEventStream(Framing):
     """An event is `{its type: its payload}`, as botocore shows it, and an exception is `{"error": ...}`."""
 
+    openings = (b"\0",)
     _wanted = 0
     """How many bytes the pending frame needs. Waiting for them keeps a huge frame in small chunks linear."""
 
@@ -180,14 +173,6 @@ class AwsEventStream(Framing):
             start += length
         self.pending += data[start:]
         return frames
-
-    def decode_lone(self, chunk: bytes) -> Json | None:
-        if self.pending or len(chunk) < 16 or _NUMBER.unpack_from(chunk)[0] != len(chunk):
-            return None
-        try:
-            return self.decode(chunk)
-        except WRONG_SHAPE:
-            return None
 
     @staticmethod
     def decode(frame: bytes) -> Json | None:

@@ -6,9 +6,10 @@ from dataclasses import replace
 from cutproof.guard.dialects import find_dialect
 from cutproof.guard.dialects.base import Dialect
 from cutproof.guard.dialects.choices import SeveralChoices
-from cutproof.guard.dialects.framing import JsonLines, ServerSentEvents
+from cutproof.guard.dialects.framing import DONE, AwsEventStream, JsonLines, Unframed
 from cutproof.guard.dialects.json_array import JsonArray
-from cutproof.guard.jsontext import WRONG_SHAPE, Json, dumps, loads
+from cutproof.guard.dialects.provider_errors import OWN_ERROR
+from cutproof.guard.jsontext import WRONG_SHAPE, Json, dumps, is_unfinished, loads
 from cutproof.guard.reply import Reply, Stop
 
 _GARBAGE = "the reply is torn, or is not in the expected format"
@@ -16,66 +17,92 @@ _SIGN_OF_A_CALL = re.compile(
     rb'"(?:tool_calls|function_call|functionCall|toolUse)"\s*+:\s*+(?!null|\[\s*\])'
     rb'|"type"\s*:\s*"(?:\w+_call|tool_use|[\w.]+_call_\w+\.\w+)"|"(?:arguments|partial_json)"\s*:'
 )
-_STARTS_OF_SSE = (b"d", b"e", b":")
 
 
 class IncomingReply:
     """One reply in the course of arriving."""
 
-    def __init__(self, dialect: Dialect, *, streamed: bool, status: int = 200, choices: int = 1) -> None:
-        succeeded = 200 <= status < 300
+    def __init__(
+        self, dialect: Dialect, *, streamed: bool, status: int = 200, choices: int = 1, says_stream: bool = False
+    ) -> None:
+        """`streamed` is what the request asked for, and `says_stream` what the response's content type says."""
         self.reader = SeveralChoices(dialect.reader) if choices > 1 else dialect.reader()
         self.status = status
-        self.streamed = streamed and succeeded
-        self.garbled = False
+        self.succeeded = 200 <= status < 300
+        self.streamed = streamed and self.succeeded
+        self.framing = dialect.framing()
         self.body = bytearray()
         """An unstreamed reply."""
-        self.framing = dialect.framing()
-        self._unsure = succeeded and dialect.framing is not JsonLines
-        self._may_be_array = self.streamed and dialect.streams_arrays
-        self._skipped = False
+        self.event: Json | None = None
+        """What the latest frame held, if it was no padding."""
+        self.garbled = False
+        self.is_foreign = False
+        """Something has come, and none of it is in the dialect."""
+        self.has_begun = not self.succeeded
+        """The first bytes have come, and have settled `streamed` and `framing`."""
+        self._is_recognised = False
+        self._dialect = dialect
+        self._says_stream = says_stream
 
     def split(self, chunk: bytes) -> list[bytes]:
-        if self._unsure:
-            self.body += chunk
-            if not chunk.strip():
-                return []
-            self._unsure = False
-            first = chunk.lstrip()[:1]
-            if first == b"[" and self._may_be_array:
-                self.framing = JsonArray()
-            else:
-                self.streamed = self._is_stream(first)
-            if not self.streamed:
-                return []
-            chunk = bytes(self.body)
-            self.body.clear()
-        if self.streamed:
+        """Take bytes, and return the frames that they complete."""
+        if self.has_begun and self.streamed:
             return self.framing.split(chunk)
         self.body += chunk
-        return []
+        if self.has_begun or not chunk.strip():
+            return []
+        self.has_begun = True
+        self._choose_framing(chunk.lstrip()[:8])
+        if not self.streamed:
+            return []
+        chunk = bytes(self.body)
+        self.body.clear()
+        return self.framing.split(chunk)
 
-    def _is_stream(self, first: bytes) -> bool:
+    def _choose_framing(self, start: bytes) -> None:
         """Some servers answer a request for a stream with one JSON body, or the reverse, under any content type."""
-        if self.streamed:
-            return first not in (b"{", b"[")
-        return isinstance(self.framing, ServerSentEvents) and first in _STARTS_OF_SSE
+        fits = any(start.startswith(opening[: len(start)]) for opening in self.framing.openings)
+        if start.startswith(b"[") and self.streamed and self._dialect.streams_arrays:
+            self.framing = JsonArray()
+        elif start.startswith((b"{", b"[")):
+            self.streamed = self.streamed and fits
+        else:
+            self.streamed = True
+            if not fits and (isinstance(self.framing, JsonLines) or not self._says_stream):
+                self.framing = Unframed()
+            self._is_recognised = isinstance(self.framing, AwsEventStream)
 
-    def skip(self, frame: bytes) -> bool:
-        """Pass over a frame that the reader could not follow, unless it may be part of a call or is damaged."""
+    def read(self, frame: bytes) -> str:
+        """Take one frame of a stream, and return the text that it adds to the answer."""
+        self.event = None
         try:
-            event: Json | None = self.framing.decode(frame)
-            harmless = not _SIGN_OF_A_CALL.search(dumps(event))
+            event = self.event = self.framing.decode(frame)
+            if self._is_recognised or self._recognise(frame, event):
+                return "" if event is None else self.reader.read_event(event)
         except WRONG_SHAPE:
-            # Where no frame has made sense yet, this is another service's format, and not damage.
-            harmless = self._is_blank() and frame.endswith(b"\n") and not _SIGN_OF_A_CALL.search(frame)
-        self._skipped = True
-        self.garbled = self.garbled or not harmless
-        return harmless
+            self._skip(frame)
+        return ""
 
-    def _is_blank(self) -> bool:
-        reader = self.reader
-        return not (reader.id or reader.text or reader.reasoning or reader.calls or reader.media)
+    def _recognise(self, frame: bytes, event: Json | None) -> bool:
+        if event is None:
+            self.is_foreign = self.is_foreign or frame.startswith(b"data:")
+        elif event is not DONE:
+            self._is_recognised = self._dialect.reader.recognises(event)
+            self.is_foreign = not self._is_recognised
+        return self._is_recognised
+
+    def _skip(self, frame: bytes) -> None:
+        """Pass over a frame that cannot be followed, unless it is damaged or may be part of a call."""
+        if self.event is not None:
+            harmless = not _SIGN_OF_A_CALL.search(dumps(self.event))
+        elif self._is_recognised or _SIGN_OF_A_CALL.search(frame):
+            harmless = False
+        else:
+            # Before any frame of the dialect, a whole one that makes no sense is another service's.
+            harmless = self.is_foreign = self.is_foreign or frame.endswith(b"\n")
+        if not harmless:
+            self.garbled = True
+            self.is_foreign = False
 
     def last_frames(self) -> list[bytes]:
         """Servers often leave the terminator off the last frame."""
@@ -86,42 +113,50 @@ class IncomingReply:
     def reply(self, *, cleanly: bool) -> Reply:
         """The reply, once the body is over. `cleanly` is false if the connection broke."""
         reader = self.reader
-        failed = not 200 <= self.status < 300
-        try:
-            if failed:
-                reader.fail(self._error())
-            elif not self.streamed and reader.error is None:
-                reader.read_body(loads(bytes(self.body)))
-        except WRONG_SHAPE:
-            self.garbled = True
+        if not self.succeeded:
+            reader.fail(self._error())
+        elif not self.streamed:
+            self._read_body()
+        if self.is_foreign:
+            return Reply(terminal=False, error=_GARBAGE, status=self.status)
         terminal = reader.ended(cleanly=cleanly) if self.streamed else True
         try:
             reply = reader.reply(self.status, terminal=terminal and not self.garbled)
         except WRONG_SHAPE:
             return Reply(stop=Stop.ERROR, terminal=False, error=_GARBAGE, status=self.status)
+        if self.garbled:
+            reply = replace(reply, error=reply.error or _GARBAGE)
         if not reply.terminal and cleanly and reader.error is None and self._seems_ended():
-            return replace(reply, seems_ended=True, error=reply.error or (_GARBAGE if self.garbled else None))
-        if self.status == 424 and reply.stop is Stop.ERROR:
-            return replace(reply, stop=Stop.MALFORMED)  # Bedrock's ModelErrorException, as Nova reports a cut call.
-        return replace(reply, error=reply.error or _GARBAGE) if self.garbled else reply
+            return replace(reply, seems_ended=True)
+        if self.status == 424 and reply.error:
+            # It is Bedrock's ModelErrorException, by which Nova reports a cut call, unless another guard gave up.
+            if reply.error.startswith(OWN_ERROR):
+                return replace(reply, stop=Stop.ERROR)
+            if reply.stop is Stop.ERROR:
+                return replace(reply, stop=Stop.MALFORMED)
+        return reply
+
+    def _read_body(self) -> None:
+        try:
+            body = loads(bytes(self.body))
+        except ValueError:
+            is_torn = is_unfinished(self.body.decode(errors="ignore")) or _SIGN_OF_A_CALL.search(self.body)
+            self.is_foreign = not is_torn
+            self.garbled = True
+            return
+        # Gemini's stream without `alt=sse` is an array of events.
+        first = body[0] if type(body) is list and body else body
+        self._is_recognised = type(first) is dict and self._dialect.reader.recognises(first)
+        self.is_foreign = not self._is_recognised
+        try:
+            self.reader.read_body(body)
+        except WRONG_SHAPE:
+            self.garbled = True
 
     def _seems_ended(self) -> bool:
         if self.streamed:
-            foreign = self._skipped and self._is_blank()
-            return not self.garbled and (foreign or self.reader.seems_ended())
-        if _SIGN_OF_A_CALL.search(self.body):
-            return False
-        try:
-            loads(bytes(self.body))
-        except ValueError:
-            return bytes(self.body.lstrip()[:1]) not in (b"", b"{", b"[")  # It is not torn, but no JSON at all.
-        return True
-
-    def is_foreign(self, reply: Reply) -> bool:
-        """Whether the reply is a whole JSON object in which the dialect finds nothing, and which holds no call."""
-        if self.streamed or not reply.seems_ended or reply.stop or reply.text:
-            return False
-        return self.body.lstrip().startswith(b"{") and bool(loads(bytes(self.body)))
+            return not self.garbled and self.reader.seems_ended()
+        return self._is_recognised and not _SIGN_OF_A_CALL.search(self.body)
 
     def _error(self) -> object:
         try:
@@ -135,12 +170,9 @@ def read_reply(dialect: str, body: bytes, *, streamed: bool, status: int = 200, 
 
     No body makes this raise: what is torn or foreign gives a reply that is not `terminal`.
     """
-    incoming = IncomingReply(find_dialect(dialect), streamed=streamed, status=status)
+    incoming = IncomingReply(find_dialect(dialect), streamed=streamed, status=status, says_stream=streamed)
     for frame in incoming.split(body) + incoming.last_frames():
-        try:
-            if (event := incoming.framing.decode(frame)) is not None:
-                incoming.reader.read_event(event)
-        except WRONG_SHAPE:
-            if not incoming.skip(frame):
-                break
+        incoming.read(frame)
+        if incoming.garbled:
+            break
     return incoming.reply(cleanly=not broken)

@@ -13,8 +13,6 @@ _BETWEEN_MEMBERS = b"[, \t\r\n"
 class JsonArray(Framing):
     """A frame is a member with the bracket or the comma before it. The closing bracket is `DONE`."""
 
-    closing = b"\r\n]"
-
     def __init__(self) -> None:
         super().__init__()
         self._scanned = 0
@@ -43,14 +41,6 @@ class JsonArray(Framing):
         self._scanned = scanned - start
         return frames
 
-    def decode_lone(self, chunk: bytes) -> Json | None:
-        if self.pending or not chunk.endswith(b"}"):
-            return None
-        try:
-            return json_object(chunk.lstrip(_BETWEEN_MEMBERS))
-        except ValueError:
-            return None
-
     @staticmethod
     def decode(frame: bytes) -> Json | None:
         member = frame.lstrip(_BETWEEN_MEMBERS)
@@ -58,9 +48,4 @@ class JsonArray(Framing):
 
     @staticmethod
     def encode(event: Json) -> bytes:
-        return JsonArray.closing if event is DONE else b",\r\n" + dumps(event)
-
-    @staticmethod
-    def as_opening(frames: bytes) -> bytes:
-        """Any frames, made fit to begin a response. Only those of an array can begin with a comma."""
-        return b"[" + frames[1:] if frames.startswith(b",") else frames
+        return b"\r\n]" if event is DONE else b",\r\n" + dumps(event)

@@ -5,7 +5,7 @@ Gateways accept each other's fields, so one table serves all dialects. Keys are 
 
 from typing import Any
 
-from cutproof.guard.jsontext import Json
+from cutproof.guard.jsontext import Json, is_filled
 
 _OPTION_GROUPS = {
     *("text", "outputconfig", "generationconfig", "additionalmodelrequestfields", "extrabody", "nvext"),
@@ -48,16 +48,11 @@ def has_attachments(value: Any) -> bool:
         return False
     for key, member in value.items():
         name = _plain_key(key)
-        if name in _ATTACHMENTS and _holds_something(member):
+        if name in _ATTACHMENTS and is_filled(member):
             return True
         if name not in _FOREIGN and has_attachments(member):
             return True
     return False
-
-
-def _holds_something(value: Any) -> bool:
-    """Some servers fill every optional field with an empty value."""
-    return any(value.values()) if isinstance(value, dict) else bool(value)
 
 
 def _plain_key(key: str) -> str:

@@ -6,6 +6,8 @@ from typing import Any
 from cutproof.guard.jsontext import Json, count, is_filled, mapping, word
 from cutproof.guard.reply import Stop
 
+OWN_ERROR = "cutproof guard:"
+"""How the guard's own errors begin."""
 _LONGEST = 2000
 
 # Each pattern comes with what to add to the number that it captures.

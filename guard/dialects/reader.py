@@ -10,7 +10,7 @@ from cutproof.guard.jsontext import Json, count, dumps, is_open, word
 from cutproof.guard.reply import Call, Reply, Stop
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class OpenCall:
     name: str = ""
     id: str = ""
@@ -18,6 +18,8 @@ class OpenCall:
     closed: bool = True
     freeform: bool = False
     signature: str = ""
+    void: bool = False
+    """Another model took over after this call, so the client must not get it."""
 
     def call(self) -> Call:
         arguments = joined(self.pieces)
@@ -29,13 +31,14 @@ class OpenCall:
 
 
 class Reader(ABC):
-    """Its methods raise one of `WRONG_SHAPE` on what is not of their dialect, and `IncomingReply` weighs that.
+    """A reader gathers one reply. On JSON of another shape than its dialect's, it raises one of `WRONG_SHAPE`.
 
-    So that nothing which shows a cut is lost then, they take an event's stop value and usage before its content.
+    It takes an event's stop value and usage before its content, so that such an error cannot hide a cut.
     """
 
     choices_key: ClassVar[str]
     """Where a reply lists its choices, if the dialect allows several."""
+    hides_cut_calls: ClassVar[bool] = False
 
     def __init__(self) -> None:
         self.text: list[str] = []
@@ -61,6 +64,15 @@ class Reader(ABC):
         """The terminal event has come."""
         self.finishing = False
         """The latest event carries a stop value, which must not reach a client before the reply is judged."""
+        self.has_news = False
+        """An event has brought something to show that is no text: reasoning, a refusal, media or a server's tool."""
+        self.resumable = False
+        """The provider has given a token, with which the client can go on by itself."""
+
+    @staticmethod
+    @abstractmethod
+    def recognises(event: Json) -> bool:
+        """Whether an event or a body is of this dialect at all."""
 
     @abstractmethod
     def read_event(self, event: Json) -> str:
@@ -85,6 +97,23 @@ class Reader(ABC):
             raise TypeError("text is not a string")
         self.text.append(text)
         return text
+
+    def think(self, text: Any) -> None:
+        if word(text):
+            self.reasoning.append(text)
+            self.has_news = True
+
+    def refuse(self, text: Any) -> None:
+        self.refusal.append(word(text))
+        self.has_news = True
+
+    def note_media(self) -> None:
+        self.media = self.has_news = True
+
+    def note_server_tool(self, kind: str) -> None:
+        self.has_news = True
+        if kind not in self.server_tools:
+            self.server_tools.append(kind)
 
     def set_stop(self, value: Any) -> None:
         if spelling := spelling_of(value):
@@ -134,7 +163,7 @@ class Reader(ABC):
             reasoning=joined(self.reasoning),
             refusal=refusal,
             media=self.media,
-            calls=tuple(call.call() for call in self.calls),
+            calls=tuple(call.call() for call in self.calls if not call.void),
             stop=stop,
             raw_stop=self.raw_stop,
             native_stop=self.native_stop,
@@ -150,6 +179,7 @@ class Reader(ABC):
             id=word(self.id),
             model=word(self.model),
             server_tools=tuple(self.server_tools),
+            hides_cut_calls=self.hides_cut_calls,
             replayable_reasoning=tuple(self.replayable_reasoning),
         )
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import httpx2
 from starlette.requests import ClientDisconnect, Request
@@ -16,11 +16,11 @@ from cutproof.guard.clients.runners import AsyncDriver, AsyncOpened, AsyncRunner
 from cutproof.guard.clients.signing import SECRET_VARIABLE, Signer, is_signed
 from cutproof.guard.deciding.limits import Limits
 from cutproof.guard.dialects import DIALECTS, dialect_of
+from cutproof.guard.log import log
 from cutproof.guard.policy import Policy
 from cutproof.guard.proxy.downstream import Downstream
 from cutproof.guard.proxy.tally import Tally
 from cutproof.guard.proxy.upstream.reconnecting import ReconnectingDriver, UpstreamConnections
-from cutproof.guard.telemetry import log
 from cutproof.guard.wire import seam
 from cutproof.guard.wire.gate import Gate
 from cutproof.guard.wire.guarded import GuardedRequest
@@ -44,7 +44,7 @@ def create_app(upstream: str, policy: Policy | None = None, *, limits: Limits | 
 
 def counted_app(upstream: str, policy: Policy | None, limits: Limits | None, tally: Tally) -> "GuardProxy":
     """A proxy that adds to a tally which others may share."""
-    gate = Gate(policy, limits, on_event=tally.add_event, on_unjudged=partial(tally.add, "unjudged"))
+    gate = Gate(policy, limits, on_event=tally.add_event)
     return GuardProxy(parse_upstream(upstream), gate, tally)
 
 
@@ -61,8 +61,8 @@ class GuardProxy:
         self._host_header = (b"host", upstream.netloc)
         # Parsing a URL costs as much as judging a short reply, and clients use few paths.
         self._blank_request = lru_cache(64)(self._new_blank_request)
-        # A guarded attempt sets its own read timeout. Any other request waits for as long as its client does.
-        self._timeout = httpx2.Timeout(None, connect=min(CONNECT_SECONDS, gate.policy.stall_seconds)).as_dict()
+        # A request waits for its reply for as long as its client does.
+        self._timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS).as_dict()
         own = [Route(f"{_OWN_PATHS}health", self._health), Route(f"{_OWN_PATHS}metrics", self._metrics)]
         # Whatever no route of the proxy's own takes is the upstream's, with any method and any path.
         self._router = Router(own, default=self._forward, redirect_slashes=False, lifespan=self._lifespan)
@@ -75,10 +75,6 @@ class GuardProxy:
 
     async def aclose(self) -> None:
         await self._connections.aclose()
-
-    def forget_give_ups(self) -> None:
-        """Give every conversation its retries again, as between the cases of a test."""
-        self._gate.forget_give_ups()
 
     @asynccontextmanager
     async def _lifespan(self, app: object) -> AsyncIterator[None]:
@@ -194,7 +190,8 @@ class GuardProxy:
         response = guarded.response
 
         async def keep_alive() -> None:
-            if filler := response.keep_alive():
+            filler = response.keep_alive()
+            if filler is not None:
                 await client.write(response.head, filler)
 
         async with client.watched(keep_alive, self._gate.policy.keep_alive_seconds):
@@ -210,7 +207,7 @@ class _ProxyError(Exception):
 
     def __init__(self, status: int, message: str, code: str) -> None:
         self._status = status
-        self._message = f"cutproof guard: {message}"
+        self._message = message
         self._code = code
 
     def response(self, path: str) -> Response:

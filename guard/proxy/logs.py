@@ -4,7 +4,7 @@ import json
 import logging
 from datetime import UTC, datetime
 
-from cutproof.guard.telemetry import log
+from cutproof.guard.log import log
 
 
 def start_logging(handler: logging.Handler, level: str, *, as_json: bool) -> None:

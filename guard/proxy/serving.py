@@ -11,9 +11,9 @@ from contextlib import contextmanager
 import uvicorn
 from starlette.types import Receive, Scope, Send
 
+from cutproof.guard.log import log
 from cutproof.guard.proxy.app import GuardProxy
 from cutproof.guard.proxy.tally import Tally
-from cutproof.guard.telemetry import log
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _RESTART_SECONDS = 0.5

@@ -6,12 +6,13 @@ from itertools import product
 from typing import get_args
 
 from cutproof.guard.deciding.causes import Cause
-from cutproof.guard.telemetry import Action, GuardEvent
+from cutproof.guard.event import Action, GuardEvent
 
 Series = tuple[str, ...]
 """A counter's name, and then the values of its labels."""
 
-OUTCOMES = list(product(get_args(Action), ("none", *(cause.value for cause in Cause))))
+_ACTIONS = [action for action in get_args(Action) if action != "unjudged"]
+OUTCOMES = list(product(_ACTIONS, ("none", *(cause.value for cause in Cause))))
 TOKEN_KINDS = ("input", "cache_read", "cache_write", "output", "discarded")
 # Every series is known in advance, so nothing that a client or an upstream sends can add one.
 _SERIES: list[Series] = [
@@ -43,6 +44,9 @@ class Tally:
             self._cells[place] = (self._cells[place] + amount) % 2**64
 
     def add_event(self, event: GuardEvent) -> None:
+        if event.action == "unjudged":
+            self.add("unjudged")
+            return
         self.add("replies", event.action, event.cause or "none")
         self.add("tokens", "input", amount=event.input_tokens)
         self.add("tokens", "cache_read", amount=event.cache_read_tokens)

@@ -6,14 +6,36 @@ from importlib import import_module
 from typing import Any
 
 from cutproof.guard.dialects.facts import CannotJudge
+from cutproof.guard.wire.headers import value_of
 from cutproof.guard.wire.seam import Headers
 
 Decoder = Callable[[bytes], bytes]
 
+MOST_BODY_BYTES = 64 * 1024 * 1024
+"""The most that the guard holds of one request, and of one reply."""
+_STEP_BYTES = 256
+
+
+def decoded_request(headers: Headers, body: bytes) -> bytes:
+    """A request's body, less its content encoding. Raises `CannotJudge` if that cannot be undone."""
+    if not value_of(headers, b"content-encoding"):
+        return body
+    decode = decoder_for(headers)
+    plain = bytearray()
+    # A few bytes can stand for gigabytes, so the size is checked on the way.
+    for start in range(0, len(body), _STEP_BYTES):
+        try:
+            plain += decode(body[start : start + _STEP_BYTES])
+        except Exception as error:  # Each library has its own.
+            raise CannotJudge("its compression is damaged") from error
+        if len(plain) > MOST_BODY_BYTES:
+            raise CannotJudge(f"it is larger than {MOST_BODY_BYTES >> 20} MiB")
+    return bytes(plain)
+
 
 def decoder_for(headers: Headers) -> Decoder:
     """A function from each piece of the body to what it adds. Raises `CannotJudge` if there is none."""
-    listed = b",".join(value for name, value in headers if name.lower() == b"content-encoding")
+    listed = value_of(headers, b"content-encoding")
     names = [name for name in listed.lower().replace(b",", b" ").split() if name != b"identity"]
     if not all(name in _DECODERS for name in names):
         raise CannotJudge("its content encoding is unknown")

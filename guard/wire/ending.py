@@ -1,141 +1,161 @@
 """How a response ends once no more attempts follow: in a reply, in the provider's error, or in the guard's own."""
 
-from dataclasses import dataclass
-
 from cutproof.guard.deciding.causes import Cause
 from cutproof.guard.deciding.decision import Decision
 from cutproof.guard.deciding.steps import Step
-from cutproof.guard.dialects.base import Dialect
+from cutproof.guard.dialects.base import GAVE_UP, Dialect
 from cutproof.guard.dialects.prose import has_attachments
-from cutproof.guard.dialects.provider_errors import error_in
+from cutproof.guard.dialects.provider_errors import OWN_ERROR, error_in
+from cutproof.guard.dialects.reader import joined
+from cutproof.guard.dialects.splice import Splice
 from cutproof.guard.dialects.stops import classify
-from cutproof.guard.jsontext import Json, dumps, loads
+from cutproof.guard.jsontext import WRONG_SHAPE, Json, dumps, loads
 from cutproof.guard.policy import Policy
 from cutproof.guard.reply import Reply, Stop
-from cutproof.guard.text.joining import join_text
+from cutproof.guard.text.joining import after_preamble
 from cutproof.guard.wire.attempt import Attempt
 from cutproof.guard.wire.headers import error_answer
 from cutproof.guard.wire.outages import error_of_response, is_http_error, retry_after
 from cutproof.guard.wire.relay import Relay
-from cutproof.guard.wire.request import Shared, UpstreamRequest
+from cutproof.guard.wire.request import UpstreamRequest
 from cutproof.guard.wire.response import ClientResponse
 from cutproof.guard.wire.seam import Head
 
-PROVIDERS_TO_EXPLAIN = (Cause.REJECTED, Cause.WINDOW_FULL, Cause.LIMIT_REJECTED)
-
-
-@dataclass(slots=True)
-class Carried:
-    """What earlier attempts have left for the next one to go on from."""
-
-    buffered: bytes = b""
-    """Frames of text that a buffering policy still holds."""
-    unstreamed_text: str = ""
-    unstreamed_body: Json | None = None
-    """The reply that holds `unstreamed_text`."""
-    recounted: int = 0
-    """How many pieces of the released text the model has been shown."""
-    new_paragraph: bool = False
-    first_id: str = ""
-    """The id of the reply that the client has seen."""
+_PROVIDERS_TO_EXPLAIN = (Cause.REJECTED, Cause.WINDOW_FULL, Cause.LIMIT_REJECTED, Cause.DROPPED)
 
 
 class Ending:
-    def __init__(
-        self,
-        shared: Shared,
-        dialect: Dialect,
-        request: UpstreamRequest,
-        response: ClientResponse,
-        relay: Relay,
-        carried: Carried,
-    ) -> None:
-        self._shared = shared
+    def __init__(self, dialect: Dialect, request: UpstreamRequest, response: ClientResponse) -> None:
+        self.shown: Relay | None = None
+        """The attempt of which the client has been sent a part. Only one streams live, and later ones are held."""
+        self.preamble = ""
+        """The text of that attempt, if it was whole and a call failed after it."""
+        self.first_body: Json | None = None
+        """The first unstreamed reply whose text was kept."""
         self._dialect = dialect
         self._request = request
         self._response = response
-        self._relay = relay
-        self._carried = carried
 
     def conclude(self, attempt: Attempt, reply: Reply, decision: Decision, policy: Policy) -> bytes | None:
         """The last bytes for the client. None means that it gets the failure of the connection."""
-        partial = decision.step is Step.END_PARTIAL
+        is_partial = decision.step is Step.END_PARTIAL
         if decision.step is Step.PROCEED:
-            return self._deliver(attempt, reply, cut=False)
-        if is_http_error(reply) and not attempt.fatal:
-            if partial or decision.cause in (*PROVIDERS_TO_EXPLAIN, Cause.DROPPED):
+            return self._deliver(attempt, reply, decision.text)
+        if is_http_error(reply):
+            if is_partial or decision.cause in _PROVIDERS_TO_EXPLAIN:
                 return self.providers_error(attempt, reply)
-        elif partial and decision.cause is Cause.FILTERED:
+        elif is_partial and decision.cause is Cause.FILTERED:
             # A refusal comes under a clean stop value, which would now announce calls that are gone.
             stop_value = reply.raw_stop if classify(reply.raw_stop) is Stop.FILTERED else "content_filter"
-            return self._deliver(attempt, reply, cut=True, stop_value=stop_value)
-        elif partial and not is_http_error(reply) and not (reply.error and reply.calls):
+            return self._deliver(attempt, reply, decision.text, cut=True, stop_value=stop_value)
+        elif is_partial and not (reply.error and reply.calls):
             unflagged = reply.stop not in (Stop.OUTPUT_LIMIT, Stop.WINDOW_FULL) and policy.on_cut == "off"
-            return self._deliver(attempt, reply, cut=bool(reply.calls) or unflagged)
-        elif decision.cause is Cause.DROPPED and not attempt.fatal:
+            return self._deliver(attempt, reply, decision.text, cut=bool(reply.calls) or unflagged)
+        elif decision.cause is Cause.DROPPED:
             if error := next(filter(None, map(error_in, attempt.contents())), None):
                 return self._providers_error_in_reply(attempt, reply, error)
             if attempt.broken_by:
                 return None
         if decision.cause is Cause.WINDOW_FULL:
-            return self.give_up(f"{self._dialect.window_full_words} {decision.explanation}", "context_length_exceeded")
+            explanation = f"{self._dialect.window_full_words} {decision.explanation}"
+            return self.give_up(explanation, "context_length_exceeded", 400)
         return self.give_up(f"{decision.explanation}", f"cutproof_{decision.cause}")
 
-    def _deliver(self, attempt: Attempt, reply: Reply, *, cut: bool, stop_value: str | None = None) -> bytes:
-        """With `cut`, the reply loses its calls and ends in `stop_value`, or else in the limit stop."""
-        relay, carried = self._relay, self._carried
+    def as_it_came(self, attempt: Attempt) -> bytes:
         if attempt.incoming.streamed:
-            if carried.first_id and reply.id and reply.id != carried.first_id:
-                self._shared.real_ids.put(carried.first_id, reply.id)
-            rest = relay.release_without_calls(stop_value) if cut else relay.release_all()
-            return self._response.end_stream(carried.buffered + rest)
-        if self._response.committed or relay.said:
-            return self.give_up("The upstream stopped streaming in the course of a reply.", "cutproof_dropped")
-        if not (cut or carried.unstreamed_body or self._request.binds_to_notice(reply.model)):
-            return self._response.whole(attempt.body)
-        if carried.unstreamed_body and (reply.server_tools or has_attachments(attempt.contents())):
-            # The continuation cannot take text in front of it, so the client gets the reply that met the limit.
-            body = carried.unstreamed_body
-            cut = True
-        else:
-            body = self.joined_body(attempt, reply)
-        if cut:
-            self._dialect.cut_body(body, stop_value)
-        return self._response.whole(dumps(body))
+            return self._response.end_stream(attempt.relay.rest())
+        return self._response.whole(attempt.body)
 
-    def joined_body(self, attempt: Attempt, reply: Reply) -> Json:
-        """An unstreamed reply, as the client could replay it, with what earlier attempts have left."""
-        body: Json = loads(attempt.body)
-        carried = self._carried
-        if self._request.binds_to_notice(reply.model):
-            self._dialect.drop_thinking(body)
-        if carried.unstreamed_body:
-            self._dialect.join_text(body, lambda rest: join_text(carried.unstreamed_text, rest))
-            self._dialect.carry_reasoning(carried.unstreamed_body, body)
-        return body
+    def _deliver(
+        self, attempt: Attempt, reply: Reply, text: str, *, cut: bool = False, stop_value: str | None = None
+    ) -> bytes:
+        """`text` is the whole answer. With `cut`, the reply loses its calls and ends at the limit or `stop_value`."""
+        is_retry = self.shown not in (None, attempt.relay)
+        is_bound = self._request.binds_to_notice(reply.model)
+        has_void_calls = any(call.void for call in attempt.incoming.reader.calls)
+        if self.shown and is_retry:
+            text = _less(after_preamble(self.preamble, text), joined(self.shown.said))
+        if not (cut or is_retry or is_bound or has_void_calls or text != reply.text):
+            return self.as_it_came(attempt)
+        if not attempt.incoming.streamed:
+            if is_retry:
+                raise ValueError("the upstream stopped streaming")
+            body = loads(attempt.body)
+            self._dialect.drop_void_calls(body)
+            if is_bound:
+                self._dialect.drop_thinking(body)
+            if self.first_body:
+                self._dialect.carry_reasoning(self.first_body, body)
+            self._set_text([body], reply, text)
+            if cut:
+                self._dialect.cut_body(body, stop_value)
+            return self._response.whole(dumps(body))
+        events = attempt.relay.events_without_calls(stop_value) if cut else attempt.relay.waiting_events()
+        if is_retry and self.preamble and has_attachments(events):
+            raise ValueError("its citations would count from another place")
+        self._set_text(events, reply, text)
+        shown = self.shown or attempt.relay
+        splice = shown.splice()
+        if is_bound:
+            events = splice.without_thinking(events)
+        events = splice.rewrite(events, is_retry=shown is not self.shown or is_retry)
+        return self._response.end_stream(b"".join(map(shown.framing.encode, events)))
+
+    def _set_text(self, documents: list[Json], reply: Reply, text: str) -> None:
+        """Make the pieces of text in a reply add up to `text`, which ends as they do but begins otherwise."""
+        if text == reply.text:
+            return
+        slots = [slot for document in documents for slot in self._dialect.text_slots(document)]
+        if not (slots or text):
+            return
+        (first, first_key), *later = slots or [self._dialect.new_text_slot(documents[0])]
+        for holder, key in reversed(later):
+            if not text.endswith(holder[key]):
+                holder[key] = ""
+            text = text.removesuffix(holder[key])
+        first[first_key] = text
 
     def providers_error(self, attempt: Attempt, reply: Reply) -> bytes:
         """Hand over an error response. Once a stream has begun, an error event stands for it."""
-        if not self._response.committed:
+        if not self._is_streaming:
             return self._response.whole(attempt.body)
         error = self._dialect.with_status(error_of_response(attempt.head, attempt.body, reply), reply.status)
         if seconds := retry_after(attempt.head):
             error = self._dialect.with_retry_after(error, seconds)
-        return self._response.end_stream(self._relay.error(self._dialect.provider_error_events(error)))
+        return self._end_in(self._dialect.provider_error_events(error))
 
     def _providers_error_in_reply(self, attempt: Attempt, reply: Reply, error: Json) -> bytes:
         """Hand over an error that came under status 200, without the calls that came with it."""
         events = self._dialect.provider_error_events(error)
-        if attempt.incoming.streamed:
-            return self._response.end_stream(self._carried.buffered + self._relay.release_until_error(events))
-        if self._response.committed:
-            return self._response.end_stream(self._relay.error(events))
-        return self._response.whole(dumps(events[0]) if reply.calls else attempt.body)
+        if not attempt.incoming.reader.calls and self.shown in (None, attempt.relay):
+            return self.as_it_came(attempt)
+        if attempt.incoming.streamed or self._is_streaming:
+            return self._end_in(events)
+        return self._response.whole(dumps(events[0]))
 
-    def give_up(self, explanation: str, code: str) -> bytes:
-        message = f"cutproof guard: {explanation}"
-        if self._response.committed:
-            return self._response.end_stream(self._relay.error(self._dialect.error_events(message, code)))
-        # Frameworks retry a 5xx whatever its headers say.
-        answer = error_answer(self._dialect, 400, message, code)
+    def give_up(self, explanation: str, code: str, status: int = GAVE_UP) -> bytes:
+        if self._is_streaming:
+            return self._end_in(self._dialect.error_events(f"{OWN_ERROR} {explanation}", code))
+        answer = error_answer(self._dialect, status, explanation, code)
         return self._response.whole(answer.body, Head(answer.status, answer.headers))
+
+    @property
+    def _is_streaming(self) -> bool:
+        incoming = self._response.incoming
+        return self._response.committed and bool(self.shown or (incoming and incoming.streamed))
+
+    def _end_in(self, error_events: list[Json]) -> bytes:
+        """End the stream in an error. An array stays unclosed, which is the only error that Google's clients raise."""
+        assert self._response.incoming
+        framing = (self.shown or self._response.incoming).framing
+        try:
+            splice = self.shown.splice() if self.shown else self._dialect.splice()
+        except WRONG_SHAPE:
+            splice = Splice()  # A stream too odd to splice must still be able to end in an error.
+        return self._response.end_stream(b"".join(framing.encode(splice.close_error(each)) for each in error_events))
+
+
+def _less(text: str, said: str) -> str:
+    if not text.startswith(said):
+        raise ValueError("the answer does not begin with what the client has")
+    return text[len(said) :]

@@ -1,9 +1,10 @@
 """The HTTP details of standing between two parties."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from cutproof.guard.dialects.base import Dialect
+from cutproof.guard.dialects.provider_errors import OWN_ERROR
 from cutproof.guard.jsontext import dumps
 from cutproof.guard.wire.seam import Headers
 
@@ -23,12 +24,17 @@ class Answer(NamedTuple):
     body: bytes
 
 
-def without(headers: Iterable[tuple[bytes, bytes]], names: frozenset[bytes]) -> Headers:
+def without(headers: Iterable[tuple[bytes, bytes]], names: Container[bytes]) -> Headers:
     return [(lower, value) for name, value in headers if (lower := name.lower()) not in names]
 
 
+def value_of(headers: Headers, wanted: bytes) -> bytes:
+    """The values of all headers of that name, which is given in lower case."""
+    return b",".join(value for name, value in headers if name.lower() == wanted)
+
+
 def error_answer(dialect: Dialect, status: int, message: str, code: str) -> Answer:
-    body = dumps(dialect.error_body(status, message, code))
+    body = dumps(dialect.error_body(status, f"{OWN_ERROR} {message}", code))
     headers = [(b"content-type", b"application/json"), *dialect.error_headers(status)]
     if status < 500:
         headers.append((b"x-should-retry", b"false"))

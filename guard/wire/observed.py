@@ -2,22 +2,21 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 
 from cutproof.guard.dialects.base import Dialect
 from cutproof.guard.dialects.facts import CannotJudge
 from cutproof.guard.jsontext import loads
 from cutproof.guard.wire.encodings import Decoder, decoder_for
 from cutproof.guard.wire.guarded import GuardedRequest
-from cutproof.guard.wire.request import Shared
 from cutproof.guard.wire.response import ClientResponse
 from cutproof.guard.wire.seam import CLOSE, READ, ClientRequest, Commands, Failed, Head, Send
+from cutproof.guard.wire.shared import Shared
 
 
 class ObservedRequest(GuardedRequest):
     def __init__(self, shared: Shared, dialect: Dialect, request: ClientRequest) -> None:
-        super().__init__(shared, dialect, replace(request, body=decoder_for(request.headers)(request.body)))
-        # It adopts no stream, so it offers no keep-alive.
+        super().__init__(shared, dialect, request)
+        # The client's response is kept apart from the shadow's, and so offers no keep-alive.
         self.response = ClientResponse(dialect)
         self._original = Send(headers=request.headers, body=request.body, read_timeout=None, decode=False)
         self._shadow: Commands | None = super().commands()
@@ -50,7 +49,7 @@ class ObservedRequest(GuardedRequest):
         except Exception as fault:
             self._attempt = None  # Or else dropping the shadow would report it as abandoned.
             self._shadow = None
-            self._shared.note_unjudged(self._dialect, describe_fault(fault))
+            self._shared.note_unjudged(self._dialect.name, describe_fault(fault))
 
     def _start(self, head: Head) -> None:
         assert self._shadow
@@ -70,7 +69,7 @@ class ObservedRequest(GuardedRequest):
             self._shadow = None
 
     def _end_early(self) -> None:
-        """The client has stopped reading. Many do that at the last event, or raise at a limit stop."""
+        """Judge what came before the client stopped reading. Many stop at the last event, or at a limit stop."""
         assert self._shadow
         assert self._attempt
         incoming = self._attempt.incoming
@@ -86,5 +85,5 @@ class ObservedRequest(GuardedRequest):
 
 
 def describe_fault(fault: Exception) -> str:
-    """An exception's own text may quote the conversation."""
+    """What went wrong, without an exception's own text, which may quote the conversation."""
     return str(fault) if isinstance(fault, CannotJudge) else f"reading it raised {type(fault).__name__}"

@@ -8,6 +8,7 @@ from time import time
 from cutproof.guard.dialects.provider_errors import error_in
 from cutproof.guard.jsontext import WRONG_SHAPE, Json, loads
 from cutproof.guard.reply import Reply, Stop
+from cutproof.guard.wire.headers import value_of
 from cutproof.guard.wire.seam import Head
 
 _OUTAGE = re.compile(
@@ -26,7 +27,7 @@ def is_http_error(reply: Reply) -> bool:
 
 
 def is_outage(reply: Reply) -> bool:
-    """The provider turned the request away for reasons of its own. The client's backoff knows best what to do."""
+    """Whether the provider turned the request away for reasons of its own, which the client's backoff is for."""
     if reply.stop is not Stop.ERROR:
         return False
     if is_http_error(reply):
@@ -37,9 +38,9 @@ def is_outage(reply: Reply) -> bool:
 
 def retry_after(head: Head) -> float | None:
     """The seconds for which a response asks its client to wait."""
-    headers = {name.lower(): value.decode("latin-1").strip() for name, value in head.headers}
     for name, per_second in ((b"retry-after-ms", 1000), (b"retry-after", 1)):
-        if _NUMBER.fullmatch(value := headers.get(name, "")):
+        value = value_of(head.headers, name).decode("latin-1").strip()
+        if _NUMBER.fullmatch(value):
             return float(value) / per_second
     with suppress(ValueError, OverflowError):
         return max(round(parsedate_to_datetime(value).timestamp() - time()), 0)
@@ -55,5 +56,5 @@ def error_of_response(head: Head, body: bytes, reply: Reply) -> Json:
     except WRONG_SHAPE:
         message = reply.error
     # Bedrock names its errors in a header.
-    kind = next((value for name, value in head.headers if name.lower() == b"x-amzn-errortype"), b"")
+    kind = value_of(head.headers, b"x-amzn-errortype")
     return {"type": kind.partition(b":")[0].decode("latin-1") or "api_error", "code": head.status, "message": message}

@@ -23,7 +23,7 @@ Headers = list[tuple[bytes, bytes]]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ClientRequest:
-    """A POST, as the client would have sent it."""
+    """A request, as the client would have sent it."""
 
     origin: str
     """The scheme, host and port."""
@@ -31,6 +31,7 @@ class ClientRequest:
     """The path and query, still percent-encoded."""
     headers: Headers
     body: bytes
+    method: str = "POST"
     signature_binds: bool = True
     """A SigV4 signature among the headers will be checked as it stands, so the body may not change.
 
@@ -50,12 +51,12 @@ class Wait:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Send:
-    """Post this to the URL of the client's request. A driver changes nothing in it but a signature."""
+    """Send this to the URL of the client's request, by its method. A driver changes nothing in it but a signature."""
 
     headers: Headers
     body: bytes
     read_timeout: float | None
-    """The longest wait for bytes, unless the client's own is shorter. None leaves the client's."""
+    """The longest wait for bytes, unless the client's own is shorter. None leaves that as it is."""
     decode: bool = True
     """Whether `READ` undoes the response's content encoding. Its `Head` is the upstream's either way."""
 

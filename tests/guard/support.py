@@ -11,6 +11,8 @@ from cutproof.fakeserver.dialects import DIALECTS
 from cutproof.fakeserver.scripted.fake_llm import Playback
 from cutproof.fakeserver.values import HttpRequest, Tool
 from cutproof.guard import GuardTransport, Policy, read_reply
+from cutproof.guard.dialects import DIALECTS as GUARD_DIALECTS
+from cutproof.guard.text.joining import last_words
 
 NAMES = list(DIALECTS)
 LIMIT = 1024
@@ -26,8 +28,7 @@ SCHEMA = {
 }
 CUT_CALL = {"cut": {"inside": "content", "keep": 9}}
 CUT_TEXT = {"cut": {"in": "text", "keep": 45}}
-QUICK = Policy(backoff=0, give_up_seconds=0)
-"""Tests share clients, and ask the same thing again and again."""
+QUICK = Policy(backoff=0)
 
 
 def scenario(**turn):
@@ -52,6 +53,18 @@ def _rendered(dialect, stream, turn):
     )
     assert wire.status == 200, wire.frames
     return b"".join(wire.frames)
+
+
+def going_on(before, rest):
+    """What a model writes that does as the notice asks."""
+    return last_words(before) + rest
+
+
+def limited(dialect, stream, limit, **options):
+    """The changes to a sample that give it another output limit."""
+    body = sample(dialect, stream, **options)[1]
+    GUARD_DIALECTS[dialect].set_limit(body, limit)
+    return body
 
 
 def read(dialect, response, stream=True):

@@ -17,11 +17,14 @@ UNCLOSED = {"terminal": False, "seems_ended": True}
         (Reply(stop=Stop.FILTERED, refusal="No.", error="No."), Step.PROCEED, Step.PROCEED),
         (Reply(stop=Stop.FILTERED, refusal="No.", calls=(WHOLE,)), Step.FAIL, Step.FAIL),
         (Reply(stop=Stop.FILTERED, error="not in the format", **UNCLOSED), Step.PROCEED, Step.FAIL),
-        (Reply(stop=Stop.UNKNOWN), Step.PROCEED, Step.FAIL),
-        (Reply(stop=Stop.ERROR), Step.PROCEED, Step.RETRY),
+        (Reply(stop=Stop.FILTERED, text="Half"), Step.FAIL, Step.FAIL),
+        (Reply(stop=Stop.UNKNOWN, raw_stop="fin", text="All."), Step.PROCEED, Step.FAIL),
+        (Reply(stop=Stop.UNKNOWN, raw_stop="OTHER"), Step.PROCEED, Step.FAIL),
+        (Reply(stop=Stop.UNKNOWN, raw_stop="OTHER", text="Half"), Step.FAIL, Step.FAIL),
+        (Reply(stop=Stop.ERROR), Step.RETRY, Step.RETRY),
         (Reply(stop=Stop.ERROR, error="died"), Step.RETRY, Step.RETRY),
-        (Reply(stop=Stop.OUTPUT_LIMIT), Step.END_PARTIAL, Step.RETRY),
-        (Reply(stop=Stop.WINDOW_FULL), Step.END_PARTIAL, Step.SHRINK),
+        (Reply(stop=Stop.OUTPUT_LIMIT), Step.RETRY, Step.RETRY),
+        (Reply(stop=Stop.WINDOW_FULL), Step.SHRINK, Step.SHRINK),
         (Reply(stop=Stop.WINDOW_FULL, error="too long"), Step.SHRINK, Step.SHRINK),
         (Reply(stop=Stop.WINDOW_FULL, terminal=False), Step.SHRINK, Step.SHRINK),
         (Reply(stop=Stop.END, terminal=False), Step.RETRY, Step.RETRY),
@@ -59,13 +62,13 @@ def test_passing_a_filtered_reply_runs_none_of_its_calls(reply, step):
         (Reply(stop=Stop.OUTPUT_LIMIT, text="Half"), Stop.FILTERED, "fail", Step.FAIL),
         (Reply(stop=Stop.OUTPUT_LIMIT, text="Half"), Stop.FILTERED, "pass", Step.PROCEED),
         (Reply(stop=Stop.OUTPUT_LIMIT, text="Half"), Stop.END, "fail", Step.PROCEED),
-        (Reply(terminal=False), Stop.FILTERED, "fail", Step.PROCEED),
+        (Reply(terminal=False), Stop.END, "fail", Step.PROCEED),
     ],
 )
 def test_a_filtered_continuation_is_no_answer_even_without_tools(first, second, on_filter, step):
     policy = Policy(on_text_cut="continue", on_filter=on_filter)
     previous = decide(first, policy, tools=[])
-    assert decide(Reply(stop=second, text=" and more"), policy, previous=previous, tools=[]).step is step
+    assert decide(Reply(stop=second, text="Half and more"), policy, previous=previous, tools=[]).step is step
 
 
 def test_an_unknown_value_is_accepted_by_name():

@@ -6,7 +6,20 @@ import pytest
 
 from cutproof.guard import Policy, Stop, read_reply
 from cutproof.guard.dialects.framing import ServerSentEvents
-from tests.guard.support import ARGS, CUT_CALL, CUT_TEXT, PROSE, QUICK, TEXT, WRITE, Canned, Script, rendered, sample
+from tests.guard.support import (
+    ARGS,
+    CUT_CALL,
+    CUT_TEXT,
+    PROSE,
+    QUICK,
+    TEXT,
+    WRITE,
+    Canned,
+    Script,
+    going_on,
+    rendered,
+    sample,
+)
 
 AWKWARD = 'A brace }, a "quote {" and a backslash \\'
 
@@ -53,13 +66,15 @@ def test_a_cut_call_is_asked_for_again(text, policy):
 @pytest.mark.parametrize(("text", "keep"), [(TEXT, 45), ("Hi there", 4)])
 def test_cut_text_is_joined_into_one_array(text, keep):
     fault = {"cut": {**CUT_TEXT["cut"], "keep": keep}}
-    seen = seen_through(Script(array(text=text, fault=fault), array(text=text[keep:])))
+    seen = seen_through(Script(array(text=text, fault=fault), array(text=going_on(text[:keep], text[keep:]))))
     assert (seen.text, seen.stop) == (text, Stop.END)
 
 
-def test_giving_up_closes_the_array_after_an_error():
-    seen = seen_through(Script(array(text=PROSE, calls=[WRITE], fault=CUT_CALL)))
-    assert (seen.calls, "cutproof guard" in seen.error) == ((), True)
+def test_giving_up_leaves_the_array_open_since_googles_clients_skip_an_error_in_it():
+    with ask(Script(array(text=PROSE, calls=[WRITE], fault=CUT_CALL))) as response:
+        events = json.loads(response.read() + b"]")
+    assert events[-1]["error"]["message"].startswith("cutproof guard")
+    assert b"functionCall" not in response.content
 
 
 def test_an_array_that_stops_early_lets_no_call_out():

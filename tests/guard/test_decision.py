@@ -118,7 +118,7 @@ def test_on_cut(on_cut, step):
     ("text", "policy", "tools", "step"),
     [
         ("Half", Policy(), None, Step.CONTINUE),
-        ("Half", Policy(), [], Step.END_PARTIAL),
+        ("Half", Policy(), [], Step.CONTINUE),
         ("Half", Policy(on_text_cut="continue"), [], Step.CONTINUE),
         ("Half", Policy(on_text_cut="pass"), None, Step.END_PARTIAL),
         ("Half", Policy(on_text_cut="fail"), None, Step.FAIL),
@@ -126,7 +126,7 @@ def test_on_cut(on_cut, step):
         ("</mm:think>", Policy(), None, Step.RETRY),
         ('<tool_call>{"name"', Policy(), None, Step.RETRY),
         ("", Policy(on_text_cut="pass"), None, Step.RETRY),
-        ("", Policy(), [], Step.END_PARTIAL),
+        ("", Policy(), [], Step.RETRY),
     ],
 )
 def test_cut_text(text, policy, tools, step):

@@ -14,7 +14,7 @@ from tests.guard.support import ARGS, CUT_CALL, CUT_TEXT, PROSE, QUICK, TEXT, WR
 ASK = {key: value for key, value in sample("anthropic")[1].items() if key not in ("model", "stream")}
 BEDROCK_MODEL = "us.anthropic.claude-sonnet-4-5-20250929-v1:0"
 INVOKE = {"modelId": BEDROCK_MODEL, "body": json.dumps({**ASK, "anthropic_version": "bedrock-2023-05-31"})}
-STRICT = Policy(on_cut="fail", give_up_seconds=0)
+STRICT = Policy(on_cut="fail")
 
 
 @pytest.fixture(params=["bedrock", "vertex"])
@@ -71,7 +71,9 @@ def test_boto3_through_the_proxy(fake, proxy, stream):
     fake.play(scenario(calls=[WRITE], fault=CUT_CALL))
     assert boto_arguments(boto_client(proxy(fake.base_url)), stream) == ARGS
     fake.play(scenario(text=PROSE, calls=[WRITE], fault=CUT_CALL))
-    with pytest.raises(EventStreamError if stream else ClientError, match=r"alidationException.*output limit"):
+    with pytest.raises(
+        EventStreamError if stream else ClientError, match=r"(validation|ModelError)Exception.*output limit"
+    ):
         boto_arguments(boto_client(proxy(fake.base_url, STRICT)), stream)
 
 

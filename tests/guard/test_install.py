@@ -143,11 +143,11 @@ def test_a_stall_is_a_drop(provider, client):
         assert calls(client.post(*asking(provider))[1]) == [ARGS]
 
 
-def test_giving_up_is_an_error_also_with_no_upstream_request(provider, client):
+def test_giving_up_is_an_error_and_a_resend_starts_afresh(provider, client):
     provider.give((200, SSE, [cut()]))
     with install(Policy(backoff=0)):
         first, second = client.post(*asking(provider)), client.post(*asking(provider))
-    assert (first[0], second[0], len(provider.arrivals)) == (400, 400, 3)
+    assert (first[0], second[0], len(provider.arrivals)) == (424, 424, 6)
     assert b"output limit" in second[1]
 
 
@@ -217,7 +217,7 @@ def test_aiohttps_own_options_hold(provider):
             assert sent == {(f"{path}?v=1", "a", "application/json")}
 
             provider.give((200, {}, [cut(stream=False)]))
-            with pytest.raises(aiohttp.ClientResponseError, match="400"):
+            with pytest.raises(aiohttp.ClientResponseError, match="424"):
                 await session.post(path, json=body)
 
             provider.give((200, {}, [b"{", lambda connection: connection.recv(1)]))

@@ -270,6 +270,6 @@ print(requests.post(sys.argv[1], sys.argv[2]).status_code)
 def test_no_client_is_imported_and_one_imported_later_is_guarded(provider):
     provider.give((200, SSE, [cut()]))
     done = subprocess.run([sys.executable, "-c", PROGRAM, *asking(provider)], capture_output=True, text=True)
-    assert (done.stdout, len(provider.arrivals)) == ("400\n", 3), done.stderr
+    assert (done.stdout, len(provider.arrivals)) == ("424\n", 3), done.stderr
     # The warning about a client is seen although the program has set up no logging.
-    assert [line.split(" cannot")[0] for line in done.stderr.splitlines()] == ["this version of httpx"]
+    assert [line.split(" cannot")[0] for line in done.stderr.splitlines()] == ["cutproof guard: this version of httpx"]

@@ -1,14 +1,26 @@
-"""Promise 3: what the client gets is something that the model could have said."""
+"""A join needs proof, and only plain prose is joined."""
 
 import json
 
 import pytest
 
-from cutproof.guard import Policy, Reply, Step, Stop, decide, join_text
+from cutproof.guard import Policy, Reply, Step, Stop, decide, join_text, read_reply
 from cutproof.guard.dialects import DIALECTS
 from cutproof.guard.dialects.prose import asks_for_structure, has_attachments
-from cutproof.guard.text.joining import looks_structured
-from tests.guard.support import CUT_CALL, CUT_TEXT, PROSE, TEXT, THOUGHT, WRITE, Script, read, rendered, sample
+from cutproof.guard.text.joining import last_words, looks_structured
+from tests.guard.support import (
+    CUT_CALL,
+    CUT_TEXT,
+    PROSE,
+    TEXT,
+    THOUGHT,
+    WRITE,
+    Script,
+    going_on,
+    read,
+    rendered,
+    sample,
+)
 
 OBJECT = '{"summary": "The invoice is overdue by a month and a half", "approve": false}'
 FORMATS = [
@@ -46,7 +58,7 @@ def altered(dialect, stream, body, alter):
 def test_a_constrained_answer_is_never_continued_whatever_it_looks_like(dialect, options, stream):
     upstream = cut_then_whole(dialect, stream, TEXT)
     seen = read(dialect, upstream.ask(dialect, stream, **options), stream)
-    assert (seen.text, seen.stop is Stop.OUTPUT_LIMIT) == ((TEXT[:45], True) if stream else (TEXT, False))
+    assert (seen.text == TEXT, bool(seen.error)) == (not stream, stream)
     assert TEXT[:45] not in json.dumps(upstream.bodies[-1])
 
 
@@ -57,10 +69,11 @@ def test_json_that_has_not_gone_out_is_asked_for_afresh(dialect, stream, text):
     assert "Give all of it again" in json.dumps(upstream.bodies[1])
 
 
-def test_json_that_has_gone_out_ends_in_the_providers_limit_stop(dialect):
+@pytest.mark.parametrize("tools", [True, False])
+def test_json_that_has_gone_out_ends_in_an_error(dialect, tools):
     upstream = cut_then_whole(dialect, True, OBJECT)
-    seen = read(dialect, upstream.ask(dialect))
-    assert (seen.text, seen.stop, len(upstream.requests)) == (OBJECT[:45], Stop.OUTPUT_LIMIT, 1)
+    seen = read(dialect, upstream.ask(dialect, tools=tools))
+    assert (seen.stop, "output limit" in seen.error, len(upstream.requests)) == (Stop.ERROR, True, 1)
 
 
 def test_json_that_has_gone_out_and_drops_ends_in_an_error(dialect):
@@ -72,7 +85,7 @@ def test_json_that_has_gone_out_and_drops_ends_in_an_error(dialect):
 def test_a_cut_call_after_json_is_withheld_and_not_spliced(dialect):
     upstream = Script(rendered(dialect, True, text=OBJECT, calls=[WRITE], fault=CUT_CALL))
     seen = read(dialect, upstream.ask(dialect))
-    assert (seen.text, seen.calls, seen.stop, len(upstream.requests)) == (OBJECT, (), Stop.OUTPUT_LIMIT, 1)
+    assert (seen.calls, seen.stop, len(upstream.requests)) == ((), Stop.ERROR, 1)
 
 
 @pytest.mark.parametrize(
@@ -122,26 +135,18 @@ CITING = ["openai-chat", "openai-responses", "anthropic", "gemini"]
 
 
 @pytest.mark.parametrize("dialect", CITING)
-def test_cited_text_is_handed_over_as_the_provider_cut_it(dialect, stream):
+def test_cited_text_is_asked_for_afresh_or_else_an_error(dialect, stream):
     first = altered(dialect, stream, rendered(dialect, stream, text=TEXT, fault=CUT_TEXT), cite)
-    upstream = Script(first)
-    response = upstream.ask(dialect, stream, stream_options={"include_usage": True})
-    assert (response.content, len(upstream.requests)) == (first, 1)
+    upstream = Script(first, rendered(dialect, stream, text="Shorter."))
+    seen = read(dialect, upstream.ask(dialect, stream), stream)
+    assert seen.stop is Stop.ERROR if stream else seen.text == "Shorter."
 
 
 @pytest.mark.parametrize("dialect", CITING)
-def test_no_text_is_put_in_front_of_a_cited_continuation(dialect):
-    rest = altered(dialect, False, rendered(dialect, False, text=TEXT[45:]), cite)
-    upstream = Script(rendered(dialect, False, text=TEXT, fault=CUT_TEXT), rest)
-    seen = read(dialect, upstream.ask(dialect, False), False)
-    assert (seen.text, seen.stop) == (TEXT[:45], Stop.OUTPUT_LIMIT)
-
-
-def test_a_cited_continuation_keeps_a_block_of_its_own_in_a_stream():
-    rest = altered("anthropic", True, rendered("anthropic", True, text=TEXT[45:]), cite)
-    response = Script(rendered("anthropic", True, text=TEXT, fault=CUT_TEXT), rest).ask("anthropic")
-    assert read("anthropic", response).text == TEXT
-    assert (response.text.count("event: content_block_stop"), response.text.count("example.com")) == (2, 1)
+def test_no_text_is_put_in_front_of_a_cited_continuation(dialect, stream):
+    rest = altered(dialect, stream, rendered(dialect, stream, text=TEXT), cite)
+    response = Script(rendered(dialect, stream, text=TEXT, fault=CUT_TEXT), rest).ask(dialect, stream)
+    assert (read(dialect, response, stream).stop, "example.com" in response.text) == (Stop.ERROR, False)
 
 
 def test_blank_fields_and_a_calls_own_keys_are_no_attachments():
@@ -149,11 +154,12 @@ def test_blank_fields_and_a_calls_own_keys_are_no_attachments():
     assert has_attachments({"output": {"message": {"content": [{"citationsContent": {"content": [1]}}]}}})
 
 
-def test_a_join_keeps_the_reasoning_or_does_not_happen(dialect, stream):
+def test_a_join_keeps_reasoning(dialect, stream):
     first = rendered(dialect, stream, reasoning=THOUGHT, text=TEXT, fault=CUT_TEXT)
-    seen = read(dialect, Script(first, rendered(dialect, stream, text=TEXT[45:])).ask(dialect, stream), stream)
-    assert seen.text == (TEXT[:45] if dialect == "openai-responses" else TEXT)
-    assert seen.reasoning == read(dialect, Script(first).ask(dialect, stream, tools=False), stream).reasoning
+    second = rendered(dialect, stream, reasoning=THOUGHT, text=TEXT)
+    seen = read(dialect, Script(first, second).ask(dialect, stream), stream)
+    shown = read_reply(dialect, first, streamed=stream).reasoning
+    assert (seen.text, seen.reasoning in (shown, shown * 2)) == (TEXT, True)
 
 
 def test_each_reasoning_item_of_a_splice_keeps_the_item_that_followed_it():
@@ -171,51 +177,117 @@ def test_each_reasoning_item_of_a_splice_keeps_the_item_that_followed_it():
     ]
 
 
+def test_reasoning_that_went_out_before_a_cut_call_is_not_left_without_its_item():
+    first = rendered("openai-responses", True, reasoning=THOUGHT, calls=[WRITE], fault=CUT_CALL)
+    second = rendered("openai-responses", True, reasoning=THOUGHT, calls=[WRITE]).replace(b"cutproof0", b"second0")
+    frames = Script(first, second).ask("openai-responses").text.split("data: ")[1:]
+    events = [json.loads(frame.partition("\n")[0]) for frame in frames]
+    done = [event["item"] for event in events if event["type"] == "response.output_item.done"]
+    assert done == events[-1]["response"]["output"]
+    assert [(item["type"], "second" in item["id"]) for item in done] == [("reasoning", True), ("function_call", True)]
+
+
 def test_a_prefilled_answer_is_not_continued():
     messages = [*sample("anthropic")[1]["messages"], {"role": "assistant", "content": '{"summary": "'}]
     upstream = cut_then_whole("anthropic", False, TEXT)
-    assert read("anthropic", upstream.ask("anthropic", False, messages=messages), False).stop is Stop.OUTPUT_LIMIT
+    assert read("anthropic", upstream.ask("anthropic", False, messages=messages), False).text == TEXT
+    assert upstream.bodies[1]["messages"][-1] == messages[-1]
 
 
 ROW = "0,0,0,0,0,0,0,0\n"
+HALF = TEXT[:70]
+REST = TEXT[70:]
+QUOTE = last_words(HALF)
+
+
+def joined_at_the_wire(dialect, stream, before, *continuations, **options):
+    fault = {"cut": {"in": "text", "keep": len(before)}}
+    later = [rendered(dialect, stream, text=text) for text in continuations]
+    upstream = Script(rendered(dialect, stream, text=f"{before} and more", fault=fault), *later)
+    return read(dialect, upstream.ask(dialect, stream, **options), stream), upstream
+
+
+@pytest.mark.parametrize("tools", [True, False])
+def test_the_notice_ends_in_the_last_words_and_a_reply_that_begins_with_them_is_joined(dialect, stream, tools):
+    seen, upstream = joined_at_the_wire(dialect, stream, HALF, QUOTE + REST, tools=tools)
+    assert (seen.text, seen.stop, seen.error) == (TEXT, Stop.END, None)
+    assert f'These are the last words:\\n\\n{QUOTE}"' in json.dumps(upstream.bodies[1])
+
+
+@pytest.mark.parametrize("continuation", [REST, QUOTE, HALF, "Rivers start in the hills, and end in the sea."])
+def test_a_reply_with_no_proof_is_a_failed_attempt(dialect, stream, continuation):
+    seen, upstream = joined_at_the_wire(dialect, stream, HALF, continuation)
+    assert (HALF.startswith(seen.text), "last words" in seen.error, len(upstream.requests)) == (True, True, 3)
+    assert joined_at_the_wire(dialect, stream, HALF, continuation, QUOTE + REST)[0].text == TEXT
+
+
+def test_a_continuation_that_is_cut_or_dropped_in_its_turn(dialect, stream):
+    first = rendered(dialect, stream, text=TEXT, fault=CUT_TEXT)
+    middle = going_on(TEXT[:45], TEXT[45:70])
+    cut_again = rendered(dialect, stream, text=f"{middle}her", fault={"cut": {"in": "text", "keep": len(middle)}})
+    last = rendered(dialect, stream, text=QUOTE + REST)
+    whole = rendered(dialect, stream, text=TEXT)
+    for later in ([cut_again, last], [whole[: len(whole) // 2], whole]):
+        assert read(dialect, Script(first, *later).ask(dialect, stream), stream).text == TEXT
 
 
 @pytest.mark.parametrize(
-    ("before", "after"),
+    "continuation",
+    [
+        TEXT,
+        f"...{QUOTE}{REST}",
+        f"Sure, here is the rest:\n\n{QUOTE}{REST}",
+        f"Rivers start in the hills. So: {QUOTE}{REST}",
+        f"<think>I must begin with {QUOTE} and go on.</think>\n{QUOTE}{REST}",
+    ],
+)
+def test_what_stands_before_the_last_words_is_removed(continuation):
+    assert join_text(HALF, continuation) == TEXT
+
+
+@pytest.mark.parametrize(
+    ("before", "continuation"),
+    [
+        ("- 2 eggs\n- 1 teaspoon", "1/2 teaspoon vanilla extract"),
+        (HALF, f"{QUOTE} \n"),
+        (HALF, f'"{QUOTE}"{REST}'),
+        (HALF, f"**...{QUOTE}**{REST}"),
+        (HALF, f"{QUOTE}... {REST}"),
+        (HALF, f"<think>{QUOTE} and so on</think>{REST}"),
+        ("It is", " late. It is dark."),
+        ("matrix:\n" + ROW * 5, ROW * 9),
+    ],
+)
+def test_these_are_no_proof(before, continuation):
+    with pytest.raises(ValueError, match="last words"):
+        join_text(before, continuation)
+
+
+@pytest.mark.parametrize(
+    ("before", "rest"),
     [
         ("matrix:\n" + ROW * 5, ROW * 5 + "end"),
-        (ROW * 2, ROW * 3),
-        ("matrix:\n" + ROW, ROW),
-        ("matrix:\n" + ROW * 2 + ROW[:7], ROW[7:] + ROW),
-        ("| a | b |\n| not set | not set |\n", "| not set | not set |\n"),
-        ("log:\nretry of the upload failed", "\nretry of the upload failed\n"),
-        ("<p>Hi</p>\n</blockquote>\n", "</blockquote>\n"),
-        ("<b>x</b></span></div>", "</span></div></body>"),
-        ("<tr><td>none</td><td>0</td>", "<td>none</td><td>0</td></tr>"),
-        ("rows = [[1, 2, 3, 4, 5], ", "[1, 2, 3, 4, 5], [6]]"),
-        ("I will not shout.\n" * 3, "I will not shout.\n" * 3),
-        ("Sing: la di da, la di da, la di da, ", "la di da, la di da, done"),
+        (ROW * 2 + ROW[:7], ROW[7:] + ROW),
+        ("Steps:\n1. Open the door of the safe.\nTurn the key one step left.\n", "Turn the key one step left.\nPull."),
+        (
+            "I will not shout in the corridors of this school.\n" * 3,
+            "I will not shout in the corridors of this school.\n",
+        ),
+        ("河流始于高地。它们汇成溪流，切割出山谷，" * 2 + "经过平原，经过城市，经过田野，最后", "流入大海。"),
+        ('He said "', 'yes".'),
     ],
 )
-def test_text_that_may_be_meant_twice_stays(before, after):
-    assert join_text(before, after) == before + after
+def test_no_more_than_the_quote_is_removed(before, rest):
+    assert join_text(before, going_on(before, rest)) == join_text(before, before + rest) == before + rest
 
 
-@pytest.mark.parametrize(
-    ("earlier", "repeated", "rest"),
-    [
-        ("id,date,sum\n16,2024-01-02,41\n", "17,2024-01-03,5", "5\n"),
-        ("First.\n", "The second line is a sentence.\n", "Third."),
-        ("def f():\n", "    total = compute(a, ", "b)"),
-        ("河流始于高地。", "它们汇成溪流，切割出山谷，最后", "流入大海。"),
-        ("", "a,b\n1,2\n3,4\n", "5,6\n"),
-    ],
-)
-def test_a_repeat_that_cannot_be_meant_goes(earlier, repeated, rest):
-    assert join_text(earlier + repeated, repeated + rest) == earlier + repeated + rest
-
-
-def test_rows_survive_a_join_at_the_wire(dialect, stream):
-    fault = {"cut": {"in": "text", "keep": len(ROW) * 5}}
-    upstream = Script(rendered(dialect, stream, text=ROW * 9, fault=fault), rendered(dialect, stream, text=ROW * 4))
-    assert read(dialect, upstream.ask(dialect, stream), stream).text == ROW * 9
+def test_the_library_keeps_the_text_through_a_failed_attempt():
+    first = decide(Reply(text=HALF, stop=Stop.OUTPUT_LIMIT), tools=[])
+    second = decide(Reply(text=REST, stop=Stop.END), previous=first, tools=[])
+    third = decide(Reply(text=QUOTE + REST, stop=Stop.END), previous=second, tools=[])
+    assert [(each.step, each.cause, each.text) for each in (first, second, third)] == [
+        (Step.CONTINUE, "output_limit", HALF),
+        (Step.RETRY, "not_continued", HALF),
+        (Step.PROCEED, None, TEXT),
+    ]
+    assert second.notice.endswith(QUOTE)

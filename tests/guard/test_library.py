@@ -4,13 +4,9 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from cutproof.guard import Failure, FailureStreak, Policy, join_text, write_file
+from cutproof.guard import Failure, FailureStreak, Policy, write_file
 from cutproof.guard.recent import Recent
-from cutproof.guard.text.joining import Overlap
-from tests.guard.support import TEXT, chunked
 
 
 @pytest.mark.parametrize(
@@ -60,23 +56,6 @@ def test_a_streak_needs_the_same_tool_and_class():
     assert "3 times" in streak.failed("write", Failure.NOT_FOUND)
     streak.succeeded("write")
     assert not streak.failed("write", Failure.NOT_FOUND)
-
-
-@pytest.mark.parametrize("resumed_at", [45, 21, 0])
-def test_continued_text_has_each_part_once(resumed_at):
-    assert join_text(TEXT[:45], TEXT[resumed_at:]) == TEXT
-
-
-@pytest.mark.parametrize(("before", "after"), [("that is what it", " it is"), ("a\n" + "-" * 20, "-" * 20), ("1", "1")])
-def test_a_chance_match_is_not_a_repeat(before, after):
-    assert join_text(before, after) == before + after
-
-
-@given(st.text("ab", max_size=40), st.integers(0, 40), st.text("ab", max_size=20), st.lists(st.integers(0, 60)))
-def test_an_overlap_is_settled_only_when_more_text_cannot_change_it(before, start, rest, cuts):
-    after, overlap = before[start:] + rest, Overlap(before)
-    any(overlap.feed(piece) for piece in chunked(after, cuts))
-    assert before + after[overlap.length() :] == join_text(before, after)
 
 
 def test_write_file_overwrites_and_appends(tmp_path):

@@ -65,11 +65,11 @@ def test_several_turns_of_the_models_at_the_end_are_no_prefill():
     assert added_roles("openai-chat", messages, upstream.bodies[2]["messages"]) == ["user", "model", "user"]
 
 
-def test_a_paused_turn_is_asked_for_again_as_it_was():
+def test_a_paused_turn_gets_one_attempt():
     paused = {"role": "assistant", "content": [{"type": "server_tool_use", "id": "s", "name": "search", "input": {}}]}
     upstream = cut_then_clean("anthropic", False)
     upstream.ask("anthropic", False, messages=[*history("anthropic", "user"), paused])
-    assert upstream.bodies[1] == upstream.bodies[0]
+    assert len(upstream.requests) == 1
 
 
 def test_a_server_that_wants_reasoning_in_every_turn_gets_the_field():
@@ -110,7 +110,11 @@ def ask_model(upstream, dialect, stream, model):
 @pytest.mark.parametrize("dialect", ["anthropic", "bedrock"])
 @pytest.mark.parametrize("model", [BINDING, NOT_BINDING])
 def test_thinking_that_is_bound_to_a_notice_is_left_out(dialect, stream, model):
-    response = ask_model(cut_then_clean(dialect, stream, reasoning=THOUGHT), dialect, stream, model)
+    upstream = Script(
+        rendered(dialect, stream, calls=[WRITE], fault=CUT_CALL),
+        rendered(dialect, stream, calls=[WRITE], reasoning=THOUGHT),
+    )
+    response = ask_model(upstream, dialect, stream, model)
     seen = read(dialect, response, stream)
     assert ([call.parse() for call in seen.calls], len(seen.replayable_reasoning)) == ([ARGS], model != BINDING)
     if stream and model == BINDING:
@@ -162,11 +166,11 @@ def test_the_library_stores_no_thinking_that_is_bound_to_a_notice(dialect):
     assert [kept(BINDING), kept(BINDING, dropped), kept(BINDING, cut, clean), kept(NOT_BINDING, cut)] == [True] * 4
 
 
-@pytest.mark.parametrize("dialect", ["anthropic", "openai-responses"])
-def test_a_chain_goes_on_from_a_splice_through_a_fresh_guard(fake, dialect):
+def test_a_chain_goes_on_from_a_splice_through_a_fresh_guard(fake):
+    dialect = "openai-responses"
+
     def ask(seen, messages):
-        thread = {"type": "continue", "previous_message_id": seen.id} if seen else {"type": "create"}
-        chain = {"thread": thread} if dialect == "anthropic" else {"previous_response_id": seen and seen.id}
+        chain = {"previous_response_id": seen and seen.id}
         with httpx2.Client(transport=GuardTransport(QUICK), base_url=fake.base_url) as client:
             return read(dialect, client.post(path, json=body | chain | {key: messages}))
 
@@ -190,23 +194,28 @@ def responses_turn(base_url, http, **changes):
     return first.response.id, last.response
 
 
-def test_a_chain_goes_on_through_a_fresh_guard_from_a_splice_in_its_first_turn(fake):
+def test_a_chain_goes_on_from_a_splice_once_the_guard_is_removed(fake):
     def turn(**changes):
         return responses_turn(fake.base_url, httpx2.Client(transport=GuardTransport(QUICK)), **changes)[1]
 
     fake.play(scenario(text=PROSE, calls=[WRITE], fault=CUT_CALL))
     spliced = turn()
     result = {"type": "function_call_output", "call_id": spliced.output[-1].call_id, "output": "ok"}
-    assert turn(previous_response_id=spliced.id, input=[result]).output_text == "Done."
+    assert (
+        responses_turn(fake.base_url, None, previous_response_id=spliced.id, input=[result])[1].output_text == "Done."
+    )
     assert [entry["history_problems"] for entry in fake.journal] == [[]] * 3
 
 
-@pytest.mark.parametrize("sign", ["store", "replay"])
-def test_call_ids_stay_the_providers_for_a_client_that_does_not_chain(sign):
-    changes = {"store": False} if sign == "store" else {"input": history("openai-responses", "result")}
-    upstream = cut_then_clean("openai-responses", True, text=PROSE)
-    _, spliced = responses_turn("http://127.0.0.1", upstream.client(), **changes)
-    assert spliced.output[-1].call_id.encode() in upstream.answers[1].chunks[0]
+def test_a_spliced_replys_ids_are_the_providers_and_its_last_event_names_the_attempt_that_finished(dialect):
+    first = rendered(dialect, True, text=PROSE, calls=[WRITE], fault=CUT_CALL)
+    second = rendered(dialect, True, text=PROSE, calls=[WRITE]).replace(b"cutproof0", b"second000")
+    if dialect == "bedrock":
+        second = rendered(dialect, True, text=PROSE, calls=[WRITE])  # Its frames have checksums, and no reply id.
+    response = Script(first, second).ask(dialect)
+    assert read(dialect, response).calls == read_reply(dialect, second, streamed=True).calls
+    if dialect in ("openai-chat", "openai-responses", "gemini"):
+        assert b"second000" in response.content.removesuffix(b"data: [DONE]\n\n").rpartition(b"data: ")[2]
 
 
 def test_a_splice_that_gives_up_its_call_ends_under_the_id_that_can_be_chained():

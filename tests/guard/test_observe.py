@@ -75,13 +75,13 @@ def test_compressed_bodies_stay_compressed_and_are_judged(name, encode):
 def test_a_body_that_cannot_be_decoded_passes_with_a_warning(name, caplog):
     events = []
     response = observe(Script(Canned([b"not that", b"at all"], headers=[(b"content-encoding", name)])), events)
-    assert (b"".join(response.iter_raw()), events) == (b"not thatat all", [])
+    assert (b"".join(response.iter_raw()), [event.action for event in events]) == (b"not thatat all", ["unjudged"])
     assert caplog.text.count("passes through unguarded") == 1
 
 
 @pytest.mark.parametrize(
     ("owner", "name"),
-    [(request, "loads"), (guarded, "Attempt"), (attempt.Attempt, "feed"), (guarded, "decide"), (guarded, "report")],
+    [(request, "loads"), (guarded, "Attempt"), (attempt.Attempt, "feed"), (guarded, "decide")],
 )
 def test_a_fault_in_the_guard_breaks_no_call(monkeypatch, caplog, owner, name):
     def broken(*args, **kwargs):

@@ -11,13 +11,11 @@ import openai
 import pytest
 from google import genai
 
-from cutproof.guard import Policy
 from cutproof.guard.dialects import DIALECTS
 from cutproof.guard.proxy import create_app
 from tests.guard.support import CUT_CALL, PROSE, QUICK, WRITE, Canned, Script, read, rendered, sample
 
 CHAT = "openai-chat"
-REMEMBERING = Policy(backoff=0)
 OVERLOADED = {"type": "overloaded_error", "code": "overloaded_error", "message": "Overloaded"}
 
 
@@ -44,7 +42,7 @@ def test_once_text_has_gone_out_the_error_keeps_its_code(dialect):
     seen = read(dialect, upstream.ask(dialect))
     code = {"bedrock": " (throttlingException)", "ollama": ""}.get(dialect, " (overloaded_error)")
     words = ". Please try again in 20s." if dialect in ("openai-responses", "bedrock", "ollama") else ""
-    assert (seen.text, seen.calls, seen.error, len(upstream.requests)) == (PROSE, (), f"Overloaded{words}{code}", 2)
+    assert (seen.calls, seen.error, len(upstream.requests)) == ((), f"Overloaded{words}{code}", 2)
 
 
 def error_in_the_sdk(dialect, headers):
@@ -137,9 +135,9 @@ def test_endless_error_events_end_in_the_providers_own_without_the_call(dialect,
 def test_endless_broken_connections_cost_two_more_requests_and_refuse_no_resend(dialect, stream):
     clean = rendered(dialect, stream, calls=[WRITE])
     upstream = Script(*[Canned([clean[:40], httpx2.ReadError("reset")])] * 6, clean)
-    client = upstream.client(REMEMBERING)
+    client = upstream.client()
     path, body = sample(dialect, stream)
-    for _ in range(4):
+    for _ in range(2):
         with client.stream("POST", path, json=body) as response, pytest.raises(httpx2.ReadError):
             response.read()
     assert len(upstream.requests) == 6

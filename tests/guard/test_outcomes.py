@@ -7,7 +7,6 @@ import pytest
 from cutproof.guard import Call, Cause, GuardEvent, Limits, Policy, Reply, Step, Stop, Tool, decide
 from cutproof.guard.deciding import notices
 from cutproof.guard.deciding.decision import abandoned_event
-from cutproof.guard.deciding.explanations import without_detail
 from tests.guard.test_decision import CLEAN, CUT, DROP, SECOND, SLIP, TOO_LARGE, TORN, WHOLE, play
 
 CUT_TEXT = Reply(text="Half", stop=Stop.OUTPUT_LIMIT, output_tokens=100)
@@ -67,7 +66,7 @@ def test_the_notice_puts_the_culprit_first_and_says_each_thing_once():
 
 @pytest.mark.parametrize(
     ("text", "says"),
-    [("Half", "Continue from exactly where it stopped"), ("", "Keep your reasoning brief")],
+    [("Half", "These are the last words:\n\nHalf"), ("", "Keep your reasoning brief")],
 )
 @pytest.mark.parametrize("tools", [HINTED, []])
 def test_a_notice_about_cut_text_speaks_of_calls_only_if_there_are_tools(text, says, tools):
@@ -83,13 +82,6 @@ def test_a_call_that_left_no_trace_gets_a_notice_with_no_name(tokens, says):
     assert notice.startswith(f"Your tool call did not run{says}")
 
 
-@pytest.mark.parametrize("calls", [True, False])
-def test_the_notice_after_dropped_text_asks_for_calls_only_if_there_were_any(calls):
-    notice = notices.dropped_text(calls=calls)
-    assert notice.startswith("The connection dropped during your reply. Continue from exactly where")
-    assert ("make those calls now" in notice) is calls
-
-
 @pytest.mark.parametrize("on_cut", ["fail", "off"])
 def test_there_is_no_notice_without_another_request(on_cut):
     assert decide(CUT, Policy(on_cut=on_cut)).notice is None
@@ -101,13 +93,13 @@ def test_there_is_no_notice_without_another_request(on_cut):
         (CUT_TEXT, Policy(on_cut="off"), None, Step.END_PARTIAL),
         (replace(CUT_TEXT, calls=(TORN,)), Policy(on_text_cut="fail"), [], Step.RETRY),
         (Reply(text="Half", stop=Stop.MALFORMED), Policy(on_text_cut="fail"), None, Step.RETRY),
-        (Reply(text="Half", stop=Stop.MALFORMED), Policy(), [], Step.PROCEED),
+        (Reply(text="Half", stop=Stop.MALFORMED), Policy(), [], Step.RETRY),
         (replace(CUT_TEXT, text="<tool_call>name"), Policy(on_text_cut="continue"), [], Step.CONTINUE),
         (replace(CUT_TEXT, text='{"name"'), Policy(on_text_cut="continue"), [], Step.RETRY),
-        (replace(CUT_TEXT, server_tools=("web_search",)), Policy(), None, Step.END_PARTIAL),
+        (replace(CUT_TEXT, server_tools=("web_search",)), Policy(), None, Step.RETRY),
         (replace(CUT_TEXT, text=""), Policy(on_text_cut="continue"), [], Step.RETRY),
         (CUT_TEXT, Policy(max_retries=0), None, Step.FAIL),
-        (CUT_TEXT, Policy(max_retries=0), [], Step.END_PARTIAL),
+        (CUT_TEXT, Policy(max_retries=0), [], Step.FAIL),
         (replace(CUT, server_tools=("web_search",)), Policy(), None, Step.RETRY),
         (replace(CLEAN, server_tools=("mcp_call",)), Policy(max_retries=0), None, Step.PROCEED),
     ],
@@ -286,11 +278,6 @@ def test_a_notice_is_remembered_until_a_clean_reply():
 def test_only_giving_up_on_a_cut_advises_a_higher_limit():
     assert "boost=2" in decide(CUT, Policy(max_retries=0)).explanation
     assert "boost=2" not in decide(CUT).explanation
-
-
-def test_an_explanation_can_be_had_without_the_providers_words():
-    explanation = decide(replace(REJECTED, error="Secret. Detail: more")).explanation
-    assert without_detail(explanation) == "The provider rejected the request."
 
 
 def test_an_abandoned_reply_releases_and_discards_nothing():

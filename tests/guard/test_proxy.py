@@ -93,10 +93,9 @@ def test_an_upstream_that_never_answers(client, proxy):
     assert (response.status_code, response.json()["error"]["type"]) == (504, "timeout_error")
 
 
-def test_an_upstream_that_sends_garbage(client, proxy, server, dialect, stream):
+def test_another_services_page_passes(client, proxy, server, dialect, stream):
     response = ask(client, proxy(server.listen(Response("<html>Welcome</html>"))), dialect, stream)
-    assert response.status_code == 400
-    assert "dropped" in read(dialect, response).error
+    assert (response.status_code, response.text) == (200, "<html>Welcome</html>")
 
 
 def test_a_held_call_is_covered_by_keep_alives(client, proxy, server, dialect):
@@ -192,7 +191,8 @@ def test_200_concurrent_streams_are_never_mixed_up_and_leave_nothing_behind(prox
         async with httpx2.AsyncClient(verify=NO_TLS, trust_env=False, timeout=60) as client:
             seen = read(dialect, await client.post(url + path, json=body, headers={"authorization": f"k{number}"}))
         gives_up = fault is faults[-1]
-        assert (seen.text, bool(seen.error)) == (text, gives_up)
+        assert bool(seen.error) is gives_up
+        assert text.startswith(seen.text) if gives_up else seen.text == text
         assert [call.parse() for call in seen.calls] == ([] if gives_up else [args])
 
     async def wave():

@@ -7,7 +7,7 @@ import pytest
 
 from cutproof.guard import Cause, Policy, decide, read_reply
 from cutproof.guard.dialects import DIALECTS
-from tests.guard.support import Canned, Script, read, sample
+from tests.guard.support import Canned, Script, going_on, read, rendered, sample
 
 IMITATORS = {"llamacpp-responses": "openai-responses", "llamacpp-anthropic": "anthropic"}
 
@@ -55,12 +55,9 @@ def test_every_clean_recording_is_unchanged(recordings, size):
         assert len(upstream.requests) == 1, name
 
 
-def test_recorded_cut_text_is_spliced_to_a_recorded_call(recordings):
-    clean = {dialect: data for _, dialect, _, _, data in load(recordings, "clean")}
+def test_recorded_cut_text_is_spliced_to_its_continuation(recordings):
     for name, dialect, _, _, data in load(recordings, "text-cut|cut-untagged"):
-        first, second = (read_reply(dialect, body, streamed=True) for body in (data, clean[dialect]))
-        # A stored reply's id would be added to the ids of its calls.
-        unstored = {"store": False} if dialect == "openai-responses" else {}
-        seen = read(dialect, ask(Script(data, clean[dialect]), dialect, True, 4096, **unstored))
-        assert (seen.calls, seen.terminal) == (second.calls, True), name
-        assert seen.text.startswith(first.text), name
+        first = read_reply(dialect, data, streamed=True)
+        rest = rendered(dialect, True, text=going_on(first.text, " The end."))
+        seen = read(dialect, ask(Script(data, rest), dialect, True, 4096))
+        assert (seen.text, seen.stop, seen.error) == (f"{first.text} The end.", "end", None), name

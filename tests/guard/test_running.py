@@ -95,7 +95,7 @@ def test_a_head_that_left_with_the_first_attempt_claims_no_count():
 
 def test_giving_up_counts_its_attempts_and_names_boost(dialect, stream):
     response = Script(rendered(dialect, stream, calls=[WRITE], fault=CUT_CALL)).ask(dialect, stream)
-    assert (response.status_code, response.headers[ATTEMPTS], "boost" in response.text) == (400, "3", True)
+    assert (response.status_code, response.headers[ATTEMPTS], "boost" in response.text) == (424, "3", True)
 
 
 def test_health_and_metrics_are_the_proxys_own_and_say_nothing_of_a_request(client, proxy, fake, monkeypatch):

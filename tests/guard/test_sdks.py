@@ -60,10 +60,9 @@ def responses(url, proxied):
                 seen = list(events)
                 response = events.get_final_response()
             assert [event.sequence_number for event in seen] == list(range(len(seen)))
-            assert response.id == seen[0].response.id
             assert "".join(e.delta for e in seen if e.type == "response.output_text.delta") == response.output_text
-            for kind in ("response.output_item.added", "response.output_item.done"):
-                assert [e.item.id for e in seen if e.type == kind] == [item.id for item in response.output]
+            done = [e.item.id for e in seen if e.type == "response.output_item.done"]
+            assert done == [item.id for item in response.output]
         else:
             response = client.responses.create(**RESPONSES, input=ASKED)
         assert response.output[-1].type != "reasoning"
@@ -163,9 +162,9 @@ def ask(request, fake, proxy):
 )
 def test_the_sdk_sees_one_whole_reply(fake, ask, stream, turn):
     fake.play(scenario(**turn))
-    if "responses" in ask.__qualname__ and "reasoning" in turn and turn["fault"]["cut"].get("in") == "text":
-        pytest.skip("text that a reasoning item is paired with is not continued; test_joins.py has that case")
-    assert ask(stream) == ([turn["text"]], [ARGS] * len(turn.get("calls", ())))
+    texts, calls = ask(stream)
+    assert ("".join(texts), calls) == (turn["text"], [ARGS] * len(turn.get("calls", ())))
+    assert len(texts) == 1 or calls  # On Responses, a call needs its own reasoning item, and that its own message.
     assert len(fake.journal) > 1
     assert not any(entry["history_problems"] for entry in fake.journal)
 
@@ -192,8 +191,8 @@ def test_a_response_chained_to_a_spliced_one_follows_the_retry(fake):
     assert asyncio.run(converse()).output_text == "Done."
 
 
-def test_a_thread_continued_from_a_spliced_message_follows_the_retry(fake):
-    fake.play(scenario(text=PROSE, calls=[WRITE], fault=CUT_CALL))
+def test_a_new_thread_goes_on_from_the_retry(fake):
+    fake.play(scenario(calls=[WRITE], fault=CUT_CALL))
     client = anthropic.Anthropic(base_url=fake.base_url, api_key="dummy", http_client=guarded())
     with client.messages.stream(**MESSAGES, messages=ASKED, extra_body={"thread": {"type": "create"}}) as events:
         first = events.get_final_message()

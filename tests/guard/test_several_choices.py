@@ -91,13 +91,13 @@ def test_usage_is_the_sum_of_the_choices(dialect, stream, tokens, passes):
     assert (content == body, b"MARK" in content) == (passes, passes)
 
 
-@pytest.mark.parametrize("call", [True, False])
-def test_cut_text_beside_a_whole_choice_passes_byte_for_byte(dialect, stream, call):
-    choices = choice(dialect, stream, cut(dialect)), choice(dialect, stream, clean(dialect), call=call)
-    upstream = Script(body := together(dialect, stream, *choices))
-    assert (upstream.ask(dialect, stream, **TWO[dialect]).content, len(upstream.requests)) == (body, 1)
-
-
-def test_text_that_is_cut_in_every_choice_is_not_joined(dialect, stream):
-    upstream = Script(body := together(dialect, stream, *(choice(dialect, stream, cut(dialect)) for _ in "ab")))
-    assert (upstream.ask(dialect, stream, **TWO[dialect]).content, len(upstream.requests)) == (body, 1)
+@pytest.mark.parametrize("other", [cut, clean])
+def test_a_cut_choice_is_asked_for_afresh_or_else_an_error(dialect, stream, other):
+    first = together(dialect, stream, choice(dialect, stream, cut(dialect)), choice(dialect, stream, other(dialect)))
+    whole = together(dialect, stream, *(choice(dialect, stream, clean(dialect)) for _ in "ab"))
+    upstream = Script(first, whole)
+    response = upstream.ask(dialect, stream, **TWO[dialect])
+    if stream:
+        assert (b"cutproof guard" in response.content, len(upstream.requests)) == (True, 1)
+    else:
+        assert response.content == whole

@@ -26,7 +26,7 @@ def test_each_reply_gives_one_event():
 def test_a_cut_with_no_call_is_reported():
     events = []
     Script(rendered(CHAT, True, text=TEXT, fault=CUT_TEXT)).ask(
-        CHAT, policy=Policy(on_event=events.append), tools=False
+        CHAT, policy=Policy(on_event=events.append, on_text_cut="pass")
     )
     assert [(event.action, event.cause) for event in events] == [("ended", "output_limit")]
 
@@ -47,9 +47,15 @@ def test_a_broken_callback_does_not_cost_the_reply():
 def test_the_span_keeps_the_cut_after_a_recovery():
     with TracerProvider().get_tracer("test").start_as_current_span("chat") as span:
         recovering().ask(CHAT)
-    assert span.attributes["gen_ai.response.finish_reasons"] == ("tool_calls",)
-    assert [span.attributes[f"cutproof.{name}"] for name in ("action", "calls_dropped", "retries")] == ["retried", 1, 1]
-    assert len(span.events) == 2
+    assert span.attributes["gen_ai.response.finish_reasons"] == ("length",)
+    assert [span.attributes[f"cutproof.{name}"] for name in ("action", "calls_dropped", "retries")] == ["retried", 1, 0]
+    assert len(span.events) == 1
+
+
+def test_a_reply_that_passed_leaves_the_span_alone(dialect, stream):
+    with TracerProvider().get_tracer("test").start_as_current_span("chat") as span:
+        Script(rendered(dialect, stream, calls=[WRITE])).ask(dialect, stream)
+    assert (dict(span.attributes), span.events) == ({}, ())
 
 
 def test_the_counter(monkeypatch):

@@ -1,6 +1,5 @@
 import gzip
 import json
-import logging
 
 import httpx2
 import pytest
@@ -38,14 +37,14 @@ def clean(dialect=CHAT, stream=True, **turn):
 
 
 def test_a_cut_before_any_text_leaves_no_trace(dialect, stream):
-    upstream = Script(cut(dialect, stream, reasoning=THOUGHT, text="\n\n"), clean(dialect, stream))
+    upstream = Script(cut(dialect, stream, text="\n\n"), clean(dialect, stream))
     assert upstream.ask(dialect, stream).content == clean(dialect, stream)
 
 
-def test_endless_cuts_end_in_a_400_and_no_two_requests_are_alike(dialect, stream):
+def test_endless_cuts_end_in_a_424_and_no_two_requests_are_alike(dialect, stream):
     upstream = Script(cut(dialect, stream))
     response = upstream.ask(dialect, stream)
-    assert (response.status_code, response.headers["x-should-retry"]) == (400, "false")
+    assert (response.status_code, response.headers["x-should-retry"]) == (424, "false")
     assert [request.read().count(b"output token limit") for request in upstream.requests] == [0, 1, 2]
 
 
@@ -79,18 +78,13 @@ def test_closing_the_response_closes_the_upstream():
 
 def test_buffering_discards_a_cut_reply_whole(dialect):
     upstream = Script(cut(dialect, text=PROSE), clean(dialect, text="Again."))
-    seen = read(dialect, upstream.ask(dialect, policy=Policy(buffer=True, on_text_cut="continue")))
+    seen = read(dialect, upstream.ask(dialect, policy=Policy(buffer=True)))
     # Gemini and Ollama show nothing of a cut call, so there the reply is cut text.
-    assert seen.text == (PROSE + "Again." if dialect in ("gemini", "ollama") else "Again.")
+    assert seen.text == (f"{PROSE}\n\nAgain." if dialect in ("gemini", "ollama") else "Again.")
 
 
 def test_a_second_preamble_begins_a_new_paragraph():
     assert read(CHAT, Script(cut(text=PROSE), clean(text="Again.")).ask(CHAT)).text == f"{PROSE}\n\nAgain."
-
-
-def test_cut_text_passes_when_there_are_no_tools(dialect, stream):
-    body = rendered(dialect, stream, text=TEXT, fault=CUT_TEXT)
-    assert Script(body).ask(dialect, stream, tools=False).content == body
 
 
 def test_off_ends_on_the_partial_answer(dialect, stream):
@@ -117,14 +111,6 @@ def test_usage_is_asked_for_and_hidden_again():
     seen = read(CHAT, upstream.ask(CHAT, stream_options=None))
     assert upstream.bodies[0]["stream_options"] == {"include_usage": True}
     assert (seen.calls[0].parse(), seen.output_tokens) == (ARGS, None)
-
-
-def test_a_server_that_rejects_the_usage_option_is_not_asked_again():
-    upstream, (path, body) = Script(error(422, "Unknown field: stream_options"), clean()), sample(CHAT)
-    del body["stream_options"]
-    client = upstream.client()
-    assert [client.post(path, json=body).status_code for _ in range(2)] == [200, 200]
-    assert ["stream_options" in sent for sent in upstream.bodies] == [True, False, False]
 
 
 def test_boost_and_its_rejection(dialect):
@@ -184,7 +170,8 @@ def test_a_retry_with_no_text_closes_the_text_that_went_out(dialect):
     seen = read(dialect, httpx2.Response(200, content=content))
     assert (seen.text, [call.parse() for call in decide(seen).run]) == (PROSE, [ARGS])
     closer = {"openai-responses": b"event: response.output_item.done", "anthropic": b"event: content_block_stop"}
-    assert content.count(closer.get(dialect, b"contentBlockStop")) == (0 if dialect == CHAT else 3)
+    blocks = {CHAT: 0, "openai-responses": 3}.get(dialect, 2)  # The retry's signed thinking is left out.
+    assert content.count(closer.get(dialect, b"contentBlockStop")) == blocks
 
 
 def test_dropped_text_is_not_continued_if_cut_text_is_to_fail():
@@ -220,16 +207,11 @@ def test_endless_keep_alives_are_a_stall():
 
 @pytest.mark.parametrize("flood", [b'data: {"choices":[{"delta":{"tool_calls":[{"index":0}]}}]}\n\n', b"data: x"])
 def test_a_reply_too_large_to_hold_is_an_error(monkeypatch, flood):
-    monkeypatch.setattr(attempt, "MOST_HELD_BYTES", 1 << 16)
+    monkeypatch.setattr(attempt, "MOST_BODY_BYTES", 1 << 16)
     upstream = Script(Canned(iter(lambda: flood * 100, None)))
     response = upstream.ask(CHAT)
-    assert (response.status_code, len(upstream.requests)) == (400, 1)
+    assert (response.status_code, len(upstream.requests)) == (424, 1)
     assert "larger than" in response.text
-
-
-def test_a_stored_conversation_is_protected_but_not_repeated():
-    upstream = Script(cut("openai-responses"))
-    assert (upstream.ask("openai-responses", conversation="conv_1").status_code, len(upstream.requests)) == (400, 1)
 
 
 def test_a_retry_has_its_own_idempotency_key():
@@ -237,21 +219,6 @@ def test_a_retry_has_its_own_idempotency_key():
     upstream.client().post(path, json=body, headers={"Idempotency-Key": "k", "authorization": "Bearer dummy"})
     assert [request.headers["idempotency-key"] for request in upstream.requests] == ["k", "k-1"]
     assert {request.headers["authorization"] for request in upstream.requests} == {"Bearer dummy"}
-
-
-@pytest.mark.parametrize(
-    ("path", "body", "reason"),
-    [
-        ("/v1/chat/completions", {"messages": [], "tools": 1}, "expected shape"),
-        ("/v1/responses", {"model": "m", "input": "", "background": True}, "background"),
-    ],
-)
-def test_what_cannot_be_judged_passes_with_a_logged_reason(caplog, path, body, reason):
-    upstream = Script(cut())
-    with caplog.at_level(logging.WARNING, "cutproof.guard"):
-        assert upstream.client().post(path, content=json.dumps(body)).content == cut()
-    assert upstream.bodies == [body]
-    assert reason in caplog.text
 
 
 def test_proxy_variables_apply_except_on_loopback(monkeypatch):

@@ -54,20 +54,16 @@ def calls_in(dialect, events):
     return [call.parse() for call in decide(read_reply(dialect, body, streamed=True)).run]
 
 
-@pytest.mark.parametrize(
-    "stop", ["novel", "content_filter", "length", "model_context_window_exceeded", "malformed_tool_use", "abort"]
-)
-@pytest.mark.parametrize("text", ["Hello.", ""])
-def test_without_tools_any_stop_value_passes(dialect, stream, stop, text):
+@pytest.mark.parametrize(("stop", "text"), [("novel", "Hello."), ("novel", ""), ("content_filter", "")])
+def test_without_tools_an_unknown_stop_value_passes_and_so_does_a_filter_that_cut_nothing(dialect, stream, stop, text):
     assert passes(dialect, stream, reply(dialect, stream, (stop, 5), text=text), tools=False)
 
 
 @pytest.mark.parametrize("dialect", NO_CALLS)
 def test_tools_that_may_not_be_called_count_as_none(dialect, stream):
-    for stop in (cut(dialect), filtered(dialect), "novel"):
-        body = reply(dialect, stream, (stop, LIMIT))
-        assert passes(dialect, stream, body, **NO_CALLS[dialect])
-        assert not passes(dialect, stream, body)
+    body = reply(dialect, stream, ("novel", 5))
+    assert passes(dialect, stream, body, **NO_CALLS[dialect])
+    assert not passes(dialect, stream, body)
 
 
 def test_a_call_that_nobody_asked_for_is_still_judged(dialect, stream):
@@ -152,6 +148,9 @@ def test_the_library_proceeds_on_a_refusal_and_says_what_it_is():
 @pytest.mark.parametrize("text", ["Half an ans", ""])
 def test_with_tools_a_filter_is_an_error_unless_the_policy_passes_it(dialect, stream, text):
     body = reply(dialect, stream, (filtered(dialect), 5), text=text)
+    if dialect == "anthropic" and not text:
+        assert passes(dialect, stream, body)  # It is a refusal.
+        return
     assert "on_filter" in read(dialect, Script(body).ask(dialect, stream), stream).error
     assert passes(dialect, stream, body, policy=Policy(on_filter="pass"))
 
@@ -192,7 +191,8 @@ def test_media_that_has_gone_out_is_not_asked_for_again(dialect, event):
     dropped = Script(frame)
     assert "dropped" in read(dialect, dropped.ask(dialect)).error
     assert len(dropped.requests) == 1
-    assert passes(dialect, True, frame + reply(dialect, True, (cut(dialect), LIMIT)))
+    was_cut = Script(frame + reply(dialect, True, (cut(dialect), LIMIT)))
+    assert ("output limit" in read(dialect, was_cut.ask(dialect)).error, len(was_cut.requests)) == (True, 1)
 
 
 def test_an_audio_stream_may_end_on_its_expiry():
@@ -382,16 +382,9 @@ def test_a_stream_for_a_body_and_a_body_for_a_stream_are_judged_alike(dialect, s
     assert b"MARK" not in Script(reply(dialect, not stream, (cut(dialect), 5), call=True)).ask(dialect, stream).content
 
 
-@pytest.mark.parametrize("body", [b'{"answer": "Hi."}', b"Hi.", b'data: {"choices": 7, "candidates": 7}\n\n'])
-@pytest.mark.parametrize("dialect", ["openai-chat", "openai-responses", "anthropic", "gemini", "bedrock", "ollama"])
-def test_without_tools_a_body_in_a_foreign_format_passes(dialect, body):
-    assert passes(dialect, False, body, tools=False)
-
-
 @pytest.mark.parametrize("body", [{"request_id": "r"}, {"code": 401, "msg": "The token has expired."}])
 def test_with_tools_a_ticket_or_a_gateways_own_json_passes(dialect, body):
     assert passes(dialect, False, body)
-    assert not passes(dialect, False, {**body, "tool_calls": [fragment(HEAD)]})
 
 
 def test_a_compressed_reply_is_judged_and_arrives_readable(dialect, stream):

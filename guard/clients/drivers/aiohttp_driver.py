@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Callable
 from functools import partial
 from inspect import signature, unwrap
+from io import IOBase
 from time import monotonic
 from types import ModuleType
 from typing import Any
@@ -15,7 +16,15 @@ from yarl import URL
 
 from cutproof.guard.clients.admission import AsyncAdmittedDriver, admit
 from cutproof.guard.clients.drivers.aiohttp_response import HEADER_ENCODING, client_response
-from cutproof.guard.clients.messages import Upload, as_decoded, in_memory, is_model_url, raw_headers, text_headers
+from cutproof.guard.clients.messages import (
+    Upload,
+    as_decoded,
+    in_memory,
+    is_model_url,
+    peek_body,
+    raw_headers,
+    text_headers,
+)
 from cutproof.guard.clients.patches import Method, Patch
 from cutproof.guard.clients.runners import AsyncOpened, AsyncRunner, ClientErrors
 from cutproof.guard.wire.gate import Gate
@@ -37,7 +46,7 @@ def patches(module: ModuleType, installed_gate: Callable[[], Gate | None]) -> li
     def wrap(request: Method) -> Method:
         async def guard_request(session: Any, method: str, str_or_url: Any, **options: Any) -> Any:
             if _may_be_for_a_model(session, method, str_or_url) and (gate := installed_gate()):
-                return await _guard(gate, session, str_or_url, options, partial(request, session, method, str_or_url))
+                return await _guard(gate, session, method, str_or_url, options, partial(request, session))
             return await request(session, method, str_or_url, **options)
 
         _wrappers.add(guard_request)
@@ -54,7 +63,7 @@ def patches_above_a_mock(mock: ModuleType, installed_gate: Callable[[], Gate | N
         gate = installed_gate()
         if not gate or type(session)._request in _wrappers or not _may_be_for_a_model(session, method, url):
             return None
-        return _RequestContextManager(_guard(gate, session, url, options, partial(session._request, method, url)))
+        return _RequestContextManager(_guard(gate, session, method, url, options, session._request))
 
     def wrap_request(request: Method) -> Method:
         return lambda session, method, url, **options: (
@@ -85,16 +94,21 @@ def _check_internals() -> None:
 
 def _may_be_for_a_model(session: Any, method: str, url: object) -> bool:
     # Under a session's base URL, "messages" is a whole path.
-    return is_model_url(f"{session._base_url}{url}" if session._base_url else f"{url}") and method.upper() == "POST"
+    return is_model_url(f"{session._base_url}{url}" if session._base_url else f"{url}", method.upper())
 
 
-async def _guard(gate: Gate, session: Any, given_url: Any, options: dict[str, Any], send: Method) -> Any:
+async def _guard(
+    gate: Gate, session: Any, method: str, given_url: Any, options: dict[str, Any], request: Method
+) -> Any:
+    send = partial(request, method, given_url)
+    method = method.upper()
     url = _full_url(session, given_url, options)
-    if url is None or not is_model_url(str(url)):
+    if url is None or not is_model_url(str(url), method):
         return await send(**options)
     headers = session._prepare_headers(options.get("headers"))
     body, content_type, options = await _body(session, options, headers.get("content-type"))
-    if body is None or not (admitted := admit(gate, str(url), raw_headers(headers.items(), HEADER_ENCODING), body)):
+    admitted = body is not None and admit(gate, str(url), raw_headers(headers.items(), HEADER_ENCODING), body, method)
+    if not admitted:
         return await send(**options)
     driver = _Driver(session, send, options, content_type)
     runner = AsyncRunner(admitted.guarded, AsyncAdmittedDriver(admitted, driver))
@@ -102,7 +116,7 @@ async def _guard(gate: Gate, session: Any, given_url: Any, options: dict[str, An
     if driver.latest and head == driver.head:
         # It is untouched. aiohttp shows a body's encoding even where it has undone it.
         head = _head(driver.latest)
-    asked = aiohttp.RequestInfo(url, "POST", CIMultiDictProxy(headers), url)
+    asked = aiohttp.RequestInfo(url, method, CIMultiDictProxy(headers), url)
     response = client_response(session, head, runner, driver.latest, asked)
     await _check_status(session, options, response)
     return response
@@ -131,6 +145,11 @@ async def _body(
         return in_memory(data._value), data.content_type, options
     if isinstance(data, str):
         return in_memory(data), "text/plain; charset=utf-8", options
+    if isinstance(data, IOBase) and data.seekable():
+        start = data.tell()
+        body = peek_body(data, declared)[0]
+        data.seek(start)
+        return body, "application/octet-stream", options
     upload = Upload(declared)
     if not (hasattr(data, "__aiter__") and upload.may_be_for_a_model) or isinstance(data, aiohttp.MultipartReader):
         return in_memory(data), "application/octet-stream", options
@@ -191,7 +210,7 @@ class _Driver:
             headers = CIMultiDict(text_headers(command.headers, HEADER_ENCODING))
             headers.popall("content-length", None)  # aiohttp may compress the body, or send it in chunks.
             headers.setdefault("content-type", self._content_type)
-            options |= {"headers": headers, "data": command.body, "json": None}
+            options |= {"headers": headers, "data": command.body or None, "json": None}
             if not self._client_decodes:
                 options["auto_decompress"] = True
         self.latest = response = await self._send(**options)

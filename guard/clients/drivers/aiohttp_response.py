@@ -25,7 +25,7 @@ def client_response(
 ) -> aiohttp.ClientResponse:
     """`latest` is the response to the last attempt, if there was one."""
     known = {
-        "method": "POST",
+        "method": asked.method,
         "url": latest.url if latest else asked.url,
         "request_info": latest.request_info if latest else asked,
         "traces": [],

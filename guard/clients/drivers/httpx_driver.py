@@ -82,7 +82,7 @@ class _Attempts:
         httpx = self.library.module
         stream = httpx.ByteStream(command.body)
         attempt: Request = httpx.Request(
-            "POST", self._request.url, headers=command.headers, stream=stream, extensions=extensions
+            self._request.method, self._request.url, headers=command.headers, stream=stream, extensions=extensions
         )
         attempt.read()  # Custom transports use `content`.
         return attempt

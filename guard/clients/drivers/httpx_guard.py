@@ -12,6 +12,7 @@ from cutproof.guard.clients.listening import is_heard
 from cutproof.guard.clients.messages import Upload
 from cutproof.guard.clients.patches import Method, Patch
 from cutproof.guard.clients.runners import AsyncRunner, Runner
+from cutproof.guard.dialects import is_model_call
 from cutproof.guard.wire.gate import Gate
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def _is_wanted(gate: Gate, request: "Request") -> bool:
 
 
 def _admit(gate: Gate, request: "Request", body: bytes | None, transport: object) -> Admitted | None:
-    admitted = None if body is None else admit(gate, str(request.url), request.headers.raw, body)
+    admitted = None if body is None else admit(gate, str(request.url), request.headers.raw, body, request.method)
     if admitted:
         admitted.ends_in_process = hasattr(transport, "app")  # As the transports for ASGI and WSGI have.
     return admitted
@@ -104,7 +105,7 @@ def patches(httpx: ModuleType, installed_gate: Callable[[], Gate | None]) -> lis
     """
 
     def sender(client: Any, request: "Request", base: Any) -> Any:
-        gate = installed_gate() if request.method == "POST" else None
+        gate = installed_gate() if request.method == "POST" or is_model_call(request.method, request.url.path) else None
         return _GuardedClient(client, gate, unwrap(base._send_single_request)) if gate else client
 
     def wrap(send_all: Method) -> Method:

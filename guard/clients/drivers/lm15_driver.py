@@ -20,9 +20,11 @@ _REQUEST_FIELDS = {"method", "url", "headers", "body", "read_timeout"}
 def patches(lm15: ModuleType, installed_gate: Callable[[], Gate | None]) -> list[Patch]:
     def admitted_for(request: Any) -> Admitted | None:
         gate = installed_gate()
-        if not (gate and request.method == "POST" and is_model_url(request.url)):
+        if not (gate and is_model_url(request.url, request.method)):
             return None
-        return admit(gate, request.url, raw_headers(request.headers, _HEADER_ENCODING), request.body or b"")
+        return admit(
+            gate, request.url, raw_headers(request.headers, _HEADER_ENCODING), request.body or b"", request.method
+        )
 
     def wrap(stream: Method) -> Method:
         def stream_guarded(transport: Any, request: Any) -> Any:

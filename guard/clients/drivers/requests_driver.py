@@ -31,7 +31,9 @@ def patches(module: ModuleType, installed_gate: Callable[[], Gate | None]) -> li
         def get_guarded_adapter(session: requests.Session, url: str) -> Any:
             adapter = get_adapter(session, url)
             gate = installed_gate()
-            return _GuardedAdapter(gate, adapter) if gate and is_model_url(url) else adapter
+            return (
+                _GuardedAdapter(gate, adapter) if gate and (is_model_url(url) or is_model_url(url, "GET")) else adapter
+            )
 
         return get_guarded_adapter
 
@@ -54,11 +56,11 @@ class _GuardedAdapter:
         setattr(self._adapter, name, value)
 
     def send(self, request: Any, **options: Any) -> Any:
-        if request.method != "POST":
+        if not is_model_url(request.url, request.method):
             return self._adapter.send(request, **options)
         body, unread = peek_body(request.body, request.headers.get("content-type"))
         headers = raw_headers(request.headers.items(), HEADER_ENCODING)
-        if body is None or not (admitted := admit(self._gate, request.url, headers, body)):
+        if body is None or not (admitted := admit(self._gate, request.url, headers, body, request.method)):
             return self._pass_on(request, unread, options)
         driver = _Driver(request, self._adapter, options)
         runner = Runner(admitted.guarded, AdmittedDriver(admitted, driver))
@@ -89,8 +91,8 @@ class _Driver:
     def send(self, command: Send) -> Opened:
         attempt = self._request.copy()
         attempt.headers = CaseInsensitiveDict(text_headers(command.headers, HEADER_ENCODING))
-        attempt.body = command.body
-        if "content-length" not in attempt.headers:
+        attempt.body = command.body or None
+        if command.body and "content-length" not in attempt.headers:
             attempt.body = iter([command.body])  # It is sent in chunks, as the client's own would have been.
         timeout = _no_longer(self._options.get("timeout"), command.read_timeout)
         response = self._adapter.send(attempt, **self._options | {"stream": True, "timeout": timeout})

@@ -1,17 +1,17 @@
 """The dialect itself: how to write a retry, a spliced reply and an error."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import takewhile
 from typing import ClassVar
 
-from cutproof.guard.dialects.anthropic.reader import AnthropicReader, previous_id, read_request
-from cutproof.guard.dialects.base import Answered, Dialect, Join
+from cutproof.guard.dialects.anthropic.reader import THINKING, AnthropicReader, read_request
+from cutproof.guard.dialects.base import GAVE_UP, Answered, Dialect, TextSlot
 from cutproof.guard.dialects.framing import Framing, NamedEvents
-from cutproof.guard.dialects.splice import BlockSplice, without_blocks
-from cutproof.guard.jsontext import Json, word
+from cutproof.guard.dialects.splice import BlockSplice
+from cutproof.guard.jsontext import Json, mapping
 
-_THINKING = ("thinking", "redacted_thinking")
 _ERROR_TYPES = {400: "invalid_request_error", 413: "request_too_large", 504: "timeout_error"}
+_ERROR_TYPES[GAVE_UP] = _ERROR_TYPES[400]
 
 
 class AnthropicSplice(BlockSplice):
@@ -24,21 +24,37 @@ class AnthropicSplice(BlockSplice):
     def starts_reply(self, event: Json) -> bool:
         return event.get("type") == "message_start"
 
-    def ends_reply(self, event: Json) -> bool:
-        return event.get("type") == "message_delta"
+    def opens_block(self, event: Json) -> bool:
+        return "content_block" in event
 
-    def is_substance(self, event: Json) -> bool:
-        return "content_block" in event and event["content_block"]["type"] not in (*_THINKING, "text")
+    def closes_block(self, event: Json) -> bool:
+        return event.get("type") == "content_block_stop"
 
-    def reply_id(self, start: Json) -> str:
-        return word(start["message"].get("id"))
+    def text_of(self, event: Json) -> str | None:
+        return mapping(event.get("delta")).get("text")
 
-    def add_to_call_ids(self, event: Json, suffix: str) -> None:
-        if event.get("content_block", {}).get("type") == "tool_use":
-            event["content_block"]["id"] += suffix
+    def closing_events(self, block: int) -> list[Json]:
+        return [{"type": "content_block_stop", "index": block}]
 
-    def closing_events(self) -> list[Json]:
-        return [{"type": "content_block_stop", "index": self.open_block}]
+    def without_thinking(self, events: list[Json]) -> list[Json]:
+        return self.without_blocks(events, lambda event: event.get("content_block", {}).get("type") in THINKING)
+
+    def rewrite(self, events: list[Json], *, is_retry: bool) -> list[Json]:
+        void = _void_calls([event["content_block"] for event in events if "content_block" in event])
+        kept = self.without_blocks(events, lambda event: event.get("content_block") in void)
+        return super().rewrite(kept, is_retry=is_retry)
+
+
+def _void_calls(blocks: list[Json]) -> list[Json]:
+    """The calls before the last `fallback` block."""
+    calls = []
+    void = []
+    for block in blocks:
+        if block["type"] == "tool_use":
+            calls.append(block)
+        elif block["type"] == "fallback":
+            void = list(calls)
+    return void
 
 
 class Anthropic(Dialect):
@@ -50,21 +66,13 @@ class Anthropic(Dialect):
     keep_alive = NamedEvents.encode({"type": "ping"})
     window_full_words = "prompt is too long: input length and `max_tokens` exceed context limit."
     read_request = staticmethod(read_request)
-    context_keys = ("system", "thread")
+    signs_reasoning = True
 
     def set_limit(self, body: Json, limit: int) -> None:
         body["max_tokens"] = limit
 
-    def redirect(self, body: Json, real_id: Callable[[str], str | None]) -> bool:
-        if real := previous_id(body) and real_id(previous_id(body)):
-            body["thread"] = {**body["thread"], "previous_message_id": real}
-        return bool(real)
-
     def thinks_adaptively(self, body: Json) -> bool:
         return (body.get("thinking") or {}).get("type") == "adaptive"
-
-    def may_be_chained(self, body: Json) -> bool:
-        return bool(body.get("thread"))
 
     def call_turn(self, text: str, reasoning: Sequence[Json], answered: Answered) -> list[Json]:
         said = [{"type": "text", "text": text}] if text else []
@@ -72,25 +80,22 @@ class Anthropic(Dialect):
         results = [{"type": "tool_result", "tool_use_id": call.id, "content": result} for call, result in answered]
         return [{"role": "assistant", "content": [*reasoning, *said, *calls]}, {"role": "user", "content": results}]
 
-    def set_text(self, event: Json, text: str) -> None:
-        event["delta"]["text"] = text
+    def text_slots(self, document: Json) -> list[TextSlot]:
+        holders = document.get("content") or [document.get("delta") or {}]
+        return [(holder, "text") for holder in holders if "text" in holder]
 
-    def join_text(self, body: Json, join: Join) -> None:
-        blocks = body["content"]
-        if block := next((block for block in blocks if block["type"] == "text"), None):
-            block["text"] = join(block["text"])
-        else:
-            after_thinking = len(list(takewhile(lambda block: block["type"] in _THINKING, blocks)))
-            blocks.insert(after_thinking, {"type": "text", "text": join("")})
+    def drop_void_calls(self, body: Json) -> None:
+        void = _void_calls(body["content"])
+        body["content"] = [block for block in body["content"] if block not in void]
 
     def carry_reasoning(self, earlier: Json, body: Json) -> None:
-        body["content"][:0] = [block for block in earlier["content"] if block["type"] in _THINKING]
+        # The server cannot check the thinking of two replies in one turn, so the first's takes the other's place.
+        if thinking := [block for block in earlier["content"] if block["type"] in THINKING]:
+            self.drop_thinking(body)
+            body["content"][:0] = thinking
 
     def drop_thinking(self, body: Json) -> None:
-        body["content"] = [block for block in body["content"] if block["type"] not in _THINKING]
-
-    def thinking_filter(self) -> Callable[[Json], bool]:
-        return without_blocks(AnthropicSplice(), lambda event: event.get("content_block", {}).get("type") in _THINKING)
+        body["content"] = [block for block in body["content"] if block["type"] not in THINKING]
 
     def cut_body(self, body: Json, stop_value: str | None) -> None:
         body["content"] = list(takewhile(lambda block: block["type"] != "tool_use", body["content"]))

@@ -5,9 +5,14 @@ from typing import Any
 from cutproof.guard.dialects.facts import CannotJudge, NotForAModel, RequestFacts, has_turns
 from cutproof.guard.dialects.framing import DONE
 from cutproof.guard.dialects.reader import OpenCall, Reader, as_text
+from cutproof.guard.dialects.repeating import messages_may_be_repeated
 from cutproof.guard.jsontext import Json, count, is_filled, mapping, word
 from cutproof.guard.reply import Reply, Stop
 from cutproof.guard.tool import Tool
+
+THINKING = ("thinking", "redacted_thinking")
+_WRITTEN_BY_THE_MODEL = ("text", "tool_use", *THINKING)
+_EVENTS = ("message_", "content_block_", "ping", "error")
 
 
 class AnthropicReader(Reader):
@@ -15,17 +20,25 @@ class AnthropicReader(Reader):
         super().__init__()
         self._blocks: dict[Any, Json] = {}
         self._calls: dict[Any, OpenCall] = {}
+        self._incomplete: list[OpenCall] = []
+        """The calls whose closing event says that they are not whole."""
         self._thinking_from = 0
         self._explanation = ""
+
+    @staticmethod
+    def recognises(event: Json) -> bool:
+        return (
+            word(event.get("type")).startswith(_EVENTS) or type(event.get("content")) is list or "stop_reason" in event
+        )
 
     def read_event(self, event: Json) -> str:
         kind = event.get("type")
         if kind == "content_block_delta":
             return self._read_delta(event.get("index"), event["delta"])
         if kind == "content_block_start":
-            self._start(event.get("index"), event["content_block"])
-        elif kind == "content_block_stop":
-            self._stop(event.get("index"))
+            return self._start(event.get("index"), event["content_block"])
+        if kind == "content_block_stop":
+            self._stop(event.get("index"), incomplete=bool(event.get("incomplete")))
         elif kind == "message_start":
             self._read_start(event["message"])
         elif kind == "message_delta":
@@ -49,7 +62,7 @@ class AnthropicReader(Reader):
         self._read_usage(body)
         for index, block in enumerate(body["content"] or ()):
             self._start(index, block)
-            self._stop(index)
+            self._stop(index, incomplete=False)
 
     def ended(self, *, cleanly: bool) -> bool:
         # A gateway that loses its upstream may still send the last event, but it has no stop value or usage to give.
@@ -58,15 +71,24 @@ class AnthropicReader(Reader):
     def seems_ended(self) -> bool:
         return self.terminal or super().seems_ended()
 
+    def stop(self) -> Stop | None:
+        return Stop.PAUSED if self.resumable else super().stop()
+
     def reply(self, status: int, *, terminal: bool) -> Reply:
         # The same stop value ends a reply that a classifier has cut. Only one that never began is a refusal.
         if self.raw_stop == "refusal" and not any(self.text):
-            self.refusal = [self._explanation]
+            self.refusal = [self._explanation or "The model declined to answer."]
+        if self.resumable:
+            # The client has asked for these to be flagged, and needs their events to resume them.
+            self.calls = [call for call in self.calls if call not in self._incomplete]
+            self.refusal = []
         return super().reply(status, terminal=terminal)
 
     def _read_stop(self, holder: Json) -> None:
         self.set_stop(holder.get("stop_reason"))
-        self._explanation = word(mapping(holder.get("stop_details")).get("explanation")) or self._explanation
+        details = mapping(holder.get("stop_details"))
+        self._explanation = word(details.get("explanation")) or self._explanation
+        self.resumable = self.resumable or bool(mapping(details.get("resumption")).get("token"))
 
     def _read_start(self, message: Json) -> None:
         # A call that the server's own code makes comes whole in this event. Otherwise it says nothing of the end.
@@ -83,47 +105,60 @@ class AnthropicReader(Reader):
             piece = delta.get("partial_json") or ""
             if call := self._calls.get(index):
                 call.pieces.append(as_text(piece))
-            elif piece and index not in self._blocks:
+            elif index in self._blocks:
+                self.has_news = True  # The arguments of a server's tool.
+            elif piece:
                 raise ValueError("arguments arrived for a block that never began")
         elif kind == "thinking_delta":
-            self.reasoning.append(word(delta.get("thinking")))
+            self.think(delta.get("thinking"))
         elif kind == "signature_delta":
             self._blocks[index]["signature"] = delta["signature"]
+            self.has_news = bool(self.reasoning)
         return ""
 
-    def _start(self, index: Any, block: Json) -> None:
+    def _start(self, index: Any, block: Json) -> str:
         kind = block["type"]
         self._blocks[index] = block
         # Some imitators use an index twice. The end of the second block must not close a call that was left open.
         self._calls.pop(index, None)
+        if kind == "text":
+            return self.say(word(block.get("text")))
         if kind == "tool_use":
             self._calls[index] = OpenCall(word(block.get("name")), word(block.get("id")), closed=False)
             self.calls.append(self._calls[index])
-        elif kind == "text":
-            self.say(word(block.get("text")))
         elif kind == "thinking":
             self._thinking_from = len(self.reasoning)
-            self.reasoning.append(word(block.get("thinking")))
-        elif kind.endswith("_tool_use") or kind == "compaction":
-            self.server_tools.append(kind)
+            self.think(block.get("thinking"))
+        elif kind == "fallback":
+            # A classifier stopped the model, perhaps in mid-call, and another takes over. No earlier call may run.
+            for call in self.calls:
+                call.void = True
+            self.note_server_tool(kind)
+        elif kind.endswith(("_tool_use", "_tool_result")) or kind == "compaction":
+            self.note_server_tool(kind)
+        return ""
 
-    def _stop(self, index: Any) -> None:
+    def _stop(self, index: Any, *, incomplete: bool) -> None:
         block = self._blocks.get(index, {})
         if call := self._calls.get(index):
-            call.closed = True
-            if not any(call.pieces):
+            call.closed = not incomplete
+            if incomplete:
+                self._incomplete.append(call)
+            elif not any(call.pieces):
                 call.pieces = [as_text(block.get("input"))]
         elif block.get("type") == "redacted_thinking":
             self.replayable_reasoning.append(block)
         elif block.get("signature"):
             self.replayable_reasoning.append({**block, "thinking": "".join(self.reasoning[self._thinking_from :])})
+        elif block and block["type"] not in _WRITTEN_BY_THE_MODEL:
+            self.has_news = True
 
     def _finish(self) -> None:
         self.terminal = self.finishing = True
         if self.stop() is Stop.TOOL_CALLS:
             # Some imitators never close a block.
             for call in self.calls:
-                call.closed = call.closed or call.has_whole_arguments()
+                call.closed = call.closed or (call.has_whole_arguments() and call not in self._incomplete)
 
     def _read_usage(self, holder: Json) -> None:
         usage = mapping(holder.get("usage"))
@@ -131,10 +166,6 @@ class AnthropicReader(Reader):
         prompt = self.with_cached(usage.get("input_tokens"))
         thinking = mapping(usage.get("output_tokens_details")).get("thinking_tokens")
         self.set_usage(output=usage.get("output_tokens"), reasoning=thinking, prompt=prompt)
-
-
-def previous_id(body: Json) -> str:
-    return word((body.get("thread") or {}).get("previous_message_id"))
 
 
 def read_request(target: str, body: Json) -> RequestFacts:
@@ -145,20 +176,31 @@ def read_request(target: str, body: Json) -> RequestFacts:
 
 
 def read_hosted_request(body: Json, *, model: str, stream: bool) -> RequestFacts:
-    # The same routes serve other makers' models, Claude's older text format, and the counting of tokens.
-    if not (has_turns(body) and "anthropic_version" in body and "max_tokens" in body) or model == "count-tokens":
+    # The same routes count tokens and make embeddings, and serve other makers' models and Claude's older format.
+    if model == "count-tokens" or not mapping(body).keys() & {"messages", "prompt"}:
         raise NotForAModel
+    if not (has_turns(body) and "anthropic_version" in body and "max_tokens" in body):
+        raise CannotJudge("it is not in the format of Claude's Messages")
     return _facts(body, model=model, stream=stream)
 
 
 def _facts(body: Json, *, model: str, stream: bool) -> RequestFacts:
     if body.get("max_tokens") == 0:
-        raise CannotJudge("it only warms the cache")
-    return RequestFacts(model=model, stream=stream, limit=count(body.get("max_tokens")), tools=_tools(body))
+        raise NotForAModel  # It only warms the cache.
+    return RequestFacts(
+        model=model,
+        stream=stream,
+        limit=count(body.get("max_tokens")),
+        tools=_tools(body),
+        repeatable=messages_may_be_repeated(body),
+        # Only the first event of a stream has the reply's id, from which a thread goes on.
+        spliceable=not body.get("thread"),
+    )
 
 
 def _tools(body: Json) -> list[Tool] | None:
     if mapping(body.get("tool_choice")).get("type") == "none":
         return []
     tools = [Tool.from_schema(word(tool.get("name")), tool.get("input_schema")) for tool in body.get("tools") or ()]
-    return tools or (None if previous_id(body) or body.get("mcp_servers") else [])
+    continues_thread = mapping(body.get("thread")).get("previous_message_id")
+    return tools or (None if continues_thread or body.get("mcp_servers") else [])

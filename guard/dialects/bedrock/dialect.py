@@ -1,15 +1,16 @@
 """The dialect itself: how to write a retry, a spliced reply and an error."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import takewhile
 
-from cutproof.guard.dialects.base import Answered, Dialect, Join, Role, with_delay_in_words
+from cutproof.guard.dialects.base import GAVE_UP, Answered, Dialect, Role, TextSlot, with_delay_in_words
 from cutproof.guard.dialects.bedrock.reader import BedrockReader, read_request
 from cutproof.guard.dialects.framing import AwsEventStream
-from cutproof.guard.dialects.splice import BlockSplice, without_blocks
-from cutproof.guard.jsontext import Json, count, word
+from cutproof.guard.dialects.splice import BlockSplice
+from cutproof.guard.jsontext import Json, count, mapping, word
 
 _ERROR_TYPES = {400: b"ValidationException", 413: b"ValidationException", 504: b"ModelTimeoutException"}
+_ERROR_TYPES[GAVE_UP] = b"ModelErrorException"
 
 
 class BedrockSplice(BlockSplice):
@@ -24,14 +25,20 @@ class BedrockSplice(BlockSplice):
     def starts_reply(self, event: Json) -> bool:
         return "messageStart" in event
 
-    def ends_reply(self, event: Json) -> bool:
-        return "messageStop" in event
+    def opens_block(self, event: Json) -> bool:
+        return "contentBlockStart" in event
 
-    def is_substance(self, event: Json) -> bool:
-        return bool(event.get("contentBlockStart", {}).get("start"))
+    def closes_block(self, event: Json) -> bool:
+        return "contentBlockStop" in event
 
-    def closing_events(self) -> list[Json]:
-        return [{"contentBlockStop": {"contentBlockIndex": self.open_block}}]
+    def text_of(self, event: Json) -> str | None:
+        return _delta(event).get("text")
+
+    def closing_events(self, block: int) -> list[Json]:
+        return [{"contentBlockStop": {"contentBlockIndex": block}}]
+
+    def without_thinking(self, events: list[Json]) -> list[Json]:
+        return self.without_blocks(events, lambda event: "reasoningContent" in _delta(event))
 
 
 class Bedrock(Dialect):
@@ -40,10 +47,11 @@ class Bedrock(Dialect):
     framing = AwsEventStream
     reader = BedrockReader
     splice = BedrockSplice
-    keep_alive = b""
+    # Bedrock has no keep-alive, but its clients skip an event that they do not know.
+    keep_alive = AwsEventStream.encode({"keepAlive": {}})
     window_full_words = "Input is too long for requested model."
     read_request = staticmethod(read_request)
-    context_keys = ("system", "promptVariables")
+    signs_reasoning = True
 
     def set_limit(self, body: Json, limit: int) -> None:
         body["inferenceConfig"] = {**body["inferenceConfig"], "maxTokens": limit}
@@ -61,27 +69,18 @@ class Bedrock(Dialect):
         results = [{"toolResult": {"toolUseId": call.id, "content": [{"text": result}]}} for call, result in answered]
         return [{"role": "assistant", "content": [*reasoning, *said, *calls]}, {"role": "user", "content": results}]
 
-    def set_text(self, event: Json, text: str) -> None:
-        event["contentBlockDelta"]["delta"]["text"] = text
-
-    def join_text(self, body: Json, join: Join) -> None:
-        blocks = body["output"]["message"]["content"]
-        if block := next((block for block in blocks if "text" in block), None):
-            block["text"] = join(block["text"])
-        else:
-            after_thinking = len(list(takewhile(lambda block: "reasoningContent" in block, blocks)))
-            blocks.insert(after_thinking, {"text": join("")})
+    def text_slots(self, document: Json) -> list[TextSlot]:
+        holders = document["output"]["message"]["content"] if "output" in document else [_delta(document)]
+        return [(holder, "text") for holder in holders if "text" in holder]
 
     def carry_reasoning(self, earlier: Json, body: Json) -> None:
-        thinking = [block for block in earlier["output"]["message"]["content"] if "reasoningContent" in block]
-        body["output"]["message"]["content"][:0] = thinking
+        if thinking := [block for block in earlier["output"]["message"]["content"] if "reasoningContent" in block]:
+            self.drop_thinking(body)
+            body["output"]["message"]["content"][:0] = thinking
 
     def drop_thinking(self, body: Json) -> None:
         message = body["output"]["message"]
         message["content"] = [block for block in message["content"] if "reasoningContent" not in block]
-
-    def thinking_filter(self) -> Callable[[Json], bool]:
-        return without_blocks(BedrockSplice(), _is_thinking)
 
     def cut_body(self, body: Json, stop_value: str | None) -> None:
         message = body["output"]["message"]
@@ -112,5 +111,5 @@ class Bedrock(Dialect):
         return [{"error": {"type": name[0].lower() + name[1:], "message": message}}]
 
 
-def _is_thinking(event: Json) -> bool:
-    return "reasoningContent" in event.get("contentBlockDelta", {}).get("delta", {})
+def _delta(event: Json) -> Json:
+    return mapping(event.get("contentBlockDelta", {}).get("delta"))

@@ -16,6 +16,10 @@ class BedrockReader(Reader):
         self._thinking_from = 0
         self._stopped = False
 
+    @staticmethod
+    def recognises(event: Json) -> bool:
+        return "stopReason" in event or "message" in mapping(event.get("output"))
+
     def read_event(self, event: Json) -> str:
         [(kind, payload)] = event.items()
         index = payload.get("contentBlockIndex")
@@ -49,7 +53,7 @@ class BedrockReader(Reader):
             elif cited := block.get("citationsContent"):
                 self.text += [word(part.get("text")) for part in cited.get("content") or ()]
             elif block.get("image") or block.get("audio"):
-                self.media = True
+                self.note_media()
             else:
                 self.say(word(block.get("text")))
 
@@ -59,7 +63,7 @@ class BedrockReader(Reader):
     def _start_call(self, index: Any, use: Json) -> OpenCall:
         call = self._calls[index] = OpenCall(word(use.get("name")), word(use.get("toolUseId")), closed=False)
         if use.get("type") == "server_tool_use":
-            self.server_tools.append("server_tool_use")
+            self.note_server_tool("server_tool_use")
         else:
             self.calls.append(call)
         return call
@@ -72,15 +76,16 @@ class BedrockReader(Reader):
         elif thought := delta.get("reasoningContent"):
             self._read_reasoning(thought)
         elif delta.get("image"):
-            self.media = True
+            self.note_media()
         return ""
 
     def _read_reasoning(self, thought: Json) -> None:
-        self.reasoning.append(word(thought.get("text")))
+        self.think(thought.get("text"))
         if signature := thought.get("signature"):
             signed = {"text": "".join(self.reasoning[self._thinking_from :]), "signature": signature}
             self.replayable_reasoning.append({"reasoningContent": {"reasoningText": signed}})
             self._thinking_from = len(self.reasoning)
+            self.has_news = bool(self.reasoning)
         elif "redactedContent" in thought:
             self.replayable_reasoning.append({"reasoningContent": thought})
 

@@ -1,8 +1,8 @@
 """The dialect itself: how to write a retry, a spliced reply and an error."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 
-from cutproof.guard.dialects.base import Answered, Dialect, Join
+from cutproof.guard.dialects.base import Answered, Dialect, TextSlot
 from cutproof.guard.dialects.chat.reader import LIMIT_KEYS, ChatReader, read_request
 from cutproof.guard.dialects.framing import ServerSentEvents
 from cutproof.guard.dialects.splice import Splice
@@ -21,14 +21,22 @@ class ChatSplice(Splice):
     def note(self, event: Json, text: str) -> None:
         self._id = self._id or event.get("id")
 
-    def rewrite(self, event: Json, text: str | None) -> list[Json]:
-        if self._id and event.get("id"):
-            event["id"] = self._id
-        for choice in event.get("choices") or ():
-            # The SDK concatenates the strings of all deltas, the role among them.
-            (choice.get("delta") or {}).pop("role", None)
-        self.shift.apply(event)
-        return [event]
+    def without_thinking(self, events: list[Json]) -> list[Json]:
+        for event in events:
+            _drop_signed_thinking(event)
+        return events
+
+    def rewrite(self, events: list[Json], *, is_retry: bool) -> list[Json]:
+        if not self._id:
+            return events
+        chunks = [event for event in events if event.get("id")]
+        # Some clients skip a chunk under another id than the first. The last one names the attempt that finished.
+        for chunk in chunks[:-1]:
+            chunk["id"] = self._id
+        for chunk in chunks:
+            for message in _messages(chunk):
+                message.pop("role", None)  # The SDK concatenates the strings of all deltas, the role among them.
+        return events
 
 
 class OpenAI(Dialect):
@@ -73,21 +81,15 @@ class Chat(OpenAI):
         results = [{"role": "tool", "tool_call_id": call.id, "content": result} for call, result in answered]
         return [{**turn, **(reasoning[0] if reasoning else {})}, *results]
 
-    def set_text(self, event: Json, text: str) -> None:
-        event["choices"][0]["delta"]["content"] = text
-
-    def unfinish(self, event: Json) -> None:
-        event.pop("usage", None)
-        for choice in event.get("choices") or ():
-            choice["finish_reason"] = None
-            choice.pop("native_finish_reason", None)
-
-    def join_text(self, body: Json, join: Join) -> None:
-        message = body["choices"][0]["message"]
-        if type(content := message.get("content")) is list:
-            content.insert(0, {"type": "text", "text": join("")})
-        else:
-            message["content"] = join(content or "")
+    def text_slots(self, document: Json) -> list[TextSlot]:
+        slots = []
+        for message in _messages(document):
+            content = message.get("content")
+            if type(content) is list:
+                slots += [(part, "text") for part in content if part.get("type") == "text"]
+            elif content:
+                slots.append((message, "content"))
+        return slots
 
     def carry_reasoning(self, earlier: Json, body: Json) -> None:
         message = body["choices"][0]["message"]
@@ -96,17 +98,14 @@ class Chat(OpenAI):
                 message[key] = reasoning + message[key] if message.get(key) else reasoning
 
     def drop_thinking(self, body: Json) -> None:
-        _without_signed_thinking(body)
-
-    def thinking_filter(self) -> Callable[[Json], bool]:
-        return _without_signed_thinking
+        _drop_signed_thinking(body)
 
     def cut_body(self, body: Json, stop_value: str | None) -> None:
         for choice in body.get("choices") or ():
             choice["finish_reason"] = stop_value or "length"
-            for message in filter(None, (choice.get("delta"), choice.get("message"))):
-                message.pop("tool_calls", None)
-                message.pop("function_call", None)
+        for message in _messages(body):
+            message.pop("tool_calls", None)
+            message.pop("function_call", None)
 
     def cut_event(self, event: Json, stop_value: str | None) -> bool:
         choices = event.get("choices")
@@ -116,13 +115,17 @@ class Chat(OpenAI):
         return True
 
 
-def _without_signed_thinking(event: Json) -> bool:
-    for choice in event.get("choices") or ():
-        message = choice.get("delta") or choice.get("message") or {}
+def _messages(document: Json) -> Iterator[Json]:
+    """The delta or the message of each choice."""
+    for choice in document.get("choices") or ():
+        yield from filter(None, (choice.get("delta"), choice.get("message")))
+
+
+def _drop_signed_thinking(document: Json) -> None:
+    for message in _messages(document):
         for holder in (message, message.get("provider_specific_fields") or {}):
             for key in _SIGNED_THINKING:
                 holder.pop(key, None)
-    return True
 
 
 def _call(call: Call) -> Json:

@@ -27,7 +27,11 @@ class ChatReader(Reader):
         """For each choice. Copilot puts text in one and the call in another, though only one was asked for."""
         self._wants_reasoning_back = False
         self._summed_up = False
-        """What came last is usage or the end of audio, which some servers send in place of a stop value."""
+        """The latest event held usage or the end of audio, which some servers send in place of a stop value."""
+
+    @staticmethod
+    def recognises(event: Json) -> bool:
+        return "choices" in event or error_in(event) is not None
 
     def read_event(self, event: Json) -> str:
         if not self.id:
@@ -138,23 +142,30 @@ class ChatReader(Reader):
             self._fragments[choice.get("index")].add(0, {"function": legacy})
         if reasoning := message.get("reasoning_content"):
             self._wants_reasoning_back = True
-        if type(reasoning := reasoning or message.get("reasoning")) is str:
-            self.reasoning.append(reasoning)
-        if message.get("executed_tools") and not self.server_tools:
-            self.server_tools.append("executed_tools")  # Groq's built-in ones.
+        self.think(reasoning or message.get("reasoning"))
+        if message.get("executed_tools"):
+            self.note_server_tool("executed_tools")  # Groq's built-in ones.
         if refusal := message.get("refusal"):
-            self.refusal.append(word(refusal))
+            self.refuse(refusal)
         if (media := message.get("audio") or message.get("images")) and is_filled(media):
-            self.media = True
+            self.note_media()
             self._summed_up = bool(mapping(media).get("expires_at"))
 
     def _text_of(self, content: Any) -> str:
         if type(content) is not list:
             return as_text(content) if content else ""  # Cloudflare sends structured output as an object.
-        parts = [mapping(part) for part in content]
-        self.refusal += [word(part.get("refusal")) for part in parts if part.get("type") == "refusal"]
-        self.media = self.media or any(part.get("type") == "image_url" for part in parts)
-        return "".join(word(part.get("text")) for part in parts if part.get("type") == "text")
+        text = ""
+        for part in map(mapping, content):
+            kind = part.get("type")
+            if kind == "text":
+                text += word(part.get("text"))
+            elif kind == "refusal":
+                self.refuse(part.get("refusal"))
+            elif kind == "image_url":
+                self.note_media()
+            elif kind == "thinking":  # Mistral
+                self.has_news = True
+        return text
 
 
 def chat_tools(body: Json) -> list[Tool]:
@@ -174,4 +185,6 @@ def read_request(target: str, body: Json) -> RequestFacts:
         limit=count(body.get(LIMIT_KEYS[0])) or count(body.get(LIMIT_KEYS[1])),
         tools=chat_tools(body),
         choices=int(body.get("n") or 1),
+        # Some servers call a remote tool themselves.
+        repeatable=all(tool.get("type") != "mcp" for tool in body.get("tools") or ()),
     )

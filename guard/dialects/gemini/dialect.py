@@ -2,25 +2,13 @@
 
 from collections.abc import Sequence
 
-from cutproof.guard.dialects.base import Answered, Dialect, Join, Role
-from cutproof.guard.dialects.framing import DONE, ServerSentEvents
+from cutproof.guard.dialects.base import GAVE_UP, Answered, Dialect, Role, TextSlot
+from cutproof.guard.dialects.framing import ServerSentEvents
 from cutproof.guard.dialects.gemini.reader import GeminiReader, listed, read_request, spelled
-from cutproof.guard.dialects.splice import Splice
 from cutproof.guard.jsontext import Json, mapping
 
-_STATUSES = {400: "INVALID_ARGUMENT", 413: "INVALID_ARGUMENT", 504: "DEADLINE_EXCEEDED"}
+_STATUSES = {400: "INVALID_ARGUMENT", 413: "INVALID_ARGUMENT", GAVE_UP: "FAILED_PRECONDITION", 504: "DEADLINE_EXCEEDED"}
 _RETRY_INFO = "type.googleapis.com/google.rpc.RetryInfo"
-
-
-class GeminiSplice(Splice):
-    _id: str | None = None
-
-    def note(self, event: Json, text: str) -> None:
-        self._id = self._id or event.get("responseId")
-
-    def rewrite(self, event: Json, text: str | None) -> list[Json]:
-        self.shift.apply(event)
-        return [{**event, "responseId": self._id} if self._id and event is not DONE else event]
 
 
 class Gemini(Dialect):
@@ -29,12 +17,10 @@ class Gemini(Dialect):
     framing = ServerSentEvents
     streams_arrays = True
     reader = GeminiReader
-    splice = GeminiSplice
     # The SDK raises on an SSE comment, but skips blank lines.
     keep_alive = b"\r\n\r\n"
     window_full_words = "The input token count exceeds the maximum number of tokens allowed."
     messages_key = "contents"
-    context_keys = ("systemInstruction", "system_instruction", "cachedContent", "cached_content")
     read_request = staticmethod(read_request)
 
     def set_limit(self, body: Json, limit: int) -> None:
@@ -58,20 +44,13 @@ class Gemini(Dialect):
             results.append({"functionResponse": {**named, "response": {"output": result}}})
         return [{"role": "model", "parts": parts}, {"role": "user", "parts": results}]
 
-    def set_text(self, event: Json, text: str) -> None:
-        for part in filter(_is_answer, _parts(event)):
-            part["text"] = text
-            text = ""
+    def text_slots(self, document: Json) -> list[TextSlot]:
+        return [(part, "text") for part in _parts(document) if "text" in part and not part.get("thought")]
 
-    def unfinish(self, event: Json) -> None:
-        for candidate in event.get("candidates") or ():
-            candidate.pop("finishReason", None)
-
-    def join_text(self, body: Json, join: Join) -> None:
-        if part := next(filter(_is_answer, _parts(body)), None):
-            part["text"] = join(part["text"])
-        else:
-            body["candidates"][0]["content"] = {"role": "model", "parts": [{"text": join("")}, *_parts(body)]}
+    def new_text_slot(self, document: Json) -> TextSlot:
+        part = {"text": ""}
+        document["candidates"][0]["content"] = {"role": "model", "parts": [part, *_parts(document)]}
+        return part, "text"
 
     def carry_reasoning(self, earlier: Json, body: Json) -> None:
         # A signature may sit on a text part, whose text has moved into the continuation's.
@@ -81,9 +60,8 @@ class Gemini(Dialect):
     def cut_body(self, body: Json, stop_value: str | None) -> None:
         reason = stop_value or "MAX_TOKENS"
         for candidate in body.get("candidates") or ():
-            kept = [
-                part for part in (candidate.get("content") or {}).get("parts") or () if part.get("functionCall") is None
-            ]
+            parts = (candidate.get("content") or {}).get("parts") or ()
+            kept = [part for part in parts if part.get("functionCall") is None]
             candidate["content"] = {"role": "model", **({"parts": kept} if kept else {})}
             # The client may have asked for enums as numbers.
             candidate["finishReason"] = int(reason) if reason.isdecimal() else reason
@@ -110,8 +88,5 @@ class Gemini(Dialect):
 
 
 def _parts(event: Json) -> list[Json]:
-    return (event["candidates"][0].get("content") or {}).get("parts") or []
-
-
-def _is_answer(part: Json) -> bool:
-    return "text" in part and not part.get("thought")
+    candidate = (event.get("candidates") or [{}])[0]
+    return (candidate.get("content") or {}).get("parts") or []

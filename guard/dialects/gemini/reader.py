@@ -18,12 +18,17 @@ _NO_CALLS = ("NONE", "none", 3)
 
 class GeminiReader(Reader):
     choices_key = "candidates"
+    hides_cut_calls = True
 
     def __init__(self) -> None:
         super().__init__()
         self._blocked = False
         self._arguments: Json = {}
         """Those of the latest call, while they are streamed."""
+
+    @staticmethod
+    def recognises(event: Json) -> bool:
+        return bool(event.keys() & {"candidates", "usageMetadata", "promptFeedback", "responseId", "error"})
 
     def read_event(self, event: Json) -> str:
         if "error" in event and is_filled(event["error"]):
@@ -35,6 +40,8 @@ class GeminiReader(Reader):
         for candidate in candidates:
             if self.raw_stop is not None or "finishReason" in candidate:
                 self._read_stop(candidate)
+            if "continuationToken" in candidate:
+                self.resumable = self.has_news = True
         if usage := event.get("usageMetadata"):
             self._read_usage(mapping(usage))
         if not candidates and (reason := mapping(event.get("promptFeedback")).get("blockReason")):
@@ -93,13 +100,15 @@ class GeminiReader(Reader):
         if (call := part.get("functionCall")) is not None:
             self._read_call(call, word(part.get("thoughtSignature")))
         if part.get("thought"):
-            self.reasoning.append(word(part.get("text")))
+            self.think(part.get("text"))
         elif text := part.get("text"):
             return self.say(text)
-        elif part.get("executableCode") or part.get("toolCall"):
-            self.server_tools.append("code_execution" if part.get("executableCode") else "tool_call")
+        elif part.get("executableCode") or part.get("codeExecutionResult"):
+            self.note_server_tool("code_execution")
+        elif part.get("toolCall"):
+            self.note_server_tool("tool_call")
         elif part.get("inlineData") or part.get("fileData"):
-            self.media = True
+            self.note_media()
         return ""
 
     def _read_call(self, part: Json, signature: str) -> None:
@@ -120,7 +129,7 @@ class GeminiReader(Reader):
 
 
 def _has_substance(candidate: Json) -> bool:
-    """Some gateways follow the stop value with usage, in an event whose one part is an empty text."""
+    """Whether a candidate has content. Some gateways send usage after the stop value, beside an empty text."""
     parts = mapping(candidate.get("content")).get("parts") or ()
     return any(value for part in parts for key, value in part.items() if key != "thoughtSignature")
 
@@ -131,7 +140,7 @@ def _snake(name: str) -> str:
 
 
 def spelled(holder: Json, name: str) -> str:
-    """Requests may spell each field either way."""
+    """The key for a field, which a request may spell in camel case or in snake case."""
     return name if name in holder else _snake(name)
 
 
@@ -140,7 +149,7 @@ def _get(holder: Json, name: str) -> Any:
 
 
 def listed(value: Any) -> list[Json]:
-    """Requests may give a list of one as that one."""
+    """The value as a list, since a request may give a lone member in place of one."""
     return [value] if isinstance(value, dict) else value or []
 
 
@@ -151,11 +160,13 @@ def read_request(target: str, body: Json) -> RequestFacts:
     stream = path.endswith(":streamGenerateContent")
     config = _get(body, "generationConfig") or {}
     calling = _get(_get(body, "toolConfig") or {}, "functionCallingConfig") or {}
-    declared = [each for tool in listed(body.get("tools")) for each in listed(_get(tool, "functionDeclarations"))]
-    tools = [
-        Tool.from_schema(word(each.get("name")), _get(each, "parametersJsonSchema") or each.get("parameters"))
-        for each in declared
-    ]
+    tools = []
+    repeatable = not _get(body, "continuationToken")
+    for group in listed(body.get("tools")):
+        repeatable = repeatable and not _get(group, "mcpServers")
+        for function in listed(_get(group, "functionDeclarations")):
+            schema = _get(function, "parametersJsonSchema") or function.get("parameters")
+            tools.append(Tool.from_schema(word(function.get("name")), schema))
     offered = tools or (None if _get(body, "cachedContent") else [])
     return RequestFacts(
         model=path.rpartition("/")[2].rpartition(":")[0],
@@ -163,4 +174,5 @@ def read_request(target: str, body: Json) -> RequestFacts:
         limit=count(_get(config, "maxOutputTokens")),
         tools=[] if calling.get("mode") in _NO_CALLS else offered,
         choices=int(_get(config, "candidateCount") or 1),
+        repeatable=repeatable,
     )

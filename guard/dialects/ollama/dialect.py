@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from cutproof.guard.dialects.base import Answered, Dialect, Join, with_delay_in_words
+from cutproof.guard.dialects.base import Answered, Dialect, TextSlot, with_delay_in_words
 from cutproof.guard.dialects.framing import JsonLines
 from cutproof.guard.dialects.ollama.reader import OllamaReader, read_request
-from cutproof.guard.dialects.splice import Splice
 from cutproof.guard.jsontext import Json
 
 
@@ -14,7 +13,6 @@ class Ollama(Dialect):
     routes = ("/api/chat",)
     framing = JsonLines
     reader = OllamaReader
-    splice = Splice
     # Clients fail on an empty line, but white space may come before any JSON.
     keep_alive = b" "
     window_full_words = "the prompt is longer than the context length."
@@ -28,15 +26,8 @@ class Ollama(Dialect):
         results = [{"role": "tool", "tool_name": call.name, "content": result} for call, result in answered]
         return [{"role": "assistant", "content": text, "tool_calls": calls}, *results]
 
-    def set_text(self, event: Json, text: str) -> None:
-        event["message"]["content"] = text
-
-    def unfinish(self, event: Json) -> None:
-        event["done"] = False
-        event.pop("done_reason", None)
-
-    def join_text(self, body: Json, join: Join) -> None:
-        body["message"]["content"] = join(body["message"].get("content") or "")
+    def text_slots(self, document: Json) -> list[TextSlot]:
+        return [(document["message"], "content")] if "message" in document else []
 
     def carry_reasoning(self, earlier: Json, body: Json) -> None:
         if thinking := earlier["message"].get("thinking"):

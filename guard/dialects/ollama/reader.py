@@ -2,11 +2,22 @@
 
 from cutproof.guard.dialects.chat.reader import chat_tools
 from cutproof.guard.dialects.facts import NotForAModel, RequestFacts, has_turns
+from cutproof.guard.dialects.provider_errors import error_stop, error_text
 from cutproof.guard.dialects.reader import OpenCall, Reader, as_text
 from cutproof.guard.jsontext import Json, count, is_filled, word
+from cutproof.guard.reply import Stop
 
 
 class OllamaReader(Reader):
+    hides_cut_calls = True
+
+    @staticmethod
+    def recognises(event: Json) -> bool:
+        # An application's own /api/chat may well answer with a `message`, a `done` or an `error`, so it takes more.
+        if is_filled(event.get("error")):
+            return error_stop(error_text(event)) is not Stop.ERROR
+        return type(event.get("message")) is dict and ("done" in event or "tool_calls" in event["message"])
+
     def read_event(self, event: Json) -> str:
         if is_filled(event.get("error")):
             self.fail(event)
@@ -19,10 +30,9 @@ class OllamaReader(Reader):
         for call in message.get("tool_calls") or ():
             function = call["function"]
             self.calls.append(OpenCall(function["name"], word(call.get("id")), [as_text(function.get("arguments"))]))
-        if thinking := message.get("thinking"):
-            self.reasoning.append(word(thinking))
+        self.think(message.get("thinking"))
         if message.get("images"):
-            self.media = True
+            self.note_media()
         return self.say(content) if (content := message.get("content")) else ""
 
     def read_body(self, body: Json) -> None:

@@ -3,7 +3,8 @@
 from typing import Any
 
 from cutproof.guard.dialects.reader import OpenCall, as_text
-from cutproof.guard.jsontext import Json, is_open, mapping, word
+from cutproof.guard.dialects.repeating import runs_in_a_container
+from cutproof.guard.jsontext import Json, is_open, word
 
 _SERVER_RUN = {
     *("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call"),
@@ -18,8 +19,7 @@ def is_call(item: Json) -> bool:
 
 
 def is_server_run(item: Json) -> bool:
-    hosted = word(mapping(item.get("environment")).get("type")).startswith("container")
-    return hosted or item.get("type") in _SERVER_RUN or item.get("execution") == "server"
+    return runs_in_a_container(item) or item.get("type") in _SERVER_RUN or item.get("execution") == "server"
 
 
 class CallCopies:
@@ -28,8 +28,8 @@ class CallCopies:
     def __init__(self, calls: list[OpenCall]) -> None:
         self._calls = calls
         self._known: dict[tuple[Any, ...], OpenCall] = {}
-        self._incomplete: set[int] = set()
-        """The calls, by identity, that some copy has marked so."""
+        self._incomplete: set[OpenCall] = set()
+        """The calls that some copy has marked so."""
 
     def begin(self, index: Any, item: Json) -> OpenCall:
         call = OpenCall(closed=False)
@@ -87,10 +87,10 @@ class CallCopies:
         call.id = _id_of(item) or call.id
         call.freeform = item["type"] != "function_call"
         if item.get("status") == "incomplete":
-            self._incomplete.add(id(call))
+            self._incomplete.add(call)
 
     def _restate(self, call: OpenCall, arguments: Any) -> None:
-        call.closed = id(call) not in self._incomplete
+        call.closed = call not in self._incomplete
         before = "".join(call.pieces)
         stated = as_text(arguments or "")
         # A gateway may repair the arguments in a closing event, but the earlier copy still shows where they stopped.
@@ -103,7 +103,10 @@ def _id_of(item: Json) -> str:
 
 
 def _keys(index: Any, item_id: Any, call_id: Any) -> list[tuple[Any, ...]]:
-    """Most telling first. llama.cpp numbers no item, and Copilot gives an item another id in each event."""
+    """The keys under which a call is filed, the surest first.
+
+    It takes several, since llama.cpp numbers no item, and Copilot gives an item another id in each event.
+    """
     labels = {"call": call_id, "item": item_id, "index": index}
     both = [] if index is None or not item_id else [(index, item_id)]
     return [*both, *((kind, label) for kind, label in labels.items() if label not in (None, ""))]

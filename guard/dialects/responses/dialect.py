@@ -1,15 +1,15 @@
 """The dialect itself: how to write a retry, a spliced reply and an error."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import takewhile
 
-from cutproof.guard.dialects.base import Answered, Join, Role, with_delay_in_words
+from cutproof.guard.dialects.base import Answered, Role, TextSlot, with_delay_in_words
 from cutproof.guard.dialects.chat.dialect import OpenAI
 from cutproof.guard.dialects.framing import NamedEvents
 from cutproof.guard.dialects.responses.calls import is_call
 from cutproof.guard.dialects.responses.reader import TERMINAL_EVENTS, ResponsesReader, read_request
 from cutproof.guard.dialects.responses.splice import ResponsesSplice
-from cutproof.guard.jsontext import Json, mapping, word
+from cutproof.guard.jsontext import Json
 
 
 class Responses(OpenAI):
@@ -20,22 +20,10 @@ class Responses(OpenAI):
     splice = ResponsesSplice
     window_full_words = "Your input exceeds the context window of this model."
     messages_key = "input"
-    context_keys = ("instructions", "prompt", "previous_response_id", "conversation")
     read_request = staticmethod(read_request)
 
     def set_limit(self, body: Json, limit: int) -> None:
         body["max_output_tokens"] = limit
-
-    def redirect(self, body: Json, real_id: Callable[[str], str | None]) -> bool:
-        seen = word(body.get("previous_response_id"))
-        if real := seen and real_id(seen):
-            body["previous_response_id"] = real
-        return bool(real)
-
-    def may_be_chained(self, body: Json) -> bool:
-        # A chain's first request looks like any other, unless it forbids storing or replays the model's calls.
-        replays = any(is_call(mapping(item)) for item in self.messages(body))
-        return bool(body.get("previous_response_id")) or not (body.get("store") is False or replays)
 
     def messages(self, body: Json) -> list[Json]:
         said = body.get("input") or []
@@ -59,20 +47,14 @@ class Responses(OpenAI):
             results.append({"type": f"{kind}_output", "call_id": call.id, "output": result})
         return [*reasoning, *([self.message("assistant", text)] if text else []), *calls, *results]
 
-    def set_text(self, event: Json, text: str) -> None:
-        event["delta"] = text
-
-    def join_text(self, body: Json, join: Join) -> None:
-        parts = (part for item in body["output"] if item["type"] == "message" for part in item["content"])
-        if part := next((part for part in parts if part["type"] == "output_text"), None):
-            part["text"] = join(part["text"])
-        else:
-            content = [{"type": "output_text", "text": join(""), "annotations": []}]
-            item = {"type": "message", "role": "assistant", "status": "completed", "content": content}
-            body["output"].insert(0, {"id": f"msg_{word(body.get('id')).removeprefix('resp_')}", **item})
-
-    def holds_paired_reasoning(self, event: Json) -> bool:
-        return any(item.get("type") == "reasoning" for item in event.get("output") or [event.get("item") or {}])
+    def text_slots(self, document: Json) -> list[TextSlot]:
+        if document.get("type") == "response.output_text.delta":
+            return [(document, "delta")]
+        slots = []
+        for item in document.get("output") or ():
+            if item["type"] == "message":
+                slots += [(part, "text") for part in item["content"] if part["type"] == "output_text"]
+        return slots
 
     def cut_body(self, body: Json, stop_value: str | None) -> None:
         body["output"] = list(takewhile(lambda item: not is_call(item), body.get("output") or ()))

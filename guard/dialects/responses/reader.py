@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from cutproof.guard.dialects.facts import CannotJudge, NotForAModel, RequestFacts
+from cutproof.guard.dialects.facts import NotForAModel, RequestFacts
 from cutproof.guard.dialects.framing import DONE
 from cutproof.guard.dialects.reader import Reader
+from cutproof.guard.dialects.repeating import responses_may_be_repeated
 from cutproof.guard.dialects.responses.calls import CallCopies, is_call, is_server_run
 from cutproof.guard.jsontext import Json, count, is_filled, mapping, word
 from cutproof.guard.tool import Tool
@@ -26,6 +27,11 @@ class ResponsesReader(Reader):
         super().__init__()
         self._copies = CallCopies(self.calls)
 
+    @staticmethod
+    def recognises(event: Json) -> bool:
+        is_event = word(event.get("type")).startswith(("response.", "error", "keepalive"))
+        return is_event or event.get("object") == "response" or type(event.get("output")) is list
+
     def read_event(self, event: Json) -> str:
         kind = event.get("type")
         if kind == "response.output_text.delta":
@@ -33,13 +39,13 @@ class ResponsesReader(Reader):
         if kind in _ARGUMENT_DELTAS:
             self._copies.extend(event)
         elif kind in _REASONING_DELTAS:
-            self.reasoning.append(word(event.get("delta")))
+            self.think(event.get("delta"))
         elif kind in _ARGUMENT_ENDS:
             self._copies.end_arguments(event)
         elif kind == "response.refusal.delta":
-            self.refusal.append(word(event.get("delta")))
+            self.refuse(event.get("delta"))
         elif kind in _MEDIA_DELTAS:
-            self.media = True
+            self.note_media()
         elif kind in ("response.output_item.added", "response.output_item.done"):
             self._read_item(event.get("output_index"), event["item"], done=kind.endswith("done"))
         elif kind == "response.created":
@@ -50,6 +56,8 @@ class ResponsesReader(Reader):
             self.fail(event)
         elif kind is None and event is not DONE:
             raise ValueError("an event has no type")
+        elif self.server_tools and "_call" in word(kind):
+            self.has_news = True  # The progress of a server's tool.
         return ""
 
     def read_body(self, body: Json) -> None:
@@ -80,8 +88,8 @@ class ResponsesReader(Reader):
         if kind.endswith("_call_output") and self._copies.ran_on_server(item.get("call_id")):
             kind = kind.removesuffix("_output")
             ran = True
-        if ran and kind not in self.server_tools:
-            self.server_tools.append(kind)
+        if ran:
+            self.note_server_tool(kind)
 
     def _identify(self, response: Json) -> None:
         self.id = response.get("id") or self.id
@@ -136,8 +144,11 @@ def read_request(target: str, body: Json) -> RequestFacts:
     named = keys & {"model", "input"} and len(keys & _REQUEST_KEYS) > 1
     if not (named or ("prompt" in keys and "id" in mapping(body["prompt"]))):
         raise NotForAModel
-    if body.get("background"):
-        raise CannotJudge("it runs in the background")
+    return read_settings(body)
+
+
+def read_settings(body: Json) -> RequestFacts:
+    """The facts in a request, or in a response, which repeats the settings of its request."""
     tools = list(_tools(body.get("tools") or ()))
     offered = tools or (None if body.get("prompt") or body.get("agent_reference") or _has_inline_tools(body) else [])
     return RequestFacts(
@@ -145,7 +156,8 @@ def read_request(target: str, body: Json) -> RequestFacts:
         stream=bool(body.get("stream")),
         limit=count(body.get("max_output_tokens")),
         tools=[] if body.get("tool_choice") == "none" else offered,
-        repeatable=not body.get("conversation"),
+        repeatable=responses_may_be_repeated(body),
+        background=bool(body.get("background")),
     )
 
 
