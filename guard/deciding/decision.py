@@ -103,7 +103,7 @@ def decide(
         step = choose_step(reply, cause, policy, before, has_tools=has_tools, structured=structured)
         after = before.recovered() if step is Step.PROCEED else before.failed()
     if step in ASKS_AGAIN and cause is Cause.OUTPUT_LIMIT:
-        after = after.boosted(policy, limits and (limits.ceiling(reply.model) or limits.ceiling(model)))
+        after = after.boosted(policy, (limits.ceiling(reply.model) or limits.ceiling(model)) if limits else None)
     run, refusals = sort_calls(reply, whole, cause, step, policy, known)
     if text is None or step not in _KEEPS_THE_REPLY:
         text = "" if run else before.text

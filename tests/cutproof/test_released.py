@@ -11,6 +11,9 @@ from tests.cutproof.surface import surface
 RELEASES = sorted(Path(__file__).with_name("released").glob("*.txt"))
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda file: file.stem)
 
+REMOVED = ("give_up_seconds", "give-up-seconds", "forget_give_ups")
+"""CHANGELOG.md gives the upgrade step for each."""
+
 MESSAGES = {"model": "m", "max_tokens": 99, "messages": [{"role": "user", "content": "Hello."}]}
 CONTENTS = {"contents": [{"role": "user", "parts": [{"text": "Hello."}]}]}
 CONVERSE = {"messages": [{"role": "user", "content": [{"text": "Hello."}]}]}
@@ -40,7 +43,8 @@ def required(lines):
 @each_release
 def test_nothing_released_is_gone(release):
     released = set(release.read_text().splitlines())
-    assert sorted(released - required(released) - surface()) == []
+    gone = released - required(released) - surface()
+    assert sorted(line for line in gone if not any(name in line for name in REMOVED)) == []
 
 
 @each_release
