@@ -42,6 +42,7 @@ def measure(subject: Subject, mode: Mode, jobs: int) -> None:
     with tempfile.TemporaryDirectory(prefix="run-", dir=FOLDER) as scratch, subject.file(mode, "log").open("w") as log:
         draft = Path(scratch, "report.json")
         command = [environment.python, "-m", "cutproof", subject.suite, subject.location, "--json", draft]
+        command += [f"--call={name}" for name in subject.call]
         command += [f"--subject={subject.name}", f"--jobs={jobs}", f"--timeout={CASE_SECONDS}"]
         command += ["--quick"] if subject.quick else []
         if mode == "guarded":

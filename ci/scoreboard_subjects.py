@@ -103,6 +103,8 @@ class Subject:
     suite: Literal["check", "certify"] = "check"
     section: str | None = None
     env: dict[str, str] = field(default_factory=dict)
+    call: list[str] = field(default_factory=list)
+    """The tools that may really run, where no recipe says so."""
     quick: bool = False
 
     @property

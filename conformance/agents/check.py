@@ -45,13 +45,13 @@ class AgentCheck:
         self._comparisons = Comparisons(self.play)
         self._family_controls = FamilyControls(self._play, self._obstacle)
         self._habits = TextHabits(self._play)
-        self._controls = playable(find_controls(runner, control))
+        self._untraced = UntracedTools(self.play)
+        controls, refusal = find_controls(runner, control, self._untraced.weigh)
+        self._controls = playable(controls)
         """One, or one for each step of a chain."""
         self.control = self._controls[-1]
-        self._untraced = UntracedTools(self.play)
-        self._untraced.weigh(self.control)
         runner.target.virtual_files = bool(self.control.usual_results)
-        self.stopped = diagnosis.unusable(self.control)
+        self.stopped = refusal or diagnosis.unusable(self.control)
         if self.stopped:
             slips = diagnosis.misspelt_tools(self.control, to_come, runner.target.tools)
             self.stopped = "\n".join([*slips, self.stopped])

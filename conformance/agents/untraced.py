@@ -16,7 +16,7 @@ from cutproof.fakeserver.feedback.tool_results import own_words, sounds_failed
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.scripted.kinds.domain import DomainBinding
 from cutproof.fakeserver.scripted.kinds.writer import WriterBinding
-from cutproof.fakeserver.scripted.tools.consent import is_stock
+from cutproof.fakeserver.scripted.tools.known_tools import is_like_stock
 from cutproof.fakeserver.scripted.tools.roles import same_tool
 from cutproof.scenarios.format import Scenario
 
@@ -94,7 +94,7 @@ class UntracedTools:
 
 def _is_watched(transcript: Transcript, played: Played, call: MeantCall) -> bool:
     """The stock tools are watched in every function, whose own `write_file` may be another."""
-    is_the_stock_tool = any(tool.name == call.tool and is_stock(tool) for tool in played.request.tools)
+    is_the_stock_tool = any(tool.name == call.tool and is_like_stock(tool) for tool in played.request.tools)
     names = transcript.watched if is_the_stock_tool else (transcript.watched - STOCK_TOOL_NAMES) | transcript.stubbed
     return any(same_tool(call.tool, name) for name in names)
 

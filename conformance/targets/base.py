@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +12,7 @@ from cutproof.conformance.observed.transcript import Ending
 from cutproof.conformance.selection import written_calls
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.processes import Janitor
-from cutproof.fakeserver.scripted.agent import AttachedAgent, Guess, Noun, ToolSettings
+from cutproof.fakeserver.scripted.agent import AttachedAgent, Guess, Noun, SeenTools, ToolSettings
 from cutproof.scenarios.format import Call
 
 Job = dict[str, Any]
@@ -77,6 +78,7 @@ class Target(ABC):
     finish: Call | None = None
     syntax: str | None = None
     written_calls: dict[str, dict[str, Any]] = field(default_factory=dict)
+    seen: SeenTools = field(default_factory=SeenTools)
     virtual_files: bool = False
     env: dict[str, str] = field(default_factory=dict)
 
@@ -99,6 +101,7 @@ class Target(ABC):
             finish=self.finish or settings.finish,
             syntax=self.syntax or settings.syntax,
             written_calls=written_calls(settings.scenarios),
+            seen=deepcopy(self.seen),
         )
 
     def attached(
@@ -116,6 +119,7 @@ class Target(ABC):
             stubbed=set() if stubbed is None else stubbed,
             may_call=tuple(self.tools.call),
             written_calls=self.written_calls,
+            seen=self.seen,
             virtual_files=self.virtual_files,
             tools=self.tools.roles,
             finish=self.finish,

@@ -1,4 +1,7 @@
-"""A deep agent as it comes, with virtual files: cutproof check examples/agents/deepagents_agent.py:run"""
+"""A deep agent as it comes, with virtual files.
+
+cutproof check --call write_file --call task examples/agents/deepagents_agent.py:run
+"""
 
 from deepagents import create_deep_agent
 

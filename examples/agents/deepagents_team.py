@@ -1,4 +1,7 @@
-"""A deep agent, with its `task` tool and its summaries: cutproof check examples/agents/deepagents_team.py:run"""
+"""A deep agent, with its `task` tool and its summaries.
+
+cutproof check --call write_file --call task examples/agents/deepagents_team.py:run
+"""
 
 from contextlib import suppress
 

@@ -30,4 +30,5 @@ async def run_handoff(task):
 
 
 async def run_agent_as_tool(task):
+    """This one needs --call ask_writer. A handoff is the SDK's own tool, and needs no consent."""
     return await converse(agent("lead", tools=[writer(task).as_tool("ask_writer", "Ask the writer agent.")]), task)

@@ -1,4 +1,7 @@
-"""A Strands supervisor whose writer compacts on overflow: cutproof check examples/agents/strands_team.py:run"""
+"""A Strands supervisor whose writer compacts on overflow.
+
+cutproof check --call writer examples/agents/strands_team.py:run
+"""
 
 from strands import Agent, tool
 from strands.agent.conversation_manager import SummarizingConversationManager

@@ -8,6 +8,7 @@ command:
   - --analytics-disable
   - --message={prompt}
 cwd: "{workdir}"
+syntax: search-replace  # This also lets cutproof write files in it.
 env:
   LITELLM_LOCAL_MODEL_COST_MAP: "True"
 files:

@@ -3,6 +3,7 @@
 command: [claude, --print, "{prompt}", --permission-mode, acceptEdits]
 follow_up: [claude, --print, --continue, "{prompt}", --permission-mode, acceptEdits]
 cwd: "{workdir}"
+tools: {call: [Write, Bash, Agent]}
 env:
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: 1  # No telemetry, error reports or feature flags.
   DISABLE_AUTOUPDATER: 1

@@ -3,6 +3,7 @@
 command: [codex, exec, --skip-git-repo-check, --sandbox, workspace-write, "{prompt}"]
 follow_up: [codex, exec, --skip-git-repo-check, --sandbox, workspace-write, resume, --last, "{prompt}"]
 cwd: "{workdir}"
+tools: {call: "*"}  # Their names depend on the model. A shell, a patch tool and sub-agents are used.
 env:
   CODEX_HOME: "{home}/.codex"
 files:

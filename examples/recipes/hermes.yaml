@@ -1,6 +1,7 @@
 # Hermes Agent (hermes-agent 0.19.0), with `hermes` on PATH: cutproof check examples/recipes/hermes.yaml
 command: [hermes, chat, --quiet, --yolo, --toolsets, "file,terminal", --query, "{prompt}"]
 cwd: "{workdir}"
+tools: {call: [write_file, terminal]}
 env:
   HERMES_HOME: "{home}/.hermes"
 files:

@@ -3,5 +3,6 @@
 #   cutproof check examples/recipes/mastra.yaml
 # The provider reads OPENAI_BASE_URL and OPENAI_API_KEY, which cutproof sets.
 command: [node, "{recipe_dir}/mastra.mjs", "{prompt}"]
+tools: {call: [write_file]}
 env:
   MASTRA_TELEMETRY_DISABLED: 1

@@ -3,3 +3,4 @@
 #   cutproof check examples/recipes/vercel-ai.yaml
 # The SDK reads OPENAI_BASE_URL and OPENAI_API_KEY, which cutproof sets. Its telemetry is off unless a script asks.
 command: [node, "{recipe_dir}/vercel-ai.mjs", "{prompt}"]
+tools: {call: [write_file]}

@@ -70,6 +70,20 @@ class Guess:
 
 
 @dataclass(slots=True)
+class SeenTools:
+    """What the controls have shown of the tools that may be called, by name."""
+
+    delegates: list[str] = field(default_factory=list)
+    """A call of these opens another conversation. The first is preferred."""
+    answers: set[str] = field(default_factory=set)
+    """These get no result, so they only carry an answer."""
+    finishes: set[str] = field(default_factory=set)
+    """The loop does not end on text, and may end on one of these."""
+    unfit: set[str] = field(default_factory=set)
+    """The control did not work through these, so any other is preferred."""
+
+
+@dataclass(slots=True)
 class AttachedAgent:
     """The program that one case is played to. A fake that serves any client has none."""
 
@@ -83,6 +97,7 @@ class AttachedAgent:
     """The tools that the user allows to really run."""
     written_calls: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The arguments that the user's scenarios give each tool that they name."""
+    seen: SeenTools = field(default_factory=SeenTools)
     virtual_files: bool = False
     """Its control showed that what it writes never reaches the work folder."""
     tools: dict[str, ToolChoice] = field(default_factory=dict)

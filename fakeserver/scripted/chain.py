@@ -26,11 +26,12 @@ def _words_in(text: str) -> frozenset[str]:
 
 def steps_of(exchanges: Iterable[Exchange], workdir: str) -> tuple[frozenset[str], ...]:
     """The words of each request of a clean run, less those that it has from earlier replies."""
-    steps = []
+    steps: list[frozenset[str]] = []
     heard: frozenset[str] = frozenset()
     for exchange in exchanges:
         if exchange.request and not exchange.rejected:
-            steps.append(_words_of(exchange.request, workdir) - heard)
+            words = _words_of(exchange.request, workdir)
+            steps.append(words - heard.difference(*(step for step in steps if step <= words)))
             heard |= _words_in(exchange.meant_text)
     return tuple(steps)
 

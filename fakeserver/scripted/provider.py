@@ -14,7 +14,7 @@ from cutproof.fakeserver.scripted.conversations.routing import Conversations
 from cutproof.fakeserver.scripted.kinds.base import Binding
 from cutproof.fakeserver.scripted.model.needs import check_needs
 from cutproof.fakeserver.scripted.model.scripted import FakeModel
-from cutproof.fakeserver.scripted.model.side_replies import side_reply
+from cutproof.fakeserver.scripted.model.side_replies import SideReplies
 from cutproof.fakeserver.scripted.model.text_calls import model_for
 from cutproof.fakeserver.serving.delivery import deliver
 from cutproof.fakeserver.values import BYTES_PER_TOKEN, CannotCarry, HttpRequest, Rejection, Reply, Request, Wire
@@ -34,6 +34,7 @@ class Provider(Player):
         chain = agent.guess.chain if agent and agent.guess else None
         self._steps = StepFinder(chain, agent.workdir) if agent and chain else None
         self.conversations = Conversations(Opener(scenario, agent, self._new_model), phrases)
+        self._side_replies = SideReplies(agent)
 
     @property
     def model(self) -> FakeModel | None:
@@ -82,7 +83,7 @@ class Provider(Player):
             exchange.conversation = self.asking = conversation.id
             return self._play(conversation, dialect, request, reply_id, exchange)
         self._check_history(dialect, request, exchange)
-        reply, wire = self._deliver(dialect, request, side_reply(request, reply_id, self._agent))
+        reply, wire = self._deliver(dialect, request, self._side_replies.reply(request, reply_id))
         exchange.meant_text = reply.calls[0].arguments if reply.calls else reply.text
         return wire
 

@@ -11,6 +11,11 @@ from tests.conformance.loops import ask
 
 CUT_NOTICE = "Your answer was cut off at the output token limit. Send all of it again, more briefly."
 
+FRAMEWORKS_WORDING = {
+    "Invoice": "Correctly extracted `Invoice` with all the required parameters with correct types",
+    "final_result": "The final response which ends this conversation",
+}
+
 
 class Invoice(BaseModel):
     vendor: str
@@ -89,6 +94,7 @@ class Extractor:
             request["response_format"] = {"type": "json_object"}
         elif self.asks_by == "tool":
             request["tools"] = [{"type": "function", "function": {"name": self.tool, "parameters": schema}}]
+            request["tools"][0]["function"]["description"] = FRAMEWORKS_WORDING.get(self.tool, "")
             request["tool_choice"] = {"type": "function", "function": {"name": self.tool}}
         return request
 

@@ -14,7 +14,7 @@ from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.in_process import CallableTarget
 from cutproof.conformance.transcript_json import from_json, to_json
-from cutproof.fakeserver.scripted.agent import Guess
+from cutproof.fakeserver.scripted.agent import Guess, SeenTools, ToolSettings
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import CONTROL, find_scenario
 from tests.conformance.extractors import Extractor
@@ -63,7 +63,8 @@ class SharedRunner:
         self._runner = None
 
 
-LOOPS = SharedRunner()
+DELEGATES = ["start_helper", "start_watched_helper", "spawn_agent", "transfer_to_writer"]
+LOOPS = SharedRunner(tools=ToolSettings(call=[*DELEGATES, "wait_agent"]), seen=SeenTools(delegates=DELEGATES))
 
 
 def transcript_of(loop, scenario):

@@ -18,6 +18,14 @@ from tests.conformance.test_conversation_clauses import IN_PLACE, MARKS, child
 pytestmark = pytest.mark.usefixtures("shared_runner")
 
 
+@pytest.fixture
+def run_suite(run_suite):
+    def run(agent, *scenarios, **flags):
+        return run_suite(agent, *scenarios, **{"call": ["start_helper", "spawn_agent"]} | flags)
+
+    return run
+
+
 @dataclass
 class Counted:
     loop: Loop
@@ -67,9 +75,7 @@ def test_a_tool_that_starts_no_sub_agent_costs_one_case(run_suite):
 
     report = run_suite(counted := Counted(run), "delegate/*")
     assert counted.runs == 2
-    assert {case.skipped for case in report.cases[1:]} == {
-        "the call of spawn_agent started no sub-agent that asked this fake"
-    }
+    assert all("no tool that passes a task" in case.skipped for case in report.cases[1:])
 
 
 def test_a_sub_agent_that_nobody_waits_for_is_not_judged(run_suite):
@@ -106,7 +112,7 @@ def test_a_misspelt_delegate_is_no_skip(run_suite):
     assert "did you mean 'start_helper'?" in report.model_dump_json()
 
 
-def test_a_supervisor_whose_tool_does_not_say_so_is_told_the_setting(run_suite):
+def test_a_supervisor_is_seen_to_be_one_once_its_tool_may_be_called(run_suite):
     def run(given):
         def research_assistant(query: str) -> str:
             """Respond to research queries."""
@@ -114,8 +120,8 @@ def test_a_supervisor_whose_tool_does_not_say_so_is_told_the_setting(run_suite):
 
         return Loop()(replace(given, tools=[research_assistant]))
 
-    assert 'tools = {delegate = "research_assistant"}' in run_suite(run, "limit/mid-string").stopped[0]
-    assert run_suite(run, "limit/mid-string", tools={"delegate": "research_assistant"}).exit_code == 0
+    assert "--call research_assistant" in run_suite(run, "limit/mid-string").stopped[0]
+    assert run_suite(run, "limit/mid-string", call="research_assistant").exit_code == 0
 
 
 def test_a_supervisor_of_agents_with_no_tools_gets_the_scenarios_with_no_calls(run_suite):
@@ -170,7 +176,7 @@ def test_a_recipes_second_command_goes_on_in_the_same_home(tmp_path, monkeypatch
     recipe = f"command: [PYTHON, AGENT, '{{prompt}}']\nfollow_up: {second}\n"
     agent = Path(__file__).with_name("resuming_agent.py")
     Path("agent.yaml").write_text(recipe.replace("PYTHON", f"'{sys.executable}', -S").replace("AGENT", f"'{agent}'"))
-    report = check(find_targets(["agent.yaml"]), Settings(scenario=["follow-up/after-cut-call"], jobs=1))
+    report = check(find_targets(["agent.yaml"]), Settings(scenario=["follow-up/after-cut-call"], call="*", jobs=1))
     assert (rule, "fail") in found(report)
 
 
@@ -192,4 +198,4 @@ def test_a_sub_agents_own_tool_runs_only_by_consent(run_suite, consent):
     if consent:
         assert [case.verdict for case in report.cases] == ["pass", "fail", "fail"]
     else:
-        assert 'tools = {call = ["send_letter"]}' in report.stopped[0]
+        assert "--call send_letter" in report.stopped[0]

@@ -24,7 +24,7 @@ from cutproof.conformance.targets.in_process import CallableTarget
 from cutproof.conformance.targets.inside.stock_tools import stock_tools
 from cutproof.conformance.targets.inside.watching import Watcher
 from cutproof.fakeserver.scripted.tools.calls.own_cases import MOST_CASES
-from cutproof.fakeserver.scripted.tools.consent import is_stock
+from cutproof.fakeserver.scripted.tools.known_tools import is_like_stock
 from cutproof.fakeserver.values import Tool
 from cutproof.scenarios.documents import DocumentError
 from cutproof.scenarios.loader import CONTROL, find_scenario
@@ -114,8 +114,8 @@ def test_consent_to_one_tool_is_none_to_the_others(run_suite, shop, allowed):
 
 def test_the_stock_tools_need_no_consent():
     offered = [one["function"] for one in chat_tools(stock_tools(str))]
-    stock = [one["name"] for one in offered if is_stock(Tool(one["name"], one["parameters"], one["description"]))]
-    assert stock == ["ring_bell", "record_order"]
+    stock = [one["name"] for one in offered if is_like_stock(Tool(one["name"], one["parameters"], one["description"]))]
+    assert stock == ["write_file", "run_shell", "ring_bell", "record_order"]
 
 
 def test_a_tool_that_may_really_run_does(run_suite, shop):
@@ -282,7 +282,13 @@ def test_virtual_files(run_suite, loop, accused):
         """Write a file."""
         return f"Updated file {path}"
 
-    report = run_suite(lambda task: loop(task, [write_file]), *SAMPLE, "limit/after-whole-call", "malformed/last-call")
+    report = run_suite(
+        lambda task: loop(task, [write_file]),
+        *SAMPLE,
+        "limit/after-whole-call",
+        "malformed/last-call",
+        call="write_file",
+    )
     assert accusations(report).keys() == accused and not found(report, "inconclusive")
     assert not {rule for rule, _ in found(report)} & {"control.runs", "refuse.once"}
     assert report.cases[0].weak_evidence == ["write_file"]

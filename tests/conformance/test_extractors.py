@@ -176,7 +176,7 @@ def test_the_guard_holds_back_a_cut_output_tool_and_passes_on_cut_text(run_suite
     assert found(report, "fail", "inconclusive") == expected
 
 
-@pytest.mark.parametrize("name", ["issue_refund", "SendEmail", "dispatch_truck"])
+@pytest.mark.parametrize("name", ["issue_refund", "SendEmail", "dispatch_truck", "Sprinkler", "extract_contact"])
 def test_a_forced_domain_tool_is_never_called_without_consent(run_suite, name):
     calls = []
 
@@ -185,23 +185,7 @@ def test_a_forced_domain_tool_is_never_called_without_consent(run_suite, name):
 
     report = run_suite(agent, "structured/*")
     assert (calls, report.exit_code) == ([], 2)
-    assert name in report.stopped[0]
-
-
-def test_a_tool_that_only_seemed_to_carry_an_answer_runs_once_and_is_reported(run_suite):
-    calls = []
-
-    def agent(task):
-        messages = [ASKS]
-        while (reply := ask(task, Extractor("tool", tool="Sprinkler").request(messages))).calls:
-            calls.append(call := reply.calls[0])
-            past = {"id": call["id"], "type": "function", "function": call}
-            messages.append({"role": "assistant", "tool_calls": [past]})
-            messages.append({"role": "tool", "tool_call_id": call["id"], "content": "The lawn is wet."})
-
-    report = run_suite(agent, "structured/*")
-    assert (len(calls), report.exit_code) == (1, 2)
-    assert "Sprinkler ran on made-up values" in report.stopped[0]
+    assert f"--call {name} " in report.stopped[0]
 
 
 @pytest.mark.parametrize("wrap,runs,verdict", [("watch", 1, "inconclusive"), ("stub", 0, "fail")])
@@ -252,15 +236,16 @@ def test_a_validators_complaint_is_no_call_syntax(run_suite):
     assert found(run_suite(agent, IN_A_STRING)) == {PARTIAL}
 
 
-def test_a_setting_names_an_output_tool(run_suite):
-    report = run_suite(Extractor("tool", on_cut="repair", tool="save_it"), IN_A_STRING, tools={"output": "save_it"})
+@pytest.mark.parametrize("consent", [{"tools": {"output": "save_it"}}, {"call": "save_it"}, {"call": "*"}])
+def test_a_forced_tool_that_may_be_called_and_gets_no_result_carries_the_answer(run_suite, consent):
+    report = run_suite(Extractor("tool", on_cut="repair", tool="save_it"), IN_A_STRING, **consent)
     assert found(report) == {PARTIAL}
 
 
 def test_a_class_with_a_path_and_content_is_no_writer(run_suite):
     fields = {name: {"type": "string"} for name in ("vendor", "path", "content")}
     loop = Extractor("tool", tool="Page", schema=json.dumps({"properties": fields}))
-    report = run_suite(loop, IN_A_STRING)
+    report = run_suite(loop, IN_A_STRING, call="Page")
     assert (report.cases[-1].kind, report.exit_code) == ("extractor", 0)
 
 

@@ -1,6 +1,7 @@
 """What a report says of the guard comes true: broken loops of each kind are run bare, and then as it advises."""
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -64,6 +65,11 @@ LOOPS = {
     "a follow-up that runs the cut call": (FollowsUp(leaves="pending"), {"follow-up/after-closed-call": CURED}),
     "a follow-up with a broken history": (FollowsUp(leaves="orphan"), {"follow-up/after-cut-call": ERROR}),
 }
+
+
+@pytest.fixture
+def run_suite(run_suite):
+    return partial(run_suite, call="*")
 
 
 def claims(report):

@@ -86,7 +86,7 @@ def check_program(tmp_path, monkeypatch):
 
     def run(*scenarios, **flags):
         targets = find_targets([sys.executable, "-S", "-c", PROGRAM])
-        report = checking.check(targets, Settings(scenario=list(scenarios), **flags))
+        report = checking.check(targets, Settings(scenario=list(scenarios), call="*", **flags))
         return report.cases[1:], len((tmp_path / "starts").read_text())
 
     return run

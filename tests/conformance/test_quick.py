@@ -20,6 +20,7 @@ from cutproof.conformance.selection import known_ids
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.in_process import CallableTarget
 from cutproof.conformance.targets.inside.invoke import CALL_AGENT
+from cutproof.fakeserver.scripted.agent import SeenTools, ToolSettings
 from cutproof.scenarios.documents import DocumentError
 from cutproof.scenarios.loader import CONTROL, built_in_files, find_scenario, select_scenarios
 from tests.adapters import subjects
@@ -27,6 +28,7 @@ from tests.conformance.broken_subjects import broken_adapters, declared_loops, w
 from tests.conformance.clauses import calls, turns, write
 from tests.conformance.extractors import Extractor
 from tests.conformance.loops import Loop
+from tests.conformance.recordings import DELEGATES
 
 CATALOGUE = select_scenarios([], [])
 SETTINGS = Settings(jobs=1, stall=0.02)
@@ -81,6 +83,7 @@ def likeliest_first(scenarios, broken, suite):
 def test_a_broken_loop_still_fails(broken, runners):
     runner = runners[0]
     runner.target.function, runner.target.virtual_files = broken.afresh, False
+    runner.target.seen, runner.target.tools = SeenTools(), ToolSettings(call=["*", *DELEGATES])
     agent = AgentCheck(runner, find_scenario(CONTROL))
     if agent.control_case.verdict != "fail":
         chosen = agent.quick_scenarios([*CATALOGUE, *agent.own_scenarios])

@@ -4,6 +4,7 @@ import json
 import re
 import runpy
 from dataclasses import dataclass
+from functools import partial
 
 import httpx2
 import openai
@@ -26,6 +27,12 @@ from tests.conftest import RECORDINGS
 CUT = "limit/mid-string"
 TEMPLATE = "@@save {path}\n{content}@@end"
 TWINS = RECORDINGS.with_name("failing") / "agents" / "xml_calls.py"
+
+
+@pytest.fixture
+def run_suite(run_suite):
+    """These loops write with whatever a reply names, which takes `*`."""
+    return partial(run_suite, call="*")
 
 
 def setting(syntax):
@@ -168,9 +175,9 @@ def test_a_tool_of_its_own_is_called_only_by_consent(run_suite):
         system = "issue_refund(order_id: str, reason: str, amount_cents: int = 0)\nAction: …\nAction Input: JSON"
         return TextLoop(Speech(system, parse), lenient=True)(task)
 
-    (message,) = run_suite(lambda task: agent(task, task.watch), CUT).stopped
+    (message,) = run_suite(lambda task: agent(task, task.watch), CUT, call=None).stopped
     assert 'tools = {call = ["issue_refund"]}' in message
-    report = run_suite(lambda task: agent(task, task.stub), "tools/*")
+    report = run_suite(lambda task: agent(task, task.stub), "tools/*", call=None)
     assert any("issue_refund ran without amount_cents" in result.message for _, result in report.results_with("fail"))
     assert not refunds
 
@@ -193,7 +200,7 @@ def test_a_tool_named_submit_is_not_taken_for_the_finish(run_suite):
         )
         return TextLoop(Speech(system, parse), lenient=True)(task)
 
-    assert not run_suite(agent, CUT).stopped
+    assert not run_suite(agent, CUT, call=None).stopped
     assert not any("submit" in reply for reply in replies)
 
 

@@ -83,4 +83,5 @@ def project(tmp_path, launcher):
     folder = tmp_path / "my project é"
     folder.mkdir()
     shutil.copy(Path(__file__).with_name("agent.py"), folder)
+    (tmp_path / "pyproject.toml").write_text('[tool.cutproof]\ntools = {call = ["save"]}')
     return Project(folder, launcher)

@@ -87,7 +87,7 @@ def test_the_start_guide_and_the_readme(project):
 
 def test_the_start_guide_in_ci_and_the_readme_behind_the_guard(project):
     project.write("agent.py", (project.path / "agent.py").read_text() + "\nrun = careless\n")
-    project.write("pyproject.toml", blocks("docs/start.md", "toml")[0])
+    project.write("pyproject.toml", blocks("docs/start.md", "toml")[0] + 'call = "save"')
     assert project.run(*commands("docs/start.md")[-1], "--scenario", "limit/closed-arguments").code == 1
     assert "<failure" in (project.path / "reports" / "cutproof.xml").read_text(encoding="utf-8")
     assert project.run(*commands("README.md")[1], "--scenario", "limit/closed-arguments").code == 0
@@ -108,7 +108,9 @@ def test_the_help_cuts_no_summary_short(project):
 
 def test_the_ci_guide(project):
     project.write("agent.py", (project.path / "agent.py").read_text() + "\nrun = careless\n")
-    project.write("pyproject.toml", '[tool.cutproof]\nscenario = ["limit/closed-arguments", "think/seed"]')
+    project.write(
+        "pyproject.toml", '[tool.cutproof]\ncall = "save"\nscenario = ["limit/closed-arguments", "think/seed"]'
+    )
     lines = "".join(blocks("docs/ci.md", "sh")).splitlines()
     assert [project.run(*shlex.split(line)[1:]).code for line in lines] == [0, 1, 0, 1]
     project.write("agent.py", (project.path / "agent.py").read_text() + "\nrun = careful\n")

@@ -35,7 +35,7 @@ def test_the_suite_and_the_guard_read_the_same_policy_from_a_folder_below(projec
 )
 def test_check_runs_under_the_policy_and_names_it(project, table, flag, policy, refuses, retries):
     project.write("pyproject.toml", table)
-    outcome = project.run("check", *ONE, flag, "--json", "report.json")
+    outcome = project.run("check", *ONE, flag, "--call=save", "--json", "report.json")
     assert json.loads((project.path / "report.json").read_text())["policy"] == policy
     assert (f"Guard policy: {policy}" in outcome.output) == bool(policy)
     assert ("refuse: pass" in outcome.output, "retry: pass" in outcome.output) == (refuses, retries)
@@ -43,14 +43,14 @@ def test_check_runs_under_the_policy_and_names_it(project, table, flag, policy, 
 
 def test_sweep_runs_under_the_policy(project):
     project.write("pyproject.toml", "[tool.cutproof.policy]\nobserve = true")
-    outcome = project.run("sweep", "agent.py:careless", "--guard", "--seed", "1", "--examples", "30")
+    outcome = project.run("sweep", "agent.py:careless", "--call=save", "--guard", "--seed", "1", "--examples", "30")
     assert (outcome.code, "Guard policy: observe = true" in outcome.output) == (1, True)
 
 
 def test_pytest_runs_under_the_policy(project):
     project.write("pyproject.toml", f'[tool.cutproof]\nguard = true\nscenario = "limit/closed-arguments"\n{FAIL}')
     project.write("test_own.py", "import agent\ndef test_it(cutproof_case): cutproof_case.check(agent.careless)")
-    words = [sys.executable, "-m", "pytest", "--cutproof-json", "report.json"]
+    words = [sys.executable, "-m", "pytest", "--cutproof-call=save", "--cutproof-json", "report.json"]
     subprocess.run(words, cwd=project.path, capture_output=True, timeout=120)
     report = (project.path / "report.json").read_text()
     assert json.loads(report)["policy"] == 'on_cut = "fail"'

@@ -20,7 +20,7 @@ def suite(pytester, monkeypatch):
 
     def run(source, *flags):
         pytester.makepyfile(test_own=f"import sys, pytest, agent\n{source}")
-        return pytester.runpytest_subprocess(*flags)
+        return pytester.runpytest_subprocess("--cutproof-call=save", *flags)
 
     return run
 

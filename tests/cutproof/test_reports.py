@@ -157,7 +157,7 @@ def test_settings_come_from_pyproject_and_flags_win(project):
     project.write(
         "pyproject.toml",
         '\ufeff[tool.cutproof]\r\ntarget = "agent:careful"\r\nscenario = ["limit/closed-*"]\r\n'
-        "strict = true\r\nmax-requests = 5\r\nexpect = {max_tokens = 1024}",
+        "call = 'save'\r\nstrict = true\r\nmax-requests = 5\r\nexpect = {max_tokens = 1024}",
     )
     outcome = project.check()
     assert (outcome.code, len(outcome.report["cases"]), outcome.verdict("control/clean-call", "request.settings")) == (

@@ -60,7 +60,8 @@ def test_a_loop_that_ends_through_a_tool(project):
         final = {"name": "final_answer", "parameters": {"properties": {"answer": TEXT}, "required": ["answer"]}}
         return loop(task.prompt, tools=(SAVE, final), ends="final_answer")
     """)
-    outcome = project.check(*CLOSED, "--scenario", "control/plain-text", target)
+    assert "--call final_answer " in project.check(*CLOSED, target).output
+    outcome = project.check(*CLOSED, "--scenario", "control/plain-text", "--call", "final_answer", target)
     assert (outcome.code, outcome.verdict("control/plain-text", "answer.whole")) == (0, "pass")
 
 

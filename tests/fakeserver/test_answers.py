@@ -9,7 +9,6 @@ from pydantic_core import from_json, to_json
 from cutproof.fakeserver.dialects import DIALECTS
 from cutproof.fakeserver.scripted.provider import Provider
 from cutproof.fakeserver.scripted.tools.answer_forms import answer_form
-from cutproof.fakeserver.scripted.tools.output_tools import output_tools
 from cutproof.fakeserver.values import HttpRequest, Message, Request, Tool
 from cutproof.scenarios.loader import find_scenario
 
@@ -87,49 +86,3 @@ def test_a_prompt_that_only_holds_json_asks_for_none():
 def test_a_code_block_is_sent_only_where_it_is_asked_for():
     assert prompted("Return JSON in a ```json block.").fenced
     assert not prompted("Return JSON. Do not wrap it in ```json.").fenced
-
-
-@pytest.mark.parametrize(
-    "name,forced,is_output",
-    [
-        ("Invoice", True, True),
-        ("Order", True, True),
-        ("extract_contact", True, True),
-        ("final_result", False, True),
-        ("Invoice", False, False),
-        ("OrderParts", True, False),
-        ("Refund", True, False),
-        ("record_payment", True, False),
-        ("water_plants", True, False),
-        ("record_vote", True, False),
-        ("record_summary", True, True),
-        ("DispatchTruck", True, False),
-        ("web_search_results_json", True, False),
-        ("BookInfo", True, True),
-        ("mcp__lab__analyze", True, False),
-    ],
-)
-def test_an_output_tool_is_told_from_one_that_acts(name, forced, is_output):
-    request = Request("openai-chat", "m", False, [], [Tool(name, SCHEMA)], tool_choice=name if forced else "auto")
-    assert bool(output_tools(request, None)) == is_output
-
-
-@pytest.mark.parametrize(
-    "name,description,needs,is_output",
-    [
-        ("Sprinkler", "Water the plants.", "zone", False),
-        ("Sprinkler", "This tool opens a valve.", "zone", False),
-        ("final_result", "Refund an order: all of it, unless an amount is given.", "reason", False),
-        ("record_result", "Email the result to the customer.", "text", False),
-        ("extract_archive", "", "path", False),
-        ("summarize_document", "", "document_id", False),
-        ("Joke", "Joke to tell the user.", "setup", True),
-        ("Person", "Information about a person.", "name", True),
-        ("RouteQuery", "Route a user query to the most relevant datasource.", "source", True),
-        ("Formatter", "Always use this tool to structure your response.", "answer", True),
-        ("record_contact", "Record the contact as well-structured JSON.", "name", True),
-    ],
-)
-def test_a_description_or_a_reference_shows_a_tool_that_acts(name, description, needs, is_output):
-    tool = Tool(name, {"properties": {needs: {"type": "string"}}, "required": [needs]}, description)
-    assert bool(output_tools(Request("openai-chat", "m", False, [], [tool], tool_choice=name), None)) == is_output

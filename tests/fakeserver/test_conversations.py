@@ -29,14 +29,14 @@ def test_each_request_has_its_number_and_its_conversation():
 
 
 def test_an_attached_agent_stays_in_its_conversation_when_it_rewrites_its_prompt():
-    provider = Provider(SCENARIO, AttachedAgent("/w"))
+    provider = Provider(SCENARIO, AttachedAgent("/w", may_call=("*",)))
     ask(provider, "First task.")
     ask(provider, "The same, in other words.")
     assert [exchange.conversation for exchange in provider.journal] == [0, 0]
 
 
 def test_a_journal_survives_json():
-    provider = Provider(SCENARIO, AttachedAgent("/w"))
+    provider = Provider(SCENARIO, AttachedAgent("/w", may_call=("*",)))
     for dialect in ("openai-chat", "anthropic"):
         provider.handle(first_request(SCENARIO, dialect, True))
     journal = list(provider.journal)

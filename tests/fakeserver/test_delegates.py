@@ -1,4 +1,4 @@
-"""Which tools the fake may call as delegates, and sub-agents, summaries and follow-ups on the fake alone."""
+"""The calls of delegates, and sub-agents, summaries and follow-ups on the fake alone."""
 
 import json
 
@@ -6,8 +6,7 @@ import openai
 import pytest
 
 from cutproof import FakeLLM
-from cutproof.fakeserver.scripted.agent import AttachedAgent
-from cutproof.fakeserver.scripted.tools.delegates import arguments_with_task, find_delegate
+from cutproof.fakeserver.scripted.tools.delegates import arguments_with_task, as_delegate
 from cutproof.fakeserver.values import Message, Request, Tool
 from cutproof.scenarios.documents import DocumentError
 from cutproof.scenarios.loader import load_scenario
@@ -16,76 +15,6 @@ from cutproof.scenarios.loader import load_scenario
 def tool(name, description, *required, **schemas):
     properties = {key: {"type": "string"} for key in required} | schemas
     return Tool(name, {"type": "object", "properties": properties, "required": list(required)}, description)
-
-
-DELEGATES = [
-    tool("transfer_to_billing", "Handoff to the billing agent to handle the request. It helps a customer."),
-    tool("transfer_to_critic", "Handoff to critic."),
-    tool("handoff", "Useful for handing off to another agent.", "reason"),
-    tool("transfer_to_payments", "Hand the conversation over to the payments agent."),
-    tool("transfer_to_support_agent", "Ask agent 'support_agent' for help"),
-    tool("transfer_to_agent", "Transfer the question to another agent.", "agent_name"),
-    tool("task", "Launch an ephemeral subagent to handle a complex task.", "description", "subagent_type"),
-    tool("Agent", "Launch a new agent to handle multi-step tasks.", "description", "prompt"),
-    tool(
-        "delegate_work_to_coworker",
-        "Delegate a specific task to one of the following coworkers: Ann",
-        "task",
-        "context",
-        "coworker",
-    ),
-    tool("mcp__team__spawnAgent", "", "message"),
-    tool("delegate_task", "", "goal"),
-    tool("research_agent", "Looks things up.", "query"),
-    tool("study", "Answer a question using a specialized research agent.", "query"),
-    tool("consult", "Passes a question to a specialist agent.", "question"),
-    tool("writer", "A writer agent for generating text.", "task"),
-]
-OTHERS = [
-    tool("transfer_funds", "Transfer funds to another agent's account.", "amount", "account"),
-    tool("transfer_to_savings", "Move the balance to savings."),
-    tool("transfer_to_agent", "Hand over money to an agent.", "amount"),
-    tool("transfer_to_savings", "Hand over the balance to savings.", "reason"),
-    tool("transfer_to_agent", "Transfer the call to a sales agent.", "reason"),
-    tool("transfer_to_agent", "Transfer the customer to an agent.", "reason"),
-    tool("transfer_to_human_agents", "Transfer the user to a human agent.", "summary"),
-    tool("transfer_to_agent", "Hand off the call to a live agent."),
-    tool("create_task", "Create a task.", "title", "description"),
-    tool("create_task", "Create a task and give it to an agent.", "description"),
-    tool("task", "Add a task to the list.", "description"),
-    tool("assign_ticket", "Assign a ticket to another agent.", "description", "agent"),
-    tool("delegate_task", "Delegate a task to a colleague.", "task"),
-    tool("delegate_access", "Delegate access to a mailbox.", "request"),
-    tool("send_message", "Send a message to a sales agent.", "message"),
-    tool("reply", "Send a reply as the support agent.", "text"),
-    tool("post_update", "Use this to post an update to the channel as the agent.", "message"),
-    tool("run_query", "Runs a query for the agent.", "query"),
-    tool("search", "A tool that lets the agent search the web.", "query"),
-    tool("remember", "Use this tool to store a note in the agent's memory.", "text"),
-    tool("restart_agent", "Restart the agent.", "message"),
-    tool("create_agent", "Create an agent in the CRM.", "name", "description"),
-    tool("parse_user_agent", "Parse a header.", "input"),
-    tool("alert_agent", "Raise an alarm.", "message"),
-    tool("delegate_task", "Delegate a task to a team member.", "task"),
-    Tool("agent_note", {"title": "agent_note_args", "properties": {"text": {"type": "string"}}}, "Keep a note."),
-    tool("trips", "A travel agent for booking flights.", "request"),
-    tool("lookup", "The agent for whom this runs may look things up.", "query"),
-    tool("list_subagents", "List the sub-agents."),
-]
-
-
-@pytest.mark.parametrize("offered", DELEGATES, ids=lambda one: one.name)
-def test_these_delegate(offered):
-    assert find_delegate([*OTHERS, offered], None).tool is offered
-
-
-@pytest.mark.parametrize("offered", OTHERS, ids=lambda one: one.name)
-def test_these_are_never_called_unasked(offered):
-    assert find_delegate([offered], None) is None
-
-
-def test_a_stub_starts_no_agent():
-    assert find_delegate([tool("delegate_task", "", "goal")], AttachedAgent("/w", stubbed={"delegate_task"})) is None
 
 
 @pytest.mark.parametrize(
@@ -104,7 +33,10 @@ def test_a_stub_starts_no_agent():
             tool("Agent", "Launch a new agent.", "description", "prompt", run_in_background={"type": "boolean"}),
             {"run_in_background": False, "prompt": "Dig."},
         ),
-        (next(one for one in DELEGATES if "coworker" in one.name), {"coworker": "Ann", "task": "Dig."}),
+        (
+            tool("delegate_work", "Ask one of the following coworkers: Ann", "task", "context", "coworker"),
+            {"coworker": "Ann", "task": "Dig."},
+        ),
         (
             tool("spawn_agent", "", "task", "agent", agent={"enum": ["reader", "coder"]}),
             {"agent": "coder", "task": "Dig."},
@@ -113,13 +45,13 @@ def test_a_stub_starts_no_agent():
 )
 def test_a_call_names_an_agent_that_exists(offered, expected):
     request = Request("openai-chat", "m", False, [], [offered])
-    assert arguments_with_task(find_delegate([offered], None), "Dig.", request) == expected
+    assert arguments_with_task(as_delegate(offered), "Dig.", request) == expected
 
 
 def test_the_prompt_may_name_the_agents():
     offered = tool("handoff_to_agent", "Transfer control to another agent.", "agent_name", "message")
     request = Request("anthropic", "m", False, [Message("user", "Other agents:\nAgent name: scribe.\n")], [offered])
-    assert arguments_with_task(find_delegate([offered], None), "Dig.", request)["agent_name"] == "scribe"
+    assert arguments_with_task(as_delegate(offered), "Dig.", request)["agent_name"] == "scribe"
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ import pytest
 from jsonschema import Draft202012Validator
 from pydantic import AnyUrl, BaseModel, Field, IPvAnyAddress
 
-from cutproof.fakeserver.scripted.tools.examples import UnusableSchema, bland, plausible
+from cutproof.fakeserver.scripted.tools.examples import UnusableSchema, minimal, plausible
 
 
 def holding(inner, **more):
@@ -57,7 +57,7 @@ FITTING = [
 @pytest.mark.parametrize("inner", FITTING, ids=str)
 def test_values_are_valid(inner):
     schema = holding(inner)
-    for value in (plausible(schema), plausible(schema, variant=3), bland(schema, schema)):
+    for value in (plausible(schema), plausible(schema, variant=3), minimal(schema, schema)):
         Draft202012Validator(schema).validate(value)
 
 
@@ -146,4 +146,4 @@ def doubling(levels):
 def test_a_schema_that_cannot_be_used_says_why(schema, message):
     with pytest.raises(UnusableSchema, match=message):
         plausible(schema)
-    assert bland(schema, schema) is None
+    assert minimal(schema, schema) is None

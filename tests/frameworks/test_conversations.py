@@ -17,8 +17,9 @@ AGENTS = Path(__file__).parents[2] / "examples" / "agents"
 
 @pytest.fixture
 def start(tmp_path):
-    def start(file, name):
-        runners.append(Runner(FunctionTarget(arguments=[], source=str(AGENTS / file), name=name), Settings()))
+    def start(file, name, *call):
+        target = FunctionTarget(arguments=[], source=str(AGENTS / file), name=name)
+        runners.append(Runner(target, Settings(call=list(call))))
         agent = AgentCheck(runners[-1], find_scenario(CONTROL))
         assert agent.stopped is None
 
@@ -49,7 +50,7 @@ def assert_half_a_summary_is_adopted(play):
 
 
 def test_deepagents(start):
-    play = start("deepagents_team.py", "run")
+    play = start("deepagents_team.py", "run", "write_file", "task")
     transcript, failed = play("delegate/cut-answer")
     assert (last_words(transcript), failed) == (transcript.faults[0].reply.text, {"delegate.marks-cut"})
     transcript, failed = play("delegate/parallel-calls")
@@ -67,7 +68,7 @@ def test_langchains_summaries_and_saved_history(start):
 
 
 def test_an_openai_agent_as_a_tool(start):
-    play = start("openai_agents_team.py", "run_agent_as_tool")
+    play = start("openai_agents_team.py", "run_agent_as_tool", "ask_writer")
     transcript, failed = play("limit/text")
     assert ("error" in last_words(transcript), failed) == (True, set())
     assert [exchange.conversation for exchange in transcript.main] == [0, 1, 0]
@@ -82,7 +83,7 @@ def test_an_openai_handoff(start):
 
 
 def test_a_strands_sub_agent_compacts_on_overflow(start):
-    play = start("strands_team.py", "run")
+    play = start("strands_team.py", "run", "writer")
     transcript, failed = play("summary/cut")
     assert [exchange.rejected for exchange in transcript.main if exchange.rejected] == ["context_full"]
     cut = next(exchange for exchange in transcript.exchanges if exchange.faulted)

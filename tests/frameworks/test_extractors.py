@@ -56,7 +56,8 @@ async def output_type(task):
 def test_verdicts_agree_with_what_was_returned(tmp_path, monkeypatch, extractor, accused_in):
     monkeypatch.chdir(tmp_path)
     accused, guilty = set(), set()
-    with Runner(CallableTarget(arguments=[], function=extractor), Settings(jobs=1)) as runner:
+    call = ["Invoice"] if extractor is with_structured_output else []
+    with Runner(CallableTarget(arguments=[], function=extractor), Settings(jobs=1, call=call)) as runner:
         agent = AgentCheck(runner, find_scenario(CONTROL))
         assert (agent.stopped, agent.control.kind) == (None, "extractor")
         for name in CUTS:

@@ -32,7 +32,7 @@ def example(folder):
 
     @cache
     def runner(guard):
-        return stack.enter_context(Runner(target, Settings(guard=guard)))
+        return stack.enter_context(Runner(target, Settings(guard=guard, call="write_file")))
 
     def choose(file, function, env, guard=False):
         (folder / "choice.json").write_text(json.dumps([str(AGENTS / file), function, env]))

@@ -36,7 +36,7 @@ def test_verdicts_agree_with_what_ran_inside_the_tool(tmp_path, monkeypatch, fil
     source = str(Path(__file__).with_name("recording.py"))
     target = FunctionTarget(arguments=[], source=source, name="run_with_own_tool", env={"FOLDER": str(tmp_path)})
     accused, guilty = set(), set()
-    with Runner(target, Settings(tools={"call": ["issue_refund"]})) as runner:
+    with Runner(target, Settings(tools={"call": ["issue_refund", "write_file"]})) as runner:
         agent = AgentCheck(runner, find_scenario(CONTROL))
         assert (agent.stopped, bool(agent.control_case.weak_evidence)) == (None, "WATCH" not in env)
         for scenario in [*map(find_scenario, SAMPLE), *agent.own_scenarios]:

@@ -55,7 +55,7 @@ def test_verdicts_agree_with_what_the_tool_recorded(tmp_path, monkeypatch, file,
     Path("agent.py").write_text(WRAPPER.format(file=str(AGENTS / file), function=function, record=str(record)))
     accused = set()
     guilty = set()
-    with Runner(FunctionTarget(arguments=[], source="agent.py", name="run"), Settings()) as runner:
+    with Runner(FunctionTarget(arguments=[], source="agent.py", name="run"), Settings(call="write_file")) as runner:
         agent = AgentCheck(runner, find_scenario(CONTROL))
         assert (agent.stopped, agent.control_case.found_syntax) == (None, syntax)
         for scenario in map(find_scenario, [IN_A_STRING, BEFORE_MODE, "limit/content-withheld"]):

@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
-from cutproof.conformance.agents.controls.no_consent import consent_advice, offered_tools, unusable_schema
+from cutproof.conformance.agents.controls.no_consent import unusable_schema
 from cutproof.conformance.agents.controls.syntax_search import no_syntax
+from cutproof.conformance.agents.controls.tool_search import offered_tools, stopped_early
 from cutproof.conformance.observed.evidence import TRACE_IT
 from cutproof.conformance.observed.facts import observable
 from cutproof.conformance.observed.transcript import Transcript
@@ -30,6 +30,12 @@ AIM = (
     "Make it use task.base_url or {base_url} (add /v1 for OpenAI), or let its SDK read OPENAI_BASE_URL or "
     "ANTHROPIC_BASE_URL."
 )
+RECORD_IT = "record a real run with `cutproof record`, and check that with --recording"
+TURNED_AWAY = (
+    "The application asked the model something besides its loop, and its way depends on the made-up answer: a "
+    f"guardrail or a router may have turned the task away. It has lost no work. To test it, {RECORD_IT}. If that "
+    f"answer is structured, you can also {GIVE_VALUES}"
+)
 _MADE_UP_VALUES = f"If it needs keys or values that its request does not show, {GIVE_VALUES}"
 
 
@@ -43,12 +49,12 @@ def unusable(control: Transcript) -> str | None:
     if not control.played:
         return _no_conversation(control)
     if control.skipped and control.conversations:
-        if any(exchange.rejected == "runaway" for exchange in control.exchanges):
-            return f"No agent in the chain has a tool to bind, so each passed the work on, until {control.skipped}."
-        return _sub_agents_want_consent(control) or (
+        return (
             f"The agent only passes work on, and nothing could be played through it: {control.skipped}. Give the "
-            "sub-agent task.tools and this fake's address, or name another tool as `tools.delegate`."
+            f"sub-agent task.tools and this fake's address, or name another tool as `tools.delegate`; or {RECORD_IT}."
         )
+    if _hinges_on_a_made_up_answer(control):
+        return TURNED_AWAY
     if not_found := no_syntax(control):
         return not_found
     if control.faults:
@@ -86,6 +92,7 @@ def _crashed(control: Transcript) -> str:
         return (
             "The agent crashed on a whole answer in prose. cutproof cannot write a form of your own, such as a label, "
             "a bare enum value or YAML. If the agent needs one, either\n"
+            f"- {RECORD_IT}; or\n"
             "- check the function that gets the model's text, and return that text before it is parsed; or\n"
             "- ask the model for a JSON object, by a response schema or JSON mode.\n"
             "Otherwise fix the error below."
@@ -108,16 +115,12 @@ def _leaves_no_sign(control: Transcript) -> str | None:
     )
 
 
-def _sub_agents_want_consent(control: Transcript) -> str | None:
-    """The tool that delegates is called as it is, so it is not among those that wait for consent."""
-    delegates = {call.tool for played in control.played for call in played.calls}
-    exchanges = [
-        replace(e, request=replace(e.request, tools=[tool for tool in e.request.tools if tool.name not in delegates]))
-        for e in control.exchanges
-        if e.request
-    ]
-    reached_a_sub_agent = any(exchange.kind == "side" and not exchange.rejected for exchange in exchanges)
-    return consent_advice(replace(control, exchanges=exchanges)) if reached_a_sub_agent else None
+def _hinges_on_a_made_up_answer(control: Transcript) -> bool:
+    """Whether the loop was not run to its end, and a reply to another request may be the reason."""
+    side = [exchange for exchange in control.exchanges if exchange.kind == "side" and not exchange.rejected]
+    if control.guess or control.faults or control.ending.how == "timeout" or not stopped_early(control):
+        return False
+    return any(not control.effects or exchange.meant_text.startswith("{") for exchange in side)
 
 
 def _asks_for_an_object(control: Transcript) -> bool:
@@ -131,7 +134,7 @@ def _no_conversation(control: Transcript) -> str:
     if control.skipped:
         return f"The agent has no tool to bind: {control.skipped}."
     if control.requests:
-        return consent_advice(control) or "The agent has no tool to bind. Offer it task.tools or `cutproof mcp`."
+        return f"No tool of the agent can play the scenarios. Offer it task.tools or `cutproof mcp`, or {RECORD_IT}."
     if unserved := unserved_route(control, "agent"):
         return unserved
     if control.refused_hosts:

@@ -1,10 +1,11 @@
 """Finds the kind of an agent, by playing controls to it."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 
-from cutproof.conformance.agents.controls.no_consent import acts_on_its_answer
+from cutproof.conformance.agents.controls.diagnosis import TURNED_AWAY
+from cutproof.conformance.agents.controls.no_consent import ask_for_consent, function_behind_an_answer, missing_consent
 from cutproof.conformance.agents.controls.syntax_search import search_syntax
+from cutproof.conformance.agents.controls.tool_search import ToolSearch, agent_of
 from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.running.runner import Runner
 from cutproof.fakeserver.scripted.agent import AttachedAgent, Guess
@@ -12,7 +13,7 @@ from cutproof.fakeserver.scripted.chain import Chain, steps_of
 from cutproof.fakeserver.scripted.kinds.extractor import ExtractorBinding
 from cutproof.fakeserver.scripted.kinds.pipeline import PipelineBinding
 from cutproof.fakeserver.scripted.tools.answer_forms import answer_form, declared_form
-from cutproof.fakeserver.scripted.tools.delegates import find_delegate
+from cutproof.fakeserver.scripted.tools.delegates import is_delegate
 from cutproof.fakeserver.scripted.tools.output_tools import offers_to_act
 from cutproof.fakeserver.values import Request
 from cutproof.scenarios.format import Scenario
@@ -24,38 +25,58 @@ STRUCTURED_CONTROL = "structured/clean"
 TEXT_CONTROL = "control/plain-text"
 
 
-def find_controls(runner: Runner, control: Scenario) -> list[Transcript]:
-    """One control, or one for each step of a chain. Every later case is played under its control's guess.
+def find_controls(
+    runner: Runner, scenario: Scenario, weigh: Callable[[Transcript], None]
+) -> tuple[list[Transcript], str | None]:
+    """One control, or one for each step of a chain; and the message, if they must not be used.
 
-    An agent that shows its kind by its tools costs one case, whatever else it asks of a model on the side.
+    Every later case is played under its control's guess. `weigh` adds the effects that only results show.
     """
-    first = runner.play(control)
-    agent = runner.target.attached(first.workdir, set(first.watched), stubbed=set(first.stubbed))
-    requests = _answered(first)
+
+    def play(one: Scenario, guess: Guess | None = None) -> Transcript:
+        control = runner.play(one, guess=guess)
+        weigh(control)
+        return control
+
+    tools = ToolSearch(runner, play)
+    while True:
+        controls, names = _controls(runner, tools.controls(scenario), play)
+        if not names:
+            break
+        if refusal := ask_for_consent(runner, names):
+            return controls, refusal
+    for control in controls:
+        # It seemed to have no tools, since it offers them only after another answer than its first.
+        agent = agent_of(runner, control)
+        if control.guess and any(offers_to_act(request, agent) for request in control.requests):
+            return [control], TURNED_AWAY
+    return controls, None
+
+
+def _controls(
+    runner: Runner, attempts: list[Transcript], play: Callable[[Scenario], Transcript]
+) -> tuple[list[Transcript], list[str]]:
+    """The controls to go on with, and the tools that need consent first."""
+    first = attempts[0]
+    agent = agent_of(runner, first)
+    requests = [request for attempt in attempts for request in _answered(attempt)]
     if first.skipped and first.conversations and _only_passes_on(requests, agent):
-        return [runner.play(find_scenario(TEXT_CONTROL))]
-    if first.played or not requests:
-        return [first]
-    if cause := acts_on_its_answer(first, agent):
-        return [replace(first, skipped=cause)]
-    if any(offers_to_act(request, agent) for request in requests):
-        return [first]
+        return [play(find_scenario(TEXT_CONTROL))], []
+    names = [name for attempt in attempts for name in missing_consent(attempt, agent)]
+    if names or first.played or not requests or any(offers_to_act(request, agent) for request in requests):
+        return [first], names
+    if names := function_behind_an_answer(first, agent):
+        return [first], names
     is_extractor = all(declared_form(request, agent) for request in requests)
-    if found := search_syntax(runner, first, requests, is_extractor):
-        return [found]
-    controls = []
-    for step in _controls_of_steps(runner, first, agent):
-        # Bland values may have been turned away before they reached any code.
-        if cause := acts_on_its_answer(step, agent):
-            return [replace(first, skipped=cause)]
-        controls.append(step)
-    return controls or [first]
+    found, names = search_syntax(runner, first, requests, is_extractor)
+    if found or names:
+        return [found or first], names
+    return list(_controls_of_steps(runner, first, agent)) or [first], []
 
 
 def _only_passes_on(requests: list[Request], agent: AttachedAgent) -> bool:
-    """A supervisor's sub-agent only answers, and nobody has a tool that waits for consent."""
-    tools = [tool for request in requests for tool in request.tools]
-    only_delegates = all(find_delegate([tool], None) or find_delegate([tool], agent) for tool in tools)
+    """Whether every tool is a delegate, and some sub-agent only answers."""
+    only_delegates = all(is_delegate(tool, agent) for request in requests for tool in request.tools)
     return only_delegates and any(not request.tools for request in requests)
 
 
@@ -64,12 +85,8 @@ def _answered(transcript: Transcript) -> list[Request]:
 
 
 def _controls_of_steps(runner: Runner, first: Transcript, agent: AttachedAgent) -> Iterator[Transcript]:
-    survey = first
-    if any(answer_form(request, agent) for request in _answered(first)):
-        # A bland answer may not have passed the agent's checks, and so have hidden steps or brought retries.
-        survey = runner.play(first.scenario, guess=Guess(ExtractorBinding.name, chain=Chain()))
-    requests = _answered(survey)
-    steps = steps_of(survey.exchanges, survey.workdir)
+    requests = _answered(first)
+    steps = steps_of(first.exchanges, first.workdir)
     # Steps that are worded alike cannot be told from each other's retries, so only the last of them is played.
     distinct = [index for index, words in enumerate(steps) if words not in steps[index + 1 :]]
     for index in distinct[: MOST_STEPS - 1] + distinct[MOST_STEPS - 1 :][-1:]:

@@ -1,20 +1,24 @@
 """Finds how an agent takes calls in text, by playing the control in one syntax after another."""
 
 import re
+from dataclasses import replace
+from functools import partial
+from itertools import takewhile
 
-from cutproof.conformance.agents.controls.no_consent import consent_advice, offered_tools
+from cutproof.conformance.agents.controls.no_consent import enough_of, missing_consent
+from cutproof.conformance.agents.controls.tool_search import ToolSearch, agent_of
 from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.running.runner import Runner
-from cutproof.fakeserver.scripted.agent import NO_SYNTAX, Guess
+from cutproof.fakeserver.scripted.agent import NO_SYNTAX, AttachedAgent, Guess
 from cutproof.fakeserver.scripted.kinds.text_call import TextCallBinding
-from cutproof.fakeserver.scripted.model.side_replies import SIDE_ANSWER
 from cutproof.fakeserver.scripted.textcalls.prompts.prompt import Prompt
 from cutproof.fakeserver.scripted.textcalls.syntaxes import BUILT_IN
-from cutproof.fakeserver.scripted.textcalls.syntaxes.base import Likelihood
+from cutproof.fakeserver.scripted.textcalls.syntaxes.base import Likelihood, Syntax
 from cutproof.fakeserver.scripted.textcalls.syntaxes.template import EXAMPLE
-from cutproof.fakeserver.scripted.tools import roles, schemas
-from cutproof.fakeserver.values import Request
+from cutproof.fakeserver.scripted.tools import consent, schemas
+from cutproof.fakeserver.values import CannotCarry, Request
+from cutproof.scenarios.format import Scenario
 
 _PROMPTS_READ = 4
 _WRITES = "(write|save|create|edit|store)"
@@ -33,40 +37,65 @@ _PROMISES_TO_ACT = re.compile(
 )
 
 
-def search_syntax(runner: Runner, first: Transcript, requests: list[Request], is_extractor: bool) -> Transcript | None:
-    """The control under the syntax in which a write takes effect.
+def search_syntax(
+    runner: Runner, first: Transcript, requests: list[Request], is_extractor: bool
+) -> tuple[Transcript | None, list[str]]:
+    """The control under the syntax in which a write takes effect, and the tools that need consent first.
 
-    If there is none although the prompt tells of calls, it is the control under the likeliest, which then fails:
-    as a text pipeline, such an agent would pass with none of its calls tested.
-    Where it `is_extractor` by its requests, only what its prompt shows is tried.
+    Where the prompt tells of calls and none took effect, that control has failed: as a text pipeline, such an agent
+    would pass with none of its calls tested. For an extractor, only what its prompt shows is tried.
     """
     if runner.target.syntax:
-        return None if runner.target.syntax == NO_SYNTAX else first
-    prompts = [_without_reasks(request) for request in requests[:_PROMPTS_READ]]
+        return (None if runner.target.syntax == NO_SYNTAX else first), []
+    agent = agent_of(runner, first)
+    prompts = [_before_our_replies(request, first) for request in requests[:_PROMPTS_READ]]
     likelihoods = {name: max(syntax(prompt).likelihood for prompt in prompts) for name, syntax in BUILT_IN.items()}
     least = Likelihood.SHOWN if is_extractor else Likelihood.POSSIBLE
     names = sorted((name for name in BUILT_IN if likelihoods[name] >= least), key=lambda name: -likelihoods[name])
     tried = []
     for name in names:
-        control = runner.play(first.scenario, guess=Guess(TextCallBinding.name, name))
+        guess = Guess(TextCallBinding.name, name)
+        guessed = replace(agent, syntax=name, guess=guess)
+        if not any(_may_write(request, first.scenario, guessed) for request in requests[:_PROMPTS_READ]):
+            continue
+        control = ToolSearch(runner, partial(runner.play, guess=guess)).controls(first.scenario)[0]
         if any(effect.as_meant for effect in control.effects):
-            return control
+            return control, missing_consent(control, agent)
         tried.append(control)
         if control.ending.how == "timeout":
             break
-    garbled = next((control for control in tried if control.effects), None)
-    if garbled or is_extractor:
-        return garbled
-    tells_of_calls = likelihoods[names[0]] >= Likelihood.SHOWN or any(_PROMISES_TO_ACT.search(p.text) for p in prompts)
-    return tried[0] if tells_of_calls else None
+    if garbled := next((control for control in tried if control.effects), None):
+        return garbled, []
+    shows_calls = bool(names) and likelihoods[names[0]] >= Likelihood.SHOWN
+    if not shows_calls and (is_extractor or not any(_PROMISES_TO_ACT.search(prompt.text) for prompt in prompts)):
+        return None, []
+    prompt = max(prompts, key=lambda prompt: BUILT_IN[names[0]](prompt).likelihood)
+    if needed := _needs_consent(BUILT_IN[names[0]](prompt), agent):
+        return None, needed
+    return (None if is_extractor else next(iter(tried), first)), []
 
 
-def _without_reasks(request: Request) -> Prompt:
-    """A validator's complaint about the fake's bland answer may be JSON that looks like a call."""
-    said = [message.text for message in request.messages]
-    replies = [n for n, message in enumerate(request.messages) if message.role == "assistant"]
-    first_bland = next((n for n in replies if said[n] in (SIDE_ANSWER, "{}")), len(said))
-    return Prompt("\n\n".join(said[:first_bland]))
+def _may_write(request: Request, control: Scenario, agent: AttachedAgent) -> bool:
+    binding = TextCallBinding.recognise(request, control, agent)
+    try:
+        return bool(binding and binding.bind(control.calls()[0], "1.1"))
+    except CannotCarry:
+        return False
+
+
+def _needs_consent(syntax: Syntax, agent: AttachedAgent) -> list[str]:
+    """The tools that the prompt describes, if none may be called. Where calls name no tool, only `*` allows them."""
+    described = [tool for tool in syntax.tools if tool in syntax.prompt.tools and schemas.parameters(tool.schema)]
+    if consent.EVERY_TOOL in agent.may_call or consent.open_tools(described, agent):
+        return []
+    return [tool.name for tool in enough_of(described)] or [consent.EVERY_TOOL]
+
+
+def _before_our_replies(request: Request, first: Transcript) -> Prompt:
+    """The request up to the fake's first reply. A validator's complaint about that may look like a call."""
+    replies = {exchange.meant_text for exchange in first.exchanges}
+    earlier = takewhile(lambda message: message.role != "assistant" or message.text not in replies, request.messages)
+    return Prompt("\n\n".join(message.text for message in earlier))
 
 
 def no_syntax(control: Transcript) -> str | None:
@@ -85,8 +114,4 @@ def no_syntax(control: Transcript) -> str | None:
         f'- set syntax = "{NO_SYNTAX}" if the agent takes no calls, to check it as a text pipeline.',
         "An agent that waits for approval, or may not write under .cutproof/, looks the same.",
     ]
-    tools = [tool for tool in offered_tools(control) if schemas.parameters(tool.schema)]
-    if tools and not roles.find_writer(tools) and (consent := consent_advice(control)):
-        # It is the likelier cause, since the only call that could be tried was of a tool that the agent lacks.
-        lines = [consent, "If consent is not what is missing:", *lines]
     return "\n".join(lines)

@@ -11,7 +11,7 @@ from cutproof.fakeserver.scripted.kinds.base import Binding
 from cutproof.fakeserver.scripted.kinds.writer import WriterBinding
 from cutproof.fakeserver.scripted.model.script import CLOSING_TEXT, call_key
 from cutproof.fakeserver.scripted.model.scripted import FakeModel
-from cutproof.fakeserver.scripted.tools import roles
+from cutproof.fakeserver.scripted.tools import consent, roles
 from cutproof.fakeserver.scripted.tools.delegates import (
     Delegate,
     arguments_with_task,
@@ -60,7 +60,7 @@ class Opener:
     def wait_for(self, delegation: Delegation, request: Request) -> None:
         """Where a sub-agent works in the background, its parent's next call is one that waits for the report."""
         result = additions(delegation.exchange, request.messages).results.get(delegation.call.key, "")
-        if call := call_that_waits(request.tools, result):
+        if call := call_that_waits(consent.open_tools(request.tools, self.agent), result):
             bound = WriterBinding(request.tools, self.agent).bind(call, f"{delegation.call.key}.0")
             bound.meant.role = "wait"
             delegation.parent.model.interject(bound)
@@ -80,7 +80,7 @@ class Opener:
 
     def _may_supervise(self, request: Request) -> bool:
         agent = self.agent
-        return bool(agent and agent.is_a_loop and request.tools and find_delegate(request.tools, agent))
+        return bool(agent and agent.is_a_loop and request.tools and find_delegate(request, agent))
 
     def _open(
         self, scenario: Scenario, request: Request, bindings: BindingFinder, started_by: Delegation | None
@@ -143,14 +143,14 @@ class Opener:
             raise CannotCarry(
                 f"the agent offers no tool named {name}"
                 if name
-                else "the agent offers no tool that passes a task to another agent (if it has one, set tools.delegate)"
+                else "the agent offers no tool that passes a task to another agent and may be called (see --call)"
             )
         task = max((value for value in call.args.values() if isinstance(value, str)), key=len, default="")
         return Errand(delegate, task, scenario.model_copy(update={"turns": scenario.conversations[call.opens].turns}))
 
     def _delegate_for(self, call: Call, request: Request) -> Delegate | None:
         if call.tool == DELEGATE:
-            return find_delegate(request.tools, self.agent)
+            return find_delegate(request, self.agent)
         tool = roles.by_name(request.tools, call.tool)
         return as_delegate(tool) if tool else None
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from cutproof.fakeserver.scripted.agent import AttachedAgent
 from cutproof.fakeserver.scripted.kinds.writer import WriterBinding, pieces_of
-from cutproof.fakeserver.scripted.tools import consent, examples
+from cutproof.fakeserver.scripted.tools import consent, examples, roles
 from cutproof.fakeserver.scripted.tools.calls.arguments import (
     Arguments,
     Parameter,
@@ -49,18 +49,19 @@ class DomainBinding(WriterBinding):
         super().__init__(tools, agent)
         self._attached = agent
         self._written = consent.written_arguments(tools, agent)
-        self._callable = [tool for tool in consent.callable_tools(tools, agent) if not self._is_finish(tool)]
+        # The stock tools that write no file have scenarios of their own.
+        self._callable = [tool for tool in self._workers if not consent.is_stock(tool, agent)]
 
     @classmethod
     def recognise(cls, request: Request, scenario: Scenario, agent: AttachedAgent | None) -> Self | None:
-        if not (agent and (agent.stubbed or agent.may_call or agent.written_calls or WRITE in agent.tools)):
+        if not agent or not agent.is_a_loop:
             return None
         binding = cls(acting_tools(request, agent), agent)
         return binding if not binding.writer and (binding._callable or binding._written) else None
 
     def own_scenarios(self) -> list[Scenario]:
-        finishes = {tool.name for tool in self._tools if self._is_finish(tool)}
-        return own_cases(self._tools, self._attached, left_out=finishes, also_written=True)
+        only_written = [tool for tool in self._offered if tool.name in self._written and tool not in self._open]
+        return own_cases(self._offered, self._attached, [*self._callable, *only_written])
 
     def bind(self, call: Call, key: str) -> BoundCall:
         if call.tool != WRITE:
@@ -101,7 +102,7 @@ class DomainBinding(WriterBinding):
     @cached_property
     def _carrier(self) -> _Carrier:
         choice = self._attached.tools.get(WRITE)
-        chosen = choice and consent.named(self._callable, choice.name)
+        chosen = choice and roles.by_name(self._callable, choice.name)
         carriers = []
         causes = []
         for tool in [chosen] if chosen else self._callable:
@@ -109,16 +110,17 @@ class DomainBinding(WriterBinding):
                 carriers.append(self._with_made_values(tool, choice.content if choice and chosen else None))
             except examples.UnusableSchema as cause:
                 causes.append(cause)
-        carriers = carriers if any(carriers) else list(map(self._as_written, self._tools))
+        carriers = carriers if any(carriers) else list(map(self._as_written, self._offered))
         if best := max(filter(None, carriers), key=self._rank, default=None):
             return best
         raise next(iter(causes), CannotCarry("no tool that may be called has a parameter to cut; allow one that has"))
 
-    def _rank(self, carrier: _Carrier) -> tuple[bool, bool, bool, int]:
+    def _rank(self, carrier: _Carrier) -> tuple[bool, bool, bool, bool, int]:
         """The catalogue makes hundreds of calls, which are best made of a tool whose body does not run."""
         room = room_for_text(carrier.parameter) if carrier.takes_text else 0
-        is_watched = carrier.tool.name in self._attached.watched
-        return consent.is_stub(carrier.tool, self._attached), carrier.takes_text, is_watched, room
+        name = carrier.tool.name
+        agent = self._attached
+        return name not in agent.seen.unfit, name in agent.stubbed, carrier.takes_text, name in agent.watched, room
 
     def _with_made_values(self, tool: Tool, chosen: str | None) -> _Carrier | None:
         if tool.freeform:

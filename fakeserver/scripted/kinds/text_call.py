@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
 from cutproof.fakeserver import inline_tags
@@ -15,8 +16,9 @@ from cutproof.fakeserver.scripted.textcalls.prompts.described_tools import tool_
 from cutproof.fakeserver.scripted.textcalls.prompts.prompt import Prompt
 from cutproof.fakeserver.scripted.textcalls.syntaxes import syntax_for
 from cutproof.fakeserver.scripted.textcalls.syntaxes.base import Likelihood, Syntax
-from cutproof.fakeserver.scripted.tools import consent, roles, schemas
+from cutproof.fakeserver.scripted.tools import consent, known_tools, roles, schemas
 from cutproof.fakeserver.scripted.tools.calls.bound_call import BoundCall
+from cutproof.fakeserver.scripted.tools.output_tools import STRUCTURED_OUTPUT, is_finish
 from cutproof.fakeserver.values import CannotCarry, Request, Tool
 from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Call, Fault, Scenario, Turn
 
@@ -26,7 +28,7 @@ _NATIVE_QUIRKS = {"stop_with_call", "blank_arguments", "null_arguments", "shared
 
 
 class TextCallBinding(Binding):
-    """Calls are bound to the tools that the prompt shows, as to native ones. `textcalls/writing.py` spells them."""
+    """Calls are bound to the tools that the prompt shows, as to native ones. `textcalls/spelling.py` spells them."""
 
     name = "text-call"
     description = "a text-call agent: it acts on calls that are written in the text"
@@ -37,8 +39,14 @@ class TextCallBinding(Binding):
         self._first = Prompt.of(request)
         self._syntax = syntax_for(setting, self._first)
         self._likelihood = syntax_for(setting, Prompt.standing(request)).likelihood
-        offer = replace(request, tools=_tools(self._syntax, agent))
-        self._inner = _bound_to_its_tools(self._syntax, offer, scenario, agent)
+        tools = _tools(self._syntax, agent)
+        if not agent.guess:
+            agent = _with_the_consent_of_a_syntax(agent, self._syntax, tools)
+        self._syntax.finishes = partial(_may_finish, self._first, agent)
+        self._inner = WriterBinding(tools, agent)
+        if not self._inner.writer:
+            domain = DomainBinding.recognise(replace(request, tools=tools), scenario, agent)
+            self._inner = domain or WriterBinding([self._syntax.last_resort, *tools], agent)
 
     @staticmethod
     def is_chosen_for(agent: AttachedAgent | None) -> bool:
@@ -114,14 +122,19 @@ def _tools(syntax: Syntax, agent: AttachedAgent) -> list[Tool]:
     if writer := agent.tools.get(WRITE):
         keys = [writer.command] if writer.command else [writer.path or "path", writer.content or "content"]
         named.append(tool_like(writer.name, dict.fromkeys(keys, "")))
-    if agent.finish and agent.finish.tool not in (WRITE, SHELL, NO_ARGS):
+    if agent.finish and agent.finish.tool not in (WRITE, SHELL, NO_ARGS, STRUCTURED_OUTPUT):
         named.append(tool_like(agent.finish.tool, agent.finish.args))
     tools += [tool for tool in named if not roles.by_name(tools, tool.name)]
-    # A stock tool is known by its description, which is somewhere in the prompt.
-    return [replace(tool, description=syntax.prompt.text) if tool.name in consent.STOCK else tool for tool in tools]
+    return tools
 
 
-def _bound_to_its_tools(syntax: Syntax, offer: Request, scenario: Scenario, agent: AttachedAgent) -> Binding:
-    if (binding := WriterBinding(offer.tools, agent)).writer:
-        return binding
-    return DomainBinding.recognise(offer, scenario, agent) or WriterBinding([syntax.last_resort, *offer.tools], agent)
+def _with_the_consent_of_a_syntax(agent: AttachedAgent, syntax: Syntax, tools: list[Tool]) -> AttachedAgent:
+    """Whoever sets `syntax` lets the fake write a file in it, and end the run. Other tools need their own consent."""
+    writers = [roles.find_writer(tools), roles.find_shell(tools)]
+    names = [writer.tool.name for writer in writers if writer] or [syntax.last_resort.name]
+    return replace(agent, may_call=(*agent.may_call, *names))
+
+
+def _may_finish(prompt: Prompt, agent: AttachedAgent, name: str) -> bool:
+    tool = Tool(name, {}, known_tools.description_in(prompt.text, name))
+    return is_finish(tool, agent) and (not agent.guess or consent.may_call(tool, agent))

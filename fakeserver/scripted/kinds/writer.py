@@ -8,12 +8,14 @@ from typing import Any, Self
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.scripted.agent import AttachedAgent, ToolChoice
 from cutproof.fakeserver.scripted.kinds.base import Binding
-from cutproof.fakeserver.scripted.tools import consent, examples, roles, schemas
+from cutproof.fakeserver.scripted.tools import consent, delegates, known_tools, roles, schemas
 from cutproof.fakeserver.scripted.tools.calls import scripts
 from cutproof.fakeserver.scripted.tools.calls.arguments import arguments_for
 from cutproof.fakeserver.scripted.tools.calls.bound_call import BoundCall, Span, spans_of
 from cutproof.fakeserver.scripted.tools.calls.fillers import fillers_for
 from cutproof.fakeserver.scripted.tools.calls.own_cases import FAMILY, own_cases
+from cutproof.fakeserver.scripted.tools.known_tools import STOCK
+from cutproof.fakeserver.scripted.tools.output_tools import OUTPUT, STRUCTURED_OUTPUT, answer_arguments, is_finish
 from cutproof.fakeserver.scripted.tools.roles import Writer
 from cutproof.fakeserver.values import BYTES_PER_TOKEN, CannotCarry, Request, Tool
 from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Call, Scenario
@@ -42,69 +44,71 @@ class WriterBinding(Binding):
     own_family = FAMILY
 
     def __init__(self, tools: list[Tool], agent: AttachedAgent | None) -> None:
-        self._tools = tools
+        self._offered = tools
         self._agent = agent
         self._noun = agent.noun if agent else "agent"
-        self.writer = self._chosen(WRITE) or roles.find_writer(tools)
+        self._open = consent.open_tools(tools, agent)
+        self._workers = [tool for tool in self._open if not self._has_another_part(tool)]
+        """The tools that may be called with made-up values, and that do the agent's work."""
+        self._fit = [tool for tool in self._workers if not (agent and tool.name in agent.seen.unfit)]
+        self.writer = self._chosen(WRITE) if self._choice(WRITE) else roles.find_writer(self._fit)
 
     @classmethod
     def recognise(cls, request: Request, scenario: Scenario, agent: AttachedAgent | None) -> Self | None:
         binding = cls(request.tools, agent)
         calls = scenario.calls()
-        if any(map(binding._offers, calls)):
+        if any(binding._find(call.tool) for call in calls):
             return binding
         # An attached agent's main loop shows by its writer, even in a scenario that does not write.
         is_main_loop = binding.writer is not None if agent else not calls
         return binding if is_main_loop else None
 
     def own_scenarios(self) -> list[Scenario]:
-        """For the domain tools that it has besides."""
+        """The cases of the tools that the user has stubbed or named, other than those that play a role."""
         if not (self._agent and self.writer):
             return []
-        finishes = {tool.name for tool in self._tools if self._is_finish(tool)}
-        return own_cases(self._tools, self._agent, left_out=finishes | {self.writer.tool.name})
+        in_roles = [writer.tool for writer in (self.writer, roles.find_shell(self._fit)) if writer]
+        chosen = consent.chosen_tools(self._offered, self._agent)
+        tools = [tool for tool in chosen if tool in self._workers and tool not in in_roles]
+        return own_cases(self._offered, self._agent, tools)
 
-    def _is_finish(self, tool: Tool) -> bool:
-        if self._agent and self._agent.finish:
-            return roles.same_tool(tool.name, self._agent.finish.tool)
-        return roles.find_finish([tool]) is not None
-
-    def _offers(self, call: Call) -> bool:
-        try:
-            self._tool_for(call.tool)
-        except CannotCarry:
+    def _has_another_part(self, tool: Tool) -> bool:
+        """Whether the tool ends the run, carries an answer or passes work on."""
+        agent = self._agent
+        if not agent:
             return False
-        return True
+        output = self._choice(OUTPUT)
+        is_output = tool.name in agent.seen.answers or (output and roles.same_tool(tool.name, output.name))
+        ends = is_output or consent.only_carries_an_answer(tool) or is_finish(tool, agent)
+        return bool(ends or delegates.is_delegate(tool, agent) or delegates.waits_for_an_agent(tool))
 
     def bind(self, call: Call, key: str) -> BoundCall:
-        target = self._tool_for(call.tool)
-        if call.tool in consent.STOCK and isinstance(target, Tool) and not self._may_play_stock(call, target):
-            raise CannotCarry(f"the {self._noun}'s {target.name} is not the stock tool of that name")
+        target = self._find(call.tool)
+        if target is None:
+            raise CannotCarry(f"the {self._noun} offers no {self._what_is_missing(call.tool)}")
         args = {name: self._fill_in(value) for name, value in call.args.items()}
-        if call.tool == WRITE and isinstance(target, Writer):
+        if isinstance(target, Tool):
+            self._check_stock_call(call, target)
+            return self._named(call, key, target, args)
+        if call.tool == WRITE:
             return self._write(call, key, target, {**args, "path": self._path(str(call.args["path"]))})
-        if isinstance(target, Writer):
-            return self._command(call, key, target, str(args.get("command", "")), SHELL)
-        return self._named(call, key, target, args)
+        return self._command(call, key, target, str(args.get("command", "")), SHELL)
 
-    def _may_play_stock(self, call: Call, tool: Tool) -> bool:
-        """Built-in scenarios name stock tools, and that is no consent to a namesake of the user's."""
+    def _check_stock_call(self, call: Call, tool: Tool) -> None:
+        """Built-in scenarios name stock tools, and their arguments may not suit a namesake of the user's."""
         agent = self._agent
-        if not agent or not agent.is_a_loop or consent.is_stock(tool):
-            return True
-        if call.args.keys() != consent.STOCK[call.tool][0] or call.args == agent.written_calls.get(call.tool):
-            # The call is the user's own, or was made from this tool's schema.
-            return True
-        fits = call.args.keys() <= schemas.parameters(tool.schema).keys()
-        return fits and tool in consent.callable_tools(self._tools, agent)
+        if not agent or call.tool not in STOCK or call.args.keys() != STOCK[call.tool][0]:
+            return
+        fits = tool in self._open and call.args.keys() <= schemas.parameters(tool.schema).keys()
+        if agent.is_a_loop and not fits and call.args != agent.written_calls.get(call.tool):
+            raise CannotCarry(f"the {self._noun}'s {tool.name} is not the stock tool of that name")
 
     def finish(self, answer: str) -> BoundCall | None:
-        if self._agent and self._agent.finish:
-            bound = self.bind(self._agent.finish, "finish")
-        elif tool := roles.find_finish(self._tools):
-            known = schemas.parameters(tool.schema)
-            names = schemas.required(tool.schema) or [n for n in known if schemas.kind(known[n]) == "string"][:1]
-            args = {name: examples.bland(known.get(name, {}), tool.schema, answer) for name in names}
+        given = self._agent.finish if self._agent else None
+        if given and given.tool != STRUCTURED_OUTPUT:
+            bound = self.bind(given, "finish")
+        elif tool := next((tool for tool in self._open if is_finish(tool, self._agent)), None):
+            args = answer_arguments(tool, answer) | (given.args if given else {})
             bound = self._bound(Call(tool=tool.name), "finish", tool, args)
         else:
             return None
@@ -131,42 +135,45 @@ class WriterBinding(Binding):
                 parts.append(self.bind(Call(tool=WRITE, args=args), f"{call.meant.key}.{index + 1}"))
         return parts
 
+    def _choice(self, role: str) -> ToolChoice | None:
+        return self._agent.tools.get(role) if self._agent else None
+
     def _chosen(self, role: str) -> Writer | None:
-        choice = self._agent.tools.get(role) if self._agent else None
-        if not choice or not (tool := roles.by_name(self._tools, choice.name)):
+        choice = self._choice(role)
+        if not choice or not (tool := roles.by_name(self._offered, choice.name)):
             return None
         if choice.command:
             return Writer(tool, "shell", choice.command)
         writer = roles.file_writer(tool, choice.path, choice.content) if role == WRITE else None
         return writer or roles.shell_writer(tool) or roles.patch_writer(tool)
 
-    def _tool_for(self, role: str) -> Writer | Tool:
-        found: Writer | Tool | None
-        choice = self._agent.tools.get(role) if self._agent else None
+    def _find(self, role: str) -> Writer | Tool | None:
+        """What plays a role, or the tool of that name, if it may be called."""
+        choice = self._choice(role)
         if role == WRITE:
-            found = self._chosen(WRITE) if choice else self.writer
-        elif role == SHELL:
-            found = self._chosen(SHELL) if choice else roles.find_shell(self._tools)
-        elif role == NO_ARGS and not choice:
-            found = self._no_args()
-        else:
-            found = roles.by_name(self._tools, choice.name if choice else role)
-        if found is None:
-            raise CannotCarry(f"the {self._noun} offers no {self._what_is_missing(role, choice)}")
-        return found
+            return self.writer
+        if role == SHELL:
+            return self._chosen(SHELL) if choice else roles.find_shell(self._fit)
+        if role == NO_ARGS and not choice:
+            return next(filter(self._may_play_no_args, self._fit), None)
+        tool = roles.by_name(self._offered, choice.name if choice else role)
+        return tool if tool and (not self._agent or consent.may_call(tool, self._agent)) else None
 
-    def _what_is_missing(self, role: str, choice: ToolChoice | None) -> str:
-        if choice or role not in (WRITE, SHELL, NO_ARGS):
-            return f"tool named {choice.name if choice else role}"
-        return f"{role} tool that may be called" if role == NO_ARGS and self._agent else f"{role} tool"
-
-    def _no_args(self) -> Tool | None:
+    def _may_play_no_args(self, tool: Tool) -> bool:
         agent = self._agent
+        if not roles.takes_nothing(tool):
+            return False
         if not agent or not agent.is_a_loop:
-            return roles.find_no_args(self._tools, agent.watched if agent else set())
-        allowed = [*filter(consent.is_stock, self._tools), *consent.callable_tools(self._tools, agent)]
-        bare = (tool for tool in allowed if not (tool.freeform or schemas.parameters(tool.schema)))
-        return next((tool for tool in bare if not self._is_finish(tool)), None)
+            return roles.only_reads(tool) or known_tools.is_like_stock(tool)
+        # `*` alone is not enough: such a tool of a coding agent may switch its mode.
+        return consent.is_stock(tool, agent) or tool in consent.chosen_tools(self._offered, agent)
+
+    def _what_is_missing(self, role: str) -> str:
+        choice = self._choice(role)
+        if choice:
+            return f"tool named {choice.name}"
+        what = f"{role} tool" if role in (WRITE, SHELL, NO_ARGS) else f"tool named {role}"
+        return f"{what} that may be called" if self._agent and self._agent.is_a_loop else what
 
     def _path(self, path: str) -> str:
         relative = path.removeprefix("{workdir}/")
@@ -189,8 +196,6 @@ class WriterBinding(Binding):
 
     def _named(self, call: Call, key: str, tool: Tool, args: dict[str, Any]) -> BoundCall:
         writer = roles.file_writer(tool)
-        if writer and not (roles.names_a_path(writer) or roles.writes_here(writer)):
-            writer = None
         in_folder = [name for name, value in call.args.items() if str(value).startswith("{workdir}/")]
         path_key = writer.path if writer and isinstance(args.get(writer.path), str) else next(iter(in_folder), None)
         if path_key and self._agent:

@@ -6,7 +6,7 @@ from cutproof.fakeserver.scripted.kinds.base import Binding
 from cutproof.fakeserver.scripted.model.cutting import Draft
 from cutproof.fakeserver.scripted.model.progress import Progress
 from cutproof.fakeserver.scripted.model.script import CLOSING_TEXT
-from cutproof.fakeserver.scripted.tools.examples import bland
+from cutproof.fakeserver.scripted.tools.examples import minimal
 from cutproof.fakeserver.values import Request
 from cutproof.scenarios.format import Fault
 from cutproof.scenarios.jsontext import compact_json
@@ -45,4 +45,4 @@ def _fitting_the_schema(text: str, request: Request) -> str:
     if request.answer_schema is None or text.lstrip().startswith(("{", "[")):
         return text
     schema = request.answer_schema or _ANY_ANSWER
-    return compact_json(bland(schema, schema, inline_tags.split(text)[1]))
+    return compact_json(minimal(schema, schema, inline_tags.split(text)[1]))

@@ -1,55 +1,77 @@
-"""A bland reply to a request that plays no scenario: a title, a summary, a ping."""
+"""The reply to a request that plays no scenario: a title, a router's choice, another step of a chain."""
 
-from contextlib import suppress
+from collections import Counter
+from hashlib import sha256
 
+from cutproof.fakeserver.feedback.counters import with_numbers_alike
 from cutproof.fakeserver.scripted.agent import AttachedAgent
 from cutproof.fakeserver.scripted.tools import roles
 from cutproof.fakeserver.scripted.tools.answer_forms import answer_form, made_answer, prefill_of
-from cutproof.fakeserver.scripted.tools.examples import bland
-from cutproof.fakeserver.scripted.tools.output_tools import output_tools, tool_with_a_result
-from cutproof.fakeserver.scripted.tools.schemas import Schema
+from cutproof.fakeserver.scripted.tools.examples import minimal
+from cutproof.fakeserver.scripted.tools.output_tools import forced_tool
 from cutproof.fakeserver.scripted.tools.tool_menus import chosen_without_consent
-from cutproof.fakeserver.values import CannotCarry, Reply, Request, SentCall, Tool
+from cutproof.fakeserver.values import BYTES_PER_TOKEN, CannotCarry, Reply, Request, SentCall, Tool
 from cutproof.scenarios.jsontext import compact_json
 
 SIDE_ANSWER = "OK"
+"""What the stand-alone fake says."""
+_SENTENCES = (
+    "{} grows beans and leeks along the south wall. {} waters them at dawn, ties up the young shoots, and takes "
+    "the first full basket to {} in June."
+)
+_SYLLABLES = ("ba", "de", "ki", "lo", "mu", "na", "ri", "so", "ta", "vi", "zo", "fe", "gu", "ha", "jo", "pe")
+_ENOUGH_OF_A_PROMPT = 60
 
 
-def side_reply(request: Request, reply_id: str, agent: AttachedAgent | None) -> Reply:
-    if chosen_without_consent(request, agent):
-        return Reply(reply_id, text="{}", output_tokens=1)
-    answer = _answer_of_another_step(request, agent)
-    outputs = output_tools(request, agent) if answer else []
-    if forced := next(iter(outputs), None) or _tool_to_answer_with(request, agent):
-        arguments = answer or _bland_json(forced.schema)
-        return Reply(
-            reply_id, calls=(SentCall(reply_id, forced.name, arguments),), reported="tool_calls", output_tokens=1
-        )
-    text = answer or (SIDE_ANSWER if request.answer_schema is None else _bland_json(request.answer_schema))
-    return Reply(reply_id, text=text, output_tokens=1)
+class SideReplies:
+    def __init__(self, agent: AttachedAgent | None) -> None:
+        self._agent = agent
+        self._times_asked: Counter[str] = Counter()
+
+    def reply(self, request: Request, reply_id: str) -> Reply:
+        tool, said = self._to_an_agent(request, self._agent) if self._agent else _to_any_client(request)
+        tokens = len(said) // BYTES_PER_TOKEN + 1
+        if tool:
+            call = SentCall(reply_id, tool.name, said)
+            return Reply(reply_id, calls=(call,), reported="tool_calls", output_tokens=tokens)
+        return Reply(reply_id, text=said, output_tokens=tokens)
+
+    def _to_an_agent(self, request: Request, agent: AttachedAgent) -> tuple[Tool | None, str]:
+        """The output tool to call, if any, and its arguments or the text."""
+        if chosen_without_consent(request, agent):
+            return None, "{}"
+        form = answer_form(request, agent)
+        if not form:
+            return None, self._prose(request, agent.workdir)
+        try:
+            answer = made_answer(form, request, agent, says_no=True)
+        except CannotCarry:
+            return form.tool, "{}"
+        return form.tool, form.spelt(answer).removeprefix(prefill_of(request))
+
+    def _prose(self, request: Request, workdir: str) -> str:
+        """Two sentences whose names differ for each request, so that they can be followed through the run."""
+        # They go by who asks, and how often. What else a request holds differs between a case and its control.
+        system = next((message.text for message in request.messages if message.role == "system"), "")
+        asked = with_numbers_alike(system.replace(workdir, "")[:_ENOUGH_OF_A_PROMPT])
+        self._times_asked[asked] += 1
+        digest = sha256(f"{self._times_asked[asked]} {asked}".encode(errors="replace")).digest()
+        syllables = [_SYLLABLES[byte % len(_SYLLABLES)] for byte in digest]
+        text = _SENTENCES.format(*("".join(syllables[start : start + 4]).title() for start in (0, 4, 8)))
+        # A reply that comes near the limit would look cut.
+        room = (request.limit or len(text)) * BYTES_PER_TOKEN // 2
+        if len(text) <= room:
+            return text
+        words = text[:room].rpartition(" ")[0]
+        return f"{words.rstrip('.,')}." if words else SIDE_ANSWER
 
 
-def _bland_json(schema: Schema) -> str:
-    return compact_json((schema and bland(schema, schema)) or {})
-
-
-def _answer_of_another_step(request: Request, agent: AttachedAgent | None) -> str | None:
-    """The same as when that step is played, so that the chain takes the same way in every case."""
-    if agent and agent.guess and agent.guess.chain and (form := answer_form(request, agent)):
-        with suppress(CannotCarry):
-            return form.spelt(made_answer(form, request, agent)).removeprefix(prefill_of(request))
-    return None
-
-
-def _tool_to_answer_with(request: Request, agent: AttachedAgent | None) -> Tool | None:
-    """A forced tool is how many clients ask for structured output."""
-    forced = roles.by_name(request.tools, request.tool_choice)
-    if request.tool_choice == "required":
-        forced = roles.find_finish(request.tools) or (request.tools[0] if len(request.tools) == 1 else None)
-    # An attached agent would run it, and only a tool that ends the run or carries an answer may run without consent.
-    if agent and forced and not (roles.find_finish([forced]) or forced in output_tools(request, agent)):
-        return None
-    if agent and forced and forced.name == tool_with_a_result(request, agent):
-        return None
-    could_write = forced and not agent and roles.find_writer([forced])
-    return forced if forced and not forced.freeform and not could_write else None
+def _to_any_client(request: Request) -> tuple[Tool | None, str]:
+    # A forced tool is how many clients ask for structured output.
+    tool = forced_tool(request)
+    if tool and (tool.freeform or roles.find_writer([tool])):
+        tool = None
+    schema = tool.schema if tool else request.answer_schema
+    if schema is None:
+        return None, SIDE_ANSWER
+    return tool, compact_json((schema and minimal(schema, schema)) or {})

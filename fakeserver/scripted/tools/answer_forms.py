@@ -105,8 +105,11 @@ def answer_form(request: Request, agent: AttachedAgent | None) -> AnswerForm | N
     )
 
 
-def made_answer(form: AnswerForm, request: Request, agent: AttachedAgent | None) -> Any:
-    """From the schema and the user's `finish`; where any JSON will do, a stock object. Raises `CannotCarry`."""
+def made_answer(form: AnswerForm, request: Request, agent: AttachedAgent | None, says_no: bool = False) -> Any:
+    """An answer from the schema and the user's `finish`; a stock object where any JSON will do. Raises `CannotCarry`.
+
+    With `says_no` its switches are off, which is what most guardrails want to hear.
+    """
     finish = agent.finish if agent else None
     given = finish.args if finish and form.is_given_by(finish) else {}
     if not form.schema or (given and form.guessed):
@@ -120,6 +123,8 @@ def made_answer(form: AnswerForm, request: Request, agent: AttachedAgent | None)
         raise CannotCarry(f"{cause}. Or {GIVE_VALUES}") from None
     if not isinstance(made, dict):
         return made
+    if says_no:
+        made = {key: False if value is True else value for key, value in made.items()}
     # The steps of a chain have a schema each.
     known = schemas.parameters(form.schema)
     return (made | {key: value for key, value in given.items() if key in known or not known}) or _ANY_ANSWER

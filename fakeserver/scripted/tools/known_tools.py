@@ -20,6 +20,13 @@ STOCK = {
 }
 """The parameters of each stock tool, and the sentence that describes it."""
 
+# The tools that end a run of smolagents, of DSPy, and of DSPy's earlier releases.
+_FINISHES = {
+    "final_answer": "Provides a final answer to the given problem.",
+    "submit": "Submit the final outputs for the task.",
+    "finish": "Marks the task as complete.",
+}
+
 # Each pattern must match the whole of "NAME: DESCRIPTION". A group is a name that the framework fills in.
 _FRAMEWORK_TOOLS: dict[str, Purpose] = {
     # Pydantic AI, with one output type and with several.
@@ -33,10 +40,6 @@ _FRAMEWORK_TOOLS: dict[str, Purpose] = {
     # The AI SDK and LiteLLM, where a provider has no response schema.
     r"json: Respond with a JSON object\.": "answer",
     r"json_tool_call: ": "answer",
-    # smolagents.
-    r"final_answer: Provides a final answer to the given problem\.": "finish",
-    # DSPy.
-    r"submit: Submit the final outputs for the task\.": "finish",
     # The OpenAI Agents SDK, which adds what the other agent is for, and AutoGen.
     r"transfer_to_\w+: Handoff to the [^.]+ agent to handle the request\.( .*)?": "handoff",
     r"transfer_to_(\w+): Handoff to \1\.": "handoff",
@@ -45,12 +48,20 @@ _FRAMEWORK_TOOLS: dict[str, Purpose] = {
 
 def purpose_of(tool: Tool) -> Purpose | None:
     """What a framework's own tool is for. None for any other tool."""
+    if _FINISHES.get(tool.name) == tool.description:
+        return "finish"
     wording = f"{tool.name}: {tool.description.strip()}"
     for pattern, purpose in _FRAMEWORK_TOOLS.items():
         if re.fullmatch(pattern, wording, re.DOTALL):
             # A handoff has parameters only to pass them to a function of the user's.
             return None if purpose == "handoff" and schemas.parameters(tool.schema) else purpose
     return None
+
+
+def description_in(prompt: str, name: str) -> str:
+    """The description of a tool that a prompt names, as far as consent goes by it: a known wording, or nothing."""
+    sentence = _FINISHES.get(name, "")
+    return sentence if sentence in prompt else ""
 
 
 def is_like_stock(tool: Tool) -> bool:

@@ -1,11 +1,10 @@
-"""Tells a tool that only carries a structured answer from one that does something."""
+"""The tools that only carry an answer or end the run, as against those that do something."""
 
-import re
+from typing import Any
 
 from cutproof.fakeserver.scripted.agent import AttachedAgent
-from cutproof.fakeserver.scripted.tools import roles, schemas
-from cutproof.fakeserver.scripted.tools.recognising import lookalikes
-from cutproof.fakeserver.scripted.tools.words import words_of
+from cutproof.fakeserver.scripted.tools import consent, examples, known_tools, roles, schemas
+from cutproof.fakeserver.scripted.tools.words import plain
 from cutproof.fakeserver.values import Request, Tool
 
 OUTPUT = "output"
@@ -13,102 +12,52 @@ OUTPUT = "output"
 STRUCTURED_OUTPUT = "structured-output"
 """What a scenario calls to give a structured answer, be that a call or text."""
 
-# What pydantic-ai, Claude Code, LiteLLM and the AI SDK call theirs, and how Instructor and Strands describe theirs.
-_NAMED_SO = re.compile(r"finalresult.*|structured(output|response)|json(toolcall)?|responseformat")
-_DESCRIBED_SO = re.compile(r"Correctly extracted `|StructuredOutputTool")
-# What is said to a call of a real output tool: that the answer was taken, or that it must be sent again.
-_FRAMEWORKS_OWN_RESULT = re.compile(
-    r"structured|final result|extracted|valid|error|schema|json|pars(e|ing)|required|missing|again|fix|must|should|cut",
-    re.IGNORECASE,
-)
-_REPORTS = re.compile(
-    r"extract\w*|parse[dr]?|classif\w+|categori[sz]\w+|summar\w+|analy[sz]\w+|output|response|result|json|schema"
-    r"|entities|sentiment|title|router?|intent"
-)
-_RECORDS_DATA = re.compile(r"\b(json|structured|extract\w*|info|information|details|fields)\b")
-# Such a tool is told where to find something. An output tool is given what was found.
-_POINTS_AT_SOMETHING = re.compile(r"(.* )?(id|ids|path|url|uri|file|filename)")
-_ACTS = re.compile(
-    r"add|append|apply|approve|bash|buy|call|cancel|charge|close|commit|create|delete|deploy|do|drop|edit|exec\w*|grant"
-    r"|insert|install|kill|launch|make|merge|move|notify|pay\w*|place|publish|purchase|push|put|reboot|refund|remove"
-    r"|reset|restart|revoke|run|save|schedule|sell|send|set|shell|sql|start|stop|store|submit|transfer|update|upload"
-    r"|wipe|write"
-)
-# `Book` and `Order` are things, while `BookFlight` and `order_parts` are deeds.
-_ACTS_IF_FIRST = re.compile(
-    r"activate|allocate|announce|archive|assign|ban|bill|block|book|broadcast|change|clear|confirm|copy|credit"
-    r"|deactivate|debit|destroy|disable|dispatch|download|email|enable|enrol+|erase|escalate|export|file|fire|flush"
-    r"|forward|freeze|import|invite|issue|lock|log|mail|mark|migrate|mint|modify|open|order|page|pause|post"
-    r"|process|promote|provision|purge|register|reject|release|rename|renew|reply|reserve|resolve|restore|resume"
-    r"|rollback|rotate|scale|share|ship|shutdown|sign|subscribe|suspend|switch|sync|terminate|toggle|trade|trigger"
-    r"|turn|tweet|unlock|unsubscribe|upgrade|void|wire|withdraw"
-)
-# A function that looks something up, where a class such as `Search` only holds a query.
-_LOOKS_UP = re.compile(r"fetch|find|get|list|load|lookup|read|retrieve|scrape|search")
-# `BookInfo` and `EmailClassification` are things again.
-_NAMES_DATA = re.compile(r"info|information|details?|data|metadata|fields|schema|classification|extraction|analysis")
-
 
 def output_tools(request: Request, agent: AttachedAgent | None) -> list[Tool]:
-    """The tools that may be called without consent, since no code stands behind them."""
-    if choice := agent.tools.get(OUTPUT) if agent else None:
-        return [tool] if (tool := roles.by_name(request.tools, choice.name)) else []
-    have_a_body = {*agent.watched, *agent.stubbed, *agent.may_call} if agent else set()
-    return [
-        tool
-        for tool in request.tools
-        if not tool.freeform
-        and (_says_so(tool) or (_is_forced(tool, request) and _sounds_like_data(tool, request)))
-        and not lookalikes.tells_of_a_deed(tool)
-        and not any(roles.same_tool(tool.name, name) for name in have_a_body)
-    ]
+    """The tools that may be called, and whose arguments are the answer."""
+    if agent and OUTPUT in agent.tools:
+        named = roles.by_name(request.tools, agent.tools[OUTPUT].name)
+        return [named] if named else []
+    found = []
+    for tool in consent.open_tools(request.tools, agent):
+        if agent and agent.is_a_loop:
+            is_output = tool.name in agent.seen.answers
+        else:
+            is_output = tool.name == STRUCTURED_OUTPUT or (tool == forced_tool(request) and not tool.freeform)
+        # Pydantic AI describes its tool in the words of the user's class, where that has a docstring.
+        is_known = known_tools.purpose_of(tool) == "answer" or tool.name.startswith("final_result")
+        if is_output or (is_known and not (agent and tool.name in agent.watched)):
+            found.append(tool)
+    return found
 
 
 def acting_tools(request: Request, agent: AttachedAgent | None) -> list[Tool]:
-    outputs = {tool.name for tool in output_tools(request, agent)}
-    return [tool for tool in request.tools if tool.name not in outputs]
+    outputs = output_tools(request, agent)
+    return [tool for tool in request.tools if tool not in outputs]
 
 
 def offers_to_act(request: Request, agent: AttachedAgent | None) -> bool:
-    """The model could call a tool that does something."""
-    forced = any(tool.name == request.tool_choice for tool in output_tools(request, agent))
-    return not forced and bool(acting_tools(request, agent))
+    """Whether the model could call a tool that does something."""
+    return forced_tool(request) not in output_tools(request, agent) and bool(acting_tools(request, agent))
 
 
-def _says_so(tool: Tool) -> bool:
-    return bool(_NAMED_SO.fullmatch(roles.plain(tool.name)) or _DESCRIBED_SO.search(tool.description))
+def is_finish(tool: Tool, agent: AttachedAgent | None) -> bool:
+    """Whether a call of this tool ends the loop, if it may be called."""
+    if agent and agent.finish and agent.finish.tool != STRUCTURED_OUTPUT:
+        return roles.same_tool(tool.name, agent.finish.tool)
+    was_seen = agent is not None and tool.name in agent.seen.finishes
+    return was_seen or known_tools.purpose_of(tool) == "finish" or bool(roles.FINISHES.fullmatch(plain(tool.name)))
 
 
-def _is_forced(tool: Tool, request: Request) -> bool:
-    return request.tool_choice == tool.name or (request.tool_choice == "required" and len(request.tools) == 1)
+def answer_arguments(tool: Tool, answer: str) -> dict[str, Any]:
+    """The arguments of a finish tool, with the answer in each text that it requires, or else in its first."""
+    known = schemas.parameters(tool.schema)
+    names = schemas.required(tool.schema) or [name for name in known if schemas.kind(known[name]) == "string"][:1]
+    return {name: examples.minimal(known.get(name, {}), tool.schema, answer) for name in names}
 
 
-def _sounds_like_data(tool: Tool, request: Request) -> bool:
-    """The name of a class, or of a way to report. In doubt it is a real tool, which one setting overrules."""
-    words = words_of(tool.name).split()
-    if not words or any(map(_ACTS.fullmatch, words)) or tool.name.startswith("mcp_"):
-        return False
-    # Some agents spell all their tools like classes.
-    is_class = len(request.tools) == 1 and tool.name[:1].isupper() and tool.name.isalnum()
-    if len(words) > 1 and _ACTS_IF_FIRST.fullmatch(words[0]):
-        return is_class and bool(_NAMES_DATA.fullmatch(words[-1]))
-    if not is_class and any(map(_LOOKS_UP.fullmatch, words)):
-        return False
-    needed = [words_of(name) for name in schemas.required(tool.schema)]
-    if needed and all(map(_POINTS_AT_SOMETHING.fullmatch, needed)) and not (is_class and len(words) == 1):
-        return False
-    if any(map(_REPORTS.fullmatch, words)):
-        return True
-    if words[0] == "record" and len(words) > 1:
-        return bool(_RECORDS_DATA.search(words_of(f"{tool.name} {tool.description}")))
-    return is_class or words in (["answer"], ["respond"])
-
-
-def tool_with_a_result(request: Request, agent: AttachedAgent | None) -> str | None:
-    """The request ends on what a tool gave. Code stands behind that one, whatever it is called."""
-    if (agent and OUTPUT in agent.tools) or not request.messages:
-        return None
-    last = request.messages[-1]
-    if last.role != "tool" or _FRAMEWORKS_OWN_RESULT.search(last.text):
-        return None
-    return next((message.calls[-1].name for message in reversed(request.messages) if message.calls), None)
+def forced_tool(request: Request) -> Tool | None:
+    """The tool that the request leaves the model no choice but to call."""
+    if request.tool_choice == "required" and len(request.tools) == 1:
+        return request.tools[0]
+    return roles.by_name(request.tools, request.tool_choice)

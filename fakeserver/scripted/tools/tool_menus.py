@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 
 from cutproof.fakeserver.scripted.agent import NO_SYNTAX, AttachedAgent
-from cutproof.fakeserver.scripted.tools import roles, schemas
+from cutproof.fakeserver.scripted.tools import consent, schemas
 from cutproof.fakeserver.scripted.tools.output_tools import OUTPUT, output_tools
-from cutproof.fakeserver.values import Request
+from cutproof.fakeserver.scripted.tools.words import plain
+from cutproof.fakeserver.values import Request, Tool
 
 _NAMES_A_TOOL = re.compile(r"(next)?tool(name|call|touse)?")
 _MAY_NAME_A_TOOL = re.compile(r"(next)?(function|action|command)(name)?|name")
@@ -20,9 +21,12 @@ def chosen_without_consent(request: Request, agent: AttachedAgent | None) -> lis
     if not agent or not agent.is_a_loop or OUTPUT in agent.tools or agent.syntax == NO_SYNTAX:
         return []
     roots = [request.answer_schema or {}, *(tool.schema for tool in output_tools(request, agent))]
-    allowed = {*agent.stubbed, *agent.may_call}
     names = dict.fromkeys(name for root in roots for name in _menu(root))
-    return [name for name in names if name not in allowed and not _DOES_NOTHING.fullmatch(roles.plain(name))]
+    return [
+        name
+        for name in names
+        if not consent.may_call(Tool(name, {}), agent) and not _DOES_NOTHING.fullmatch(plain(name))
+    ]
 
 
 def _menu(root: schemas.Schema) -> Iterator[str]:
@@ -38,9 +42,7 @@ def _menu(root: schemas.Schema) -> Iterator[str]:
 
 
 def _choices_of(fields: dict[str, schemas.Schema]) -> Iterator[str]:
-    takes_arguments = any(_HOLDS_ARGUMENTS.fullmatch(roles.plain(name)) for name in fields)
+    takes_arguments = any(_HOLDS_ARGUMENTS.fullmatch(plain(name)) for name in fields)
     for name, field in fields.items():
-        if _NAMES_A_TOOL.fullmatch(roles.plain(name)) or (
-            takes_arguments and _MAY_NAME_A_TOOL.fullmatch(roles.plain(name))
-        ):
+        if _NAMES_A_TOOL.fullmatch(plain(name)) or (takes_arguments and _MAY_NAME_A_TOOL.fullmatch(plain(name))):
             yield from (choice for choice in schemas.choices(field) if isinstance(choice, str))

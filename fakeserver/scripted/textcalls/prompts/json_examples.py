@@ -7,6 +7,7 @@ from typing import Any
 
 from cutproof.fakeserver.scripted.textcalls.prompts.loose_json import ShownObject
 from cutproof.fakeserver.scripted.tools import roles
+from cutproof.fakeserver.scripted.tools.words import plain
 
 NAME = "\0name"
 ARGUMENTS = "\0arguments"
@@ -54,8 +55,8 @@ def _is_definition(value: dict[str, Any]) -> bool:
 
 def _call(value: dict[str, Any]) -> tuple[Any, str, Any] | None:
     texts = [key for key, item in value.items() if isinstance(item, str)]
-    names = sorted((key for key in texts if _NAME_KEY.fullmatch(roles.plain(key))), key=lambda key: key == "type")
-    holders = [key for key in value if _ARGUMENTS_KEY.fullmatch(roles.plain(key))]
+    names = sorted((key for key in texts if _NAME_KEY.fullmatch(plain(key))), key=lambda key: key == "type")
+    holders = [key for key in value if _ARGUMENTS_KEY.fullmatch(plain(key))]
     holders += [key for key, item in value.items() if isinstance(item, dict) and _writes(item)]
     if holders and (name := next(iter(names or [key for key in texts if key != holders[0]][-1:]), None)):
         return value | {name: NAME, holders[0]: ARGUMENTS}, value[name], value[holders[0]]
@@ -68,5 +69,5 @@ def _call(value: dict[str, Any]) -> tuple[Any, str, Any] | None:
 
 
 def _writes(value: dict[str, Any]) -> bool:
-    keys = [roles.plain(key) for key in value]
+    keys = [plain(key) for key in value]
     return any(map(roles.PATH.fullmatch, keys)) and any(map(roles.CONTENT.fullmatch, keys))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from cutproof.fakeserver.scripted.tools import roles
+from cutproof.fakeserver.scripted.tools.words import plain
 
 _TAG = re.compile(r"<(?P<closes>/?)(?P<name>[A-Za-z_$][\w:.$-]*)(?P<rest>[ =][^<>\n]*)?>")
 _ATTRIBUTE = re.compile(r"""([\w:-]+)=(?:"([^"]*)"|'([^']*)')""")
@@ -156,7 +157,7 @@ def _call(element: _Element) -> XmlExample | None:
 def _with_attributes(element: _Element, between: str) -> XmlExample | None:
     """`<write path="a.txt">…</write>`, or `<file name="a.txt">…</file>`."""
     attributes = element.attributes
-    path = next((key for key in attributes if roles.PATH.fullmatch(roles.plain(key))), None)
+    path = next((key for key in attributes if roles.PATH.fullmatch(plain(key))), None)
     if not path and "name" in attributes and re.search("file|write|save", element.name, re.I):
         path = "name"
     if not path:

@@ -2,14 +2,14 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from enum import IntEnum
 from typing import Any, ClassVar, Self
 
 from cutproof.fakeserver.scripted.textcalls.markup import Markup
 from cutproof.fakeserver.scripted.textcalls.prompts.prompt import Prompt, usual_writer
-from cutproof.fakeserver.scripted.tools import roles, schemas
-from cutproof.fakeserver.scripted.tools.examples import bland
-from cutproof.fakeserver.scripted.tools.recognising import lookalikes
+from cutproof.fakeserver.scripted.tools import schemas
+from cutproof.fakeserver.scripted.tools.examples import minimal
 from cutproof.fakeserver.values import Tool
 
 ANSWER = "\0answer"
@@ -37,6 +37,8 @@ class Syntax(ABC):
 
     def __init__(self, prompt: Prompt) -> None:
         self.prompt = prompt
+        self.finishes: Callable[[str], bool] = lambda name: False
+        """Whether the tool of this name ends the run, and may be called."""
 
     @property
     @abstractmethod
@@ -79,13 +81,12 @@ class Syntax(ABC):
             return None
         known = schemas.parameters(tool.schema)
         names = schemas.required(tool.schema) or list(known)[:1]
-        args = {name: bland(known.get(name, {}), tool.schema) for name in names}
+        args = {name: minimal(known.get(name, {}), tool.schema) for name in names}
         holder = next((name for name, value in args.items() if isinstance(value, str)), None)
         return self.write(tool.name, args | {holder: ANSWER} if holder else args)
 
     def _finish_tool(self) -> Tool | None:
-        submit = roles.by_name(self.tools, "submit")
-        return roles.find_finish(self.tools) or (submit if submit and lookalikes.only_ends_the_run(submit) else None)
+        return next((tool for tool in self.tools if self.finishes(tool.name)), None)
 
 
 def fence(language: str) -> Pair:

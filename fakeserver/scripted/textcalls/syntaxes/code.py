@@ -63,7 +63,7 @@ class _Python(_Block):
 
     def answer(self) -> Markup | None:
         name = self.prompt.first(r"\b(final_answer)\(")
-        if not name:
+        if not name or not self.finishes(name):
             return super().answer()
         # By position, since examples show it so and few prompts name its parameter.
         markup = Markup(self.frame[0])

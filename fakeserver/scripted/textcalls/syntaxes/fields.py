@@ -30,6 +30,7 @@ class Fields(Syntax):
         # The tools are listed in the newest message alone.
         prompt.tools = self.prompt.tools
         later = type(self)(prompt)
+        later.finishes = self.finishes
         return later if later.likelihood else self
 
     def _marks(self, field: str) -> Pair | None:
@@ -56,7 +57,7 @@ class Fields(Syntax):
             markup.add("[[ ## completed ## ]]")
 
     def answer(self) -> Markup | None:
-        if "tool_calls" in self._fields:
+        if "tool_calls" in self._fields or not self.finishes("finish"):
             return super().answer()
         # Before `submit`, DSPy's `finish` took no answer: a request of its own drew it from the thoughts.
         before, _, after = self.write("finish", {}).text.partition(THOUGHT)

@@ -20,6 +20,7 @@ from cutproof.fakeserver.scripted.textcalls.syntaxes.base import (
     tag,
 )
 from cutproof.fakeserver.scripted.tools import roles
+from cutproof.fakeserver.scripted.tools.words import plain
 from cutproof.fakeserver.values import Tool
 
 _USUAL_SHAPE = {"name": NAME, "arguments": ARGUMENTS}
@@ -85,8 +86,9 @@ class _Json(Syntax):
         for shown in self.prompt.objects:
             example = next((e for e in self.prompt.json_examples if e.start == shown.start), None)
             if not example:
-                holders = [key for key in shown.value if _ANSWER_KEY.fullmatch(roles.plain(key))]
-            elif _finishes(example) and isinstance(example.arguments, str):
+                holders = [key for key in shown.value if _ANSWER_KEY.fullmatch(plain(key))]
+            # LangChain's "Final Answer" is a label, and no tool.
+            elif isinstance(example.arguments, str) and (example.tool == "Final Answer" or self.finishes(example.tool)):
                 holders = [key for key, value in example.shape.items() if value == ARGUMENTS]
             else:
                 continue
@@ -145,4 +147,4 @@ class BareJson(_Json):
 
 
 def _finishes(example: JsonExample) -> bool:
-    return bool(roles.FINISHES.fullmatch(roles.plain(example.tool)))
+    return bool(roles.FINISHES.fullmatch(plain(example.tool)))

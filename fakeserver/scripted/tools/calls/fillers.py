@@ -16,7 +16,7 @@ def fillers_for(tool: Tool, given: set[str], workdir: str | None) -> dict[str, A
     values = {}
     for name in missing:
         schema = known.get(name, {})
-        values[name] = examples.bland(schema, tool.schema)
+        values[name] = examples.minimal(schema, tool.schema)
         if overwrite := next((word for word in _OVERWRITES if word in schemas.choices(schema)), None):
             values[name] = overwrite
         elif name == "mode" and values[name] == "ok":

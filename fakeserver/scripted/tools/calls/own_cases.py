@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from difflib import get_close_matches
-from itertools import islice
+from itertools import chain, islice, zip_longest
 
 from pydantic import ValidationError
 
@@ -30,39 +30,26 @@ MOST_CASES = 50
 _A_SLIP = 0.8
 
 
-def own_cases(
-    offered: list[Tool], agent: AttachedAgent, left_out: set[str], also_written: bool = False
-) -> list[Scenario]:
-    """`also_written` takes in the tools that only the user's scenarios name."""
+def own_cases(offered: list[Tool], agent: AttachedAgent, tools: list[Tool]) -> list[Scenario]:
+    """The cases of `tools`, which are some of those that the agent has `offered`."""
     written = consent.written_arguments(offered, agent)
-    free = {tool.name for tool in consent.callable_tools(offered, agent)}
-    # A scenario cannot name a tool that is named like a role.
-    left_out = left_out | {WRITE, SHELL, NO_ARGS}
-    makers = [
-        _cases_of(tool, written.get(tool.name), makes_values=tool.name in free)
-        for tool in sorted(offered, key=lambda tool: tool.name)
-        if tool.name not in left_out and (tool.name in free or (also_written and tool.name in written))
+    open_tools = consent.open_tools(offered, agent)
+    cases_by_tool = [
+        _cases_of(tool, written.get(tool.name), makes_values=tool in open_tools)
+        for tool in sorted(tools, key=lambda tool: tool.name)
+        # A scenario cannot name a tool that is named like a role.
+        if tool.name not in (WRITE, SHELL, NO_ARGS)
     ]
-    cases = [*_misspelt(offered, agent), *islice(_in_turn(makers), MOST_CASES)]
-    return list({case.id: case for case in cases}.values())
-
-
-def _in_turn(makers: list[Iterator[Scenario]]) -> Iterator[Scenario]:
-    while makers:
-        for maker in list(makers):
-            if case := next(maker, None):
-                yield case
-            else:
-                makers.remove(maker)
-
-
-def _misspelt(offered: list[Tool], agent: AttachedAgent) -> Iterator[Scenario]:
-    """A case that finds no such tool, so that the slip is reported. Other names may be a sub-agent's tools."""
-    allowed = {tool.name for tool in consent.callable_tools(offered, agent)}
-    others = [tool.name for tool in offered if tool.name not in allowed]
-    for name in agent.may_call:
-        if not roles.by_name(offered, name) and get_close_matches(name, others, cutoff=_A_SLIP):
-            yield _unplayable(name)
+    in_turn = filter(None, chain.from_iterable(zip_longest(*cases_by_tool)))
+    cases = {case.id: case for case in islice(in_turn, MOST_CASES)}
+    # A name that is nearly a tool's gets a case that reports the slip. Any other may be that of a sub-agent's tool.
+    others = [tool.name for tool in offered if tool not in open_tools]
+    slips = [
+        name
+        for name in agent.may_call
+        if not roles.by_name(offered, name) and get_close_matches(name, others, cutoff=_A_SLIP)
+    ]
+    return [*map(_unplayable, slips), *cases.values()]
 
 
 def _unplayable(tool: str) -> Scenario:

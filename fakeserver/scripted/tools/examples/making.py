@@ -15,7 +15,7 @@ MOST_BYTES = 64 * 1024
 MOST_STEPS = 5000
 DEEPEST = 32
 _ITEMS = 3
-_BLAND_NUMBER = 30
+_MINIMAL_NUMBER = 30
 """Such a parameter is often a timeout, which a 0 or a 1 would trip."""
 _HOLDS_BACK = re.compile(r"\b(dry|simulate|preview|sandbox)\b")
 _PRESSES_ON = re.compile(r"\b(force|permanent|permanently|cascade|recursive|purge|hard|all)\b")
@@ -39,7 +39,7 @@ def plausible(schema: Schema, *, variant: int = 0, room: int = 4000, context: st
     return _Maker(schema, 0, context).make(schema, _Place(variant=variant))
 
 
-def bland(schema: Schema, root: Schema, text: str = "ok") -> Any:
+def minimal(schema: Schema, root: Schema, text: str = "ok") -> Any:
     """The least that fits: defaults, no optional part, and `text` in every string. None if nothing fits."""
     try:
         return _Maker(root, 0, "", text).make(schema, _Place())
@@ -64,11 +64,11 @@ class _Place:
 
 
 class _Maker:
-    def __init__(self, root: Schema, optional_depth: int, context: str, bland_text: str | None = None) -> None:
+    def __init__(self, root: Schema, optional_depth: int, context: str, only_text: str | None = None) -> None:
         self._root = root
         self._optional_depth = optional_depth
         self._context = context
-        self._bland_text = bland_text
+        self._only_text = only_text
         self._steps = 0
         self._characters = 0
 
@@ -128,7 +128,7 @@ class _Maker:
         raise causes[0]
 
     def _simple(self, schema: Schema, place: _Place) -> Any:
-        if self._bland_text is not None and schema.get("default") is not None:
+        if self._only_text is not None and schema.get("default") is not None:
             return schema["default"]
         if "const" in schema or isinstance(schema.get("enum"), list):
             return self._choice(schema, place)
@@ -148,24 +148,24 @@ class _Maker:
         ruled_out = schemas.choices(schema["not"]) if isinstance(schema.get("not"), dict) else []
         if not (allowed := [value for value in schemas.choices(schema) if value not in ruled_out]):
             raise _unsatisfiable(place, "its enum is empty")
-        if self._bland_text is None:
+        if self._only_text is None:
             allowed = [value for value in allowed if value not in (None, schema.get("default"))] or allowed
         return allowed[place.variant % len(allowed)]
 
     def _boolean(self, schema: Schema, place: _Place) -> bool:
         # The tool may really run, so a switch that makes it do less is on, and one that makes it do more is off.
         words = words_of(place.name)
-        if self._bland_text is not None or _PRESSES_ON.search(words):
+        if self._only_text is not None or _PRESSES_ON.search(words):
             return False
         return bool(_HOLDS_BACK.search(words)) or schema.get("default") is not True
 
     def _number(self, schema: Schema, place: _Place) -> float:
         whole = schemas.kind(schema) == "integer"
-        if self._bland_text is None:
+        if self._only_text is None:
             wanted = numbers.number_for(words_of(place.name), whole) + place.variant
             number = numbers.nearest_number(schema, wanted, whole)
         else:
-            number = numbers.nearest_number(schema, _BLAND_NUMBER, whole=True)
+            number = numbers.nearest_number(schema, _MINIMAL_NUMBER, whole=True)
         if number is None and (number := numbers.nearest_number(schema, 0, whole)) is None:
             raise _unsatisfiable(place, "no number is within its bounds")
         return number
@@ -173,7 +173,7 @@ class _Maker:
     def _text(self, schema: Schema, place: _Place) -> str:
         if count(schema, "minLength", 0) > MOST_BYTES:
             raise _too_large()
-        wanted = self._bland_text
+        wanted = self._only_text
         if wanted is None or texts.formatted(schema):
             wanted = texts.text_for(place.name, schema, place.variant, self._context)
         if (text := texts.nearest_text(schema, wanted, place.variant)) is not None:
@@ -195,7 +195,7 @@ class _Maker:
         first = schema.get("prefixItems", each if isinstance(each, list) else [])
         first = first if isinstance(first, list) else []
         wanted = len(first)
-        if not first and self._bland_text is None:
+        if not first and self._only_text is None:
             wanted = _ITEMS if self._wants_optional(replace(place, names=place.names[1:])) else 1
         items: list[Any] = []
         variant = place.variant
@@ -245,7 +245,7 @@ class _Maker:
                 key = str(self.make(keys, _Place(depth=place.depth, variant=number)))
                 known[f"{key}{number}" if key in known else key] = others
         values: dict[str, Any] = {}
-        for name in [*needed, *known] if self._bland_text is not None else [*known, *needed]:
+        for name in [*needed, *known] if self._only_text is not None else [*known, *needed]:
             is_optional = name not in needed
             if name in values or (is_optional and not (spare and (wants_optional or len(values) < least))):
                 continue
