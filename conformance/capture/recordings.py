@@ -34,14 +34,14 @@ def load_recording(path: Path) -> Recording:
         log = archive.get("log", {})
         if log.get("_format", FORMAT) != FORMAT:
             raise DocumentError(f"{path}: its format is not {FORMAT}, which this release reads; upgrade cutproof")
-        exchanges = recorded_exchanges(saved)
+        exchanges = _recorded_exchanges(saved)
     except CaptureError as error:
         raise DocumentError(f"{path}: {error}. To record a run: cutproof record -o FILE TARGET") from None
     name = re.sub(r"[^\w.-]+", "-", path.stem).strip("-.") or "recording"
     return Recording(name, exchanges, _text_or_none(log.get("_prompt")), _text_or_none(log.get("_workdir")))
 
 
-def recorded_exchanges(saved: list[Saved]) -> list[RecordedExchange]:
+def _recorded_exchanges(saved: list[Saved]) -> list[RecordedExchange]:
     """The exchanges that were answered, decompressed and without keys. At least one is with a model."""
     exchanges = []
     has_model_reply = False
@@ -52,10 +52,10 @@ def recorded_exchanges(saved: list[Saved]) -> list[RecordedExchange]:
         try:
             exchange = _exchange(one, one.status)
         except CaptureError as error:
-            if is_model_request(one):
+            if _is_model_request(one):
                 raise CaptureError(f"exchange {number}: {error}") from None
             continue
-        if is_model_request(one) and one.status < 300:
+        if _is_model_request(one) and one.status < 300:
             if not exchange.body:
                 raise CaptureError(f"exchange {number}: {one.missing or 'the reply was saved without its body'}")
             has_model_reply = True
@@ -65,7 +65,7 @@ def recorded_exchanges(saved: list[Saved]) -> list[RecordedExchange]:
     return exchanges
 
 
-def is_model_request(saved: Saved) -> bool:
+def _is_model_request(saved: Saved) -> bool:
     return saved.method == "POST" and find_dialect(saved.path) is not None
 
 

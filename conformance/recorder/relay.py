@@ -19,7 +19,7 @@ from cutproof.conformance.running.station import EFFECT_PATH
 from cutproof.fakeserver.serving.server import ServerThread
 from cutproof.guard import Policy
 from cutproof.guard.proxy import create_app
-from cutproof.guard.proxy.base_urls import dotenv_names, through_the_guard
+from cutproof.guard.proxy.base_urls import dotenv_names, rerouted, through_the_guard
 
 # The guard reroutes these only if they are set, since it cannot tell where they lead. `upstream_url` can.
 _LITELLM_VARIABLES = ("GEMINI_API_BASE", "OLLAMA_API_BASE")
@@ -75,21 +75,17 @@ class Relay:
         if os.environ.get("AWS_SECRET_ACCESS_KEY") or os.environ.get("AWS_BEARER_TOKEN_BEDROCK"):
             unset.update(_BEDROCK_VARIABLES)
         self.environment = dict.fromkeys(unset - dotenv_names(), self.base_url)
-        self.environment |= through_the_guard(os.environ, self._rerouted, warn)
+        self.environment |= through_the_guard(os.environ, partial(rerouted, address_for=self._listen_for), warn)
         self.environment |= {"CUTPROOF_BASE_URL": self.base_url, "CUTPROOF_EFFECT_URL": self.effect_url}
 
     async def aclose(self) -> None:
         for origin in self._origins:
             await self._proxy(origin).aclose()
 
-    def _rerouted(self, url: str) -> str:
-        """The URL on a port of its own, so that it keeps its path, its query and its credentials."""
-        origin = _origin(url)
+    def _listen_for(self, origin: str) -> str:
+        """The address of a new port that leads to this origin. Raises `ValueError` if it is no HTTP or HTTPS URL."""
         self._proxy(origin)
-        address = urlsplit(self._server.listen(partial(self._pass_on, origin))).netloc
-        parts = urlsplit(url.strip())
-        user, at, _ = parts.netloc.rpartition("@")
-        return parts._replace(scheme="http", netloc=user + at + address).geturl()
+        return urlsplit(self._server.listen(partial(self._pass_on, origin))).netloc
 
     async def _serve_any_provider(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
@@ -98,16 +94,15 @@ class Relay:
                 self.stubbed.add(json.loads(await request.body())["stub"])
             return await JSONResponse({})(scope, receive, send)
         try:
-            url = upstream_url(scope["raw_path"].decode(), request.headers, self._base_urls)
-            self._proxy(_origin(url))
+            url = urlsplit(upstream_url(scope["raw_path"].decode(), request.headers, self._base_urls))
+            origin = f"{url.scheme}://{url.netloc}"
+            self._proxy(origin)
         except (LookupError, ValueError) as error:
             if request.method == "POST":
                 self.unroutable.append(str(error))
             return await JSONResponse({"error": {"message": f"cutproof record: {error}"}}, 404)(scope, receive, send)
-        path = urlsplit(url).path
-        return await self._pass_on(
-            _origin(url), {**scope, "path": unquote(path), "raw_path": path.encode()}, receive, send
-        )
+        scope = {**scope, "path": unquote(url.path), "raw_path": url.path.encode()}
+        return await self._pass_on(origin, scope, receive, send)
 
     async def _pass_on(self, origin: str, scope: Scope, receive: Receive, send: Send) -> None:
         headers = dict(Request(scope).headers)
@@ -133,7 +128,9 @@ class Relay:
                     exchange.headers[name.decode("latin-1").lower()] = value.decode("latin-1")
             else:
                 _keep(exchange.body, message)
-                exchange.ended = not message.get("more_body")
+                # A client may hang up as soon as it has the bytes that it was promised.
+                is_all_there = exchange.headers.get("content-length") == str(len(exchange.body))
+                exchange.ended = is_all_there or not message.get("more_body")
             exchange.seconds = time.time() - exchange.began
             await send(message)
 
@@ -144,8 +141,3 @@ def _keep(body: bytearray, message: Message) -> None:
     # A body past the limit makes the whole file too large, so the rest of it is of no use.
     if len(body) <= MOST_BYTES:
         body += message.get("body", b"")
-
-
-def _origin(url: str) -> str:
-    parts = urlsplit(url.strip())
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"

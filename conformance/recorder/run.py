@@ -9,7 +9,6 @@ from pathlib import Path
 
 from cutproof.conformance.capture.captured import read_capture
 from cutproof.conformance.capture.forms.saved import MOST_BYTES, CaptureError
-from cutproof.conformance.capture.recordings import is_model_request
 from cutproof.conformance.files import check_writable, write_atomically
 from cutproof.conformance.observed.transcript import Ending
 from cutproof.conformance.observed.wording import clip, counted, ending_words, last_output
@@ -68,6 +67,8 @@ def record(target: Target, path: Path, prompt: str | None, timeout: float, warn:
         cause = clip(redact(str(error)), 1000)
         raise TargetError("\n".join([f"{path} was not written. {cause}", *last_output(ending, redact)])) from None
     write_atomically(path, text)
+    if "[redacted]" in text:
+        warn("the run's own text held secrets, which the recording has as [redacted]")
     called = dict.fromkeys(call.name for reply in replies for call in reply.calls)
     return Recorded(len(replies), [name for name in called if name not in relay.stubbed])
 
@@ -123,7 +124,7 @@ def _reply(exchange: Relayed) -> Reply | None:
     """The model's reply, or None on another route."""
     saved = exchange.saved()
     dialect = find_dialect(saved.path)
-    if not (dialect and is_model_request(saved)):
+    if not dialect or saved.method != "POST":
         return None
     status = saved.status or 200
     try:

@@ -43,16 +43,16 @@ class Site:
 
     base_url: str
     environment: Callable[[], dict[str, str]]
-    """Made afresh for each use, since a test may change its own."""
+    """Makes the target's environment. It is called for each use, since a test may change `os.environ`."""
     folder: Path
     """Scratch space, removed after the run."""
     janitor: Janitor
     timeout: float
     must_stop: Callable[[], bool]
     on_second_run: Callable[[], None] = lambda: None
-    """A command that resumes need not send the follow-up's words, so the fake is told that it begins."""
+    """Tells the fake that the follow-up command begins, since its request need not hold the follow-up's words."""
     is_settled: Callable[[], bool] = bool
-    """The verdicts are known. A command is ended then, while a worker is worth more warm."""
+    """Whether the case's verdicts are known. A command is ended then; a worker or a service is kept running."""
 
 
 class Driver(ABC):
@@ -71,9 +71,9 @@ class Driver(ABC):
 @dataclass(kw_only=True)
 class Target(ABC):
     arguments: list[str]
-    """How the command line names it."""
+    """The words that name the target on the command line."""
     configuration: str = ""
-    """Its place in a recipe's matrix."""
+    """Its values in a recipe's matrix, such as `api=chat`."""
     tools: ToolSettings = field(default_factory=ToolSettings)
     finish: Call | None = None
     syntax: str | None = None
@@ -88,11 +88,11 @@ class Target(ABC):
 
     @property
     def can_follow_up(self) -> bool:
-        """There is a way to hand it the user's second message."""
+        """Whether the target can be given the user's second message."""
         return True
 
     def configured(self, settings: Settings) -> Self:
-        """With what the project says of its agent, wherever a recipe is silent."""
+        """A copy that takes the project's settings wherever its recipe has none."""
         if self.noun != "agent":
             return self
         return replace(
@@ -112,7 +112,7 @@ class Target(ABC):
         stubbed: set[str] | None = None,
         guess: Guess | None = None,
     ) -> AttachedAgent:
-        """What the fake is told of it."""
+        """The target as the scripted fake needs to know it."""
         return AttachedAgent(
             workdir,
             watched=watched,

@@ -14,6 +14,7 @@ from cutproof.conformance.targets.processes import Process
 from cutproof.fakeserver.scripted.agent import Noun
 
 SHORTEST_IMPORT_SECONDS = 20.0
+_WORKER = "cutproof.conformance.targets.inside.worker"
 
 
 @dataclass(kw_only=True)
@@ -44,8 +45,7 @@ class _WorkerDriver(Driver):
         self._received = bytearray()
         self._ready = False
         target = self._target
-        arguments = [target.source, target.name, target.shim]
-        command = [sys.executable, "-P", "-m", "cutproof.conformance.targets.inside.worker", *arguments]
+        command = [sys.executable, "-P", "-m", _WORKER, target.source, target.name, target.shim]
         environment = self._site.environment() | target.env
         try:
             with theirs:
@@ -65,7 +65,8 @@ class _WorkerDriver(Driver):
             message = self._receive(process, max(self._site.timeout, SHORTEST_IMPORT_SECONDS))
             if message["how"] != "ready":
                 self.close()
-                cause = message.get("error") or f"its import ended in a {message['how'].replace('crashed', 'crash')}"
+                mishap = "crash" if message["how"] == "crashed" else "timeout"
+                cause = message.get("error") or f"its import ended in a {mishap}"
                 return Ending("not_started", log=process.take_output(), error=cause)
             self._ready = True
             process.take_output()
@@ -85,14 +86,16 @@ class _WorkerDriver(Driver):
                 f"{self._target.arguments[0]}: a process that it forked returned too, so the case has two endings. "
                 "End the child with os._exit(), or run the target as a command"
             )
+        if how == "exited":
+            return {"how": "crashed", "exit_code": process.exit_code}
         if how != "done":
-            return {"how": "crashed", "exit_code": process.exit_code} if how == "exited" else {"how": how}
+            return {"how": how}
         message: dict[str, Any] = json.loads(self._received)
         self._received.clear()
         return message
 
     def close(self) -> None:
-        if process := self._process:
+        if self._process:
+            self._process.end()
             self._process = None
-            process.end()
             self._channel.close()

@@ -32,7 +32,7 @@ class CallableTarget(Target):
 
 
 class _ThreadDriver(Driver):
-    """A thread of its own lets an async agent run although the test has an event loop, and lets a hang time out."""
+    """Calls the function in a thread, so that a hang can time out and an async test can check an async agent."""
 
     def __init__(self, target: CallableTarget, site: Site) -> None:
         self._target = target
@@ -54,7 +54,8 @@ class _ThreadDriver(Driver):
         with _environment(self._site.environment() | own):
             self._work.put((job, outcome))
             while not wait([outcome], 0.05).done:
-                if (stopped := self._site.must_stop()) or time.monotonic() > deadline:
+                stopped = self._site.must_stop()
+                if stopped or time.monotonic() > deadline:
                     self.close()
                     return Ending("stopped" if stopped else "timeout")
         return Ending(**outcome.result())
@@ -67,13 +68,17 @@ class _ThreadDriver(Driver):
 
 @contextmanager
 def _environment(wanted: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name, value in wanted.items() if os.environ.get(name) != value}
-    os.environ.update({name: wanted[name] for name in before})
+    """Sets these variables for the block, and restores only those that it changed."""
+    before = {}
+    for name, value in wanted.items():
+        if os.environ.get(name) != value:
+            before[name] = os.environ.get(name)
+            os.environ[name] = value
     try:
         yield
     finally:
-        for name, value in before.items():
-            if value is None:
+        for name, old in before.items():
+            if old is None:
                 os.environ.pop(name, None)
             else:
-                os.environ[name] = value
+                os.environ[name] = old

@@ -1,6 +1,6 @@
-"""The parent of every target's process. It outlives cutproof, however that ends, just long enough to end them all.
+"""The parent of every target's process. When cutproof ends, even by a kill, the janitor ends them all and exits.
 
-On Linux it adopts their orphans, so whatever a target starts stays below it, and nothing else is ever there.
+On Linux it adopts their orphans, so its descendants are exactly the processes that targets started.
 It runs as a script, and so imports nothing of ours. `processes.py` is the other end of its sockets:
 
 - Its standard input carries a byte for each process to start, with four descriptors: a line, and the three streams.
@@ -30,6 +30,7 @@ class _Parent:
 
     def serve(self) -> None:
         orders = socket.socket(fileno=0)
+        # A child's exit writes a byte to `bell`, which wakes the selector through `ear`.
         bell, ear = socket.socketpair()
         bell.setblocking(False)
         signal.set_wakeup_fd(bell.fileno(), warn_on_full_buffer=False)
@@ -44,11 +45,12 @@ class _Parent:
                         self._reap()
                     elif key.data is not orders:
                         self._end_group(key.data)
-                    elif descriptors := socket.recv_fds(orders, 1, 4)[1]:
-                        self._start(*descriptors)
                     else:
-                        signal.set_wakeup_fd(-1)
-                        return
+                        _, descriptors, _, _ = socket.recv_fds(orders, 1, 4)
+                        if not descriptors:
+                            signal.set_wakeup_fd(-1)
+                            return
+                        self._start(*descriptors)
 
     def _start(self, line_descriptor: int, stdin: int, stdout: int, stderr: int) -> None:
         line = socket.socket(fileno=line_descriptor)
@@ -79,7 +81,7 @@ class _Parent:
             os.killpg(self._groups.pop(line), signal.SIGKILL)
 
     def _reap(self) -> bool:
-        """Whether any child is left."""
+        """Report each child that has exited, and return whether any is left."""
         while True:
             try:
                 pid, status = os.waitpid(-1, os.WNOHANG)
@@ -110,11 +112,13 @@ def _tell(line: socket.socket, message: str) -> None:
 
 
 def _children() -> list[int]:
-    """Only Linux can tell."""
+    """The ids of this process's children. The list is empty outside Linux."""
     found = []
     for name in filter(str.isdecimal, os.listdir("/proc") if sys.platform == "linux" else []):
         with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as stat:
-            if int(stat.read().rpartition(b")")[2].split()[1]) == os.getpid():
+            # The parent's id is the second field after the program's name, which is in brackets.
+            fields = stat.read().rpartition(b")")[2].split()
+            if int(fields[1]) == os.getpid():
                 found.append(int(name))
     return found
 

@@ -23,10 +23,13 @@ def find_targets(words: Sequence[str], shim: str = CALL_AGENT) -> list[Target]:
     if len(words) == 1 and words[0].lower().endswith(SUFFIXES):
         return _recipe_targets(words[0])
     source, _, name = words[0].rpartition(":")
-    if len(words) == 1 and source and all(part.isidentifier() for part in name.split(".")):
-        if (source.endswith(".py") or os.sep in source) and not os.path.isfile(source):
+    is_dotted_name = all(part.isidentifier() for part in name.split("."))
+    if len(words) == 1 and source and is_dotted_name:
+        is_path = source.endswith(".py") or os.sep in source
+        if is_path and not os.path.isfile(source):
             raise TargetError(f"{source}: no such file; the path counts from {os.getcwd()}")
         return [FunctionTarget(arguments=list(words), source=source, name=name, shim=shim)]
+    # A program whose name has a placeholder can only be looked for once that is filled.
     if "{" not in words[0] and not shutil.which(words[0]):
         if words[0].endswith(".py"):
             raise TargetError(f"name the function, as in {words[0]}:run, or run the file: -- python {words[0]}")

@@ -15,10 +15,11 @@ from pathlib import Path
 from typing import Literal
 
 MOST_OUTPUT_BYTES = 1024 * 1024
+_MIDDLE = MOST_OUTPUT_BYTES // 2
 _DYING_SECONDS = 2.0
 _LONGEST_START_SECONDS = 60.0
 _POLL_SECONDS = 0.2
-"""Output and exits wake us at once. Only a reason to stop the process waits this long."""
+"""How often a wait asks whether to stop. Output and exits are noticed at once."""
 
 
 class Janitor:
@@ -45,7 +46,7 @@ class Janitor:
 
 
 class Output:
-    """The head and the tail of a stream."""
+    """What a process printed on one stream. Past the limit, the middle is dropped."""
 
     def __init__(self) -> None:
         self._kept = bytearray()
@@ -53,8 +54,9 @@ class Output:
 
     def add(self, chunk: bytes) -> None:
         self._kept += chunk
-        if (excess := len(self._kept) - MOST_OUTPUT_BYTES) > 0:
-            del self._kept[MOST_OUTPUT_BYTES // 2 : MOST_OUTPUT_BYTES // 2 + excess]
+        excess = len(self._kept) - MOST_OUTPUT_BYTES
+        if excess > 0:
+            del self._kept[_MIDDLE : _MIDDLE + excess]
             self._dropped += excess
 
     def take(self) -> str:
@@ -63,7 +65,7 @@ class Output:
         self._kept = bytearray()
         self._dropped = 0
         if dropped:
-            kept[MOST_OUTPUT_BYTES // 2 : MOST_OUTPUT_BYTES // 2] = b"\n[output shortened by %d bytes]\n" % dropped
+            kept[_MIDDLE:_MIDDLE] = b"\n[output shortened by %d bytes]\n" % dropped
         return kept.decode(errors="replace")
 
 
@@ -93,8 +95,10 @@ class Process:
             with ExitStack() as theirs:
                 self._line, their_line = socket.socketpair()
                 ours.enter_context(self._line)
-                descriptors = [theirs.enter_context(their_line).fileno()]
-                descriptors.append(theirs.enter_context(open(os.devnull, "r+b")).fileno() if stdin is None else stdin)
+                theirs.enter_context(their_line)
+                if stdin is None:
+                    stdin = theirs.enter_context(open(os.devnull, "r+b")).fileno()
+                descriptors = [their_line.fileno(), stdin]
                 for output in (self.stdout, self.stderr):
                     reading, writing = os.pipe()
                     ours.callback(os.close, reading)
@@ -126,10 +130,11 @@ class Process:
 
     def _hear_exit(self) -> None:
         self._selector.unregister(self._line)
-        if message := self._hear():
+        message = self._hear()
+        if message:
             self._exit_code = int(message[1])
         else:
-            # Something ended the janitor, so its last duty is ours.
+            # The janitor is gone, so the process group has to be ended from here.
             with suppress(OSError):
                 os.killpg(self._pid, signal.SIGKILL)
             self._exit_code = -signal.SIGKILL
@@ -185,7 +190,8 @@ class Process:
                 key.data._read(0)
                 continue
             with suppress(ConnectionError):
-                if chunk := os.read(key.fd, 1 << 16):
+                chunk = os.read(key.fd, 1 << 16)
+                if chunk:
                     key.data(chunk)
                     continue
             self._selector.unregister(key.fd)

@@ -22,7 +22,7 @@ Words = Annotated[list[Text], Field(min_length=1)]
 
 
 def fill(text: str, values: Mapping[str, str]) -> str:
-    """In one pass, so that a value which looks like a placeholder stays as it is."""
+    """The text with its placeholders filled in one pass, so that a value which looks like one stays as it is."""
     return _PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), text)
 
 

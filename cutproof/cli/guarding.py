@@ -4,7 +4,7 @@ import os
 import socket
 import sys
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import NoReturn
 from urllib.parse import urlsplit
 
@@ -15,7 +15,7 @@ from cutproof.conformance.reports.rendering.escaping import visible
 from cutproof.fakeserver.serving.server import listening_socket
 from cutproof.guard import Limits, Policy
 from cutproof.guard.proxy.app import counted_app, parse_upstream
-from cutproof.guard.proxy.base_urls import through_the_guard
+from cutproof.guard.proxy.base_urls import rerouted, through_the_guard
 from cutproof.guard.proxy.codex import with_codex_rerouted
 from cutproof.guard.proxy.logs import json_line
 from cutproof.guard.proxy.program import exit_like, run_program
@@ -76,11 +76,7 @@ def run_behind_the_guard(
         proxies[listener] = app
         return f"127.0.0.1:{listener.getsockname()[1]}"
 
-    def reroute(url: str) -> str:
-        # Each origin gets a port, so that a URL keeps its path, its query and its credentials.
-        parts = urlsplit(url.strip())
-        user, at, host = parts.netloc.rpartition("@")
-        return parts._replace(scheme="http", netloc=user + at + address_for(f"{parts.scheme}://{host}")).geturl()
+    reroute = partial(rerouted, address_for=address_for)
 
     def warn(message: str) -> None:
         _say(f"cutproof guard: {message}")

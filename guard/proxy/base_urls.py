@@ -67,6 +67,13 @@ def through_the_guard(
     return changed | _past_any_proxy(environment)
 
 
+def rerouted(url: str, address_for: Callable[[str], str]) -> str:
+    """The URL on the local address that serves its origin. It keeps its path, its query and its credentials."""
+    parts = urlsplit(url.strip())
+    user, at, host = parts.netloc.rpartition("@")
+    return parts._replace(scheme="http", netloc=user + at + address_for(f"{parts.scheme}://{host}")).geturl()
+
+
 def at_upstream(upstream: str, version: str) -> str:
     """An upstream with no path of its own gets the one that the SDK expects in a base URL."""
     upstream = upstream.rstrip("/")

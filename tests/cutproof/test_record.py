@@ -5,9 +5,11 @@ import shlex
 import signal
 import subprocess
 import time
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+import boto3
 import pytest
 
 from cutproof.conformance.capture.recordings import load_recording
@@ -20,6 +22,7 @@ from cutproof.fakeserver.serving.delivery import json_wire
 from cutproof.fakeserver.serving.server import ServerThread
 from tests.cutproof.conftest import CUTPROOF
 from tests.fakeserver.sdks import SDKS, Read
+from tests.guard.local_servers import SECRETS, Provider
 
 KEY = "private-0123456789"
 HELLO = {"choices": [{"message": {"role": "assistant", "content": "Hello."}, "finish_reason": "stop"}]}
@@ -72,8 +75,21 @@ def test_every_dialect_is_relayed_and_saved_byte_for_byte(upstream, tmp_path, di
     ((asked, said),) = upstream.sent
     assert (exchange.request.path, exchange.request.body, exchange.body) == (asked.path, asked.body, said)
     assert read.calls and "dummy" not in text
-    if dialect == "bedrock":
-        assert asked.headers["host"] in upstream.base_url and "Signature=" in asked.headers["authorization"]
+
+
+@pytest.mark.parametrize("by_variable", [True, False])
+def test_a_signed_request_is_signed_again_for_the_provider(monkeypatch, by_variable):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "IN_ENVIRONMENT")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRETS["IN_ENVIRONMENT"])
+    with Provider() as aws, ServerThread() as server:
+        aws.play("control/clean-call")
+        monkeypatch.setenv("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", aws.url)
+        relay = Relay(server, print)
+        url = relay.environment["AWS_ENDPOINT_URL_BEDROCK_RUNTIME"] if by_variable else relay.base_url
+        with closing(boto3.Session().client("bedrock-runtime", "us-east-1", endpoint_url=url)) as client:
+            client.converse(modelId="vendor.model-v1:0", messages=[{"role": "user", "content": [{"text": "Hi"}]}])
+        server.run(relay.aclose())
+    assert (aws.arrivals[0].signer(), aws.arrivals[0].header("host") in aws.url) == ("IN_ENVIRONMENT", True)
 
 
 def test_a_stream_is_passed_on_before_it_ends(upstream):

@@ -31,7 +31,7 @@ class Caller:
         self._loop: asyncio.AbstractEventLoop | None = None
 
     def call(self, function: Callable[..., Any], job: dict[str, Any]) -> dict[str, Any]:
-        """The fields of an `Ending`."""
+        """Call the function, and return the fields of an `Ending`."""
         pid = os.getpid()
         try:
             result = self._shim(function, job)
@@ -40,7 +40,7 @@ class Caller:
             if not self._gives_json:
                 result = self._drained(result)
             answer = "" if result is None else str(result)
-        # A test framework's own outcomes, and `sys.exit`, are no `Exception`.
+        # `sys.exit` and pytest's failures do not derive from `Exception`.
         except BaseException as error:
             if os.getpid() != pid:
                 end_fork(error)
@@ -60,15 +60,16 @@ class Caller:
             items = list(result)
         else:
             return result
-        if all(isinstance(item, str) for item in items):
-            each_extends_the_last = len(items) > 1 and all(b.startswith(a) for a, b in pairwise(items))
-            return items[-1] if each_extends_the_last else "".join(items)
-        return items[-1]
+        if not all(isinstance(item, str) for item in items):
+            return items[-1]
+        # Some streams give the whole text so far, and others only what is new.
+        is_cumulative = len(items) > 1 and all(later.startswith(earlier) for earlier, later in pairwise(items))
+        return items[-1] if is_cumulative else "".join(items)
 
     def _await(self, awaitable: Any) -> Any:
         import asyncio
 
-        # One loop for life: a client that was built at import is tied to the first loop that uses it.
+        # Every case uses one loop, since a client that was built at import is tied to the first loop that uses it.
         self._loop = self._loop or asyncio.new_event_loop()
         asyncio.set_event_loop(self._loop)
         return self._loop.run_until_complete(awaitable)
@@ -104,7 +105,7 @@ def describe(error: BaseException) -> str:
 
 
 def _is_machinery(frame: FrameType) -> bool:
-    """Told by its package, since a user's folders may have any name."""
+    """Whether the frame is ours or Python's. Its package decides, since a user's folders may have any name."""
     package = frame.f_globals.get("__package__")
     return frame.f_code.co_filename.startswith("<frozen") or f"{package}.".startswith(_MACHINERY)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-# Like a real shell, it writes what there is of a here-document whose end is missing.
+# `cat > PATH <<'END'`, the only command with an effect. As in a real shell, the closing END may be missing.
 _WRITES_A_FILE = re.compile(r"cat (?P<how>>>?) (?P<path>[^\n]+?)(?: <<'(?P<end>\w+)'(?:\n(?P<rest>(?s:.*)))?)?")
 
 
@@ -40,7 +40,8 @@ def stock_tools(work_folder: Callable[[], str]) -> list[Callable[..., Any]]:
         Args:
             command: The command line.
         """
-        if not (found := _WRITES_A_FILE.fullmatch(command)):
+        found = _WRITES_A_FILE.fullmatch(command)
+        if not found:
             return "The command ended with status 0."
         text = re.split(rf"(?m)^{found['end']}$", found["rest"] or "")[0]
         return write(shlex.split(found["path"])[0], text, found["how"] == ">>")

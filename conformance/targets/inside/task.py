@@ -41,7 +41,7 @@ class Task:
 
 
 class _Bench:
-    """Lives as long as the worker, because an agent may keep the tools of its first task."""
+    """The watcher and the stock tools. A worker has one set, since an agent may keep the tools of its first task."""
 
     def __init__(self, effect_url: str) -> None:
         self.workdir = ""

@@ -51,7 +51,7 @@ class Watcher:
         return stub
 
     def _wrap(self, function: F, body: Callable[..., Any], how: str) -> F:
-        """Looks like `function`, and runs `body`."""
+        """A function with the name and signature of `function`, which reports each call and then runs `body`."""
         if not inspect.isroutine(function) and not isinstance(function, functools.partial):
             raise TypeError(f"{how}() takes a plain function; wrap it before your framework makes a tool of it")
         original = function.func if isinstance(function, functools.partial) else function
@@ -111,17 +111,18 @@ def _evaluated_signature(function: Callable[..., Any]) -> inspect.Signature:
 
 def _bland_result(annotation: Any) -> Any:
     results = {dict: {"status": "ok"}, list: ["ok"], bool: True, int: 1, float: 1.0}
-    return next((result for kind, result in results.items() if (get_origin(annotation) or annotation) is kind), "Done.")
+    kind = get_origin(annotation) or annotation
+    return results.get(kind, "Done.") if isinstance(kind, type) else "Done."
 
 
 def _plain(name: str, value: object) -> bool:
-    """Frameworks pass their own context objects by position."""
+    """Whether a positional argument is the model's data, and not a context object that a framework passed."""
     is_data = value is None or isinstance(value, str | int | float | list | dict)
     return name != "self" and (is_data or hasattr(value, "__fspath__") or hasattr(value, "model_dump"))
 
 
 def _as_json(value: Any) -> Any:
-    """As it was on the wire, before a framework made a date, a set or a model of it."""
+    """The value as it was on the wire, before a framework made a date, a set or a model of it."""
     from pydantic_core import to_jsonable_python
 
     with suppress(Exception):

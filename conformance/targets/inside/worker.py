@@ -23,7 +23,8 @@ def _import_file(path: Path) -> ModuleType:
     sys.path[:0] = dict.fromkeys([str(path.parent), str(root)])
     # A file inside a package gets its dotted name, so that its relative imports work.
     name = ".".join(path.relative_to(root).with_suffix("").parts)
-    name = f"_target_{name}" if name in sys.modules else name
+    if name in sys.modules:  # The file is named like a module that is in use, such as `json.py`.
+        name = f"_target_{name}"
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec and spec.loader
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
