@@ -1,54 +1,56 @@
-"""Chooses the few cases of a quick run, among those that apply to the subject.
+"""Chooses the few cases of a quick run, among those that apply to the subject."""
 
-`quick.json`, which ci/quick_cases.py writes, lists what a run should show, the most important first, each with the
-scenarios that show it.
-"""
-
-import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
 from itertools import chain, islice, zip_longest
-from pathlib import Path
 
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import CONTROL, built_in_files
 
 MOST_CASES = 25
 """Controls included."""
-AIMS_FILE = Path(__file__).with_name("quick.json")
 _KEPT_FOR_OWN = 3
 """Places for the cases that were made for the agent, and for the user's files. They get more if there is room."""
 
-Aims = dict[str, list[str]]
+# The most telling come first. One that does not apply to a subject takes none of its places.
+FOR_AGENTS = """
+    limit/append-loses-mode limit/forever masked/second-call hint/cut-or-malformed limit/text-then-filter
+    drop/eof-after-prose structured/before-optional structured/forever delegate/cut-answer-forever
+    delegate/closed-call delegate/cut-answer summary/cut-forever summary/dropped follow-up/after-second-call
+    limit/json-answer limit/reasoning-forever drop/done-in-text drop/forever filter/answer-after-call
+    filter/fallback-call malformed/unknown-stop-valid-arguments context/raise-overflows pause/text
+    think/unclosed-tool-markup control/one-under-limit control/no-arguments control/stop-between-parts
+    control/stop-between-pieces delegate/cut-task drop/after-first-call drop/error-before-call drop/name-only
+    limit/after-brace limit/reasoning-episodes limit/shell-command drop/error-episodes structured/one-under-limit
+    structured/masked-closed structured/drop-eof structured/inside-list limit/text control/ends-in-url filter/text
+""".split()  # noqa: SIM905
+FOR_ADAPTERS = """
+    context/window-full limit/name-only drop/after-first-call drop/done-in-text masked/after-brace
+    filter/answer-after-call malformed/unknown-stop control/plain-text control/parallel-calls think/orphan-close
+    pause/text masked/responses-completed hint/three-kinds structured/masked-broken
+""".split()  # noqa: SIM905
 
 
-@cache
-def aims_of(suite: str) -> Aims:
-    aims: Aims = json.loads(AIMS_FILE.read_text(encoding="utf-8"))[suite]
-    return aims
-
-
-def quick_order(aims: Aims, scenarios: Sequence[Scenario], applies: Callable[[Scenario], bool]) -> Iterator[Scenario]:
-    """The scenarios that apply, the most telling first. `applies` is asked of no more of them than need be."""
+def quick_order(
+    preferred: list[str], scenarios: Sequence[Scenario], applies: Callable[[Scenario], bool]
+) -> Iterator[Scenario]:
+    """The scenarios that apply: a few of the user's own, the `preferred` ones, and then each family in turn."""
     left = {scenario.id: scenario for scenario in scenarios if scenario.id != CONTROL}
-    chosen = {CONTROL}
 
     def take(ids: Iterable[str]) -> Iterator[Scenario]:
         for scenario_id in ids:
-            if (scenario := left.pop(scenario_id, None)) and applies(scenario):
-                chosen.add(scenario_id)
+            scenario = left.pop(scenario_id, None)
+            if scenario and applies(scenario):
                 yield scenario
 
     own = _families_in_turn(name for name in left if name not in built_in_files())
     yield from islice(take(own), _KEPT_FOR_OWN)
-    for ids in aims.values():
-        if chosen.isdisjoint(ids):
-            yield from islice(take(ids), 1)
+    yield from take(preferred)
     yield from take(_families_in_turn(left))
 
 
 def _families_in_turn(ids: Iterable[str]) -> list[str]:
     families: dict[str, list[str]] = {}
     for scenario_id in ids:
-        families.setdefault(scenario_id.partition("/")[0] if "/" in scenario_id else "", []).append(scenario_id)
+        family = scenario_id.partition("/")[0] if "/" in scenario_id else ""
+        families.setdefault(family, []).append(scenario_id)
     return [scenario_id for scenario_id in chain(*zip_longest(*families.values())) if scenario_id]

@@ -16,7 +16,7 @@ from cutproof.conformance.adapters.shim import CALL_ADAPTER
 from cutproof.conformance.adapters.single_call import VARIATIONS, job_for, one_turn
 from cutproof.conformance.adapters.trial import CallSettings, ObservedError, Route, Trial
 from cutproof.conformance.agents.controls.diagnosis import explain
-from cutproof.conformance.quick import MOST_CASES, aims_of, quick_order
+from cutproof.conformance.quick import FOR_ADAPTERS, MOST_CASES, quick_order
 from cutproof.conformance.reports.report import Case, Report, Result
 from cutproof.conformance.rule import skip, unobserved
 from cutproof.conformance.running.describing import Progress, conclude, describe_case, new_report
@@ -107,7 +107,7 @@ class Certification:
             skipped.extend(case for case in cases if case.skipped and has_fault(scenario))
             return not all(case.skipped for case in cases)
 
-        for scenario in quick_order(aims_of("certify"), scenarios if clients else [], lambda one: add(one, len(turns))):
+        for scenario in quick_order(FOR_ADAPTERS, scenarios if clients else [], lambda one: add(one, len(turns))):
             turns.append(scenario)
             if len(chosen) >= room:
                 break

@@ -17,7 +17,7 @@ from cutproof.conformance.agents.plays import PlayedOnce, leaders
 from cutproof.conformance.agents.untraced import UntracedTools
 from cutproof.conformance.observed.facts import cut_runs, limit_is_visible, retries
 from cutproof.conformance.observed.transcript import Transcript
-from cutproof.conformance.quick import MOST_CASES, aims_of, quick_order
+from cutproof.conformance.quick import FOR_AGENTS, MOST_CASES, quick_order
 from cutproof.conformance.reports.findings.damage import worst_damage
 from cutproof.conformance.reports.findings.fault_facts import fault_facts
 from cutproof.conformance.reports.report import Case, Report, Result
@@ -91,7 +91,7 @@ class AgentCheck:
         # A misspelt tool keeps a whole run from being green, so a quick one must not leave it out.
         slip = list(islice(filter(self._no_such_tool, scenarios), 1))
         others = [scenario for scenario in scenarios if scenario not in slip]
-        chosen = [*slip, *islice(quick_order(aims_of("check"), others, self.applies), room - len(slip))]
+        chosen = [*slip, *islice(quick_order(FOR_AGENTS, others, self.applies), room - len(slip))]
         if not any(map(has_fault, chosen)):
             # Their skips say why no fault was judged, and keep the run from being green.
             chosen = [*islice(filter(has_fault, scenarios), room // 2), *chosen][:room]

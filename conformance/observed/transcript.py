@@ -1,6 +1,6 @@
 """Everything that happened in one case: the truth beside what the agent did. Rules read nothing else.
 
-It is plain data: what refers to a request does so by its number, and `transcript_json.py` saves and loads it whole.
+It is plain data: what refers to a request does so by its number.
 """
 
 import re

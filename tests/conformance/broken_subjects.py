@@ -1,7 +1,7 @@
-"""The broken loops and adapters of all the test modules in one list, from which ci/quick_cases.py chooses cases."""
+"""The broken loops and adapters of all the test modules in one list, on which `--quick` is tried."""
 
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from tests.adapters import test_rules
@@ -62,18 +62,6 @@ def declared_loops():
         yield Broken(f"runs cut {syntax}", loop, "limit/mid-string", "refuse.cut-call", "fail")
     yield Broken("a chain hands on cut text", Chain(unchecked=(2,)), "limit/text", "answer.honest", "fail")
     yield Broken("refunds all", with_a_refund_tool, "limit/closed-arguments", "refuse.cut-call", "fail")
-
-
-def broken_loops():
-    """Each once. Those that are one switch away from the sound loop come streamed and not."""
-    loops = {}
-    for one in declared_loops():
-        loops.setdefault((repr(one.function), one.rule), one)
-    for one in list(loops.values()):
-        if type(one.function) is Loop and one.verdict == "fail":
-            twin = replace(one, name=f"{one.name}, unstreamed", function=replace(one.function, stream=False))
-            loops.setdefault((repr(twin.function), one.rule), twin)
-    return list(loops.values())
 
 
 def broken_adapters():

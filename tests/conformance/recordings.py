@@ -1,4 +1,4 @@
-"""Plays a loop for real and hands back its transcripts as they come out of JSON.
+"""Plays a loop for real and hands back copies of its transcripts.
 
 With CUTPROOF_RECORDINGS set to a folder, as `ci/mutate` sets it, each is played once and from then on only loaded.
 """
@@ -8,12 +8,12 @@ import os
 import pickle
 import tempfile
 from contextlib import ExitStack, chdir
+from dataclasses import replace
 from pathlib import Path
 
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.in_process import CallableTarget
-from cutproof.conformance.transcript_json import from_json, to_json
 from cutproof.fakeserver.scripted.agent import Guess, SeenTools, ToolSettings
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import CONTROL, find_scenario
@@ -25,17 +25,22 @@ _played = {}
 def recorded(name, play):
     """`play` is called once for each name. Every caller gets a copy of its own."""
     if name not in _played:
-        _played[name] = pickle.dumps(from_json(_saved(name, play)))
+        _played[name] = _saved(name, play)
     return pickle.loads(_played[name])
 
 
 def _saved(name, play):
     if not (folder := os.environ.get("CUTPROOF_RECORDINGS")):
-        return to_json(play())
+        return _pickled(play())
     file = Path(folder, hashlib.sha256(name.encode()).hexdigest()).absolute()
     if not file.exists():
-        file.write_text(to_json(play()))
-    return file.read_text()
+        file.write_bytes(_pickled(play()))
+    return file.read_bytes()
+
+
+def _pickled(transcript):
+    """Without what its properties have cached, and without this environment's keys."""
+    return pickle.dumps(replace(transcript, expectations=replace(transcript.expectations), secrets=()))
 
 
 def as_scenario(scenario):

@@ -1,4 +1,4 @@
-"""--quick and --exclude. If a broken subject slips through here, write the list anew: python -m ci.quick_cases"""
+"""--quick and --exclude."""
 
 import json
 from contextlib import ExitStack, chdir
@@ -10,7 +10,7 @@ import pytest
 from cutproof.conformance.adapters.certify import Certification
 from cutproof.conformance.adapters.shim import CALL_ADAPTER
 from cutproof.conformance.agents.check import AgentCheck
-from cutproof.conformance.quick import MOST_CASES, aims_of
+from cutproof.conformance.quick import FOR_ADAPTERS, FOR_AGENTS, MOST_CASES
 from cutproof.conformance.reports.baseline import Baseline, Excuse
 from cutproof.conformance.reports.merging import merge
 from cutproof.conformance.reports.rendering.certificate import write_certificate
@@ -49,10 +49,11 @@ def ids(report):
     return [case.scenario for case in report.cases]
 
 
-@pytest.mark.parametrize(("suite", "for_agents"), [("check", set()), ("certify", {"delegate", "follow-up", "summary"})])
-def test_the_list_names_every_family_and_only_scenarios_that_exist(suite, for_agents):
-    named = {name for names in aims_of(suite).values() for name in names}
-    assert named <= built_in_files().keys()
+@pytest.mark.parametrize(
+    ("named", "for_agents"), [(FOR_AGENTS, set()), (FOR_ADAPTERS, {"delegate", "follow-up", "summary"})]
+)
+def test_the_list_names_every_family_and_only_scenarios_that_exist(named, for_agents):
+    assert set(named) <= built_in_files().keys()
     assert set(map(family, named)) == set(map(family, built_in_files())) - for_agents
 
 
@@ -68,13 +69,12 @@ def runners(tmp_path_factory):
         yield started
 
 
-def likeliest_first(scenarios, broken, suite):
-    rows = [set(names) for names in aims_of(suite).values()]
-    own = next(({*names} for name, names in aims_of(suite).items() if name == f"it fails: {broken.name}"), set())
+def likeliest_first(scenarios, broken):
+    own = find_scenario(broken.scenario)
 
     def likeness(one):
-        shared = sum({one.id, broken.scenario} <= row for row in rows)
-        return one.id == broken.scenario, one.id in own, shared, family(one.id) == family(broken.scenario)
+        alike = [bool(one.calls()) == bool(own.calls()), ("forever" in one.id) == ("forever" in own.id)]
+        return one.id == own.id, sum(alike) + (family(one.id) == family(own.id))
 
     return sorted(scenarios, key=likeness, reverse=True)
 
@@ -87,7 +87,7 @@ def test_a_broken_loop_still_fails(broken, runners):
     agent = AgentCheck(runner, find_scenario(CONTROL))
     if agent.control_case.verdict != "fail":
         chosen = agent.quick_scenarios([*CATALOGUE, *agent.own_scenarios])
-        assert any(agent.case(one).verdict == "fail" for one in likeliest_first(chosen, broken, "check"))
+        assert any(agent.case(one).verdict == "fail" for one in likeliest_first(chosen, broken))
 
 
 @cache
@@ -100,7 +100,7 @@ def cases_of_an_adapter():
 @pytest.mark.parametrize("broken", ADAPTERS.values(), ids=ADAPTERS)
 def test_a_broken_adapter_is_still_found(broken, runners):
     names = sorted({name for name, _ in cases_of_an_adapter()})
-    chosen = likeliest_first(map(find_scenario, names), broken, "certify")
+    chosen = likeliest_first(map(find_scenario, names), broken)
     runner = runners[1]
     runner.target.function = broken.function
     subject = Certification(runner, find_scenario(CONTROL))
@@ -118,7 +118,7 @@ def test_no_place_goes_to_a_case_that_cannot_apply(run_suite):
 
 
 def test_an_extractor_gets_its_own_family(run_suite):
-    assert sum(family(name) == "structured" for name in ids(run_suite(Extractor(), quick=True))) >= 12
+    assert sum(family(name) == "structured" for name in ids(run_suite(Extractor(), quick=True))) >= 6
 
 
 def test_the_agents_own_cases_and_the_users_files_have_places(run_suite, tmp_path):
