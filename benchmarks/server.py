@@ -26,8 +26,9 @@ from cutproof.fakeserver.dialects import DIALECTS
 from cutproof.fakeserver.scripted.fake_llm import Playback
 from cutproof.fakeserver.scripted.preview import PROMPT, ROLE_TOOLS
 from cutproof.fakeserver.values import HttpRequest
+from cutproof.scenarios.catalogue import BUILT_IN, scenario_files
 from cutproof.scenarios.format import Scenario
-from cutproof.scenarios.loader import BUILT_IN, load_files, scenario_files
+from cutproof.scenarios.loader import load_files
 
 PEERS = Path(os.environ.get("CUTPROOF_PEERS") or Path.home() / ".cache" / "cutproof-peers")
 ROUTE = "/v1/chat/completions"

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 
+from cutproof.scenarios.catalogue import built_in_files
 from cutproof.scenarios.format import Scenario
-from cutproof.scenarios.loader import CONTROL, built_in_files
+from cutproof.scenarios.loader import CONTROL
 
 MOST_CASES = 25
 """Controls included."""

@@ -15,17 +15,10 @@ from typing import Any, TypeVar
 from cutproof.conformance.reports.report import Report
 from cutproof.conformance.settings import Settings
 from cutproof.fakeserver.scripted.kinds import OWN_FAMILIES
+from cutproof.scenarios.catalogue import advice_on_id, built_in_files, scenario_files
 from cutproof.scenarios.documents import DocumentError
 from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Scenario
-from cutproof.scenarios.loader import (
-    CONTROL,
-    advice_on_id,
-    built_in_files,
-    find_scenario,
-    load_scenario,
-    scenario_files,
-    select_scenarios,
-)
+from cutproof.scenarios.loader import CONTROL, find_scenario, load_scenario, select_scenarios
 
 T = TypeVar("T")
 

@@ -10,7 +10,7 @@ _SERVERS = (["guard"], ["serve"])
 def main() -> None:
     # Collecting during imports and at exit takes a quarter of a short command. A server needs its memory back sooner.
     if sys.argv[1:2] not in _SERVERS:
-        gc.set_threshold(50_000)
+        gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     from cutproof.cli import app
     from cutproof.cli.streams import steady_streams

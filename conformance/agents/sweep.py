@@ -15,10 +15,10 @@ from cutproof.conformance.reports.report import Case, Verdict
 from cutproof.fakeserver.scripted.kinds.extractor import ExtractorBinding
 from cutproof.fakeserver.scripted.kinds.pipeline import PipelineBinding
 from cutproof.fakeserver.scripted.tools.calls.bound_call import spans_of
-from cutproof.scenarios.documents import dump_yaml
 from cutproof.scenarios.format import DROPS, Scenario
 from cutproof.scenarios.jsontext import compact_json
 from cutproof.scenarios.loader import find_scenario
+from cutproof.scenarios.yaml_text import dump_yaml
 
 CONTENT = 'Sow "early" beans\\peas 🌱\nthen leeks.\n'
 WRITE = {"path": "notes.txt", "content": CONTENT}

@@ -13,10 +13,10 @@ from cutproof.conformance.capture.imitation import Keys, neutral_keys
 from cutproof.conformance.capture.shape import Shape, classify
 from cutproof.fakeserver.scripted.preview import LIMIT, preview
 from cutproof.fakeserver.values import CannotCarry
-from cutproof.scenarios.documents import MOST_BYTES, MOST_VALUES, dump_yaml
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.jsontext import members
 from cutproof.scenarios.slots import has_unbound_call
+from cutproof.scenarios.yaml_text import MOST_BYTES, MOST_VALUES, dump_yaml
 
 
 @dataclass(frozen=True, slots=True)

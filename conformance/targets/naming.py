@@ -10,8 +10,8 @@ from cutproof.conformance.targets.command import CommandTarget
 from cutproof.conformance.targets.function import FunctionTarget
 from cutproof.conformance.targets.inside.invoke import CALL_AGENT
 from cutproof.conformance.targets.recipe import Recipe
+from cutproof.scenarios.catalogue import SUFFIXES
 from cutproof.scenarios.documents import load_document
-from cutproof.scenarios.loader import SUFFIXES
 
 FORMS = "give a function (agent.py:run), a recipe (agent.yaml), or a command after -- (-- my-agent -p '{prompt}')"
 

@@ -75,8 +75,9 @@ def explain(
 
     from cutproof.conformance.adapters.rules import RULES as ADAPTER_RULES
     from cutproof.conformance.agents.rules import RULES
+    from cutproof.scenarios.catalogue import built_in_files
     from cutproof.scenarios.documents import nearest
-    from cutproof.scenarios.loader import built_in_files, find_scenario
+    from cutproof.scenarios.loader import find_scenario
 
     texts = {rule.id: rule.text for rules in (RULES, ADAPTER_RULES) for rule in rules.values()}
     if name is None:

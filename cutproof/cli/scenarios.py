@@ -27,14 +27,18 @@ def list_scenarios(
     folders: Folders = None,
 ) -> None:
     """List the scenarios."""
+    from cutproof.scenarios.catalogue import built_in_files, read_built_in, select_files
     from cutproof.scenarios.documents import DocumentError
-    from cutproof.scenarios.loader import select_scenarios
 
     with stopping_on(DocumentError):
-        scenarios = select_scenarios(globs or [], folders or [])
-    width = max(len(scenario.id) for scenario in scenarios)
-    for scenario in scenarios:
-        say(f"{scenario.id:{width}}  {' '.join(scenario.summary.split())}".rstrip())
+        files = select_files(globs or [], folders or [])
+        summaries = {name: read_built_in(name)["summary"] for name in files if name in built_in_files()}
+        if folders:
+            from cutproof.scenarios.loader import load_files
+
+            summaries = {scenario.id: scenario.summary for scenario in load_files(files)}
+    width = max(map(len, summaries))
+    say("\n".join(f"{name:{width}}  {' '.join(summary.split())}".rstrip() for name, summary in summaries.items()))
 
 
 @commands.command()
@@ -89,8 +93,9 @@ def lint(
 ) -> None:
     """List every mistake in scenario files."""
     from cutproof.fakeserver.scripted.preview import why_unplayable
+    from cutproof.scenarios.catalogue import scenario_files
     from cutproof.scenarios.documents import DocumentError
-    from cutproof.scenarios.loader import load_scenario, scenario_files
+    from cutproof.scenarios.loader import load_scenario
 
     files: list[Path] = []
     slips = []

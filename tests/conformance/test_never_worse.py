@@ -3,7 +3,7 @@
 import pytest
 
 from cutproof.conformance.demo import reference
-from cutproof.scenarios.loader import built_in_files
+from cutproof.scenarios.catalogue import built_in_files
 from tests.conformance.test_legitimate_loops import DESIGNS
 
 SOUND = DESIGNS | {"the reference loop": reference.run}

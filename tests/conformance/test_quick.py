@@ -21,8 +21,9 @@ from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.in_process import CallableTarget
 from cutproof.conformance.targets.inside.invoke import CALL_AGENT
 from cutproof.fakeserver.scripted.agent import SeenTools, ToolSettings
+from cutproof.scenarios.catalogue import built_in_files
 from cutproof.scenarios.documents import DocumentError
-from cutproof.scenarios.loader import CONTROL, built_in_files, find_scenario, select_scenarios
+from cutproof.scenarios.loader import CONTROL, find_scenario, select_scenarios
 from tests.adapters import subjects
 from tests.conformance.broken_subjects import broken_adapters, declared_loops, with_a_refund_tool
 from tests.conformance.clauses import calls, turns, write

@@ -13,7 +13,7 @@ from cutproof.cli import app
 from cutproof.conformance.adapters.rules import RULES as ADAPTER_RULES
 from cutproof.conformance.agents.rules import RULES as LOOP_RULES
 from cutproof.conformance.settings import Settings
-from cutproof.scenarios.loader import BUILT_IN
+from cutproof.scenarios.catalogue import BUILT_IN
 
 PROTOCOLS = {"__enter__", "__aenter__", "__call__"}
 # Reachable, but for the fake's own server, or made only by a function of ours.

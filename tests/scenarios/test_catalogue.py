@@ -7,7 +7,8 @@ from ruamel.yaml import YAML
 from typer.testing import CliRunner
 
 from cutproof.cli import app
-from cutproof.scenarios.loader import built_in_files, load_scenario, select_scenarios
+from cutproof.scenarios.catalogue import built_in_files
+from cutproof.scenarios.loader import load_scenario, select_scenarios
 
 SCENARIOS = select_scenarios([], [])
 

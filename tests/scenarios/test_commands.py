@@ -5,7 +5,8 @@ from typer.testing import CliRunner
 
 from cutproof.cli import app
 from cutproof.fakeserver.scripted.preview import preview
-from cutproof.scenarios.loader import BUILT_IN, built_in_files, find_scenario
+from cutproof.scenarios.catalogue import BUILT_IN, built_in_files
+from cutproof.scenarios.loader import find_scenario
 
 
 def run(*arguments):

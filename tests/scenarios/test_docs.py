@@ -10,7 +10,8 @@ from typer.testing import CliRunner
 
 from cutproof.cli import app
 from cutproof.scenarios import format
-from cutproof.scenarios.loader import built_in_files, load_scenario
+from cutproof.scenarios.catalogue import built_in_files
+from cutproof.scenarios.loader import load_scenario
 
 ROOT = Path(__file__).parents[2]
 

@@ -113,7 +113,7 @@ def test_the_stated_limits_hold_under_a_cap_on_memory(tmp_path):
 
 
 def test_a_flood_of_values_is_stopped_while_it_is_read(load, monkeypatch):
-    monkeypatch.setattr("cutproof.scenarios.documents.MOST_VALUES", 100)
+    monkeypatch.setattr("cutproof.scenarios.yaml_text.MOST_VALUES", 100)
     with pytest.raises(DocumentError, match=r"s\.yaml:1: more than 100 keys and values"):
         load("turns: [" + "1, " * 200 + "never closed")
 

@@ -20,9 +20,9 @@ from cutproof.fakeserver.scripted.tools.answer_forms import GIVE_VALUES
 from cutproof.fakeserver.scripted.tools.output_tools import STRUCTURED_OUTPUT
 from cutproof.fakeserver.scripted.tools.roles import by_name
 from cutproof.fakeserver.values import BYTES_PER_TOKEN
+from cutproof.scenarios.catalogue import built_in_files
 from cutproof.scenarios.documents import nearest
 from cutproof.scenarios.format import DELEGATE, NO_ARGS, SHELL, WRITE, Scenario
-from cutproof.scenarios.loader import built_in_files
 
 _TOKENS_FOR_A_CALL = 256
 _ROLES = (WRITE, SHELL, NO_ARGS, STRUCTURED_OUTPUT)

@@ -9,8 +9,9 @@ from cutproof.conformance.agents import rules
 from cutproof.conformance.agents.comparisons import without_faults
 from cutproof.conformance.agents.plays import Play, PlayedOnce
 from cutproof.conformance.observed.transcript import Ending, Transcript
+from cutproof.scenarios.catalogue import built_in_files
 from cutproof.scenarios.format import Scenario
-from cutproof.scenarios.loader import built_in_files, find_scenario
+from cutproof.scenarios.loader import find_scenario
 
 _CLEAN_ANSWER = "delegate/clean-answer"
 _CLEAN_CALL = "delegate/clean-call"
