@@ -6,9 +6,7 @@ from itertools import pairwise, takewhile
 
 from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, as_tool_use, stays_open
 from cutproof.fakeserver.dialects.common import claude, history
-from cutproof.fakeserver.dialects.common.frames import HOLE, Section, event, fill, sections, signature
-from cutproof.fakeserver.dialects.common.memory import Memory
-from cutproof.fakeserver.dialects.common.reading import (
+from cutproof.fakeserver.dialects.common.fields import (
     limit,
     maybe,
     need,
@@ -20,6 +18,8 @@ from cutproof.fakeserver.dialects.common.reading import (
     text_of,
     word,
 )
+from cutproof.fakeserver.dialects.common.frames import HOLE, Section, event, fill, sections, signature
+from cutproof.fakeserver.dialects.common.memory import Memory
 from cutproof.fakeserver.values import (
     REFUSAL,
     HistoryProblem,

@@ -12,9 +12,7 @@ from pydantic_core import from_json, to_json
 
 from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, as_tool_use, stays_open
 from cutproof.fakeserver.dialects.common import claude, history
-from cutproof.fakeserver.dialects.common.frames import Section, sections
-from cutproof.fakeserver.dialects.common.memory import Memory
-from cutproof.fakeserver.dialects.common.reading import (
+from cutproof.fakeserver.dialects.common.fields import (
     limit,
     need,
     number,
@@ -25,6 +23,8 @@ from cutproof.fakeserver.dialects.common.reading import (
     text_of,
     word,
 )
+from cutproof.fakeserver.dialects.common.frames import Section, sections
+from cutproof.fakeserver.dialects.common.memory import Memory
 from cutproof.fakeserver.values import HistoryProblem, Message, PastCall, Rejection, Reply, Request, Tool
 from cutproof.scenarios.jsontext import compact_json
 

@@ -5,9 +5,7 @@ from typing import Any
 
 from cutproof.fakeserver.dialects.base import Dialect, Frames, Json
 from cutproof.fakeserver.dialects.common import history
-from cutproof.fakeserver.dialects.common.frames import HOLE, Section, data, fill, sections
-from cutproof.fakeserver.dialects.common.memory import Memory
-from cutproof.fakeserver.dialects.common.reading import (
+from cutproof.fakeserver.dialects.common.fields import (
     limit,
     maybe,
     need,
@@ -19,6 +17,8 @@ from cutproof.fakeserver.dialects.common.reading import (
     text_of,
     word,
 )
+from cutproof.fakeserver.dialects.common.frames import HOLE, Section, data, fill, sections
+from cutproof.fakeserver.dialects.common.memory import Memory
 from cutproof.fakeserver.dialects.vendors import VENDORS, Vendor
 from cutproof.fakeserver.values import (
     HistoryProblem,

@@ -8,9 +8,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, masked, without_half_calls
-from cutproof.fakeserver.dialects.common.frames import Section, sections
-from cutproof.fakeserver.dialects.common.memory import Memory
-from cutproof.fakeserver.dialects.common.reading import (
+from cutproof.fakeserver.dialects.common.fields import (
     limit,
     number,
     objects,
@@ -20,6 +18,8 @@ from cutproof.fakeserver.dialects.common.reading import (
     text_of,
     word,
 )
+from cutproof.fakeserver.dialects.common.frames import Section, sections
+from cutproof.fakeserver.dialects.common.memory import Memory
 from cutproof.fakeserver.values import (
     BYTES_PER_TOKEN,
     REFUSAL,

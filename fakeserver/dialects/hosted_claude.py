@@ -6,8 +6,8 @@ import re
 from cutproof.fakeserver.dialects.anthropic import Anthropic
 from cutproof.fakeserver.dialects.base import Frames, Json
 from cutproof.fakeserver.dialects.bedrock import Bedrock, frame
+from cutproof.fakeserver.dialects.common.fields import maybe, need
 from cutproof.fakeserver.dialects.common.frames import event
-from cutproof.fakeserver.dialects.common.reading import maybe, need
 from cutproof.fakeserver.values import Reply, Request
 
 _VERTEX_ROUTE = re.compile(r"/publishers/anthropic/models/(?!count-tokens:)([^/]+):(?:rawPredict|streamRawPredict)$")

@@ -6,9 +6,7 @@ from pydantic_core import from_json, to_json
 
 from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, masked, without_half_calls
 from cutproof.fakeserver.dialects.chat import chat_tool, read_role, read_tool
-from cutproof.fakeserver.dialects.common.frames import HOLE, fill, sections
-from cutproof.fakeserver.dialects.common.memory import Memory
-from cutproof.fakeserver.dialects.common.reading import (
+from cutproof.fakeserver.dialects.common.fields import (
     maybe,
     need,
     number,
@@ -18,6 +16,8 @@ from cutproof.fakeserver.dialects.common.reading import (
     stop_sequences,
     word,
 )
+from cutproof.fakeserver.dialects.common.frames import HOLE, fill, sections
+from cutproof.fakeserver.dialects.common.memory import Memory
 from cutproof.fakeserver.values import HistoryProblem, Message, PastCall, Rejection, Reply, Request, SentCall, Tool
 from cutproof.scenarios.jsontext import compact_json
 

@@ -8,9 +8,9 @@ from typing import Any
 from cutproof.fakeserver.dialects.base import Frames, Json, masked
 from cutproof.fakeserver.dialects.chat import CREATED, DONE, OpenAI, read_answer_schema, read_role, read_tool_choice
 from cutproof.fakeserver.dialects.common import history
+from cutproof.fakeserver.dialects.common.fields import limit, maybe, need, number, objects, section, text_of, word
 from cutproof.fakeserver.dialects.common.frames import Section, encoded, event, sections, signature
 from cutproof.fakeserver.dialects.common.memory import Memory
-from cutproof.fakeserver.dialects.common.reading import limit, maybe, need, number, objects, section, text_of, word
 from cutproof.fakeserver.values import HistoryProblem, Message, PastCall, Rejection, Reply, Request, Tool
 
 INCOMPLETE = {"output_limit": "max_output_tokens", "filtered": "content_filter", "unknown": "provider_interrupt"}

@@ -8,10 +8,10 @@ from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
+from cutproof.fakeserver.dialects.common.fields import objects, section
 from cutproof.fakeserver.dialects.common.frames import Section, signature
 from cutproof.fakeserver.dialects.common.history import trailing_assistant
 from cutproof.fakeserver.dialects.common.memory import Memory
-from cutproof.fakeserver.dialects.common.reading import objects, section
 from cutproof.fakeserver.values import HistoryProblem, Message, Reply, Request
 
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
