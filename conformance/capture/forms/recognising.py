@@ -8,6 +8,7 @@ from cutproof.conformance.capture.forms.curl import read_curl
 from cutproof.conformance.capture.forms.saved import CaptureError, Saved, decompressed
 
 _AS_HAR = "export it as HAR"
+# How each kind of file begins, what it is, and what to do about it.
 _UNREADABLE = {
     rb"\xd4\xc3\xb2\xa1|\xa1\xb2\xc3\xd4|\n\r\r\n": ("a packet capture", "save the response body from it"),
     rb"\d+:\d+:(?:type|version|websocket|response);": ("a mitmproxy flow file", _AS_HAR),
@@ -28,6 +29,7 @@ def text_of(content: bytes) -> str:
 
 def responses_in(content: bytes) -> list[Saved]:
     content = decompressed(content)
+    # A Bedrock stream, or a gzipped body after curl's head, would be spoilt by decoding.
     is_binary = b"-type\x07" in content or b"\n\x1f\x8b" in content
     for sign, (form, advice) in _UNREADABLE.items():
         if re.match(sign, content):
