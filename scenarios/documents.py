@@ -27,7 +27,7 @@ def load_document(path: Path, model: type[M]) -> M:
 
     try:
         with path.open("rb") as file:
-            root, content = parse_yaml(file.read(MOST_BYTES + 1))
+            root, content = parse_yaml(file.read(MOST_BYTES + 1), getattr(model, "as_typed", ()))
     except OSError as error:
         raise DocumentError(f"{path}: {error.strerror}") from None
     except YamlSlip as slip:

@@ -56,7 +56,7 @@ _Constructor.add_constructor("tag:yaml.org,2002:str", _text)
 _Constructor.add_constructor("tag:yaml.org,2002:timestamp", _text)
 
 
-def parse_yaml(source: bytes) -> tuple[Node | None, Any]:
+def parse_yaml(source: bytes, as_typed: Sequence[str] = ()) -> tuple[Node | None, Any]:
     """The tree of nodes, which knows their lines, and the plain content. Raises `YamlSlip`."""
     if len(source) > MOST_BYTES:
         raise YamlSlip(1, "the file is larger than 4 MiB")
@@ -68,6 +68,9 @@ def parse_yaml(source: bytes) -> tuple[Node | None, Any]:
         if root is None:
             return None, None
         _measure(root, 1, {})
+        for key, value in root.value if isinstance(root, MappingNode) else ():
+            if key.value in as_typed and not str(value.tag).endswith(":null"):
+                _keep_as_typed(value)
         return root, yaml.constructor.construct_document(root)
     except RecursionError:
         raise YamlSlip(yaml.reader.line + 1, _TOO_DEEP) from None
@@ -86,6 +89,19 @@ def parse_yaml(source: bytes) -> tuple[Node | None, Any]:
         raise YamlSlip(line, f"not UTF-8 text ({error.reason}); save the file as UTF-8") from None
     except (YAMLError, ValueError, TypeError, KeyError, AssertionError) as error:
         raise YamlSlip(1, f"not valid YAML: {error}") from None
+
+
+def _keep_as_typed(node: Node) -> None:
+    """Make text of every number, boolean and null under a node. A missing value stays missing."""
+    if isinstance(node, MappingNode):
+        for key, value in node.value:
+            _keep_as_typed(key)
+            _keep_as_typed(value)
+    elif isinstance(node, SequenceNode):
+        for item in node.value:
+            _keep_as_typed(item)
+    elif node.value and not str(node.tag).endswith(":merge"):
+        node.tag = "tag:yaml.org,2002:str"
 
 
 def _invisible_cause(source: bytes, line: int) -> str:

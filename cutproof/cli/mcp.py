@@ -30,7 +30,7 @@ def mcp(
         str | None, typer.Option(envvar="CUTPROOF_EFFECT_URL", metavar="URL", help="Where runs are reported.")
     ] = None,
 ) -> None:
-    """Report the runs of MCP tools: those of your own SERVER, or else the stock tools, for an agent with no writer."""
+    """Report the runs of MCP tools. It passes your own SERVER through, or else offers the stock tools."""
     try:
         if server:
             _pass_through(server, effect_url)
