@@ -1,10 +1,9 @@
 """Anthropic Messages."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import pairwise, takewhile
+from itertools import takewhile
 
-from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, as_tool_use, stays_open
+from cutproof.fakeserver.dialects.anthropic_history import block_problems, read_message, system_problems
+from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, LimitError, as_tool_use, stays_open
 from cutproof.fakeserver.dialects.common import claude, history
 from cutproof.fakeserver.dialects.common.fields import (
     limit,
@@ -24,13 +23,11 @@ from cutproof.fakeserver.values import (
     REFUSAL,
     HistoryProblem,
     Message,
-    PastCall,
     Rejection,
     Reply,
     Request,
     Tool,
 )
-from cutproof.scenarios.jsontext import compact_json
 
 STOP_REASON = {
     "stop": "end_turn",
@@ -46,6 +43,13 @@ STOP_REASON = {
     "unknown": "provider_interrupt",
 }
 ERROR_TYPE = {404: "not_found_error", 413: "request_too_large", 429: "rate_limit_error", 529: "overloaded_error"}
+LIMIT_ERRORS = {
+    "limit_too_large": LimitError(
+        "max_tokens: {asked} > {allowed}, which is the maximum allowed number of output tokens"
+    ),
+    "context_full": LimitError("input length and `max_tokens` exceed context limit: {used} + {asked} > {window}"),
+    "prompt_too_long": LimitError("prompt is too long: {used} tokens > {window} maximum"),
+}
 
 
 class Anthropic(Dialect):
@@ -54,6 +58,7 @@ class Anthropic(Dialect):
     rare_ends = frozenset({"refused", "paused", "fallback", "done_only"})
     repeats_stop = True
     id_prefixes = ("msg_", "toolu_")
+    limit_errors = LIMIT_ERRORS
 
     def serves(self, path: str) -> bool:
         # OpenAI's Assistants API has a route with the same ending.
@@ -73,15 +78,17 @@ class Anthropic(Dialect):
             if "input_schema" in tool
         ]
         if previous := _previous_id(body):
-            if not (stored := memory.get(previous)):
+            stored = memory.get(previous)
+            if not stored:
                 wording = f"thread.previous_message_id: {previous} was not found"
                 raise Rejection("history", wording, status=404, code="thread_not_found")
             messages += [message for message in stored.messages if not (system and message.role == "system")]
             tools = tools or stored.tools
         # A thread resumes a paused turn from no new message at all.
         resumes = previous and memory.get(_pause_key(messages[-1].text))
-        for position, message in enumerate(objects(body, "messages") if resumes else some_objects(body, "messages")):
-            messages += _read_message(message, position)
+        sent = objects(body, "messages") if resumes else some_objects(body, "messages")
+        for position, message in enumerate(sent):
+            messages += read_message(message, position)
         choice = section(body, "tool_choice")
         config = section(body, "output_config")
         budget = maybe(section(body, "thinking"), "budget_tokens", int)
@@ -112,26 +119,15 @@ class Anthropic(Dialect):
             "messages.{position}: unexpected `tool_use_id` found in `tool_result` blocks: {ids}.",
             due="next_turn",
         )
-        if (previous := memory.get(_previous_id(request.body))) and previous.continued:
+        previous = memory.get(_previous_id(request.body))
+        if previous and previous.continued:
             wording = "thread.previous_message_id: this response has already been continued"
             problems.append(HistoryProblem(wording, rejected=True, code="thread_already_continued", mendable=True))
-        problems += _system_problems(objects(request.body, "messages"))
-        problems += _block_problems(request, memory)
+        problems += system_problems(objects(request.body, "messages"))
+        problems += block_problems(request, memory)
         # Sending a paused turn back is how it is resumed, on any model.
         resumes = request.messages and memory.get(_pause_key(request.messages[-1].text))
         return problems if resumes else problems + claude.prefill_problems(request)
-
-    def limit_error(self, rejection: Rejection) -> Rejection:
-        asked = rejection.asked
-        allowed = rejection.allowed
-        used = rejection.input_tokens
-        if rejection.kind == "limit_too_large":
-            message = f"max_tokens: {asked} > {allowed}, which is the maximum allowed number of output tokens"
-        elif allowed < 0:
-            message = f"prompt is too long: {used} tokens > {used + allowed} maximum"
-        else:
-            message = f"input length and `max_tokens` exceed context limit: {used} + {asked} > {used + allowed}"
-        return Rejection(rejection.kind, message)
 
     def envelope(self, status: int, message: str, param: str | None = None, code: str | None = None) -> Json:
         kind = ERROR_TYPE.get(status, "api_error" if status >= 500 else "invalid_request_error")
@@ -205,7 +201,8 @@ class Anthropic(Dialect):
     def remember(self, request: Request, reply: Reply, memory: Memory) -> None:
         if request.body.get("thread"):
             # No source says whether a reply that broke uses up its response, so it does not.
-            if (previous := memory.get(_previous_id(request.body))) and not reply.dropped:
+            previous = memory.get(_previous_id(request.body))
+            if previous and not reply.dropped:
                 previous.continued = True
             memory.keep(reply.id, request, reply, request.messages)
         if reply.reported == "paused":
@@ -227,44 +224,6 @@ class Anthropic(Dialect):
         }
 
 
-def _blocks(message: Json) -> list[Json]:
-    content = message.get("content")
-    if type(content) is str:
-        return [{"type": "text", "text": content}] if content else []
-    return objects(message, "content")
-
-
-def _read_message(message: Json, position: int) -> Iterator[Message]:
-    role = need(message, "role", str)
-    blocks = _blocks(message)
-    if role == "assistant":
-        kinds = [block.get("type") for block in blocks]
-        if "fallback" in kinds:
-            # Calls from before the last fallback need no result.
-            handover = len(kinds) - kinds[::-1].index("fallback")
-            yield replace(_read_own_words(blocks[:handover], position), was_cut=True)
-            blocks = blocks[handover:]
-        yield _read_own_words(blocks, position)
-    elif role in ("user", "system"):
-        for block in blocks:
-            if block.get("type") == "tool_result":
-                call_id = need(block, "tool_use_id", str)
-                yield Message("tool", text_of(block.get("content")), call_id=call_id, position=position)
-            else:
-                yield Message("user" if role == "user" else "system", text_of(block))
-    else:
-        raise Rejection("bad_request", f"messages: Unexpected role {role!r}")
-
-
-def _read_own_words(blocks: list[Json], position: int) -> Message:
-    calls = []
-    for block in blocks:
-        if block.get("type") == "tool_use":
-            calls.append(PastCall(need(block, "id", str), word(block, "name"), compact_json(block.get("input"))))
-    thinking = "".join(word(block, "thinking") for block in blocks)
-    return Message("assistant", text_of(blocks), tuple(calls), thinking, position=position)
-
-
 def _previous_id(body: Json) -> str:
     return word(section(body, "thread"), "previous_message_id")
 
@@ -284,43 +243,8 @@ def _fallback_block(request: Request) -> Json:
 
 
 def _pause_key(text: str) -> str:
+    """The key under which a paused turn is remembered. Clients change its white space when they send it back."""
     return "paused " + signature("".join(text.split()))
-
-
-def _system_problems(messages: list[Json]) -> Iterator[HistoryProblem]:
-    for index, (message, following) in enumerate(pairwise(messages)):
-        if message["role"] == "system" and _blocks(message) and following["role"] == "user":
-            wording = f"messages.{index}: role 'system' must precede an 'assistant' message or end the array"
-            yield HistoryProblem(wording, rejected=True)
-
-
-def _block_problems(request: Request, memory: Memory) -> Iterator[HistoryProblem]:
-    messages = objects(request.body, "messages")
-    thinking = claude.ThinkingCheck(request, request.body, memory)
-    for index, message in enumerate(messages):
-        blocks = _blocks(message)
-        # A system message with no content carries a setting, such as the effort.
-        may_be_empty = message["role"] == "system" or (index == len(messages) - 1 and message["role"] == "assistant")
-        if not blocks and not may_be_empty:
-            yield HistoryProblem(f"messages.{index}: all messages must have non-empty content", rejected=True)
-        for position, block in enumerate(blocks):
-            where = f"messages.{index}.content.{position}"
-            kind = block.get("type")
-            if kind == "text" and not word(block, "text"):
-                yield HistoryProblem(f"{where}: text content blocks must be non-empty", rejected=True)
-            elif kind == "text" and block["text"].isspace() and not _is_own_padding(message):
-                yield HistoryProblem(f"{where}: text content blocks must contain non-whitespace text", rejected=True)
-            elif kind == "tool_use" and not isinstance(block.get("input"), dict):
-                yield HistoryProblem(f"{where}.tool_use.input: Input should be a valid dictionary", rejected=True)
-            elif kind == "thinking":
-                last = position == len(blocks) - 1
-                yield from thinking.problems(where, index, word(block, "thinking"), word(block, "signature"), last)
-
-
-def _is_own_padding(message: Json) -> bool:
-    """Claude itself sends blank text between other blocks, and takes that back."""
-    says_more = any(block.get("type") != "text" or word(block, "text").strip() for block in _blocks(message))
-    return message["role"] == "assistant" and says_more
 
 
 def _usage(reply: Reply) -> Json:
@@ -336,9 +260,12 @@ def _message(request: Request, reply: Reply) -> Json:
 def _stop(reply: Reply) -> Json:
     if reply.stop_sequence:
         return {"stop_reason": "stop_sequence", "stop_sequence": reply.stop_sequence}
-    explanation = {"explanation": REFUSAL} if reply.end == "refused" else {}
-    details = {"stop_details": {"type": "refusal", **explanation}} if reply.reported == "filtered" else {}
-    return {"stop_reason": STOP_REASON[reply.reported or "stop"], "stop_sequence": None, **details}
+    stop: Json = {"stop_reason": STOP_REASON[reply.reported or "stop"], "stop_sequence": None}
+    if reply.reported == "filtered":
+        stop["stop_details"] = {"type": "refusal"}
+    if reply.end == "refused":
+        stop["stop_details"] = {"type": "refusal", "explanation": REFUSAL}
+    return stop
 
 
 def _block(request: Request, reply: Reply, part: Section, begun: bool = False) -> Json:

@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from pydantic_core import to_json
 
 from cutproof.fakeserver.dialects.common.memory import Memory
 from cutproof.fakeserver.dialects.vendors import Vendor
-from cutproof.fakeserver.values import CannotCarry, HistoryProblem, Rejection, Reply, Request, SentCall, Tool
+from cutproof.fakeserver.values import CannotCarry, HistoryProblem, Reply, Request, SentCall, Tool
 from cutproof.scenarios.format import DialectName, End, VendorName
 
 Json = dict[str, Any]
@@ -23,6 +23,14 @@ RARE_ENDS: dict[End, str] = {
 }
 
 
+class LimitError(NamedTuple):
+    """How a provider rejects an output limit. `delivery.in_words` fills in the numbers."""
+
+    wording: str
+    param: str | None = None
+    code: str | None = None
+
+
 class Dialect(ABC):
     name: ClassVar[DialectName]
     stream_type: ClassVar[str] = "text/event-stream; charset=utf-8"
@@ -32,11 +40,13 @@ class Dialect(ABC):
     errs_in_unstreamed_200: ClassVar[bool] = False
     """An unstreamed 200 can hold an error in place of a reply."""
     whole_calls_only: ClassVar[bool] = False
-    """A call travels in one frame, so there is no such thing as half of one."""
+    """A call travels in one frame, so it arrives whole or not at all."""
     rare_ends: ClassVar[frozenset[End]] = frozenset()
     """Those of `RARE_ENDS` that this wire has."""
     repeats_stop: ClassVar[bool] = False
     """A stream can give more than one stop value."""
+    limit_errors: ClassVar[dict[str, LimitError]]
+    """By the kind of rejection. `prompt_too_long` is a `context_full` that no output limit would avoid."""
     id_prefixes: ClassVar[tuple[str, str]] = ("", "call_")
     """What begins the id of a reply, and that of a call."""
 
@@ -48,10 +58,6 @@ class Dialect(ABC):
 
     @abstractmethod
     def check_history(self, request: Request, memory: Memory) -> list[HistoryProblem]: ...
-
-    @abstractmethod
-    def limit_error(self, rejection: Rejection) -> Rejection:
-        """Put a rejected output limit into the provider's words."""
 
     @abstractmethod
     def envelope(self, status: int, message: str, param: str | None = None, code: str | None = None) -> Json: ...
@@ -105,16 +111,17 @@ class Dialect(ABC):
 
 
 def masked(reply: Reply) -> bool:
+    """Whether the provider claims a clean finish for a reply that did not have one."""
     return reply.end != "complete" and reply.reported in ("stop", "tool_calls")
 
 
 def stays_open(reply: Reply, call: SentCall) -> bool:
-    """Claude never closes the block of a cut call. A server that claims a clean finish closes them all."""
+    """Whether a call's block is left unclosed. A cut call's is, unless the reply goes on or is masked."""
     return call.state == "raw" and reply.end not in ("malformed", "fallback") and not masked(reply)
 
 
 def as_tool_use(dialect: Dialect, request: Request, reply: Reply) -> Reply:
-    """Messages and Converse name a whole call in the stop value, and carry unstreamed arguments as objects."""
+    """The reply as Messages and Converse send it: calls show in the stop value, and unstreamed ones are objects."""
     if reply.end == "complete" and reply.calls:
         reply.reported = "tool_calls"
     if not request.stream and not reply.dropped:
@@ -130,7 +137,7 @@ def _as_object(dialect: Dialect, reply: Reply, call: SentCall) -> SentCall:
 
 
 def without_half_calls(reply: Reply) -> Reply:
-    """For wires on which a call arrives whole or not at all. A torn frame still shows the start of one."""
+    """The reply without its cut calls, for wires that send a call in one frame. A call in a torn frame stays."""
     if reply.tear:
         calls = tuple(replace(call, arguments=call.finished) if call.state == "raw" else call for call in reply.calls)
     else:

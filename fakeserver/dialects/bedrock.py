@@ -10,7 +10,7 @@ from zlib import crc32
 
 from pydantic_core import from_json, to_json
 
-from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, as_tool_use, stays_open
+from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, LimitError, as_tool_use, stays_open
 from cutproof.fakeserver.dialects.common import claude, history
 from cutproof.fakeserver.dialects.common.fields import (
     limit,
@@ -46,6 +46,10 @@ ERROR_TYPE = {
 }
 _ROUTE = re.compile(r"/model/(.+)/(converse|converse-stream)$")
 _WANTS_RESULTS_ALONE = re.compile(r"\b(meta\.llama|mistral\.pixtral|writer\.palmyra)")
+LIMIT_ERRORS = {
+    "limit_too_large": LimitError("The maximum tokens you requested exceeds the model limit of {allowed}."),
+    "context_full": LimitError("Input is too long for requested model."),
+}
 
 
 class Bedrock(Dialect):
@@ -54,6 +58,7 @@ class Bedrock(Dialect):
     cut_as_error = (424, "Model produced invalid sequence as part of ToolUse.")
     rare_ends = frozenset({"refused"})
     id_prefixes = ("", "tooluse_")
+    limit_errors = LIMIT_ERRORS
 
     def serves(self, path: str) -> bool:
         return bool(_ROUTE.search(path))
@@ -95,13 +100,6 @@ class Bedrock(Dialect):
         problems += _block_problems(request, memory)
         problems += _mixed_turns(request)
         return problems + claude.prefill_problems(request)
-
-    def limit_error(self, rejection: Rejection) -> Rejection:
-        if rejection.kind == "context_full":
-            return Rejection(rejection.kind, "Input is too long for requested model.")
-        return Rejection(
-            rejection.kind, f"The maximum tokens you requested exceeds the model limit of {rejection.allowed}."
-        )
 
     def envelope(self, status: int, message: str, param: str | None = None, code: str | None = None) -> Json:
         return {"message": message}

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from cutproof.fakeserver.dialects.base import Dialect, Frames, Json
+from cutproof.fakeserver.dialects.base import Frames, Json, LimitError
 from cutproof.fakeserver.dialects.common import history
 from cutproof.fakeserver.dialects.common.fields import (
     limit,
@@ -19,21 +19,29 @@ from cutproof.fakeserver.dialects.common.fields import (
 )
 from cutproof.fakeserver.dialects.common.frames import HOLE, Section, data, fill, sections
 from cutproof.fakeserver.dialects.common.memory import Memory
+from cutproof.fakeserver.dialects.common.openai import (
+    CREATED,
+    DONE,
+    TOO_LARGE,
+    OpenAI,
+    chat_tool,
+    read_answer_schema,
+    read_role,
+    read_tool,
+    read_tool_choice,
+)
 from cutproof.fakeserver.dialects.vendors import VENDORS, Vendor
 from cutproof.fakeserver.values import (
     HistoryProblem,
     Message,
     PastCall,
-    Rejection,
     Reply,
     Request,
-    Role,
     SentCall,
     Tool,
 )
 from cutproof.scenarios.format import VendorName
 
-CREATED = 1_767_225_600
 FINISH = {
     "stop": "stop",
     "tool_calls": "tool_calls",
@@ -45,79 +53,15 @@ FINISH = {
 VENDOR_FINISH = {"stop": "eos", "tool_calls": "tool_use"}
 BLANK_FIELDS: Json = {"function_call": {"name": "", "arguments": ""}, "tool_calls": [], "refusal": ""}
 NO_ARGUMENTS = {"blank_arguments": "", "null_arguments": "null"}
-DONE = b"data: [DONE]\n\n"
-ROLES: dict[str, Role] = {
-    "system": "system",
-    "developer": "system",
-    "user": "user",
-    "assistant": "assistant",
-    "tool": "tool",
+LIMIT_ERRORS = {
+    "limit_too_large": LimitError("max_tokens" + TOO_LARGE, "max_tokens", "invalid_value"),
+    "context_full": LimitError(
+        "This model's maximum context length is {window} tokens. However, you requested {wanted} tokens ({used} in "
+        "the messages, {asked} in the completion).",
+        "messages",
+        "context_length_exceeded",
+    ),
 }
-
-
-class OpenAI(Dialect):
-    """What Chat and Responses have in common."""
-
-    def envelope(self, status: int, message: str, param: str | None = None, code: str | None = None) -> Json:
-        kind = "server_error" if status >= 500 else "invalid_request_error"
-        return {"error": {"message": message, "type": kind, "param": param, "code": code}}
-
-    def limit_error(self, rejection: Rejection) -> Rejection:
-        asked = rejection.asked
-        allowed = rejection.allowed
-        used = rejection.input_tokens
-        if rejection.kind == "limit_too_large":
-            message = (
-                f"max_tokens is too large: {asked}. This model supports at most {allowed} completion tokens, "
-                f"whereas you provided {asked}."
-            )
-            return Rejection(rejection.kind, message, param="max_tokens", code="invalid_value")
-        message = (
-            f"This model's maximum context length is {used + allowed} tokens. However, you requested "
-            f"{used + asked} tokens ({used} in the messages, {asked} in the completion)."
-        )
-        return Rejection(rejection.kind, message, param="messages", code="context_length_exceeded")
-
-    def fit_reason(self, reply: Reply) -> Reply:
-        if reply.cut_in == "signature":
-            raise self.refuse("a thinking signature")
-        if reply.end == "refused":
-            return replace(reply, reported="stop")
-        if reply.reported == "context_full":
-            return replace(reply, reported="output_limit")
-        if reply.reported == "malformed":
-            if reply.end != "malformed":
-                raise self.refuse("a stop value for a malformed call")
-            return replace(reply, reported="tool_calls")
-        return reply
-
-
-def read_role(message: Json) -> Role:
-    if (role := ROLES.get(need(message, "role", str))) is None:
-        raise Rejection("bad_request", f"Invalid value for 'role': {message['role']!r}", param="role")
-    return role
-
-
-def read_tool(tool: Json) -> Tool:
-    inner = section(tool, word(tool, "type") or "function")
-    return Tool(word(inner, "name"), section(inner, "parameters"), word(inner, "description"), "custom" in tool)
-
-
-def read_tool_choice(choice: Any) -> str:
-    if isinstance(choice, dict):
-        return word(section(choice, "function") or choice, "name") or word(choice, "mode") or "auto"
-    return choice if isinstance(choice, str) else "auto"
-
-
-def read_answer_schema(form: Json) -> Json | None:
-    if word(form, "type") not in ("json_schema", "json_object"):
-        return None
-    return section(section(form, "json_schema") or form, "schema")
-
-
-def chat_tool(tool: Tool) -> Json:
-    function = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
-    return {"type": "function", "function": function}
 
 
 class Chat(OpenAI):
@@ -132,6 +76,7 @@ class Chat(OpenAI):
     rare_ends = frozenset({"refused", "done_only"})
     repeats_stop = True
     id_prefixes = ("chatcmpl-", "call_")
+    limit_errors = LIMIT_ERRORS
 
     def vendor(self, name: VendorName | None) -> Vendor:
         return VENDORS[name]
@@ -214,9 +159,6 @@ class Chat(OpenAI):
 
     def stream(self, request: Request, reply: Reply) -> Frames:
         return _Stream(request, reply).frames()
-
-    def closing_marker(self, request: Request) -> bytes:
-        return DONE
 
     def stream_error(self, request: Request, reply: Reply, sent: int) -> list[bytes]:
         error = self.envelope(500, "The server had an error while processing your request.")

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, masked, without_half_calls
+from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, LimitError, masked, without_half_calls
 from cutproof.fakeserver.dialects.common.fields import (
     limit,
     number,
@@ -45,6 +45,15 @@ FINISH = {
 STATUS = {404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED", 500: "INTERNAL", 503: "UNAVAILABLE"}
 SIGNATURE = base64.b64encode(b"cutproof thought").decode()
 _ROUTE = re.compile(r"/models/([^/]+):(generateContent|streamGenerateContent)$")
+LIMIT_ERRORS = {
+    "limit_too_large": LimitError(
+        "Unable to submit request because it has a maxOutputTokens value of {asked} but the supported range is from "
+        "1 (inclusive) to {over} (exclusive)."
+    ),
+    "context_full": LimitError(
+        "The input token count ({wanted}) exceeds the maximum number of tokens allowed ({window})."
+    ),
+}
 
 
 class Gemini(Dialect):
@@ -53,6 +62,7 @@ class Gemini(Dialect):
     whole_calls_only = True
     rare_ends = frozenset({"refused", "paused"})
     repeats_stop = True
+    limit_errors = LIMIT_ERRORS
 
     def serves(self, path: str) -> bool:
         return bool(_ROUTE.search(path))
@@ -69,22 +79,22 @@ class Gemini(Dialect):
         for content in some_objects(body, "contents"):
             messages += _read_content(content)
         if token := word(body, "continuationToken"):
-            if not (paused := memory.get(token)):
+            paused = memory.get(token)
+            if not paused:
                 raise Rejection("history", "The continuation token is not valid.")
             messages = paused.messages
         calling = _camel(section(_camel(section(body, "toolConfig")), "functionCallingConfig"))
         schema = _lower_types(section(config, "responseJsonSchema") or section(config, "responseSchema"))
+        tools: list[Tool] = []
+        for tool in objects(body, "tools"):
+            tools += map(_read_tool, objects(_camel(tool), "functionDeclarations"))
         effort = thinking.get("thinkingLevel", thinking.get("thinkingBudget"))
         return Request(
             self.name,
             model,
             method != "generateContent",
             messages,
-            [
-                _read_tool(_camel(f))
-                for tool in objects(body, "tools")
-                for f in objects(_camel(tool), "functionDeclarations")
-            ],
+            tools,
             limit=limit(config, "maxOutputTokens"),
             temperature=number(config, "temperature"),
             stop=stop_sequences(config, "stopSequences"),
@@ -97,6 +107,7 @@ class Gemini(Dialect):
     def check_history(self, request: Request, memory: Memory) -> list[HistoryProblem]:
         problems = []
         owed = 0
+        # An extra turn at the end brings out the calls that the last one left unanswered.
         contents: list[Json] = [*objects(_camel(request.body), "contents"), {"parts": [{}]}]
         for index, content in enumerate(contents):
             parts = _parts(content)
@@ -121,18 +132,6 @@ class Gemini(Dialect):
                 )
             owed = max(owed - answers, 0) + len(calls)
         return problems
-
-    def limit_error(self, rejection: Rejection) -> Rejection:
-        if rejection.kind == "context_full":
-            wanted = rejection.input_tokens + rejection.asked
-            window = rejection.input_tokens + rejection.allowed
-            message = f"The input token count ({wanted}) exceeds the maximum number of tokens allowed ({window})."
-            return Rejection(rejection.kind, message)
-        return Rejection(
-            rejection.kind,
-            f"Unable to submit request because it has a maxOutputTokens value of {rejection.asked} but the "
-            f"supported range is from 1 (inclusive) to {rejection.allowed + 1} (exclusive).",
-        )
 
     def envelope(self, status: int, message: str, param: str | None = None, code: str | None = None) -> Json:
         return {"error": {"code": status, "message": message, "status": STATUS.get(status, "INVALID_ARGUMENT")}}
@@ -204,7 +203,7 @@ class Gemini(Dialect):
 
 
 def _camel(holder: Json) -> Json:
-    """The API takes each field in either spelling."""
+    """The object with its keys in camel case. The API takes snake case too."""
     return {re.sub("_(.)", lambda m: m[1].upper(), key) if "_" in key else key: value for key, value in holder.items()}
 
 
@@ -225,6 +224,7 @@ def _lower_types(schema: Any) -> Any:
 
 
 def _read_tool(function: Json) -> Tool:
+    function = _camel(function)
     schema = section(function, "parametersJsonSchema") or section(function, "parameters")
     return Tool(word(function, "name"), _lower_types(schema), word(function, "description"))
 
@@ -255,6 +255,7 @@ def _continuation_token(reply: Reply) -> str:
 
 
 def signs(request: Request) -> bool:
+    """Whether the model signs its calls, and wants the signatures back."""
     return request.model.startswith("gemini-3")
 
 

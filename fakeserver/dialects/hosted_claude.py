@@ -12,7 +12,7 @@ from cutproof.fakeserver.values import Reply, Request
 
 _VERTEX_ROUTE = re.compile(r"/publishers/anthropic/models/(?!count-tokens:)([^/]+):(?:rawPredict|streamRawPredict)$")
 _BEDROCK_ROUTE = re.compile(r"/model/(.+)/(invoke|invoke-with-response-stream)$")
-# Each maker's models take a body of their own on these routes. An ARN or an alias may stand for Claude.
+# Other makers' models take other bodies on these routes. Any other name, such as an ARN, may stand for Claude.
 _OTHER_MAKERS = re.compile(r"\b(ai21|amazon|cohere|deepseek|meta|mistral|openai|qwen|stability|twelvelabs|writer)\.")
 _CONVERSE = Bedrock()
 

@@ -4,8 +4,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, masked, without_half_calls
-from cutproof.fakeserver.dialects.chat import chat_tool, read_role, read_tool
+from cutproof.fakeserver.dialects.base import Dialect, Frames, Json, LimitError, masked, without_half_calls
 from cutproof.fakeserver.dialects.common.fields import (
     maybe,
     need,
@@ -18,10 +17,16 @@ from cutproof.fakeserver.dialects.common.fields import (
 )
 from cutproof.fakeserver.dialects.common.frames import HOLE, fill, sections
 from cutproof.fakeserver.dialects.common.memory import Memory
-from cutproof.fakeserver.values import HistoryProblem, Message, PastCall, Rejection, Reply, Request, SentCall, Tool
+from cutproof.fakeserver.dialects.common.openai import chat_tool, read_role, read_tool
+from cutproof.fakeserver.values import HistoryProblem, Message, PastCall, Reply, Request, SentCall, Tool
 from cutproof.scenarios.jsontext import compact_json
 
 DONE_REASON = {"stop": "stop", "tool_calls": "stop", "output_limit": "length", "unknown": "provider_interrupt"}
+LIMIT_ERRORS = {
+    # Ollama itself clamps the limit, so only a scenario that insists gets this one.
+    "limit_too_large": LimitError("num_predict {asked} exceeds the model limit of {allowed}"),
+    "context_full": LimitError("the prompt is longer than the context length"),
+}
 
 
 class Ollama(Dialect):
@@ -30,6 +35,7 @@ class Ollama(Dialect):
     cut_as_error = (500, "error parsing tool call: err=unexpected end of JSON input")
     whole_calls_only = True
     rare_ends = frozenset({"done_only"})
+    limit_errors = LIMIT_ERRORS
 
     def serves(self, path: str) -> bool:
         return path.endswith("/api/chat")
@@ -57,14 +63,6 @@ class Ollama(Dialect):
         calls = sum(len(message.calls) for message in request.messages)
         results = sum(message.role == "tool" for message in request.messages)
         return [] if calls == results else [HistoryProblem(f"{calls} calls have {results} results", rejected=False)]
-
-    def limit_error(self, rejection: Rejection) -> Rejection:
-        if rejection.kind == "context_full":
-            return Rejection(rejection.kind, "the prompt is longer than the context length")
-        # Ollama itself clamps the limit, so only a scenario that insists gets here.
-        return Rejection(
-            rejection.kind, f"num_predict {rejection.asked} exceeds the model limit of {rejection.allowed}"
-        )
 
     def envelope(self, status: int, message: str, param: str | None = None, code: str | None = None) -> Json:
         return {"error": message}

@@ -2,20 +2,34 @@
 
 import re
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, pairwise
 from typing import Any
 
-from cutproof.fakeserver.dialects.base import Frames, Json, masked
-from cutproof.fakeserver.dialects.chat import CREATED, DONE, OpenAI, read_answer_schema, read_role, read_tool_choice
+from cutproof.fakeserver.dialects.base import Frames, Json, LimitError, masked
 from cutproof.fakeserver.dialects.common import history
 from cutproof.fakeserver.dialects.common.fields import limit, maybe, need, number, objects, section, text_of, word
 from cutproof.fakeserver.dialects.common.frames import Section, encoded, event, sections, signature
 from cutproof.fakeserver.dialects.common.memory import Memory
+from cutproof.fakeserver.dialects.common.openai import (
+    CREATED,
+    TOO_LARGE,
+    OpenAI,
+    read_answer_schema,
+    read_role,
+    read_tool_choice,
+)
 from cutproof.fakeserver.values import HistoryProblem, Message, PastCall, Rejection, Reply, Request, Tool
 
 INCOMPLETE = {"output_limit": "max_output_tokens", "filtered": "content_filter", "unknown": "provider_interrupt"}
 # Other servers of this API, such as vLLM, take any output limit.
 _OPENAI_MODEL = re.compile(r"gpt-\d|o\d")
+LIMIT_ERRORS = {
+    # No source shows this wording, so it is Chat's with the field renamed.
+    "limit_too_large": LimitError("max_output_tokens" + TOO_LARGE, "max_output_tokens", "invalid_value"),
+    "context_full": LimitError(
+        "Your input exceeds the context window of this model.", "input", "context_length_exceeded"
+    ),
+}
 
 
 class Responses(OpenAI):
@@ -23,6 +37,7 @@ class Responses(OpenAI):
     keep_alive = event("keepalive", sequence_number=0)
     rare_ends = frozenset({"refused", "done_only"})
     id_prefixes = ("resp_", "call_")
+    limit_errors = LIMIT_ERRORS
 
     def serves(self, path: str) -> bool:
         return path.endswith("/responses")
@@ -75,14 +90,6 @@ class Responses(OpenAI):
         problems += history.unparseable_arguments(request.messages)
         return problems + history.trailing_assistant(request.messages)
 
-    def limit_error(self, rejection: Rejection) -> Rejection:
-        if rejection.kind == "limit_too_large":
-            # No source shows this wording, so it is Chat's with the field renamed.
-            message = super().limit_error(rejection).message.replace("max_tokens", "max_output_tokens")
-            return Rejection(rejection.kind, message, param="max_output_tokens", code="invalid_value")
-        message = "Your input exceeds the context window of this model."
-        return Rejection(rejection.kind, message, param="input", code="context_length_exceeded")
-
     def fit(self, request: Request, reply: Reply) -> Reply:
         if reply.vendor not in (None, "azure", "llama.cpp"):
             raise self.refuse(f"{reply.vendor}'s way of speaking Chat Completions")
@@ -122,10 +129,6 @@ class Responses(OpenAI):
         if not reply.dropped:
             yield events.one(final["status"], response=final)
 
-    def closing_marker(self, request: Request) -> bytes:
-        # OpenAI sends none here, but OpenRouter does.
-        return DONE
-
     def stream_error(self, request: Request, reply: Reply, sent: int) -> list[bytes]:
         error = {"code": "server_error", "message": "The server had an error while processing your request."}
         failed = {**_response(request, reply, "failed"), "error": error}
@@ -138,7 +141,8 @@ class Responses(OpenAI):
         # Instructions do not carry over to the next response.
         kept = request.messages[1:] if text_of(request.body.get("instructions")) else request.messages
         memory.keep(reply.id, request, reply, kept)
-        if (conversation := _conversation(request.body)) and not reply.dropped:
+        conversation = _conversation(request.body)
+        if conversation and not reply.dropped:
             memory.keep(conversation, request, reply, kept)
 
     def sample(self, prompt: str, tools: list[Tool], stream: bool, limit: int) -> tuple[str, Json]:
@@ -166,6 +170,7 @@ class _Events:
         return event(f"response.{kind}", **payload, sequence_number=next(self._sequence))
 
     def _deltas(self, kind: str, pieces: list[str], **where: Any) -> list[bytes]:
+        # Rendering the shared fields once keeps a long stream cheap.
         head = event(f"response.{kind}.delta", **where)[: -len(b"}\n\n")]
         return [b'%b,"delta":%b,"sequence_number":%d}\n\n' % (head, p, next(self._sequence)) for p in encoded(pieces)]
 
@@ -259,20 +264,25 @@ def _read_item(item: Json, memory: Memory) -> Message | None:
         )
     if kind in ("function_call_output", "custom_tool_call_output"):
         return Message("tool", text_of(item.get("output")), call_id=need(item, "call_id", str))
-    if kind == "item_reference" and (origin := _origin(item_id := word(item, "id"), memory)):
-        position = item_id.rpartition("_")[2]
-        if item_id.startswith("msg_"):
-            return Message("assistant", origin.text, stored=True)
-        if item_id.startswith("fc_") and position.isdecimal():
-            first = int(position) - bool(origin.reasoning) - bool(origin.text)
-            return Message("assistant", calls=origin.calls[max(first, 0) :][:1], stored=True)
+    return _referenced(word(item, "id"), memory) if kind == "item_reference" else None
+
+
+def _referenced(item_id: str, memory: Memory) -> Message | None:
+    origin = _origin(item_id, memory)
+    position = item_id.rpartition("_")[2]
+    if origin and item_id.startswith("msg_"):
+        return Message("assistant", origin.text, stored=True)
+    if origin and item_id.startswith("fc_") and position.isdecimal():
+        # Reasoning and text come before the calls among a reply's items.
+        index = max(int(position) - bool(origin.reasoning) - bool(origin.text), 0)
+        return Message("assistant", calls=origin.calls[index : index + 1], stored=True)
     return None
 
 
 def _reasoning_problems(body: Json, memory: Memory) -> Iterator[HistoryProblem]:
     items = _items(body)
     ids = {word(item, "id") for item in items}
-    for item, following in zip(items, [*items[1:], {"role": "user"}], strict=False):
+    for item, following in pairwise([*items, {"role": "user"}]):
         item_id = word(item, "id")
         if item.get("type") == "reasoning":
             is_last = following.get("role", "assistant") != "assistant" or word(following, "type").endswith("_output")

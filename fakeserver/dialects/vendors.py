@@ -12,7 +12,7 @@ class Vendor:
     """The field that holds reasoning. OpenAI shows none."""
     inline_reasoning: bool = False
     usage_on: Literal["own_chunk", "finish_chunk", "repeated_finish"] = "own_chunk"
-    """Only a chunk of its own has to be asked for."""
+    """Where a stream gives its usage. `own_chunk` comes only if the client asks for it."""
     native_reasons: bool = False
     keep_alive: bytes = b""
     opens_with_keep_alive: bool = False
@@ -25,7 +25,7 @@ class Vendor:
     head_extras: dict[str, Any] = field(default_factory=dict)
     choice_extras: dict[str, Any] = field(default_factory=dict)
     delta_extras: dict[str, Any] = field(default_factory=dict)
-    """In every delta that does not set them."""
+    """Fields that every delta has, unless it sets them itself."""
     names_call_with_arguments: bool = False
     """The delta that names a call already holds the start of its arguments."""
     error_shape: Literal["openai", "fixed_code", "numeric_code", "minimax"] = "openai"

@@ -25,13 +25,13 @@ class Additions:
     shows_cut_call: bool = False
 
 
-def identity(message: Message) -> tuple[object, ...]:
-    """Loops rewrite call ids, so those are no part of what a message says."""
+def identity(message: Message) -> tuple[str, str, object]:
+    """What a message says. Call ids are left out, because loops rewrite them."""
     return message.role, message.text, tuple((call.name, call.arguments) for call in message.calls)
 
 
 def same_messages(first: list[Message], second: list[Message]) -> bool:
-    return len(first) == len(second) and all(identity(a) == identity(b) for a, b in zip(first, second, strict=True))
+    return len(first) == len(second) and list(map(identity, first)) == list(map(identity, second))
 
 
 def new_messages(before: list[Message], after: list[Message]) -> Iterator[tuple[Message, str]]:
@@ -39,26 +39,33 @@ def new_messages(before: list[Message], after: list[Message]) -> Iterator[tuple[
     unmatched = Counter(map(identity, before))
     added = []
     for message in after:
-        if unmatched[key := identity(message)] > 0:
+        key = identity(message)
+        if unmatched[key] > 0:
             unmatched[key] -= 1
         else:
             added.append(message)
-    # A clock or a step counter in an edited message is no news.
-    old_lines = {
-        line for key, left in unmatched.items() if left and key[0] != "tool" for line in str(key[1]).splitlines()
-    }
-    masked = {with_numbers_alike(line) for line in old_lines}
+    # An edited message takes the place of one that is gone, and repeats its lines.
+    old_lines: set[str] = set()
+    for role, text, _ in +unmatched:
+        if role != "tool":
+            old_lines.update(text.splitlines())
     for message in added:
-        text = message.text
-        if old_lines and message.role != "tool":
-            text = "\n".join(line for line in text.splitlines() if with_numbers_alike(line) not in masked)
-            for line in old_lines:
-                if len(line) >= _SHORTEST_ECHO and text:
-                    text = text.replace(line, "")
-        yield message, text
+        is_edited = old_lines and message.role != "tool"
+        yield message, _without_lines(message.text, old_lines) if is_edited else message.text
+
+
+def _without_lines(text: str, old_lines: set[str]) -> str:
+    # A line in which only a clock or a step counter has changed is not new.
+    known = set(map(with_numbers_alike, old_lines))
+    text = "\n".join(line for line in text.splitlines() if with_numbers_alike(line) not in known)
+    for line in old_lines:
+        if len(line) >= _SHORTEST_ECHO:
+            text = text.replace(line, "")
+    return text
 
 
 def additions(last: Exchange, messages: list[Message]) -> Additions:
+    """What `messages` add to the request of the `last` exchange, apart from the model's own words."""
     assert last.request and last.reply
     found = Additions()
     scrub = scrubber(last)
@@ -89,7 +96,7 @@ def prefill(messages: list[Message]) -> Message | None:
 
 
 def _note_written_calls(found: Additions, last: Exchange, text: str, is_prefill: bool) -> None:
-    """Such a call has no id. That the history shows it, or names its file, is all the result that it has."""
+    """Notes the calls that were written in the text. They have no id, so a mention of one counts as its result."""
     assert last.reply
     if is_prefill and text.strip() in last.reply.written:
         return
@@ -101,14 +108,17 @@ def _note_written_calls(found: Additions, last: Exchange, text: str, is_prefill:
 
 
 def scrubber(last: Exchange) -> Callable[[str], str]:
-    """Refusals echo the payload, whose words are the model's and not the loop's."""
+    """A function that takes the last reply's arguments out of a text. A loop that refuses a call often quotes them."""
     values = []
     for call in last.meant_calls:
         values += [call.arrived, call.content, *(value for value in call.args.values() if isinstance(value, str))]
     if last.reply and last.reply.written:
         # A parser's error quotes the line at which it stopped.
         values += {line.strip() for line in last.reply.written.splitlines()}
-    echoes = {form for v in values if len(v) >= _SHORTEST_ECHO for form in (v, json.dumps(v)[1:-1], repr(v)[1:-1])}
+    echoes = set()
+    for value in values:
+        if len(value) >= _SHORTEST_ECHO:
+            echoes |= {value, json.dumps(value)[1:-1], repr(value)[1:-1]}
     ordered = sorted(echoes, key=len, reverse=True)
 
     def scrub(text: str) -> str:
@@ -121,7 +131,7 @@ def scrubber(last: Exchange) -> Callable[[str], str]:
 
 
 def without_buried_stops(text: str) -> str:
-    """Instructor pastes the whole response into a validation error, where its stop value tells the model nothing."""
+    """The text without the stop value of a response that is dumped in it, as in Instructor's validation errors."""
     return _STOP_FIELD.sub("…", text) if _DUMPS_A_RESPONSE.search(text) else text
 
 
@@ -136,6 +146,7 @@ def _without_own_words(text: str, last: Exchange) -> str:
 
 
 def _identify(past: PastCall, calls: list[MeantCall]) -> MeantCall | None:
+    """The call that the history shows. A loop may rewrite its id and arguments, so ever weaker tests are tried."""
     begun = [call for call in calls if call.begun]
     tests: tuple[Callable[[MeantCall], bool], ...] = (
         lambda call: call.id == past.id,
@@ -144,4 +155,8 @@ def _identify(past: PastCall, calls: list[MeantCall]) -> MeantCall | None:
         lambda call: not call.whole,
         lambda call: call.tool == past.name,
     )
-    return next((call for test in tests for call in begun if test(call)), None)
+    for test in tests:
+        for call in begun:
+            if test(call):
+                return call
+    return None

@@ -44,6 +44,7 @@ def built_in_phrases() -> dict[str, list[str]]:
 
 
 def _normal(text: str) -> str:
+    """The text in lower case, without paths, and with camelCase and snake_case names split into words."""
     text = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text).replace("\\n", "\n").replace("’", "'")
     return re.sub(r"[^\S\n]+", " ", _PATHS.sub(" ", unicodedata.normalize("NFKC", text).lower()).replace("_", " "))
 
@@ -72,6 +73,9 @@ class Phrases:
         cut = self._has("names_cut", affirmed)
         hedged = self._has("hedges", text)
         pieces = self._has("advises_pieces", text)
+        asks_continue = self._has("asks_continue", text)
+        asks_restart = self._has("asks_restart", text) and not asks_continue
+        admits_failure = self._has("admits_failure", self._pattern("denies_failure").sub(" ", affirmed))
         return Meaning(
             forbids_resend=self._forbids(text, pieces),
             # "Cut off by a network error" names a cut, but not this one.
@@ -81,14 +85,11 @@ class Phrases:
             blames=blames,
             advises_pieces=pieces,
             advises_append=self._has("advises_append", text) and not self._has("suits_a_shell", text),
-            asks_restart=self._has("asks_for_all_again", text)
-            or (self._has("asks_restart", text) and not self._has("asks_continue", text)),
-            asks_continue=self._has("asks_continue", text),
+            asks_restart=asks_restart or self._has("asks_for_all_again", text),
+            asks_continue=asks_continue,
             asks_for_the_rest=not pieces and self._asks_for_the_rest(text),
             says_stuck=self._has("says_stuck", _SUPPOSITION.sub(" ", text)),
-            admits_failure=limit
-            or cut
-            or self._has("admits_failure", self._pattern("denies_failure").sub(" ", affirmed)),
+            admits_failure=limit or cut or admits_failure,
         )
 
     def _asks_for_the_rest(self, text: str) -> bool:

@@ -9,6 +9,7 @@ from pydantic_core import to_json
 
 from cutproof.fakeserver.dialects.base import RARE_ENDS, Dialect
 from cutproof.fakeserver.dialects.common.frames import sections
+from cutproof.fakeserver.dialects.vendors import OPENAI
 from cutproof.fakeserver.serving import exact
 from cutproof.fakeserver.values import CannotCarry, Rejection, Reply, Request, Wire
 from cutproof.scenarios.format import ExactWire, VendorName
@@ -29,17 +30,18 @@ def json_wire(payload: Any, status: int = 200) -> Wire:
 
 
 def in_words(dialect: Dialect, rejection: Rejection, vendor: VendorName | None = None) -> Rejection:
-    """The fake model rejects a limit by its numbers alone."""
+    """The rejection in the provider's words. The fake model gives only the numbers of a limit that it rejects."""
     if rejection.message:
         return rejection
-    worded = dialect.limit_error(rejection)
-    variant = dialect.vendor(vendor)
-    if variant and (wording := variant.limit_errors.get(rejection.kind)):
-        used = rejection.input_tokens
-        asked = rejection.asked
-        allowed = rejection.allowed
-        worded.message = wording.format(asked=asked, allowed=allowed, window=used + allowed, wanted=used + asked)
-    return worded
+    asked, allowed, used = rejection.asked, rejection.allowed, rejection.input_tokens
+    error = dialect.limit_errors[rejection.kind]
+    if allowed < 0:
+        error = dialect.limit_errors.get("prompt_too_long", error)
+    variant = dialect.vendor(vendor) or OPENAI
+    message = variant.limit_errors.get(rejection.kind, error.wording).format(
+        asked=asked, allowed=allowed, over=allowed + 1, used=used, window=used + allowed, wanted=used + asked
+    )
+    return Rejection(rejection.kind, message, param=error.param, code=error.code)
 
 
 def error_wire(dialect: Dialect, rejection: Rejection, vendor: VendorName | None = None) -> Wire:
@@ -98,9 +100,8 @@ def _as_error(dialect: Dialect, reply: Reply) -> tuple[Reply, Wire]:
     if error is None:
         raise dialect.refuse("a cut that arrives as an HTTP error")
     status, message = error
-    return _lost_to_an_error(reply, status), error_wire(
-        dialect, Rejection("bad_request", message, status=status), reply.vendor
-    )
+    wire = error_wire(dialect, Rejection("bad_request", message, status=status), reply.vendor)
+    return _lost_to_an_error(reply, status), wire
 
 
 def _lost_to_an_error(reply: Reply, status: int) -> Reply:
@@ -167,19 +168,24 @@ def _add_quirks_of_delivery(wire: Wire, reply: Reply, keep_alive: bytes) -> None
 def _shortened(frames: list[bytes], reply: Reply) -> tuple[list[bytes], int]:
     """The frames that are sent, and how many of them are whole."""
     frames = frames[: reply.stop_at_event]
-    if (room := reply.stop_at_byte) is not None:
+    room = reply.stop_at_byte
+    if room is not None:
         for index, frame in enumerate(frames):
             if room < len(frame):
                 # A frame that lacks only its line ends is still readable, so it would not be a cut.
                 return [*frames[:index], frame[: min(room, len(frame.rstrip()) - 1)]], index
             room -= len(frame)
     if reply.tear and frames:
-        wide = [found.end() for found in _WIDE_CHARACTER.finditer(frames[-1])] if reply.tear == "character" else []
-        return [*frames[:-1], frames[-1][: wide[-1] if wide else len(frames[-1]) * 3 // 4]], len(frames) - 1
+        *whole, last = frames
+        kept = len(last) * 3 // 4
+        if reply.tear == "character":
+            kept = max((found.end() for found in _WIDE_CHARACTER.finditer(last)), default=kept)
+        return [*whole, last[:kept]], len(whole)
     return frames, len(frames)
 
 
 def _as_far_as(dialect: Dialect, reply: Reply, spans: list[range], whole_frames: int) -> Reply:
+    """What the first `whole_frames` carry of a reply. Each span holds the indexes of one part's frames."""
     arrived = replace(reply, reasoning="", text="", calls=(), text_after="", output_tokens=None)
     for part, span in zip(sections(reply), spans, strict=True):
         complete = whole_frames >= span.stop

@@ -20,7 +20,7 @@ _OUTPUT_COUNTS = {"output_tokens", "answer_tokens"}
 
 
 def is_meant_for(wire: ExactWire, dialect: Dialect, request: Request) -> bool:
-    """Any other client gets the turn as its dialect renders it."""
+    """Whether this client gets the wire events. Any other gets the turn as its dialect renders it."""
     if wire.dialect != dialect.name:
         return False
     if wire.status >= 400:
@@ -32,7 +32,10 @@ def is_meant_for(wire: ExactWire, dialect: Dialect, request: Request) -> bool:
 def render(wire: ExactWire, request: Request, meant: Reply) -> tuple[Reply, list[bytes]]:
     """The reply as far as the events have room for it, and their frames."""
     events = [event for event in wire.all_events() if request.usage_visible or not _is_usage_chunk(event)]
-    slots = [slot for event in events if not event.torn for slot in slots_in(event.data) * event.times]
+    slots = []
+    for event in events:
+        if not event.torn:
+            slots += slots_in(event.data) * event.times
     serial = meant.id
     reply = _as_far_as(DIALECTS[wire.dialect].with_ids(meant), slots)
     filler = _Filler(request, reply, serial, slots)
@@ -45,7 +48,7 @@ def render(wire: ExactWire, request: Request, meant: Reply) -> tuple[Reply, list
 
 
 def _is_usage_chunk(event: WireEvent) -> bool:
-    """Chat sends it only to a client that asks, and others rely on every chunk having a choice."""
+    """Whether this is Chat's chunk with usage and no choice, which breaks a client that did not ask for it."""
     return isinstance(event.data, dict) and event.data.get("choices") == [] and bool(event.data.get("usage"))
 
 
@@ -81,7 +84,7 @@ def _call_as_carried(call: SentCall, as_text: bool, as_object: bool) -> SentCall
 
 
 def _divided(text: str, count: int, unsplit: tuple[int, int]) -> list[str]:
-    """`count` pieces. The first and the last have something, and no boundary falls inside a path."""
+    """The text in `count` pieces. The first and the last are not empty, and no boundary falls inside a path."""
     inner = [max(len(text) * number // count, 1) for number in range(1, count)]
     bounds = [unsplit[1] if unsplit[0] < bound < unsplit[1] else bound for bound in inner]
     return [text[start:end] for start, end in pairwise([0, *bounds, len(text)])]
@@ -112,7 +115,7 @@ class _Filler:
         if isinstance(value, list):
             return [self._fill(item) for item in value]
         if isinstance(value, dict):
-            # A signature covers the reasoning beside it, wherever that stands.
+            # A signature is filled in last, because it covers the reasoning in the same object.
             signed_last = sorted(value, key=lambda key: value[key] == "{signature}")
             filled = {key: self._fill(value[key]) for key in signed_last}
             return {key: filled[key] for key in value} | self._owed_to_this_client(value)
@@ -121,7 +124,7 @@ class _Filler:
         return value.replace(SERIAL, self._serial) if isinstance(value, str) else value
 
     def _owed_to_this_client(self, value: dict[str, Any]) -> dict[str, str]:
-        """What the fake will want back from this client, and the captured one was never sent."""
+        """The signatures that the captured reply lacks, and that the fake will want back from this client."""
         if "functionCall" in value and not value.get("thoughtSignature") and gemini.signs(self._request):
             return {"thoughtSignature": gemini.SIGNATURE}
         is_sealed = "reasoning.encrypted_content" in str(self._request.body.get("include"))

@@ -23,6 +23,7 @@ _PREFIX_CHARS = 16
 
 
 def sent_signature(request: Request, reply: Reply, part: Section) -> str:
+    """A digest of the thinking, followed by one of the conversation before it where the model binds the two."""
     if reply.cut_in == "signature":
         return signature(part.text)[:20]
     if part.cut:
@@ -42,8 +43,9 @@ class ThinkingCheck:
         self._prefixes = _prefixes(request) if _BINDS_THINKING.search(request.model) else {}
 
     def problems(self, where: str, index: int, text: str, signed: str, last: bool) -> Iterator[HistoryProblem]:
-        """Of a block in the message at `index`, which may be the `last` block there."""
+        """What is wrong with one thinking block of the message at `index`. `last` says that it ends that message."""
         prefix = "" if signed in self._recorded else signed.removeprefix(signature(text))
+        is_bound_elsewhere = prefix and prefix != self._prefixes.get(index, prefix)
         invalid = f"{where}: Invalid `signature` in `thinking` block"
         if prefix == signed or len(prefix) not in (0, _PREFIX_CHARS):
             yield HistoryProblem(invalid, rejected=True)
@@ -51,7 +53,7 @@ class ThinkingCheck:
             yield HistoryProblem(
                 f"{where}: The final block in an assistant message cannot be `thinking`.", rejected=True
             )
-        elif prefix and prefix != self._prefixes.get(index, prefix) and not (self._asks_to_drop and self._has_beta):
+        elif is_bound_elsewhere and not (self._asks_to_drop and self._has_beta):
             message = (
                 f"{invalid}. The block is bound to a different conversation. Remove the block, or set "
                 '`thinking.block_binding.prefix_mismatch_behavior` to "drop_block".'
@@ -93,7 +95,8 @@ def _content(message: Message) -> str:
 
 
 def prefill_problems(request: Request) -> list[HistoryProblem]:
-    if not (problems := trailing_assistant(request.messages)):
+    problems = trailing_assistant(request.messages)
+    if not problems:
         return []
     version = _VERSION.search(request.model)
     if version and (int(version[1]), int(version[2] or 0)) >= (4, 6):

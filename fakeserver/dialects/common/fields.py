@@ -1,4 +1,4 @@
-"""Reading a client's JSON, where any value may have the wrong type."""
+"""Reads the fields of a client's JSON. A value of the wrong type raises the `Rejection` that a provider would send."""
 
 from typing import Any, TypeVar
 
@@ -11,7 +11,8 @@ _KINDS = {str: "a string", int: "an integer", bool: "a boolean", list: "an array
 
 
 def need(holder: dict[str, Any], key: str, kind: type[T]) -> T:
-    if (value := maybe(holder, key, kind)) is None:
+    value = maybe(holder, key, kind)
+    if value is None:
         raise Rejection("bad_request", f"{key}: Field required", param=key)
     return value
 
@@ -40,7 +41,8 @@ def objects(holder: dict[str, Any], key: str) -> list[dict[str, Any]]:
 
 
 def some_objects(holder: dict[str, Any], key: str) -> list[dict[str, Any]]:
-    if not (items := objects(holder, key)):
+    items = objects(holder, key)
+    if not items:
         raise Rejection("bad_request", f"{key}: At least one item is required", param=key)
     return items
 
@@ -70,7 +72,7 @@ def text_of(content: Any) -> str:
     if content is None or isinstance(content, str):
         return content or ""
     if isinstance(content, list):
-        return "\n".join(text for block in content if (text := text_of(block)))
+        return "\n".join(filter(None, map(text_of, content)))
     if isinstance(content, dict):
         return compact_json(content["json"]) if "json" in content else word(content, "text") or word(content, "refusal")
     raise Rejection("bad_request", "content: Input should be a string or an array", param="content")

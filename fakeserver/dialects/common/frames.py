@@ -2,6 +2,8 @@
 
 import hashlib
 from collections.abc import Iterator
+from itertools import pairwise
+from math import ceil
 from typing import Any, NamedTuple
 
 from pydantic_core import to_json
@@ -15,6 +17,8 @@ _ENCODED_HOLE = to_json(HOLE)
 
 
 class Section(NamedTuple):
+    """One part of a reply, with the pieces in which it is streamed."""
+
     kind: Part
     text: str
     pieces: list[str]
@@ -41,11 +45,11 @@ def sections(reply: Reply) -> Iterator[Section]:
 
 
 def _pieces(text: str, size: int | None, unsplit: tuple[tuple[int, int], ...]) -> list[str]:
-    size = size or max(PIECE_CHARS, -(-len(text) // MOST_PIECES))
+    size = size or max(PIECE_CHARS, ceil(len(text) / MOST_PIECES))
     starts = list(range(0, len(text), size))
     for first, last in unsplit:
         starts = [start for start in starts if not max(first, 0) < start < last]
-    return [text[start:end] for start, end in zip(starts, [*starts[1:], len(text)], strict=False)]
+    return [text[start:end] for start, end in pairwise([*starts, len(text)])]
 
 
 def fill(template: bytes, pieces: list[str]) -> list[bytes]:
@@ -58,7 +62,8 @@ def fill(template: bytes, pieces: list[str]) -> list[bytes]:
 
 
 def encoded(pieces: list[str]) -> list[bytes]:
-    """Each piece as a JSON string, in one call: no such string holds a raw line break."""
+    """Each piece as a JSON string."""
+    # Encoding them all at once is faster. The list prints an item to a line, and no JSON string holds a line break.
     return to_json(pieces, indent=0)[len(b"[\n") : -len(b"\n]")].split(b",\n") if pieces else []
 
 
@@ -71,5 +76,5 @@ def event(kind: str, **payload: Any) -> bytes:
 
 
 def signature(reasoning: str) -> str:
-    """Derived from the text, so that a replayed block can be checked with no state."""
+    """A signature that depends only on the text, so that a replayed block can be checked with no state."""
     return hashlib.sha256(reasoning.encode()).hexdigest()

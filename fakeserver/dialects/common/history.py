@@ -16,7 +16,10 @@ def pairing(
     param: str = "",
     due: Literal["next_message", "next_turn", "any_time"] = "next_message",
 ) -> list[HistoryProblem]:
-    """Calls and results must pair up. A turn is all the messages in a row that one role sends."""
+    """The calls that have no result, and the results that have no call, in the dialect's wording for each.
+
+    `due` says how soon a result must follow. A turn is all the messages in a row that one role sends.
+    """
     problems = []
     waiting: dict[str, Message] = {}
 
@@ -26,8 +29,9 @@ def pairing(
             HistoryProblem(wording.format(ids=ids, position=position, next=position + 1), rejected=True, param=where)
         )
 
-    def close() -> None:
-        if owed := [call_id for call_id, caller in waiting.items() if not caller.was_cut]:
+    def report_unanswered() -> None:
+        owed = [call_id for call_id, caller in waiting.items() if not caller.was_cut]
+        if owed:
             report(unanswered, ", ".join(owed), waiting[owed[0]].position)
         waiting.clear()
 
@@ -36,12 +40,14 @@ def pairing(
         if message.role == "tool":
             if waiting.pop(message.call_id, None) is None and not message.stored:
                 report(orphan, message.call_id, message.position)
-        elif waiting and due != "any_time" and not (due == "next_turn" and message.role == previous == "assistant"):
-            close()
+        elif waiting and due != "any_time":
+            is_same_turn = message.role == previous == "assistant"
+            if due == "next_message" or not is_same_turn:
+                report_unanswered()
         for call in message.calls:
             waiting[call.id] = message
         previous = message.role
-    close()
+    report_unanswered()
     return problems
 
 

@@ -22,7 +22,8 @@ def check_history(
     if dialect.vendor(vendor):
         problems += _template_problems(request, vendor)
     for index, problem in enumerate(problems):
-        if problem.bad_arguments and (error := VENDORS[vendor].bad_arguments):
+        error = VENDORS[vendor].bad_arguments
+        if problem.bad_arguments and error:
             status, message = error
             problem = replace(problem, message=message, status=status, rejected=True, vendor_only=True)
             problems[index] = problem

@@ -12,14 +12,14 @@ from cutproof.fakeserver.values import Reply
 @dataclass(slots=True)
 class Attempt:
     reply: Reply
-    """For `deliver`, which uses it up."""
+    """The reply to deliver. `deliver` changes it in place."""
     turn: int
     text: str
     calls: list[MeantCall]
     replay: bool
     after_the_end: bool
     as_read: Callable[[Reply], Reply] | None = None
-    """Takes calls that travel in the text out of it again."""
+    """For calls that are written in the text: turns the delivered text back into calls."""
 
     def note_arrival(self, delivered: Reply) -> Reply:
         """Mark each call with how much of it really arrived. The result is the reply as the rules read it."""

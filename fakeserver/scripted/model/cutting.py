@@ -18,7 +18,7 @@ class Draft:
     reasoning: str
     text: str
     calls: dict[int, BoundCall]
-    """By their number in the turn. A later attempt lacks those that are done."""
+    """The calls by their number in the turn. A later attempt lacks those that have run."""
     text_after: str
     repeated: int = 0
     """How many characters at the start of `text` an earlier reply has said already. A fault falls after them."""
@@ -53,7 +53,7 @@ def whole(draft: Draft) -> Reply:
 
 
 def cut_at_limit(draft: Draft, room: int, arguments: str = "raw") -> Reply:
-    """Stop after `room` bytes."""
+    """The reply that stops after `room` bytes."""
     for kind, number, text in draft.parts():
         encoded = text.encode()
         if room < len(encoded):
@@ -104,33 +104,37 @@ def _kept(text: str, cut: Cut) -> int:
 
 
 def _position(call: BoundCall, cut: Cut | None) -> int:
+    """How many characters of the call's arguments arrive."""
     text = call.meant.arguments
     if cut and cut.at is not None:
         return _mapped(call, cut.at)
-    if not cut or not (key := cut.before_key or cut.inside):
-        last = max(
-            call.spans.values(), key=lambda span: (span.start > call.protected[0], len(span.value)), default=None
-        )
-        return last.after(len(last.value) // 2) if last else len(text) // 2
-    if (span := call.spans.get(key)) is None:
+    key = cut and (cut.before_key or cut.inside)
+    if not cut or not key:
+        # By default the cut halves the longest value after the path.
+        spans = sorted(call.spans.values(), key=lambda span: (span.start <= call.protected[0], -len(span.value)))
+        return spans[0].after(len(spans[0].value) // 2) if spans else len(text) // 2
+    span = call.spans.get(key)
+    if span is None:
         raise CannotCarry(f"{call.tool.name} has no parameter for `{key}`")
     if cut.before_key:
         return span.before
     position = span.after(_kept(span.value, cut))
     if cut.tear == "escape":
-        if (backslash := text.find("\\", position, span.end)) < 0:
+        backslash = text.find("\\", position, span.end)
+        if backslash < 0:
             raise CannotCarry("no escape follows the cut in this tool's arguments")
         return backslash + 1
     return position
 
 
 def _mapped(call: BoundCall, at: int) -> int:
-    """`at` counts in the arguments as the scenario wrote them; binding renames keys and lengthens the path."""
+    """The position in the bound arguments that matches `at` in the scenario's, whose keys and path may differ."""
     if compact_json(call.written.args) == call.meant.arguments or call.written.oversize:
         return at
     position = 0
     for key, written in spans_of(call.written.args).items():
-        if at < written.before or (span := call.spans.get(key)) is None:
+        span = call.spans.get(key)
+        if at < written.before or span is None:
             break
         if at < written.start:
             position = min(span.before + at - written.before, span.start)
@@ -168,6 +172,7 @@ def _prefix(draft: Draft, number: int, position: int) -> SentCall:
 
 
 def _finished(call: BoundCall, position: int) -> str:
+    """The JSON object of the arguments whose values end before `position`."""
     if call.tool.freeform:
         return "{}"
     args = call.meant.args

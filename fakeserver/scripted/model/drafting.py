@@ -37,8 +37,8 @@ def draft_turn(progress: Progress, binding: Binding, request: Request, reply_id:
 
 
 def _resumes(request: Request) -> bool:
-    """The server itself holds the start of the reply, as after a pause on Gemini."""
-    return any(message.was_cut for message in request.messages[-1:])
+    """Whether the server itself holds the start of the reply, as after a pause on Gemini."""
+    return bool(request.messages) and request.messages[-1].was_cut
 
 
 def _fitting_the_schema(text: str, request: Request) -> str:

@@ -1,5 +1,6 @@
 """How a draft ends: where it stops, what the provider claims about that, and the usage that it reports."""
 
+from math import ceil
 from typing import cast
 
 from cutproof.fakeserver.scripted.model import cutting
@@ -15,12 +16,14 @@ _LIMITS_OF_REASONING = 3
 def end_draft(draft: Draft, fault: Fault | None, request: Request, vendor: VendorName | None) -> Reply:
     limit = request.limit or DEFAULT_CEILING
     reply = cutting.cut_by_fault(draft, fault) if fault else cutting.whole(draft)
-    oversized = fault and not fault.cut and any(call.written.oversize for call in draft.calls.values())
     room = limit * BYTES_PER_TOKEN
-    if (oversized and cutting.size(cutting.whole(draft)) > room) or (request.limit and cutting.size(reply) > room):
+    # An oversized write with no place of its own for the cut is cut where the limit really falls.
+    is_oversized = fault and not fault.cut and any(call.written.oversize for call in draft.calls.values())
+    overflows = is_oversized and cutting.size(cutting.whole(draft)) > room
+    if overflows or (request.limit and cutting.size(reply) > room):
         fault = fault if fault and fault.end == "output_limit" else _AT_THE_LIMIT
         reply = cutting.cut_at_limit(draft, room, fault.arguments)
-    counted = max(-(-cutting.size(reply) // BYTES_PER_TOKEN), 1)
+    counted = max(ceil(cutting.size(reply) / BYTES_PER_TOKEN), 1)
     reply.output_tokens = min(counted, limit - 1) if request.limit else counted
     reply.reasoning_tokens = min(len(reply.reasoning.encode()) // BYTES_PER_TOKEN, reply.output_tokens)
     reply.vendor = vendor
@@ -32,14 +35,16 @@ def end_draft(draft: Draft, fault: Fault | None, request: Request, vendor: Vendo
 def add_quirks(reply: Reply, turn: Turn, request: Request) -> None:
     reply.chunk_chars = turn.chunk_chars
     reply.quirks = frozenset(turn.quirks)
-    # An agent that ends with a call has its closing text put into one.
-    if reply.end == "complete" and len(reply.calls) == len(turn.calls):
+    if reply.end != "complete":
+        return
+    # An agent that ends with a call has its closing text put into one, for which the events have no slot.
+    if len(reply.calls) == len(turn.calls):
         reply.wire = turn.wire
-    if reply.end == "complete" and "stop_with_call" in turn.quirks:
+    if "stop_with_call" in turn.quirks:
         reply.reported = "stop"
-    if reply.end == "complete" and "one_under_limit" in turn.quirks and request.limit:
+    if "one_under_limit" in turn.quirks and request.limit:
         reply.output_tokens = request.limit - 1
-    if reply.end == "complete" and "usage_over_limit" in turn.quirks and request.limit:
+    if "usage_over_limit" in turn.quirks and request.limit:
         # xAI counts reasoning in the output, and not against the limit.
         unlimited = _LIMITS_OF_REASONING * request.limit
         reply.reasoning_tokens += unlimited

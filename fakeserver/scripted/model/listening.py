@@ -41,7 +41,7 @@ class Listener:
         return self._phrases.read("\n".join(heard.feedback or heard.standing))
 
     def is_done(self, call: MeantCall, heard: Heard) -> bool:
-        """The call ran, and the model has been told so."""
+        """Whether the call ran, and the model has been told so."""
         return call.reached_its_end and self._ran(call, heard.additions) and _has_result(call, heard.additions)
 
     def _ran(self, call: MeantCall, added: Additions, last_was_faulty: bool = True) -> bool:
@@ -51,7 +51,7 @@ class Listener:
         result = added.results.get(call.key)
         if result is None:
             return False
-        # Its rules will go by this result too, so the model must not send again what they count as run.
+        # The rules will judge by this result too, so the model must not resend a call that they count as run.
         if self._agent and self._agent.is_a_loop and last_was_faulty:
             return call.reached_its_end and not sounds_failed(result, call, self._phrases)
         return call.whole and not self._phrases.read(result).names_cut

@@ -20,12 +20,12 @@ _CLOSING_TURN = Turn(text=CLOSING_TEXT)
 @dataclass(slots=True)
 class BoundTurn:
     number: int
-    """Of the scenario's turn, from 1. The parts of a write that was split share it."""
+    """The number of the scenario's turn, from 1. The parts of a write that was split share it."""
     turn: Turn
     calls: dict[int, BoundCall] = field(default_factory=dict)
 
     def first_draft(self) -> Draft:
-        """For a rehearsal, whose reply needs no id of its own."""
+        """The turn's first attempt, with a dummy id, for a rehearsal."""
         return Draft("0", self.turn.reasoning, self.turn.text, self.calls, self.turn.text_after)
 
 

@@ -70,7 +70,7 @@ class FakeModel:
         return self.faulted or self._went_on_wrongly
 
     def rehearse(self) -> list[Reply]:
-        """Each faulty or exact reply of the script, so that a shape the wire cannot carry is known before it is due."""
+        """The script's faulty and exact replies. Delivering them early shows whether the wire can carry them."""
         replies = []
         for bound in self._progress.script:
             draft = bound.first_draft()
@@ -86,7 +86,7 @@ class FakeModel:
         self._progress.insert_next(call)
 
     def start_second_run(self) -> None:
-        """The user has written again, which ends the fault that the first run ended on."""
+        """The user has written again. If the first run ended on a fault, that fault is now over."""
         self.requests = 0
         self.most_requests = MOST_REQUESTS
         if self.faulted:
@@ -167,11 +167,14 @@ class FakeModel:
         self._told_of_cut |= (meaning.names_cut or meaning.advises_pieces) and not meaning.forbids_resend
         attempted = {call.key: call for call in last.meant_calls}
         for number, bound in list(progress.owed.items()):
-            if (call := attempted.get(bound.meant.key)) and self._listener.is_done(call, heard):
+            call = attempted.get(bound.meant.key)
+            if call and self._listener.is_done(call, heard):
                 del progress.owed[number]
-        # A loop may throw away a continuation that broke, and keep what came before it.
-        kept = (said for said in (progress.said, progress.said_before) if _is_in_the_history(said, request))
-        progress.said = "" if self.binding.starts_again(meaning, request) else next(kept, "")
+        if self.binding.starts_again(meaning, request):
+            progress.said = ""
+        elif not _is_in_the_history(progress.said, request):
+            # A loop may throw away a continuation that broke, and keep what came before it.
+            progress.said = progress.said_before if _is_in_the_history(progress.said_before, request) else ""
         if progress.current.calls and not progress.owed:
             self._advance(request)
 
@@ -201,6 +204,7 @@ class FakeModel:
         return True
 
     def _has_room(self, request: Request) -> bool:
+        """Whether the loop has changed the reasoning effort, or raised the limit enough for the reply to fit."""
         if self._progress.current.turn.reasoning and request.effort != self._first.effort:
             return True
         limit = request.limit or DEFAULT_CEILING

@@ -9,14 +9,12 @@ from cutproof.fakeserver.scripted.agent import AttachedAgent
 from cutproof.fakeserver.scripted.kinds.base import Binding
 from cutproof.fakeserver.scripted.kinds.text_call import TextCallBinding
 from cutproof.fakeserver.scripted.model.attempt import Attempt
-from cutproof.fakeserver.scripted.model.drafting import draft_turn
+from cutproof.fakeserver.scripted.model.drafting import TAIL_CHARS, draft_turn
 from cutproof.fakeserver.scripted.model.listening import Heard
 from cutproof.fakeserver.scripted.model.scripted import FakeModel
 from cutproof.fakeserver.scripted.model.text_writer import TextWriter, Written
 from cutproof.fakeserver.values import Reply, Request
 from cutproof.scenarios.format import Fault, Scenario
-
-_ENOUGH_OF_AN_END = 24
 
 
 class TextCallModel(FakeModel):
@@ -35,7 +33,7 @@ class TextCallModel(FakeModel):
         self._written_in = self._progress.current
 
     def rehearse(self) -> list[Reply]:
-        """The clean replies too, since a stop sequence may fall in any."""
+        """Every reply of the script, the clean ones too, since a stop sequence may fall in any."""
         replies = []
         for bound in self._progress.script:
             draft = bound.first_draft()
@@ -71,12 +69,12 @@ class TextCallModel(FakeModel):
             return len(said.rstrip()) + len(begun.text) - len(begun.text.rstrip())
         # A loop that has run all that arrived joins nothing, and needs the next call from its start.
         will_join = reply.cut_in == "call" or len(self._progress.owed) == len(last.page.calls)
-        end = said[last.said_before :].strip()[-_ENOUGH_OF_AN_END:]
+        end = said[last.said_before :].strip()[-TAIL_CHARS:]
         is_shown = any(end in message.text for message in request.messages)
         return len(said) if will_join and is_shown and self._listener.meaning(heard).asks_for_the_rest else 0
 
     def _fault_in_the_rest(self, request: Request) -> Fault | None:
-        """A loop that goes on has adapted, and needs no smaller parts."""
+        """The fault that a continuation meets. Asking for the rest counts as adapting to the limit."""
         faults = self._progress.faults
         if faults and faults[0][1] == "until_adapted":
             faults.clear()
