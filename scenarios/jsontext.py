@@ -2,9 +2,43 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+Steps = tuple[str | int, ...]
+"""The keys and indices that lead to a value."""
+
+
+class Member(NamedTuple):
+    """One value of a document, and where it lies in the document's compact JSON."""
+
+    steps: Steps
+    value: Any
+    before: int = 0
+    """Where the text stops if it is cut before this value and its key."""
+    start: int = 0
+
+
+def walk(value: Any, deepest: int = 1000) -> Iterator[Member]:
+    """The document and every value in it, down to a depth, in the order of the text."""
+    waiting = [Member((), value)]
+    while waiting:
+        member = waiting.pop()
+        yield member
+        if isinstance(member.value, dict | list) and len(member.steps) < deepest:
+            waiting += reversed(_children(member))
+
+
+def _children(holder: Member) -> list[Member]:
+    children: list[Member] = []
+    position = holder.start + 1
+    for step, value in holder.value.items() if isinstance(holder.value, dict) else enumerate(holder.value):
+        lead = ("," if children else "") + (f"{compact_json(step)}:" if isinstance(step, str) else "")
+        children.append(Member((*holder.steps, step), value, position, position + len(lead)))
+        position += len(lead) + len(compact_json(value))
+    return children
 
 
 def members(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:

@@ -67,7 +67,7 @@ def prompted(prompt):
     "prompt,kinds",
     [
         ('As an example, {"properties": {"foo": {}}}. The schema: {"properties": {"a": {"type": "null"}}}', ["null"]),
-        ('Reply in JSON, like {"a": "text", "b": 3, "c": ["x"]}', [None, "integer", "array"]),
+        ('Reply in JSON, like {"a": "text", "b": 3, "c": ["x"]}', ["string", "integer", "array"]),
         ('Respond with JSON: {"a": <name>, "b": int, "c": [...]}', ["string", "integer", "array"]),
         ("Return a JSON object with keys a, `b` (integer) and c (list of words).", ["string", "integer", "array"]),
         (f"Fit this: { ({'properties': {'a': {'type': 'number', 'default': None, 'title': '}'}}}) }", ["number"]),

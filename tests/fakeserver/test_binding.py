@@ -5,6 +5,7 @@ import pytest
 from cutproof.fakeserver.scripted.agent import AttachedAgent, ToolChoice
 from cutproof.fakeserver.scripted.kinds.writer import WriterBinding
 from cutproof.fakeserver.scripted.tools import roles
+from cutproof.fakeserver.scripted.tools.calls.bound_call import CallKey
 from cutproof.fakeserver.values import CannotCarry, Tool
 from cutproof.scenarios.format import Call
 
@@ -18,7 +19,7 @@ def tool(name, /, required=None, **parameters):
 
 
 def bind(offered, call=WRITE, **agent):
-    meant = WriterBinding(offered, AttachedAgent("/w", **{"may_call": ("*",)} | agent)).bind(call, "1.1").meant
+    meant = WriterBinding(offered, AttachedAgent("/w", **{"may_call": ("*",)} | agent)).bind(call, CallKey(1, 1)).meant
     return meant.tool, meant.arguments
 
 

@@ -33,10 +33,10 @@ def ask_for_consent(runner: Runner, names: list[str]) -> str | None:
         runner.target.tools = runner.target.tools.calling(names)
         runner.settings = runner.settings.model_copy(update={"call": [*runner.settings.call, *names]})
         return None
-    keep = "Leave out any that must not run" if len(names) > 1 else "If that does no harm"
+    keep = "Leave out any that must not run, and run" if len(names) > 1 else "If that does no harm, run"
     lines = [
         needs,
-        f"{risk} {keep}, and run:",
+        f"{risk} {keep}:",
         f"    {runner.redact(_command_with(runner, names))}",
         "To keep that, add this under [tool.cutproof] in pyproject.toml, or the same keys to your recipe:",
         f"    tools = {{call = {json.dumps([*runner.target.tools.call, *names], ensure_ascii=False)}}}",

@@ -17,6 +17,7 @@ from cutproof.fakeserver.scripted.textcalls.syntaxes import BUILT_IN
 from cutproof.fakeserver.scripted.textcalls.syntaxes.base import Likelihood, Syntax
 from cutproof.fakeserver.scripted.textcalls.syntaxes.template import EXAMPLE
 from cutproof.fakeserver.scripted.tools import consent, schemas
+from cutproof.fakeserver.scripted.tools.calls.bound_call import CallKey
 from cutproof.fakeserver.values import CannotCarry, Request
 from cutproof.scenarios.format import Scenario
 
@@ -78,7 +79,7 @@ def search_syntax(
 def _may_write(request: Request, control: Scenario, agent: AttachedAgent) -> bool:
     binding = TextCallBinding.recognise(request, control, agent)
     try:
-        return bool(binding and binding.bind(control.calls()[0], "1.1"))
+        return bool(binding and binding.bind(control.calls()[0], CallKey(1, 1)))
     except CannotCarry:
         return False
 

@@ -35,7 +35,7 @@ class Task:
     def stub(self, function: F, *, returns: Any = None) -> F:
         """A stand-in for one of your own tools, which the fake may call. It records each call and never runs the body.
 
-        It returns `returns`, or else a bland value of the annotated type.
+        It returns `returns`, or else a plain value of the annotated type.
         """
         return self._watcher.stub(function, returns)
 

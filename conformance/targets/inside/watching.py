@@ -41,7 +41,7 @@ class Watcher:
             # A call that does not fit must fail as it would on the real tool.
             signature = inspect.signature(stub)
             signature.bind(*args, **kwargs)
-            return _bland_result(signature.return_annotation) if returns is None else returns
+            return _plain_result(signature.return_annotation) if returns is None else returns
 
         async def stand_in_async(*args: Any, **kwargs: Any) -> Any:
             return stand_in(*args, **kwargs)
@@ -109,7 +109,7 @@ def _evaluated_signature(function: Callable[..., Any]) -> inspect.Signature:
         return inspect.signature(function)
 
 
-def _bland_result(annotation: Any) -> Any:
+def _plain_result(annotation: Any) -> Any:
     results = {dict: {"status": "ok"}, list: ["ok"], bool: True, int: 1, float: 1.0}
     kind = get_origin(annotation) or annotation
     return results.get(kind, "Done.") if isinstance(kind, type) else "Done."

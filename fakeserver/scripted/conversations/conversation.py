@@ -8,6 +8,7 @@ from cutproof.fakeserver.player import ConversationRecord
 from cutproof.fakeserver.scripted.conversations.requests import prompt_of
 from cutproof.fakeserver.scripted.kinds import BindingFinder
 from cutproof.fakeserver.scripted.model.scripted import FakeModel
+from cutproof.fakeserver.scripted.tools.calls.bound_call import CallKey
 from cutproof.fakeserver.scripted.tools.delegates import Delegate
 from cutproof.fakeserver.values import Request
 from cutproof.scenarios.format import Scenario
@@ -16,9 +17,10 @@ ConversationPart = Literal["main", "sub-agent", "summary"]
 
 
 @dataclass(frozen=True, slots=True)
-class Errand:
-    """What a call of the script starts."""
+class Assignment:
+    """A call of the script that starts a sub-agent, and what that sub-agent is to do."""
 
+    key: CallKey
     delegate: Delegate
     task: str
     scenario: Scenario
@@ -27,9 +29,9 @@ class Errand:
 
 @dataclass(slots=True)
 class Delegation:
-    """An errand's call, as one reply carried it."""
+    """An assignment's call, as one reply carried it."""
 
-    errand: Errand
+    assignment: Assignment
     parent: "Conversation"
     exchange: Exchange
     call: MeantCall
@@ -47,7 +49,7 @@ class Conversation:
     model: FakeModel
     bindings: BindingFinder | None = None
     """Recognises its requests by their kind. None where no kind took the first."""
-    errands: dict[str, Errand] = field(default_factory=dict)
+    assignments: dict[str, Assignment] = field(default_factory=dict)
     """By the key of the call."""
     supervises: bool = False
     """It has no tool for the scenario, which it passes on to a sub-agent."""
@@ -94,9 +96,9 @@ class Conversation:
             self.scenario,
             parent=self.parent.id if self.parent else None,
             opened_by=(started.exchange.number, started.call.key) if started else None,
-            took_over=started is not None and started.errand.delegate.hands_off,
+            took_over=started is not None and started.assignment.delegate.hands_off,
             intended=self.model.intended,
             kind=self.model.binding.name,
-            opening_keys=list(self.errands),
+            opening_keys=list(self.assignments),
             follow_up_at=self.follow_up.number if self.follow_up else None,
         )

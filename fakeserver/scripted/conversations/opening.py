@@ -5,13 +5,14 @@ from typing import Any
 
 from cutproof.fakeserver.feedback.history_diff import additions
 from cutproof.fakeserver.scripted.agent import AttachedAgent
-from cutproof.fakeserver.scripted.conversations.conversation import Conversation, Delegation, Errand
+from cutproof.fakeserver.scripted.conversations.conversation import Assignment, Conversation, Delegation
 from cutproof.fakeserver.scripted.kinds import BindingFinder
 from cutproof.fakeserver.scripted.kinds.base import Binding
 from cutproof.fakeserver.scripted.kinds.writer import WriterBinding
-from cutproof.fakeserver.scripted.model.script import CLOSING_TEXT, call_key
+from cutproof.fakeserver.scripted.model.script import CLOSING_TEXT
 from cutproof.fakeserver.scripted.model.scripted import FakeModel
 from cutproof.fakeserver.scripted.tools import consent, roles
+from cutproof.fakeserver.scripted.tools.calls.bound_call import CallKey
 from cutproof.fakeserver.scripted.tools.delegates import (
     Delegate,
     arguments_with_task,
@@ -23,7 +24,7 @@ from cutproof.fakeserver.values import CannotCarry, Request
 from cutproof.scenarios.format import DELEGATE, TASK, Call, Fault, Scenario, SubAgent, Turn
 
 ModelFactory = Callable[[Scenario, Request, Binding, str], FakeModel]
-"""Is given what begins the keys of the model's calls. Raises `CannotCarry`."""
+"""Makes a conversation's model. Its last argument is the prefix of the calls' keys. Raises `CannotCarry`."""
 
 _WHOLE_JOB = "Take over stage {depth} of the garden work, and report back."
 _FOR_ANY_CLIENT: dict[str, Any] = {"needs": [], "dialects": [], "raised_limit": "accepted"}
@@ -35,18 +36,18 @@ class Opener:
         self.scenario = scenario
         self.agent = agent
         self.bindings = BindingFinder(scenario, agent)
-        """Of the main conversation."""
+        """Recognises the requests of the main conversation."""
         self._new_model = new_model
         self._next_id = 0
 
     def main(self, request: Request) -> Conversation | None:
-        """None if the request is not that of an agent's loop. Raises `CannotCarry`."""
+        """The conversation that the request begins, or None if it is no loop's. Raises `CannotCarry`."""
         if not (self.bindings.find(request) or self._can_delegate(request)):
             return None
         return self._open(self.scenario, request, self.bindings, None)
 
     def sub_agent(self, delegation: Delegation, request: Request) -> Conversation:
-        scenario = delegation.errand.scenario
+        scenario = delegation.assignment.scenario
         return self._open(scenario, request, BindingFinder(scenario, self.agent), delegation)
 
     def summary(self, parent: Conversation, request: Request, turn: Turn) -> Conversation:
@@ -61,7 +62,7 @@ class Opener:
         """Where a sub-agent works in the background, its parent's next call is one that waits for the report."""
         result = additions(delegation.exchange, request.messages).results.get(delegation.call.key, "")
         if call := call_that_waits(consent.open_tools(request.tools, self.agent), result):
-            bound = WriterBinding(request.tools, self.agent).bind(call, f"{delegation.call.key}.0")
+            bound = WriterBinding(request.tools, self.agent).bind(call, delegation.assignment.key._replace(part=0))
             bound.meant.role = "wait"
             delegation.parent.model.interject(bound)
 
@@ -94,10 +95,10 @@ class Opener:
             scenario = _through_a_sub_agent(scenario, parent.depth + 2 if parent else 1)
         # A call is known by its key wherever it is observed, so each sub-agent counts its turns from its own thousand.
         prefix = f"{self._next_id}00" if parent else ""
-        own, errands = self._own_turns(scenario, request, prefix)
+        own, assignments = self._own_turns(scenario, request, prefix)
         model = self._new_model(own, request, binding or WriterBinding(request.tools, self.agent), prefix)
-        for call in model.intended if errands else ():
-            call.role = DELEGATE if call.key in errands else call.role
+        for call in model.intended if assignments else ():
+            call.role = DELEGATE if call.key in assignments else call.role
         return Conversation(
             self._take_id(),
             "sub-agent" if parent else "main",
@@ -105,48 +106,51 @@ class Opener:
             request,
             model,
             bindings=bindings if binding else None,
-            errands=errands,
+            assignments=assignments,
             supervises=supervises,
             parent=parent,
             started_by=started_by,
         )
 
-    def _own_turns(self, scenario: Scenario, request: Request, prefix: str) -> tuple[Scenario, dict[str, Errand]]:
+    def _own_turns(self, scenario: Scenario, request: Request, prefix: str) -> tuple[Scenario, dict[str, Assignment]]:
+        """The scenario without its other conversations, and the assignments among its calls by key."""
         if not scenario.has_more_conversations:
             return scenario, {}
         if self.agent and not self.agent.is_a_loop:
             raise CannotCarry(f"it is about an agent's conversations, and the {self.agent.noun} makes one call")
-        errands: dict[str, Errand] = {}
+        assignments: dict[str, Assignment] = {}
         turns = []
-        for number, turn in enumerate(scenario.turns, 1):
-            calls = list(turn.calls)
+        for turn_number, turn in enumerate(scenario.turns, 1):
+            calls = []
             fault = turn.fault
-            for index, call in enumerate(turn.calls):
-                if call.opens:
-                    errand = errands[call_key(prefix, number, index + 1)] = self._errand(scenario, call, request)
-                    if errand.delegate.hands_off and len(calls) > 1:
-                        raise CannotCarry(f"{errand.delegate.tool.name} is a handoff, which is made on its own")
-                    calls[index] = _for_the_tool(call, errand, request)
-                    fault = _in_the_task(fault, errand.delegate) if call.tool == DELEGATE else fault
+            for number, call in enumerate(turn.calls, 1):
+                if not call.opens:
+                    calls.append(call)
+                    continue
+                assignment = self._assignment(scenario, call, request, CallKey(turn_number, number, prefix))
+                assignments[str(assignment.key)] = assignment
+                if assignment.delegate.hands_off and len(turn.calls) > 1:
+                    raise CannotCarry(f"{assignment.delegate.tool.name} is a handoff, which is made on its own")
+                calls.append(_for_the_tool(call, assignment, request))
+                if call.tool == DELEGATE:
+                    fault = _in_the_task(fault, assignment.delegate)
             turns.append(turn.model_copy(update={"calls": calls, "fault": fault}))
-        # What a shape needs of a client, it needs of the conversation that meets it.
-        only_passes_on = errands and not any(turn.fault for turn in turns)
-        return scenario.model_copy(
-            update={"turns": turns} | _ALONE | (_FOR_ANY_CLIENT if only_passes_on else {})
-        ), errands
+        changes = {"turns": turns} | _ALONE
+        if assignments and not any(turn.fault for turn in turns):
+            # The scenario's demands on the client are for the sub-agent, which meets the fault.
+            changes |= _FOR_ANY_CLIENT
+        return scenario.model_copy(update=changes), assignments
 
-    def _errand(self, scenario: Scenario, call: Call, request: Request) -> Errand:
+    def _assignment(self, scenario: Scenario, call: Call, request: Request, key: CallKey) -> Assignment:
         assert call.opens
-        if not (delegate := self._delegate_for(call, request)):
-            chosen = self.agent and self.agent.tools.get(DELEGATE)
-            name = (chosen and chosen.name) if call.tool == DELEGATE else call.tool
-            raise CannotCarry(
-                f"the agent offers no tool named {name}"
-                if name
-                else "the agent offers no tool that passes a task to another agent and may be called (see --call)"
-            )
+        delegate = self._delegate_for(call, request)
+        if not delegate and call.tool != DELEGATE:
+            raise CannotCarry(f"the agent offers no tool named {call.tool}")
+        if not delegate:
+            raise CannotCarry("the agent offers no tool that passes a task to another agent and may be called")
         task = max((value for value in call.args.values() if isinstance(value, str)), key=len, default="")
-        return Errand(delegate, task, scenario.model_copy(update={"turns": scenario.conversations[call.opens].turns}))
+        turns = scenario.conversations[call.opens].turns
+        return Assignment(key, delegate, task, scenario.model_copy(update={"turns": turns}))
 
     def _delegate_for(self, call: Call, request: Request) -> Delegate | None:
         if call.tool == DELEGATE:
@@ -163,10 +167,12 @@ def _through_a_sub_agent(scenario: Scenario, depth: int) -> Scenario:
     return scenario.model_copy(update={"turns": turns, "conversations": conversations})
 
 
-def _for_the_tool(call: Call, errand: Errand, request: Request) -> Call:
+def _for_the_tool(call: Call, assignment: Assignment, request: Request) -> Call:
     if call.tool != DELEGATE:
         return call.model_copy(update={"opens": None})
-    return Call(tool=errand.delegate.tool.name, args=arguments_with_task(errand.delegate, errand.task, request))
+    return Call(
+        tool=assignment.delegate.tool.name, args=arguments_with_task(assignment.delegate, assignment.task, request)
+    )
 
 
 def _in_the_task(fault: Fault | None, delegate: Delegate) -> Fault | None:

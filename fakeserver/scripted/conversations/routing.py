@@ -56,7 +56,7 @@ class Conversations:
     def records(self) -> list[ConversationRecord]:
         """Of the latest task; none where there was one run of one conversation."""
         tree = self.tree
-        if not tree or (len(tree.conversations) == 1 and not tree.main.follow_up and not tree.main.errands):
+        if not tree or (len(tree.conversations) == 1 and not tree.main.follow_up and not tree.main.assignments):
             return []
         return [conversation.record() for conversation in tree.conversations]
 

@@ -66,7 +66,7 @@ class Tree:
 
     def is_for_a_sub_agent(self, request: Request) -> bool:
         """The request carries the task of one that has been asked for."""
-        return any(is_told(request, delegation.errand.task) for delegation in self._delegations.values())
+        return any(is_told(request, delegation.assignment.task) for delegation in self._delegations.values())
 
     def begin(self, conversation: Conversation, exchange: Exchange) -> None:
         """A request has been routed here, and the model is about to hear it."""
@@ -103,11 +103,11 @@ class Tree:
 
     def note_reply(self, conversation: Conversation, exchange: Exchange) -> None:
         # A server that is left running would keep every request of a task alive for nothing.
-        if self._sums_up or conversation.errands:
+        if self._sums_up or conversation.assignments:
             conversation.replies.append(exchange)
         for call in exchange.meant_calls:
-            if (errand := conversation.errands.get(call.key)) and call.begun:
-                self._delegations[call.key] = Delegation(errand, conversation, exchange, call)
+            if (assignment := conversation.assignments.get(call.key)) and call.begun:
+                self._delegations[call.key] = Delegation(assignment, conversation, exchange, call)
 
     def unplayed(self) -> str | None:
         """Why the run did not come to what the scenario is about."""
@@ -130,7 +130,7 @@ class Tree:
         return None
 
     def _was_left_behind(self, delegation: Delegation) -> bool:
-        if not delegation.sub_agent or delegation.errand.delegate.hands_off or not delegation.has_result:
+        if not delegation.sub_agent or delegation.assignment.delegate.hands_off or not delegation.has_result:
             return False
         return self._loops.index(delegation.sub_agent) > self._loops.index(delegation.parent)
 
@@ -150,11 +150,11 @@ class Tree:
         waiting = [delegation for delegation in self._delegations.values() if not delegation.sub_agent]
         if not waiting or is_ping(request):
             return None
-        told = [one for one in waiting if one.call.whole and is_told(request, one.errand.task)]
+        told = [one for one in waiting if one.call.whole and is_told(request, one.assignment.task)]
         if told:
             # One task may be the beginning of another.
-            return max(told, key=lambda one: len(one.errand.task))
-        if any(loop.started_by and is_told(request, loop.started_by.errand.task) for loop in self._loops[-1:]):
+            return max(told, key=lambda one: len(one.assignment.task))
+        if any(loop.started_by and is_told(request, loop.started_by.assignment.task) for loop in self._loops[-1:]):
             waiting = [one for one in waiting if one.parent is self._loops[-1]]
         return next((one for one in waiting if _comes_from_another_agent(one, request)), None)
 
@@ -244,7 +244,7 @@ def _comes_from_another_agent(delegation: Delegation, request: Request) -> bool:
     if parent.model.last is not delegation.exchange or summaries.interrupts_for_a_summary(parent, request):
         return False
     other_tools = tool_names(request) != tool_names(before)
-    if delegation.errand.delegate.hands_off:
+    if delegation.assignment.delegate.hands_off:
         sums_up = not request.tools and is_opening(request) and summaries.speaks_of_a_summary(request)
         other_agent = other_tools or (delegation.call.whole and system_of(request) != system_of(before))
         return other_agent and not sums_up
@@ -282,6 +282,6 @@ def _likeness(loop: Conversation, request: Request) -> int:
     score = 8 * (tool_names(request) == tool_names(before)) + 2 * (system_of(request) == system_of(before))
     if prompt_of(request).startswith(loop.prompt) or summaries.carries_a_summary(loop, request):
         score += 4
-    if loop.started_by and is_told(before, task := loop.started_by.errand.task):
+    if loop.started_by and is_told(before, task := loop.started_by.assignment.task):
         score += 3 if is_told(request, task) else -3
     return score

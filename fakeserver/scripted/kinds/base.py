@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 from cutproof.fakeserver.feedback.phrases import Meaning
 from cutproof.fakeserver.scripted.agent import AttachedAgent
-from cutproof.fakeserver.scripted.tools.calls.bound_call import BoundCall
+from cutproof.fakeserver.scripted.tools.calls.bound_call import BoundCall, CallKey
 from cutproof.fakeserver.values import Request
 from cutproof.scenarios.format import Call, Scenario, Turn
 
@@ -24,30 +24,30 @@ class Binding(ABC):
     @classmethod
     @abstractmethod
     def recognise(cls, request: Request, scenario: Scenario, agent: AttachedAgent | None) -> Self | None:
-        """None unless the request comes from this kind of agent, and the scenario is meant for it."""
+        """A binding, if the request comes from this kind of agent and the scenario is meant for it."""
 
     @abstractmethod
-    def bind(self, call: Call, key: str) -> BoundCall:
-        """Raises `CannotCarry`."""
+    def bind(self, call: Call, key: CallKey) -> BoundCall:
+        """The call as this agent takes it. Raises `CannotCarry`."""
 
-    def bind_once(self, call: Call, key: str) -> BoundCall:
-        """`bind` for a scenario's own call. A server opens one conversation after another with the same script."""
+    def bind_once(self, call: Call, key: CallKey) -> BoundCall:
+        """The same as `bind`, remembered. A server opens one conversation after another with the same script."""
         known = self._bound_calls.get(key)
         if known is None or known[0] is not call:
             known = self._bound_calls[key] = call, self.bind(call, key)
         return known[1]
 
     @cached_property
-    def _bound_calls(self) -> dict[str, tuple[Call, BoundCall]]:
+    def _bound_calls(self) -> dict[CallKey, tuple[Call, BoundCall]]:
         return {}
 
-    @abstractmethod
     def finish(self, answer: str) -> BoundCall | None:
         """The call that ends a loop which does not end on text."""
+        return None
 
-    @abstractmethod
     def in_parts(self, call: BoundCall, limit: int) -> list[BoundCall]:
         """One `write` as several calls that each fit in `limit` tokens."""
+        return [call]
 
     def turns_of(self, scenario: Scenario) -> list[Turn]:
         """The turns that are played to this kind of agent."""
@@ -58,15 +58,15 @@ class Binding(ABC):
         return turn
 
     def starts_again(self, meaning: Meaning, request: Request) -> bool:
-        """The model says its cut text again from the start, although the history holds it."""
+        """Whether the model says its cut text again from the start, although the history holds it."""
         return meaning.asks_restart
 
     def takes(self, request: Request) -> bool:
-        """A later request is the main loop's too. Only a kind that its tools do not show need ask."""
+        """Whether a later request belongs to the same loop. For most kinds, its tools have shown that already."""
         return True
 
     def is_too_long(self, call: BoundCall) -> bool:
-        """The tool could not take this call, however high the output limit."""
+        """Whether the tool could not take this call, however high the output limit."""
         return False
 
     def own_scenarios(self) -> list[Scenario]:

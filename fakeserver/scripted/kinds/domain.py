@@ -2,23 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 from cutproof.fakeserver.scripted.agent import AttachedAgent
 from cutproof.fakeserver.scripted.kinds.writer import WriterBinding, pieces_of
 from cutproof.fakeserver.scripted.tools import consent, examples, roles
-from cutproof.fakeserver.scripted.tools.calls.arguments import (
-    Arguments,
-    Parameter,
-    arguments_for,
-    longest_free_text,
-    parameters_of,
-    room_for_text,
-    usual_parameters,
-    value_at,
-    with_last,
-)
-from cutproof.fakeserver.scripted.tools.calls.bound_call import BoundCall, Span, span_at
+from cutproof.fakeserver.scripted.tools.calls import arguments
+from cutproof.fakeserver.scripted.tools.calls.arguments import Arguments, Parameter
+from cutproof.fakeserver.scripted.tools.calls.bound_call import BoundCall, CallKey, Span, span_at
+from cutproof.fakeserver.scripted.tools.calls.making import CallMaker
 from cutproof.fakeserver.scripted.tools.calls.own_cases import own_cases
 from cutproof.fakeserver.scripted.tools.examples import texts
 from cutproof.fakeserver.scripted.tools.output_tools import acting_tools
@@ -28,19 +20,18 @@ from cutproof.scenarios.jsontext import compact_json
 
 
 @dataclass(frozen=True, slots=True)
-class _Carrier:
-    """The tool that plays `write`."""
+class _StandIn:
+    """The tool that stands in for a writer."""
 
     tool: Tool
     parameter: Parameter
-    """Where a cut in the content falls."""
+    """The parameter in which a cut of the content falls."""
     takes_text: bool
     """That parameter is given the scenario's content. Otherwise it keeps a value of its own."""
-    only_as_written: Arguments | None = None
 
 
 class DomainBinding(WriterBinding):
-    """The other roles, named tools and the finish are as for a writer."""
+    """Plays `write` through a stand-in. The other roles, named tools and the finish are as for a writer."""
 
     name = "domain"
     description = "a domain agent: it has only tools of its own"
@@ -50,141 +41,138 @@ class DomainBinding(WriterBinding):
         self._attached = agent
         self._written = consent.written_arguments(tools, agent)
         # The stock tools that write no file have scenarios of their own.
-        self._callable = [tool for tool in self._workers if not consent.is_stock(tool, agent)]
+        self._own = [tool for tool in self._workers if not consent.is_stock(tool, agent)]
+        self._only_as_written = [tool for tool in tools if tool.name in self._written and tool not in self._open]
 
     @classmethod
     def recognise(cls, request: Request, scenario: Scenario, agent: AttachedAgent | None) -> Self | None:
         if not agent or not agent.is_a_loop:
             return None
         binding = cls(acting_tools(request, agent), agent)
-        return binding if not binding.writer and (binding._callable or binding._written) else None
+        return binding if not binding.writer and (binding._own or binding._only_as_written) else None
 
     def own_scenarios(self) -> list[Scenario]:
-        only_written = [tool for tool in self._offered if tool.name in self._written and tool not in self._open]
-        return own_cases(self._offered, self._attached, [*self._callable, *only_written])
+        return own_cases(self._offered, self._attached, self._own + self._only_as_written)
 
-    def bind(self, call: Call, key: str) -> BoundCall:
+    def bind(self, call: Call, key: CallKey) -> BoundCall:
         if call.tool != WRITE:
             return super().bind(call, key)
-        carrier = self._carrier
-        tool = carrier.tool
+        stand_in = self._stand_in
+        tool = stand_in.tool
         if call.args.get("mode") == "append":
             raise CannotCarry(f"{tool.name} writes no file, so it cannot append")
-        if call.oversize and (not carrier.takes_text or "maxLength" in carrier.parameter.schema):
+        if call.oversize and (not stand_in.takes_text or "maxLength" in stand_in.parameter.schema):
             raise CannotCarry(f"{tool.name} may be given no text that is longer than the output limit")
-        args = self._arguments(key)
+        maker = CallMaker(call, key, self._attached.workdir)
+        args = maker.filled_in(self._arguments(key))
         if call.invalid:
-            return self._invalid(call, key, args)
-        steps = carrier.parameter.steps
-        content = self._fitted(str(call.args["content"])) if carrier.takes_text else value_at(args, steps)
-        args = with_last(args, steps, content)
-        bound = self._bound(call, key, tool, args)
-        span = span_at(args, steps)
+            return maker.with_arguments(tool, self._made_invalid(call, args))
+        steps = stand_in.parameter.steps
+        content = self._fitted(str(call.args["content"])) if stand_in.takes_text else arguments.value_at(args, steps)
+        args = arguments.with_last(args, steps, content)
+        bound = maker.with_arguments(tool, args)
+        paths = [bound.spans[name] for name, value in args.items() if str(value).startswith(self._attached.workdir)]
+        if paths:
+            bound.protect(paths[0], paths[-1])
+        # A cut that is aimed at the path falls before the first parameter.
+        bound.spans = {"path": Span(1, 1, "", escaped=False), "content": span_at(args, steps)}
         if tool.freeform:
             bound.meant.arguments = content
-            span = Span(0, 0, content, escaped=False)
-        # A cut that is aimed at the path falls before the first parameter.
-        bound.spans = {"path": Span(1, 1, "", escaped=False), "content": span}
-        bound.protected = self._paths(args)
-        bound.meant.content = content if carrier.takes_text else ""
+            bound.spans["content"] = Span(0, 0, content, escaped=False)
+        bound.meant.content = content if stand_in.takes_text else ""
         return bound
 
     def in_parts(self, call: BoundCall, limit: int) -> list[BoundCall]:
         content = str(call.written.args["content"])
-        room = len(call.meant.arguments) - len(compact_json(call.meant.content))
-        pieces = pieces_of(content, limit, room) if self._carrier.takes_text else [content]
-        return [
-            self.bind(Call(tool=WRITE, args={**call.written.args, "content": piece}), f"{call.meant.key}.{number}")
-            for number, piece in enumerate(pieces, 1)
-            if piece
-        ]
+        overhead = len(call.meant.arguments) - len(compact_json(call.meant.content))
+        pieces = pieces_of(content, limit, overhead) if self._stand_in.takes_text else [content]
+        return [self._part(call, number, content=piece) for number, piece in enumerate(pieces, 1)]
 
     @cached_property
-    def _carrier(self) -> _Carrier:
-        choice = self._attached.tools.get(WRITE)
-        chosen = choice and roles.by_name(self._callable, choice.name)
-        carriers = []
+    def _stand_in(self) -> _StandIn:
+        choice = self._choice(WRITE)
+        chosen = choice and roles.by_name(self._own, choice.name)
+        found = []
         causes = []
-        for tool in [chosen] if chosen else self._callable:
+        for tool in [chosen] if chosen else self._own:
             try:
-                carriers.append(self._with_made_values(tool, choice.content if choice and chosen else None))
+                found.append(self._with_made_values(tool, choice.content if choice else None))
             except examples.UnusableSchema as cause:
                 causes.append(cause)
-        carriers = carriers if any(carriers) else list(map(self._as_written, self._offered))
-        if best := max(filter(None, carriers), key=self._rank, default=None):
-            return best
-        raise next(iter(causes), CannotCarry("no tool that may be called has a parameter to cut; allow one that has"))
+        if not any(found):
+            for tool in self._only_as_written:
+                parameters = arguments.parameters_of(tool, self._written[tool.name])
+                found.append(_cut_in(tool, arguments.longest_free_text(parameters) or _longest(parameters)))
+        if not any(found):
+            raise causes[0] if causes else CannotCarry("no tool that may be called has a parameter to cut")
+        return max(filter(None, found), key=self._rank)
 
-    def _rank(self, carrier: _Carrier) -> tuple[bool, bool, bool, bool, int]:
-        """The catalogue makes hundreds of calls, which are best made of a tool whose body does not run."""
-        room = room_for_text(carrier.parameter) if carrier.takes_text else 0
-        name = carrier.tool.name
+    def _rank(self, stand_in: _StandIn) -> tuple[bool, bool, bool, bool, int]:
+        # The catalogue makes hundreds of calls, which are best made of a tool whose body does not run.
+        room = arguments.room_for_text(stand_in.parameter) if stand_in.takes_text else 0
+        name = stand_in.tool.name
         agent = self._attached
-        return name not in agent.seen.unfit, name in agent.stubbed, carrier.takes_text, name in agent.watched, room
+        return name not in agent.seen.unfit, name in agent.stubbed, stand_in.takes_text, name in agent.watched, room
 
-    def _with_made_values(self, tool: Tool, chosen: str | None) -> _Carrier | None:
+    def _with_made_values(self, tool: Tool, chosen: str | None) -> _StandIn | None:
         if tool.freeform:
-            return _Carrier(tool, Parameter(("input",), "", {}, is_optional=False), takes_text=True)
+            return _StandIn(tool, Parameter(("input",), "", {}, is_optional=False), takes_text=True)
         written = self._written.get(tool.name, {})
-        parameters = usual_parameters(tool)
-        named = next((one for one in parameters if one.name == chosen and isinstance(one.value, str)), None)
         # The user's own lists and objects may be of another shape than ours.
-        reachable = [one for one in parameters if len(one.steps) == 1 or one.steps[0] not in written]
-        text = named if named in reachable else longest_free_text(reachable)
-        parameter = text or _longest(reachable)
-        return _Carrier(tool, parameter, takes_text=text is not None) if parameter else None
+        usable = [one for one in arguments.usual_parameters(tool) if len(one.steps) == 1 or one.steps[0] not in written]
+        named = [one for one in usable if one.name == chosen and isinstance(one.value, str)]
+        text = named[0] if named else arguments.longest_free_text(usable)
+        return _StandIn(tool, text, takes_text=True) if text else _cut_in(tool, _longest(usable))
 
-    def _as_written(self, tool: Tool) -> _Carrier | None:
-        args = self._written.get(tool.name, {})
-        parameters = [] if tool.freeform else parameters_of(tool, args)
-        parameter = longest_free_text(parameters) or _longest(parameters)
-        return _Carrier(tool, parameter, takes_text=False, only_as_written=args) if parameter else None
-
-    def _arguments(self, key: str) -> Arguments:
-        turn, number = map(int, key.split(".")[:2])
-        args = self._variant(2 * (turn - 1) + number - 1)
-        # Runs are told apart by their arguments.
-        if number > 1 and not self._carrier.takes_text and args == self._variant(2 * (turn - 1)):
-            raise CannotCarry(f"it takes two different calls of {self._carrier.tool.name}, and only one may be made")
-        return {name: self._fill_in(value) for name, value in args.items()}
+    def _arguments(self, key: CallKey) -> Arguments:
+        """Arguments that differ from those of the script's other calls, since runs are told apart by them."""
+        first_of_the_turn = 2 * (key.turn - 1)
+        args = self._variant(first_of_the_turn + key.number - 1)
+        if key.number > 1 and not self._stand_in.takes_text and args == self._variant(first_of_the_turn):
+            raise CannotCarry(f"it takes two different calls of {self._stand_in.tool.name}, and only one may be made")
+        return args
 
     def _variant(self, variant: int) -> Arguments:
-        carrier = self._carrier
-        if carrier.only_as_written is not None:
-            return carrier.only_as_written
-        if carrier.tool.freeform:
+        tool = self._stand_in.tool
+        written = self._written.get(tool.name, {})
+        if tool in self._only_as_written:
+            return written
+        if tool.freeform:
             return {"input": ""}
-        written = self._written.get(carrier.tool.name)
-        args = arguments_for(carrier.tool, written, variant)
-        has_the_parameter = any(one.steps == carrier.parameter.steps for one in parameters_of(carrier.tool, args))
-        return args if has_the_parameter else arguments_for(carrier.tool, written)
+        args = arguments.arguments_for(tool, written, variant)
+        has_the_parameter = any(
+            one.steps == self._stand_in.parameter.steps for one in arguments.parameters_of(tool, args)
+        )
+        return args if has_the_parameter else arguments.arguments_for(tool, written)
 
     def _fitted(self, content: str) -> str:
-        parameter = self._carrier.parameter
+        parameter = self._stand_in.parameter
         if texts.is_sql(parameter.value):
             # A database that is really asked gets a statement that it can run, and that changes nothing.
             content = "SELECT '{}' AS note".format(content.replace("'", "''"))
         return texts.nearest_text(parameter.schema, content, 0) or content
 
-    def _invalid(self, call: Call, key: str, args: Arguments) -> BoundCall:
-        tool = self._carrier.tool
+    def _made_invalid(self, call: Call, args: Arguments) -> Arguments:
+        """The arguments without their last required one."""
+        tool = self._stand_in.tool
         if "content" in call.args:
             raise CannotCarry(f"{tool.name} writes no file, so it has no path that could be wrong")
-        needed = [one.name for one in parameters_of(tool, args) if len(one.steps) == 1 and not one.is_optional]
+        needed = [
+            one.name for one in arguments.parameters_of(tool, args) if len(one.steps) == 1 and not one.is_optional
+        ]
         if tool.freeform or not needed:
             raise CannotCarry(f"{tool.name} has no required parameter to leave out")
-        return self._bound(call, key, tool, {name: value for name, value in args.items() if name != needed[-1]})
+        return {name: value for name, value in args.items() if name != needed[-1]}
 
-    def _paths(self, args: Arguments) -> tuple[int, int]:
-        """From the first path in the work folder to the last. Half of one would name another file."""
-        workdir = self._attached.workdir
-        spans = [span_at(args, (name,)) for name, value in args.items() if str(value).startswith(workdir)]
-        return (spans[0].start - 1, spans[-1].end + 1) if spans else (0, 0)
+
+def _cut_in(tool: Tool, parameter: Parameter | None) -> _StandIn | None:
+    return _StandIn(tool, parameter, takes_text=False) if parameter else None
 
 
 def _longest(parameters: list[Parameter]) -> Parameter | None:
-    def length(value: Any) -> int:
-        is_whole_or_nothing = isinstance(value, dict | list | bool) or str(value).startswith("{workdir}")
-        return 0 if is_whole_or_nothing else len(compact_json(value))
+    def length(parameter: Parameter) -> int:
+        value = parameter.value
+        cannot_be_halved = isinstance(value, dict | list | bool) or str(value).startswith("{workdir}")
+        return 0 if cannot_be_halved else len(compact_json(value))
 
-    return max(parameters, key=lambda parameter: length(parameter.value), default=None)
+    return max(parameters, key=length, default=None)

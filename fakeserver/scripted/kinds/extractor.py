@@ -19,7 +19,7 @@ from cutproof.fakeserver.scripted.tools.answer_forms import (
     made_answer,
     prefill_of,
 )
-from cutproof.fakeserver.scripted.tools.calls.bound_call import BoundCall, spans_of
+from cutproof.fakeserver.scripted.tools.calls.bound_call import BoundCall, CallKey, spans_of
 from cutproof.fakeserver.scripted.tools.output_tools import STRUCTURED_OUTPUT, acting_tools
 from cutproof.fakeserver.values import CannotCarry, Request
 from cutproof.scenarios.format import Call, Cut, Fault, Scenario, Turn
@@ -91,16 +91,10 @@ class ExtractorBinding(Binding):
         fault = _in_prose(turn.fault, lambda cut: max(start + place(cut), 0))
         return turn.model_copy(update={"calls": [], "text": to_say, "fault": fault})
 
-    def bind(self, call: Call, key: str) -> BoundCall:
+    def bind(self, call: Call, key: CallKey) -> BoundCall:
         assert self._form and self._form.tool
-        meant = MeantCall(key, "finish", self._form.tool.name, call.args, compact_json(call.args))
-        return BoundCall(meant, call, self._form.tool, spans_of(call.args))
-
-    def finish(self, answer: str) -> BoundCall | None:
-        return None
-
-    def in_parts(self, call: BoundCall, limit: int) -> list[BoundCall]:
-        return [call]
+        meant = MeantCall(str(key), "finish", self._form.tool.name, call.args, compact_json(call.args))
+        return BoundCall(key, meant, call, self._form.tool, spans_of(call.args))
 
     def starts_again(self, meaning: Meaning, request: Request) -> bool:
         # Told that its JSON is invalid, a model writes all of it again.

@@ -5,7 +5,7 @@ from typing import Self
 from cutproof.fakeserver.scripted.agent import AttachedAgent
 from cutproof.fakeserver.scripted.kinds.base import Binding
 from cutproof.fakeserver.scripted.kinds.callless import turn_that_needs_no_call
-from cutproof.fakeserver.scripted.tools.calls.bound_call import BoundCall
+from cutproof.fakeserver.scripted.tools.calls.bound_call import BoundCall, CallKey
 from cutproof.fakeserver.values import CannotCarry, Request
 from cutproof.scenarios.format import Call, Scenario, Turn
 
@@ -25,11 +25,5 @@ class PipelineBinding(Binding):
         turn = turn_that_needs_no_call(scenario)
         return [turn.model_copy(update={"calls": [], "text": _ANSWER})] if turn else scenario.turns
 
-    def bind(self, call: Call, key: str) -> BoundCall:
+    def bind(self, call: Call, key: CallKey) -> BoundCall:
         raise CannotCarry("a text pipeline takes no calls and no structured answer")
-
-    def finish(self, answer: str) -> BoundCall | None:
-        return None
-
-    def in_parts(self, call: BoundCall, limit: int) -> list[BoundCall]:
-        return [call]

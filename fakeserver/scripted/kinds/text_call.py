@@ -17,7 +17,7 @@ from cutproof.fakeserver.scripted.textcalls.prompts.prompt import Prompt
 from cutproof.fakeserver.scripted.textcalls.syntaxes import syntax_for
 from cutproof.fakeserver.scripted.textcalls.syntaxes.base import Likelihood, Syntax
 from cutproof.fakeserver.scripted.tools import consent, known_tools, roles, schemas
-from cutproof.fakeserver.scripted.tools.calls.bound_call import BoundCall
+from cutproof.fakeserver.scripted.tools.calls.bound_call import BoundCall, CallKey
 from cutproof.fakeserver.scripted.tools.output_tools import STRUCTURED_OUTPUT, is_finish
 from cutproof.fakeserver.values import CannotCarry, Request, Tool
 from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Call, Fault, Scenario, Turn
@@ -78,7 +78,7 @@ class TextCallBinding(Binding):
             raise CannotCarry("tool markup in the text is no fault where calls are written there")
         return turn
 
-    def bind(self, call: Call, key: str) -> BoundCall:
+    def bind(self, call: Call, key: CallKey) -> BoundCall:
         return self._inner.bind(call, key)
 
     def finish(self, answer: str) -> BoundCall | None:

@@ -1,18 +1,15 @@
 """The agent that has a writer, a shell or a patch tool, or a tool that the scenario names."""
 
-import shlex
-from dataclasses import replace
+from itertools import pairwise
+from math import ceil, inf
 from pathlib import PurePosixPath
-from typing import Any, Self
+from typing import Self
 
-from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.scripted.agent import AttachedAgent, ToolChoice
 from cutproof.fakeserver.scripted.kinds.base import Binding
 from cutproof.fakeserver.scripted.tools import consent, delegates, known_tools, roles, schemas
-from cutproof.fakeserver.scripted.tools.calls import scripts
-from cutproof.fakeserver.scripted.tools.calls.arguments import arguments_for
-from cutproof.fakeserver.scripted.tools.calls.bound_call import BoundCall, Span, spans_of
-from cutproof.fakeserver.scripted.tools.calls.fillers import fillers_for
+from cutproof.fakeserver.scripted.tools.calls.bound_call import FINISH_KEY, BoundCall, CallKey
+from cutproof.fakeserver.scripted.tools.calls.making import CallMaker
 from cutproof.fakeserver.scripted.tools.calls.own_cases import FAMILY, own_cases
 from cutproof.fakeserver.scripted.tools.known_tools import STOCK
 from cutproof.fakeserver.scripted.tools.output_tools import OUTPUT, STRUCTURED_OUTPUT, answer_arguments, is_finish
@@ -26,16 +23,17 @@ LARGEST_COMMAND = 100_000
 FEWEST_PARTS = 3
 
 
-def pieces_of(content: str, limit: int, overhead: int, most: int | None = None) -> list[str]:
-    """Each fits in `limit` tokens beside `overhead` bytes of other arguments, and in `most` bytes."""
-    room = limit * BYTES_PER_TOKEN * 0.95 - overhead - 80
-    room = max(min(room, most or room), 16)
-    count = max(FEWEST_PARTS, -int(-len(compact_json(content).encode()) // room))
+def pieces_of(content: str, limit: int, overhead: int, most: float = inf) -> list[str]:
+    """The content in pieces. Each fits in `limit` tokens beside `overhead` bytes of other arguments, and in `most`."""
+    room = max(min(limit * BYTES_PER_TOKEN * 0.95 - overhead - 80, most), 16)
+    size = len(compact_json(content).encode())
+    count = max(FEWEST_PARTS, ceil(size / room))
     lines = content.splitlines(keepends=True)
-    # Many parsers strip a value's ends, so a part is whole lines wherever they fit.
-    by_lines = len(lines) >= count * 4 or (len(lines) >= count and len(compact_json(content).encode()) <= room)
+    # Many parsers strip a value's ends, so a piece is whole lines wherever they fit.
+    by_lines = len(lines) >= count * 4 or (len(lines) >= count and size <= room)
     units = lines if by_lines else list(content)
-    return ["".join(units[len(units) * index // count : len(units) * (index + 1) // count]) for index in range(count)]
+    ends = [len(units) * number // count for number in range(count + 1)]
+    return ["".join(units[start:end]) for start, end in pairwise(ends) if start < end]
 
 
 class WriterBinding(Binding):
@@ -46,6 +44,7 @@ class WriterBinding(Binding):
     def __init__(self, tools: list[Tool], agent: AttachedAgent | None) -> None:
         self._offered = tools
         self._agent = agent
+        self._workdir = agent.workdir if agent else None
         self._noun = agent.noun if agent else "agent"
         self._open = consent.open_tools(tools, agent)
         self._workers = [tool for tool in self._open if not self._has_another_part(tool)]
@@ -82,17 +81,19 @@ class WriterBinding(Binding):
         ends = is_output or consent.only_carries_an_answer(tool) or is_finish(tool, agent)
         return bool(ends or delegates.is_delegate(tool, agent) or delegates.waits_for_an_agent(tool))
 
-    def bind(self, call: Call, key: str) -> BoundCall:
+    def bind(self, call: Call, key: CallKey) -> BoundCall:
         target = self._find(call.tool)
         if target is None:
             raise CannotCarry(f"the {self._noun} offers no {self._what_is_missing(call.tool)}")
-        args = {name: self._fill_in(value) for name, value in call.args.items()}
+        maker = CallMaker(call, key, self._workdir)
         if isinstance(target, Tool):
             self._check_stock_call(call, target)
-            return self._named(call, key, target, args)
-        if call.tool == WRITE:
-            return self._write(call, key, target, {**args, "path": self._path(str(call.args["path"]))})
-        return self._command(call, key, target, str(args.get("command", "")), SHELL)
+            return maker.named(target)
+        if call.tool == SHELL:
+            return maker.command(target)
+        if call.args.get("mode") == "append" and not target.append:
+            raise CannotCarry(f"the {self._noun}'s write tool, {target.tool.name}, cannot append")
+        return maker.write(target)
 
     def _check_stock_call(self, call: Call, tool: Tool) -> None:
         """Built-in scenarios name stock tools, and their arguments may not suit a namesake of the user's."""
@@ -106,10 +107,10 @@ class WriterBinding(Binding):
     def finish(self, answer: str) -> BoundCall | None:
         given = self._agent.finish if self._agent else None
         if given and given.tool != STRUCTURED_OUTPUT:
-            bound = self.bind(given, "finish")
+            bound = self.bind(given, FINISH_KEY)
         elif tool := next((tool for tool in self._open if is_finish(tool, self._agent)), None):
             args = answer_arguments(tool, answer) | (given.args if given else {})
-            bound = self._bound(Call(tool=tool.name), "finish", tool, args)
+            bound = CallMaker(Call(tool=tool.name), FINISH_KEY, self._workdir).with_arguments(tool, args)
         else:
             return None
         bound.meant.role = "finish"
@@ -119,21 +120,23 @@ class WriterBinding(Binding):
         return call.meant.through_shell and len(call.meant.arguments) > LARGEST_COMMAND
 
     def in_parts(self, call: BoundCall, limit: int) -> list[BoundCall]:
-        """Appended, or as separate files where the tool cannot append."""
+        """The parts are appended, or are separate files where the tool cannot append."""
         assert self.writer
-        content = str(call.written.args["content"])
         path = PurePosixPath(str(call.written.args["path"]))
-        most = LARGEST_COMMAND if call.meant.through_shell else None
+        most = LARGEST_COMMAND if call.meant.through_shell else inf
+        pieces = pieces_of(str(call.written.args["content"]), limit, len(call.meant.path or ""), most)
         parts = []
-        for index, piece in enumerate(pieces_of(content, limit, len(call.meant.path or ""), most)):
-            args = {**call.written.args, "content": piece}
-            if self.writer.append is None:
-                args["path"] = str(path.with_name(f"{path.stem}.part{index + 1}{path.suffix}"))
-            elif index:
-                args["mode"] = "append"
-            if piece:
-                parts.append(self.bind(Call(tool=WRITE, args=args), f"{call.meant.key}.{index + 1}"))
+        for number, piece in enumerate(pieces, 1):
+            changes = {"content": piece}
+            if not self.writer.append:
+                changes["path"] = str(path.with_stem(f"{path.stem}.part{number}"))
+            elif number > 1:
+                changes["mode"] = "append"
+            parts.append(self._part(call, number, **changes))
         return parts
+
+    def _part(self, whole: BoundCall, number: int, **changes: str) -> BoundCall:
+        return self.bind(Call(tool=WRITE, args=whole.written.args | changes), whole.key._replace(part=number))
 
     def _choice(self, role: str) -> ToolChoice | None:
         return self._agent.tools.get(role) if self._agent else None
@@ -174,103 +177,3 @@ class WriterBinding(Binding):
             return f"tool named {choice.name}"
         what = f"{role} tool" if role in (WRITE, SHELL, NO_ARGS) else f"tool named {role}"
         return f"{what} that may be called" if self._agent and self._agent.is_a_loop else what
-
-    def _path(self, path: str) -> str:
-        relative = path.removeprefix("{workdir}/")
-        return f"{self._agent.workdir}/{relative}" if self._agent else relative
-
-    def _fill_in(self, value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        folder = self._agent.workdir if self._agent else "."
-        # In a command, a folder with a space in its name must stay one word.
-        return value.replace("> {workdir}", f"> {shlex.quote(folder)}").replace("{workdir}", folder)
-
-    def _bound(self, call: Call, key: str, tool: Tool, args: dict[str, Any]) -> BoundCall:
-        role = call.tool if call.tool in (WRITE, SHELL, NO_ARGS) else "named"
-        meant = MeantCall(key, role, tool.name, args, compact_json(args), invalid=call.invalid)
-        return BoundCall(meant, call, tool, spans_of(args))
-
-    def _fillers(self, tool: Tool, given: set[str]) -> dict[str, Any]:
-        return fillers_for(tool, given, self._agent.workdir if self._agent else None)
-
-    def _named(self, call: Call, key: str, tool: Tool, args: dict[str, Any]) -> BoundCall:
-        writer = roles.file_writer(tool)
-        in_folder = [name for name, value in call.args.items() if str(value).startswith("{workdir}/")]
-        path_key = writer.path if writer and isinstance(args.get(writer.path), str) else next(iter(in_folder), None)
-        if path_key and self._agent:
-            written = str(call.args[path_key])
-            if written.startswith(("/", "~")) or ".." in written.split("/"):
-                raise CannotCarry(f"the path {written} is outside the work folder")
-            args = {path_key: "", **args} | {path_key: self._path(written)}
-        fillers = {} if call.invalid else self._fillers(tool, set(args))
-        if self._agent and not call.invalid and (not args or None in fillers.values()):
-            # It raises where the schema allows no value.
-            arguments_for(tool)
-        bound = self._bound(call, key, tool, {**dict(list(args.items())[:1]), **fillers, **args})
-        if path_key:
-            bound.meant.path = args[path_key]
-            bound.protected = bound.spans[path_key].start - 1, bound.spans[path_key].end + 1
-        return bound
-
-    def _write(self, call: Call, key: str, writer: Writer, args: dict[str, Any]) -> BoundCall:
-        path = args["path"]
-        content = args.get("content")
-        appends = args.get("mode") == "append"
-        if appends and not writer.append:
-            raise CannotCarry(f"the {self._noun}'s write tool, {writer.tool.name}, cannot append")
-        if writer.way != "file":
-            if not isinstance(content, str):
-                raise CannotCarry(f"{writer.tool.name} has no content parameter to leave out")
-            return self._write_by_script(call, key, writer, path, content.removesuffix("\n") + "\n")
-        names = {"path": writer.path, "content": writer.content}
-        tail = {writer.content: content} if "content" in args else {}
-        if appends and writer.append:
-            names["mode"] = writer.append[0]
-            tail[writer.append[0]] = writer.append[1]
-        elif "mode" in args and writer.append:
-            names["mode"] = writer.append[0]
-            asked = replace(writer.tool, schema={**writer.tool.schema, "required": [writer.append[0]]})
-            tail |= self._fillers(asked, set())
-        extra = {n: v for n, v in args.items() if n not in ("path", "content", "mode")}
-        fillers = self._fillers(writer.tool, {writer.path, writer.content, *tail, *extra})
-        bound = self._bound(call, key, writer.tool, {writer.path: path, **fillers, **tail, **extra})
-        bound.spans |= {role: bound.spans[name] for role, name in names.items() if name in bound.spans}
-        bound.protected = bound.spans["path"].start - 1, bound.spans["path"].end + 1
-        bound.meant.path = path
-        bound.meant.content = str(content or "")
-        bound.meant.appends = appends
-        return bound
-
-    def _write_by_script(self, call: Call, key: str, writer: Writer, path: str, content: str) -> BoundCall:
-        head, body, foot = scripts.writing(writer, path, content)
-        bound = self._command(call, key, writer, head + body + foot, WRITE)
-        script = bound.spans["command"]
-        start = script.after(len(head))
-        bound.spans = {"path": replace(script, value=head), "content": Span(start, start, body, script.escaped)}
-        bound.protected = script.start, start
-        bound.meant.path = path
-        bound.meant.content = content
-        return bound
-
-    def _command(self, call: Call, key: str, writer: Writer, command: str, role: str) -> BoundCall:
-        if writer.tool.freeform:
-            bound = self._bound(call, key, writer.tool, {"input": command})
-            bound.meant.arguments = command
-            script = Span(0, 0, command, False)
-        else:
-            as_list = schemas.kind(schemas.parameters(writer.tool.schema).get(writer.content, {})) == "array"
-            value = ["bash", "-c", command] if as_list else command
-            bound = self._bound(
-                call, key, writer.tool, {**self._fillers(writer.tool, {writer.content}), writer.content: value}
-            )
-            whole = bound.spans[writer.content]
-            script = Span(whole.before, whole.start + len('["bash","-c","'), command, True) if as_list else whole
-        bound.spans = {"command": script}
-        bound.meant.through_shell = writer.way == "shell"
-        if role == SHELL and (heredoc := scripts.HEREDOC.fullmatch(command)):
-            bound.meant.path = shlex.split(heredoc["path"])[0]
-            bound.meant.content = heredoc["content"]
-            bound.meant.appends = heredoc["how"] == ">>"
-            bound.protected = script.start, script.after(heredoc.start("content"))
-        return bound

@@ -42,8 +42,8 @@ class Progress:
 
     def split_largest_write(self, binding: Binding, limit: int) -> None:
         """Write the largest file in parts, and make the turn's other calls in turns of their own."""
-        # The key of a part has a second dot, and a part is not split again.
-        writes = [n for n, call in self.owed.items() if call.written.tool == WRITE and call.meant.key.count(".") == 1]
+        # A part is not split again.
+        writes = [n for n, call in self.owed.items() if call.written.tool == WRITE and call.key.part is None]
         if not writes or self.after_the_end:
             return
         largest = max(writes, key=lambda n: len(self.owed[n].meant.content))

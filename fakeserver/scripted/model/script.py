@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from cutproof.fakeserver.scripted.kinds.base import Binding
 from cutproof.fakeserver.scripted.model.cutting import Draft
-from cutproof.fakeserver.scripted.tools.calls.bound_call import BoundCall
+from cutproof.fakeserver.scripted.tools.calls.bound_call import BoundCall, CallKey
 from cutproof.fakeserver.values import BYTES_PER_TOKEN, CannotCarry
 from cutproof.scenarios.format import Call, Scenario, Turn
 from cutproof.scenarios.jsontext import compact_json
@@ -36,15 +36,11 @@ def bind_script(scenario: Scenario, binding: Binding, limit: int, key_prefix: st
     script = []
     for number, turn in enumerate(turns, 1):
         calls = {
-            n: binding.bind_once(_sized(call, limit), call_key(key_prefix, number, n))
+            n: binding.bind_once(_sized(call, limit), CallKey(number, n, key_prefix))
             for n, call in enumerate(turn.calls, 1)
         }
         script.append(BoundTurn(number, turn, calls))
     return script
-
-
-def call_key(prefix: str, turn: int, call: int) -> str:
-    return f"{prefix}{turn}.{call}"
 
 
 def _sized(call: Call, limit: int) -> Call:

@@ -43,11 +43,11 @@ class TextCallModel(FakeModel):
     def _attempt(self, request: Request, heard: Heard, reply_id: str) -> Attempt:
         last = self._written
         if last and (said := self._goes_on_after(last, request, heard)):
-            repeated = len(words_to_repeat(last.page.text[:said], request))
+            repeated = len(words_to_repeat(last.full_text.text[:said], request))
             written = self._writer.go_on(last, said, repeated, reply_id, self._fault_in_the_rest(request), request)
         else:
             fault = self._next_fault(request)
-            if last and last.page.has_markup:
+            if last and last.full_text.has_markup:
                 self._progress.said = ""
             # The syntax gives the answer its form, also where the request asks for JSON.
             draft = draft_turn(self._progress, self.binding, replace(request, answer_schema=None), reply_id, fault)
@@ -57,18 +57,18 @@ class TextCallModel(FakeModel):
         return replace(self._attempt_from(written.draft, written.reply, request), as_read=written.as_read)
 
     def _goes_on_after(self, last: Written, request: Request, heard: Heard) -> int:
-        """How much of the last page the request holds and asks the rest of. 0 where the model starts afresh."""
+        """How much of the last full text the request holds and asks the rest of. 0 where the model starts afresh."""
         reply = self.last and self.last.reply
-        if not (reply and self.faulted and last.page.has_markup and self._written_in is self._progress.current):
+        if not (reply and self.faulted and last.full_text.has_markup and self._written_in is self._progress.current):
             return 0
         said = reply.written
-        if not said.strip() or said == last.page.text:
+        if not said.strip() or said == last.full_text.text:
             return 0
         if (begun := prefill(request.messages)) and begun.text.strip() == said.strip():
             # Some APIs take no prefill that ends in white space.
             return len(said.rstrip()) + len(begun.text) - len(begun.text.rstrip())
         # A loop that has run all that arrived joins nothing, and needs the next call from its start.
-        will_join = reply.cut_in == "call" or len(self._progress.owed) == len(last.page.calls)
+        will_join = reply.cut_in == "call" or len(self._progress.owed) == len(last.full_text.calls)
         end = said[last.said_before :].strip()[-TAIL_CHARS:]
         is_shown = any(end in message.text for message in request.messages)
         return len(said) if will_join and is_shown and self._listener.meaning(heard).asks_for_the_rest else 0

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from cutproof.fakeserver.dialects.vendors import VENDORS
 from cutproof.fakeserver.scripted.model.cutting import Draft
 from cutproof.fakeserver.scripted.model.endings import end_draft
-from cutproof.fakeserver.scripted.textcalls.full_text import Page, Prose, WrittenCall
+from cutproof.fakeserver.scripted.textcalls.full_text import FullText, Prose, WrittenCall
 from cutproof.fakeserver.scripted.textcalls.markup import Markup
 from cutproof.fakeserver.scripted.textcalls.spelling import spelt_answer, spelt_call
 from cutproof.fakeserver.scripted.textcalls.syntaxes.base import Syntax
@@ -20,21 +20,21 @@ _STEPS_TO_THE_END = 8
 
 @dataclass(slots=True)
 class Written:
-    """One reply, and the page of which it says a part."""
+    """One reply, and the full text of which it says a part."""
 
     draft: Draft
-    page: Page
+    full_text: FullText
     reply: Reply
     said_before: int = 0
-    """How much of the page the replies that this one continues have said."""
+    """How much of the full text the replies that this one continues have said."""
     inline_reasoning: int = 0
-    """The length of the think block that the vendor puts before the page."""
+    """The length of the think block that the vendor puts before the full text."""
 
     def as_read(self, delivered: Reply) -> Reply:
         if delivered.end == "refused":
             return delivered
         reasoning = delivered.text[: self.inline_reasoning]
-        reply = self.page.read(replace(delivered, text=delivered.text.removeprefix(reasoning)), self.said_before)
+        reply = self.full_text.read(replace(delivered, text=delivered.text.removeprefix(reasoning)), self.said_before)
         return replace(reply, text=reasoning + reply.text)
 
 
@@ -59,32 +59,34 @@ class TextWriter:
             if apart.end == "malformed" and call.state != "whole":
                 written[n] = _malformed(replace(sent[n], freeform=True), markups[n])
         apart.calls = tuple(sent.values())
-        page = Page(prose, tuple(written.values()), draft.text_after, stop_sequence)
+        full_text = FullText(prose, tuple(written.values()), draft.text_after, stop_sequence)
         if apart.end in ("refused", "http_error"):
-            return Written(draft, page, apart)
-        text = page.text if apart.end == "malformed" else page.text[: page.length_of(apart)]
+            return Written(draft, full_text, apart)
+        text = full_text.text if apart.end == "malformed" else full_text.text[: full_text.length_of(apart)]
         is_inline = draft.reasoning and VENDORS[self._scenario.vendor].inline_reasoning
         ahead = len(f"<think>{draft.reasoning}</think>\n\n") if is_inline else 0
-        reply = _as_text(apart, page, text, 0)
+        reply = _as_text(apart, full_text, text, 0)
         reply.unsplit = tuple((start + ahead, end + ahead) for start, end in reply.unsplit)
-        return Written(draft, page, reply, inline_reasoning=ahead)
+        return Written(draft, full_text, reply, inline_reasoning=ahead)
 
     def go_on(
         self, last: Written, said: int, repeated: int, reply_id: str, fault: Fault | None, request: Request
     ) -> Written:
-        """The rest of the last page after `said` characters, of which the last `repeated` are said again."""
-        page = last.page
-        unfinished = max((start + call.whole_at for start, call in page.placed()), default=len(page.text)) - said
+        """The rest of the last full text after `said` characters, of which the last `repeated` are said again."""
+        full_text = last.full_text
+        unfinished = (
+            max((start + call.whole_at for start, call in full_text.placed()), default=len(full_text.text)) - said
+        )
         keep = max(unfinished // _STEPS_TO_THE_END, 1)
-        keep = next((end - said for start, end in page.paths if start < said + keep < end), keep)
+        keep = next((end - said for start, end in full_text.paths if start < said + keep < end), keep)
         if fault and (keep >= unfinished or fault.end == "malformed"):
             fault = None
         if fault:
             fault = fault.model_copy(update={"cut": Cut.model_validate({"in": "text", "keep": keep})})
         begin = said - repeated
-        draft = Draft(reply_id, "", page.text[begin:], {}, "", repeated)
+        draft = Draft(reply_id, "", full_text.text[begin:], {}, "", repeated)
         reply = end_draft(draft, fault, request, self._scenario.vendor)
-        return Written(last.draft, page, _as_text(reply, page, reply.text, begin), begin)
+        return Written(last.draft, full_text, _as_text(reply, full_text, reply.text, begin), begin)
 
     def _markups(self, draft: Draft, syntax: Syntax) -> dict[int, Markup]:
         markups = {}
@@ -136,8 +138,8 @@ def _malformed(call: SentCall, markup: Markup) -> WrittenCall:
     return WrittenCall(replace(call, arguments=text), len(text) + 1)
 
 
-def _as_text(reply: Reply, page: Page, text: str, said: int) -> Reply:
-    is_whole = said + len(text) == len(page.text)
+def _as_text(reply: Reply, full_text: FullText, text: str, said: int) -> Reply:
+    is_whole = said + len(text) == len(full_text.text)
     in_reasoning = reply.cut_in in ("reasoning", "signature")
     return replace(
         reply,
@@ -148,6 +150,6 @@ def _as_text(reply: Reply, page: Page, text: str, said: int) -> Reply:
         # With no tools in the request, no provider says that it stopped for one.
         reported="stop" if reply.reported == "tool_calls" else reply.reported,
         first_reported="stop" if reply.first_reported == "tool_calls" else reply.first_reported,
-        stop_sequence=page.stop_sequence if is_whole and reply.end == "complete" else None,
-        unsplit=tuple((start - said, end - said) for start, end in page.paths),
+        stop_sequence=full_text.stop_sequence if is_whole and reply.end == "complete" else None,
+        unsplit=tuple((start - said, end - said) for start, end in full_text.paths),
     )

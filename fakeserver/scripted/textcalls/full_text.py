@@ -41,12 +41,12 @@ class Prose:
 
 
 @dataclass(frozen=True, slots=True)
-class Page:
+class FullText:
     prose: Prose
     calls: tuple[WrittenCall, ...]
     text_after: str
     stop_sequence: str | None
-    """It ends the page, and is no part of it."""
+    """It ends the full text, and is no part of it."""
 
     @property
     def text(self) -> str:
@@ -70,13 +70,13 @@ class Page:
         return [(start + call.sent.unsplit[0], start + call.sent.unsplit[1]) for start, call in self.placed()]
 
     def length_of(self, reply: Reply) -> int:
-        """How much of the page a reply holds, whose calls are still apart from its text."""
+        """How much of the full text a reply holds, whose calls are still apart from its text."""
         if reply.cut_in in ("reasoning", "signature", "text"):
             return self.prose.position(len(reply.text))
         return len(self.prose.text) + sum(len(call.arguments) for call in reply.calls) + len(reply.text_after)
 
     def read(self, delivered: Reply, said_before: int) -> Reply:
-        """The reply with its calls apart again, and with what earlier replies said of this page."""
+        """The reply with its calls apart again, and with what earlier replies said of the text."""
         length = said_before + len(delivered.text)
         calls = []
         cut_in: Part | None = delivered.cut_in if length < len(self.prose.text) or not self.calls else None

@@ -1,11 +1,20 @@
 """Reads the JSON Schemas that agents send."""
 
+import math
+import re
 from typing import Any
 from urllib.parse import unquote
 
 Schema = dict[str, Any]
 _DEEPEST = 8
 _IMPLIED_KINDS = {"properties": "object", "items": "array", "minimum": "number", "maximum": "number"}
+_KIND_WORDS = {
+    "integer": r"(an )?int(eger)?\b|\d+$",
+    "number": r"(a )?(float|number)\b|\d+\.\d+$",
+    "boolean": r"(a )?(bool(ean)?|true|false)\b",
+    "array": r"(an? )?(list|array|sequence)\b|\[.*\]$",
+    "object": r"(dict|object)\b",
+}
 
 
 def resolve(schema: Any, root: Schema) -> Schema:
@@ -29,7 +38,7 @@ def resolve(schema: Any, root: Schema) -> Schema:
 
 
 def referred_to(reference: str, root: Schema) -> Any:
-    """None for what is not in the schema itself. Nothing is ever fetched."""
+    """What a `$ref` names, or None if that is not in the schema itself. Nothing is ever fetched."""
     if reference != "#" and not reference.startswith("#/"):
         return None
     inner: Any = root
@@ -41,7 +50,7 @@ def referred_to(reference: str, root: Schema) -> Any:
 
 
 def is_nullable(schema: Any) -> bool:
-    """Of a schema that has not been resolved."""
+    """Whether a schema that has not been resolved allows null."""
     if not isinstance(schema, dict):
         return False
     declared = schema.get("type")
@@ -73,3 +82,27 @@ def parameters(schema: Schema, root: Schema | None = None) -> dict[str, Schema]:
 def required(schema: Schema) -> list[str]:
     names = schema.get("required")
     return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
+
+
+def bound(schema: Schema, key: str) -> float | None:
+    """The number under a key such as `minimum`, if there is one."""
+    value = schema.get(key)
+    # Gemini's schemas carry their counts as text.
+    if isinstance(value, str) and value.isdecimal():
+        return int(value[:18])
+    return value if type(value) is int or (type(value) is float and math.isfinite(value)) else None
+
+
+def count(schema: Schema, key: str, default: int) -> int:
+    value = bound(schema, key)
+    return default if value is None else int(value)
+
+
+def kind_in_words(words: str) -> str:
+    """The type that a prompt gives a value, by a name such as `list of words` or by an example."""
+    return next((kind for kind, pattern in _KIND_WORDS.items() if re.match(pattern, words, re.IGNORECASE)), "string")
+
+
+def object_of(properties: dict[str, Schema], needed: list[str] | None = None) -> Schema:
+    """The schema of an object. All of its keys are required, unless those that are `needed` are given."""
+    return {"type": "object", "properties": properties, "required": list(properties) if needed is None else needed}

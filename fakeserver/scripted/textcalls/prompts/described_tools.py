@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from cutproof.fakeserver.scripted.textcalls.prompts.loose_json import ShownObject
-from cutproof.fakeserver.scripted.tools import roles
+from cutproof.fakeserver.scripted.tools import roles, schemas
+from cutproof.fakeserver.scripted.tools.loose_json import ShownObject
 from cutproof.fakeserver.values import Tool
+from cutproof.scenarios.jsontext import members
 
 _NAME = r"[A-Za-z_][\w.-]{0,63}"
 _PART_OF_AN_ENTRY = r"(?:args|arguments|parameters|description|inputs?|returns)\b"
@@ -29,18 +30,12 @@ _SENTENCE = re.compile(
     r"\b([a-z]+_\w+)`?[^\n]{0,80}?\b(?:takes|parameters?|arguments?|args|keys|inputs?)\b(?: are)?:? "
     r"((?:(?:an? )?[`\"']?\w+[`\"']?(?: \([^()\n]*\))?(?:,? and |, )?)+)"
 )
-_TYPES = {
-    "integer": r"int(eger)?\b|\d+$",
-    "number": r"(float|number)\b|\d+\.\d+$",
-    "boolean": r"(bool(ean)?|true|false)\b",
-    "array": r"(list|array|sequence)\b|\[.*\]$",
-    "object": r"(dict|object)\b",
-}
+_ALLOWED_VALUES = re.compile(r"(?:allowed values|one of|Literal)\W{0,2}[\[`]([^\n\]]+)", re.IGNORECASE)
 _HAS_A_DEFAULT = ("mode", "append")
 
 
 def described_tools(text: str, objects: list[ShownObject]) -> Iterator[Tool]:
-    """The surest descriptions first. A tool may come several times."""
+    """The tools that the text describes, the surest descriptions first. A tool may come several times."""
     after = 0
     for shown in objects:
         yield from _defined(shown.value)
@@ -78,64 +73,57 @@ def tools_in_sentences(text: str) -> Iterator[Tool]:
 
 
 def tool_like(name: str, shown: Mapping[str, Any]) -> Tool:
-    """From its parameters, each with what the prompt puts beside it: a type, a remark, or a value."""
-    properties = {key: _schema_like(key, str(beside)) for key, beside in shown.items()}
-    required = [
-        key
-        for key, beside in shown.items()
-        if "optional" not in str(beside).lower() and (key not in _HAS_A_DEFAULT or "required" in str(beside))
-    ]
-    return Tool(name, {"type": "object", "properties": properties, "required": required})
+    """A tool with these parameters, each given with what the prompt puts beside it: a type, a remark, or a value."""
+    properties = {}
+    needed = []
+    for key, beside in shown.items():
+        properties[key] = _schema_like(key, str(beside))
+        if "optional" not in str(beside).lower() and (key not in _HAS_A_DEFAULT or "required" in str(beside)):
+            needed.append(key)
+    return Tool(name, schemas.object_of(properties, needed))
 
 
-def _schema_like(key: str, beside: str) -> dict[str, Any]:
+def _schema_like(key: str, beside: str) -> schemas.Schema:
     beside = re.sub(r"^(required|optional)\W+", "", beside.strip(), flags=re.IGNORECASE)
-    if allowed := re.search(r"(?:allowed values|one of|Literal)\W{0,2}[\[`]([^\n\]]+)", beside, re.IGNORECASE):
+    if allowed := _ALLOWED_VALUES.search(beside):
         return {"type": "string", "enum": [word for word in re.findall(r"\w+", allowed[1]) if word != "or"]}
-    kind = next((kind for kind, pattern in _TYPES.items() if re.match(pattern, beside, re.IGNORECASE)), "string")
-    if key == "append":
-        return {"type": "boolean"}
-    if key == "mode" and (default := re.search(r"""["'](w)["']""", beside)):
-        return {"type": "string", "default": default[1]}
-    return {"type": kind}
+    if key == "mode" and re.search(r"""["']w["']""", beside):
+        return {"type": "string", "default": "w"}
+    return {"type": "boolean" if key == "append" else schemas.kind_in_words(beside)}
 
 
-def _defined(value: Any) -> Iterator[Tool]:
-    """Definitions in the form that the APIs take."""
-    if isinstance(value, list):
-        for item in value:
-            yield from _defined(item)
-    elif isinstance(value, dict):
-        schemas = [_as_schema(item) for item in value.values() if isinstance(item, dict)]
-        schema = next(filter(None, schemas), None)
-        if isinstance(name := value.get("name"), str) and schema:
-            yield Tool(name, schema, str(value.get("description", "")))
-        else:
-            yield from _defined(list(value.values()))
+def _defined(shown: dict[str, Any]) -> Iterator[Tool]:
+    """The tools that an object defines in the form that the APIs take."""
+    for _, value in members(shown):
+        if isinstance(value, dict) and isinstance(value.get("name"), str):
+            for item in value.values():
+                if isinstance(item, dict) and (schema := _as_schema(item)):
+                    yield Tool(value["name"], schema, str(value.get("description", "")))
 
 
-def _as_schema(value: dict[str, Any]) -> dict[str, Any] | None:
+def _as_schema(value: dict[str, Any]) -> schemas.Schema | None:
+    """The schema that the object is, or whose properties it holds."""
     if isinstance(value.get("properties"), dict):
         return value
-    if value and all(isinstance(item, dict) and {"type", "anyOf", "title"} & item.keys() for item in value.values()):
-        required = [key for key, item in value.items() if "default" not in item]
-        properties = {key: _with_json_type(key, item) for key, item in value.items()}
-        return {"type": "object", "properties": properties, "required": required}
-    return None
-
-
-def _with_json_type(key: str, schema: dict[str, Any]) -> dict[str, Any]:
-    """Some frameworks print Python's names for the types."""
-    kind = schema.get("type")
-    return schema | _schema_like(key, kind) if isinstance(kind, str) and kind not in (*_TYPES, "string") else schema
+    properties = {}
+    for key, item in value.items():
+        if not isinstance(item, dict) or not {"type", "anyOf", "title"} & item.keys():
+            return None
+        # Some frameworks print Python's names for the types.
+        properties[key] = item | _schema_like(key, item["type"]) if isinstance(item.get("type"), str) else item
+    return schemas.object_of(properties, [key for key in value if "default" not in value[key]]) if value else None
 
 
 def _entry_name(before: str) -> str | None:
-    return next((names[-1] for entry in _ENTRIES if (names := entry.findall(before[-4000:]))), None)
+    """The name of the tool whose entry the text ends in."""
+    for entry in _ENTRIES:
+        if names := entry.findall(before[-4000:]):
+            return str(names[-1])
+    return None
 
 
 def _from_signature(name: str, listed: str) -> Tool | None:
-    """A definition, or a call that names its arguments."""
+    """The tool that a definition shows, or a call that names its arguments."""
     shown = {}
     for part in _OUTSIDE_BRACKETS.findall(listed):
         if part.strip() in ("", "*", "/", "...") or part.strip().startswith("**"):

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from cutproof.fakeserver.scripted.textcalls.prompts.loose_json import ShownObject
 from cutproof.fakeserver.scripted.tools import roles
+from cutproof.fakeserver.scripted.tools.loose_json import ShownObject
 from cutproof.fakeserver.scripted.tools.words import plain
 
 NAME = "\0name"

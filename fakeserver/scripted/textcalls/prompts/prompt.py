@@ -11,8 +11,8 @@ from cutproof.fakeserver.scripted.textcalls.prompts.described_tools import (
     tools_in_sentences,
 )
 from cutproof.fakeserver.scripted.textcalls.prompts.json_examples import JsonExample, json_examples
-from cutproof.fakeserver.scripted.textcalls.prompts.loose_json import ShownObject, objects_in
 from cutproof.fakeserver.scripted.textcalls.prompts.xml_examples import XmlExample, xml_examples
+from cutproof.fakeserver.scripted.tools.loose_json import ShownObject, objects_in
 from cutproof.fakeserver.values import Request, Tool
 
 MOST_CHARACTERS = 200_000

@@ -8,15 +8,14 @@ from typing import Any
 
 from cutproof.fakeserver.scripted.tools import examples, schemas
 from cutproof.fakeserver.scripted.tools.examples import texts
-from cutproof.fakeserver.scripted.tools.leaves import Steps
 from cutproof.fakeserver.scripted.tools.schemas import Schema
 from cutproof.fakeserver.values import Tool
-from cutproof.scenarios.jsontext import compact_json
+from cutproof.scenarios.jsontext import Steps, compact_json
 
 Arguments = dict[str, Any]
 
 _ROOM = 800
-"""Bytes. It fits in the lowest output limit that the control accepts."""
+"""The bytes that a call may take. That fits in the lowest output limit that the control accepts."""
 _USUAL_PROSE = 1000
 
 
@@ -35,12 +34,12 @@ class Parameter:
 
 
 def arguments_for(tool: Tool, written: Arguments | None = None, variant: int = 0) -> Arguments:
-    """Raises `UnusableSchema`. Values that the user has `written` stand, since a real tool may know their ids."""
+    """Made-up arguments, with those that the user has `written` in their place. Raises `UnusableSchema`."""
     return _made(tool.name, tool.description[:200], compact_json(tool.schema), variant).args | (written or {})
 
 
 def usual_parameters(tool: Tool) -> list[Parameter]:
-    """Those of `arguments_for(tool)`. The list is shared, and must not be changed."""
+    """The parameters of `arguments_for(tool)`. The list is shared, and must not be changed."""
     return _made(tool.name, tool.description[:200], compact_json(tool.schema), 0).parameters
 
 
@@ -68,7 +67,7 @@ def _made(name: str, description: str, schema: str, variant: int) -> _Made:
 
 
 def parameters_of(tool: Tool, args: Arguments) -> list[Parameter]:
-    """Of a list, only the last item is gone into: a cut in an earlier one would lose more than its own value."""
+    """Every value in the arguments. Of a list only the last item counts, since a cut in another would lose more."""
     return list(_inside(args, schemas.resolve(tool.schema, tool.schema), tool.schema, ()))
 
 
@@ -91,7 +90,7 @@ def _inside(value: Any, schema: Schema, root: Schema, steps: Steps) -> Iterator[
 
 
 def longest_free_text(parameters: list[Parameter]) -> Parameter | None:
-    """Free text has words in it. An id, a date or an address would not take any other text."""
+    """The roomiest parameter whose value has words in it. An id or a date would take no other text."""
     free = [
         parameter
         for parameter in parameters
@@ -104,9 +103,9 @@ def longest_free_text(parameters: list[Parameter]) -> Parameter | None:
 
 
 def room_for_text(parameter: Parameter) -> int:
-    """How long it may be, or else how long it is likely to be."""
+    """How long the parameter's text may be, or else how long it is likely to be."""
     usual = _USUAL_PROSE if texts.is_prose(parameter.value) else len(parameter.value)
-    return examples.count(parameter.schema, "maxLength", usual)
+    return schemas.count(parameter.schema, "maxLength", usual)
 
 
 def _is_unbounded(schema: Schema) -> bool:
@@ -114,7 +113,7 @@ def _is_unbounded(schema: Schema) -> bool:
 
 
 def with_last(holder: Any, steps: Steps, value: Any) -> Any:
-    """With `value` at the end, so that a cut there leaves every required parameter in place."""
+    """The arguments with `value` moved to the end, so that a cut there leaves every required parameter in place."""
     if not steps:
         return value
     step = steps[0]

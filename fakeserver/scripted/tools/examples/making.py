@@ -6,9 +6,9 @@ from typing import Any
 
 from cutproof.fakeserver.scripted.tools import schemas
 from cutproof.fakeserver.scripted.tools.examples import numbers, texts
-from cutproof.fakeserver.scripted.tools.examples.limits import TooLarge, UnusableSchema, bound, count
-from cutproof.fakeserver.scripted.tools.schemas import Schema
+from cutproof.fakeserver.scripted.tools.schemas import Schema, bound, count
 from cutproof.fakeserver.scripted.tools.words import words_of
+from cutproof.fakeserver.values import CannotCarry
 from cutproof.scenarios.jsontext import compact_json
 
 MOST_BYTES = 64 * 1024
@@ -21,6 +21,14 @@ _HOLDS_BACK = re.compile(r"\b(dry|simulate|preview|sandbox)\b")
 _PRESSES_ON = re.compile(r"\b(force|permanent|permanently|cascade|recursive|purge|hard|all)\b")
 _LOWER_BOUNDS = ("minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties")
 _UPPER_BOUNDS = ("maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties")
+
+
+class UnusableSchema(CannotCarry):
+    """No value can be made. The message names the place in the schema, the cause and the next step."""
+
+
+class TooLarge(UnusableSchema):
+    """The schema requires too much. Unlike other causes, this is not got round by leaving out the value at hand."""
 
 
 def plausible(schema: Schema, *, variant: int = 0, room: int = 4000, context: str = "") -> Any:
@@ -51,7 +59,7 @@ def minimal(schema: Schema, root: Schema, text: str = "ok") -> Any:
 class _Place:
     names: tuple[str, ...] = ()
     references: tuple[str, ...] = ()
-    """Those that were followed on the way here."""
+    """The references that were followed on the way here."""
     depth: int = 0
     variant: int = 0
 

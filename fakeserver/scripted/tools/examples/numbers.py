@@ -4,8 +4,7 @@ import math
 import re
 from fractions import Fraction
 
-from cutproof.fakeserver.scripted.tools.examples.limits import bound
-from cutproof.fakeserver.scripted.tools.schemas import Schema
+from cutproof.fakeserver.scripted.tools.schemas import Schema, bound
 
 # Each has several digits, so that a cut inside it leaves another number. Those that set a wait or a count are small.
 _BY_NAME: tuple[tuple[str, int, float], ...] = (

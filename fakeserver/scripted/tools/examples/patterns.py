@@ -5,17 +5,21 @@ import string
 import warnings
 from collections.abc import Iterator
 from functools import lru_cache
-from re import _parser as parser  # type: ignore[attr-defined]
-from typing import Any
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 _ALPHABET = "aA7" + string.ascii_letters + string.digits + string.punctuation + " é\t\n"
-_CATEGORIES = {"DIGIT": r"\d", "NOT_DIGIT": r"\D", "SPACE": r"\s", "NOT_SPACE": r"\S", "WORD": r"\w", "NOT_WORD": r"\W"}
-_PROPERTIES = {"Lu": "A", "N": "7", "Nd": "7", "P": "!", "Z": " ", "Zs": " "}
+_SORTS = (str.islower, str.isupper, str.isdigit, lambda character: not character.isalnum())
 _LONGEST = 4096
 _LONGEST_TO_BACKTRACK = 22
 _NESTED_REPEAT = re.compile(r"[*+?}]\)+[*+{]")
+_TOKEN = re.compile(
+    r"""(?P<atom> \(\?<?[=!] | \(\?P?<\w+> | \(\?[a-z-]*[:>] | \(\?[a-z]+\) | \[\^?\]?(?:\\.|[^]\\])*\]
+                | \\[pP]\{\w+\} | \\x\w\w | \\u\w{4} | \\. | . )
+        (?: (?P<sign>[*+?]) | \{(?P<least>\d*)(?P<comma>,?)(?P<most>\d*)\} )? [?+]?""",
+    re.VERBOSE | re.DOTALL,
+)
+_NO_WIDTH = re.compile(r"[$^]|\\[AZzbB]|\(\?[a-z]+\)")
 
 
 def fits(pattern: str, text: str) -> bool:
@@ -26,88 +30,69 @@ def fits(pattern: str, text: str) -> bool:
         return False
     try:
         with warnings.catch_warnings(action="ignore"):
-            return bool(re.search(_for_python(pattern), text))
+            return bool(re.search(re.sub(r"\(\?<(?=\w)", "(?P<", pattern), text))
     except (re.error, OverflowError, RecursionError):
         return False
 
 
 @lru_cache(maxsize=256)
 def _linear(pattern: str) -> SchemaValidator | None:
+    """A matcher that takes linear time, if it can read the pattern."""
     try:
         return SchemaValidator(core_schema.str_schema(pattern=pattern))
     except (SchemaError, UnicodeError):
         return None
 
 
-def _for_python(pattern: str) -> str:
-    pattern = re.sub(r"\(\?<(?=\w)", "(?P<", pattern).replace(r"\z", r"\Z")
-    return re.sub(r"\\p\{(\w+)\}", lambda found: _PROPERTIES.get(found[1], "a"), pattern)
-
-
 def spellings(pattern: str, shortest: int, variant: int) -> Iterator[str]:
     """Texts that follow the pattern, of several lengths. Lookarounds are ignored, so each must still be tried."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            parsed = parser.parse(_for_python(pattern))
-        for mixed in (False, True):
-            for repeats in dict.fromkeys((4, 1, 0, 2, 3, 8, *range(max(shortest - 12, 0), shortest + 1))):
-                yield _Speller(repeats, variant, mixed).spell(parsed)
-    except (re.error, OverflowError, RecursionError):
-        return
+    for mixed in (False, True):
+        for repeats in dict.fromkeys((4, 1, 0, 2, 3, 8, *range(max(shortest - 12, 0), shortest + 1))):
+            yield _spelt(pattern, repeats, variant, mixed)
 
 
-class _Speller:
-    def __init__(self, repeats: int, variant: int, mixed: bool) -> None:
-        self._repeats = repeats
-        self._variant = variant
-        self._mixed = mixed
-        """Take letters, digits and signs in turn, as the lookaheads of a password's pattern ask."""
-        self._groups: dict[int, str] = {}
-        self._steps = 0
-
-    def spell(self, parsed: Any) -> str:
-        return "".join(self._piece(str(operation), argument) for operation, argument in parsed)
-
-    def _piece(self, operation: str, argument: Any) -> str:
-        self._steps += 1
-        if self._steps > _LONGEST:
-            raise OverflowError
-        match operation:
-            case "LITERAL":
-                return chr(argument)
-            case "ANY":
-                return self._character([("CATEGORY", "CATEGORY_NOT_SPACE")])
-            case "NOT_LITERAL":
-                return self._character([("NEGATE", None), ("LITERAL", argument)])
-            case "IN":
-                return self._character([(str(kind), value) for kind, value in argument])
-            case "BRANCH":
-                return self.spell(argument[1][self._variant % len(argument[1])])
-            case "SUBPATTERN":
-                self._groups[argument[0]] = self.spell(argument[3])
-                return self._groups[argument[0]]
-            case "ATOMIC_GROUP":
-                return self.spell(argument)
-            case "GROUPREF":
-                return self._groups.get(argument, "")
-            case "MAX_REPEAT" | "MIN_REPEAT" | "POSSESSIVE_REPEAT":
-                least, most, inner = argument
-                return "".join(self.spell(inner) for _ in range(min(max(self._repeats, least), most, _LONGEST)))
-        return ""
-
-    def _character(self, members: list[tuple[str, Any]]) -> str:
-        negated = members[0][0] == "NEGATE"
-        listed = "".join(chr(v if k == "LITERAL" else v[0]) for k, v in members if k in ("LITERAL", "RANGE"))
-        allowed = [c for c in _ALPHABET + listed if any(_is_member(c, *member) for member in members) != negated]
-        tests = (str.islower, str.isupper, str.isdigit, lambda character: not character.isalnum())
-        sorts = [found for test in tests if (found := list(filter(test, allowed)))] or [allowed or ["a"]]
-        chosen = sorts[self._steps % len(sorts) if self._mixed else 0]
-        return chosen[(self._steps + self._variant) % min(len(chosen), 9)]
+def _spelt(pattern: str, repeats: int, variant: int, mixed: bool) -> str:
+    """One text. With `mixed` it takes letters, digits and signs in turn, as the pattern of a password asks."""
+    openers = [""]
+    branches = [[""]]  # For each open group, the text of each of its branches so far.
+    groups: list[str] = []
+    for token in _TOKEN.finditer(pattern):
+        atom = token["atom"]
+        if _NO_WIDTH.fullmatch(atom):
+            continue
+        if atom.startswith("("):
+            openers.append(atom)
+            branches.append([""])
+        elif atom == "|":
+            branches[-1].append("")
+        elif atom == ")" and len(openers) > 1:
+            options = branches.pop()
+            groups.append("" if openers.pop().endswith(("=", "!")) else options[variant % len(options)])
+            branches[-1][-1] += (groups[-1] * _times(token, repeats))[:_LONGEST]
+        elif re.fullmatch(r"\\[1-9]", atom):
+            branches[-1][-1] += "".join(groups[int(atom[1]) - 1 :][:1])
+        else:
+            sorts = _characters(atom)
+            for _ in range(_times(token, repeats)):
+                length = len(branches[-1][-1])
+                characters = sorts[length % len(sorts) if mixed else 0]
+                branches[-1][-1] += characters[(length + variant) % len(characters)]
+    return branches[0][variant % len(branches[0])]
 
 
-def _is_member(character: str, kind: str, value: Any) -> bool:
-    if kind == "RANGE":
-        return bool(value[0] <= ord(character) <= value[1])
-    if kind == "CATEGORY":
-        return bool(re.match(_CATEGORIES[str(value).removeprefix("CATEGORY_")], character))
-    return kind == "LITERAL" and ord(character) == value
+def _times(token: re.Match[str], wanted: int) -> int:
+    """The number of repeats that the token allows, and that is nearest to `wanted`."""
+    if token["least"] is None:
+        least, most = {"*": (0, _LONGEST), "+": (1, _LONGEST), "?": (0, 1), None: (1, 1)}[token["sign"]]
+    else:
+        least = int(token["least"] or 0)
+        most = int(token["most"] or _LONGEST) if token["comma"] else least
+    return min(max(wanted, least), most, _LONGEST)
+
+
+@lru_cache(maxsize=256)
+def _characters(atom: str) -> list[list[str]]:
+    """A few characters that the atom matches, by sort."""
+    allowed = [character for character in dict.fromkeys(_ALPHABET + atom) if fits(f"^{atom}$", character)]
+    sorts = [list(filter(test, allowed))[:9] for test in _SORTS]
+    return [characters for characters in sorts if characters] or [allowed or ["a"]]

@@ -3,8 +3,7 @@
 import re
 
 from cutproof.fakeserver.scripted.tools.examples import patterns
-from cutproof.fakeserver.scripted.tools.examples.limits import count
-from cutproof.fakeserver.scripted.tools.schemas import Schema
+from cutproof.fakeserver.scripted.tools.schemas import Schema, count
 from cutproof.fakeserver.scripted.tools.words import words_of
 
 # `#` stands for a digit that differs from one variant to the next.

@@ -1,14 +1,18 @@
 """Finds the JSON objects in a prompt. Few are valid: they hold placeholders, ellipses and Python's quotes."""
 
+import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 _QUOTED = r"""  "(?:[^"\\]|\\.){0,4000}"  |  '(?:[^'\\\n]|\\.){0,4000}'  """
 _OBJECT_START = re.compile(r"""\{\s*["'][^"'\n]{1,80}["']\s*:""")
 _TOKEN = re.compile(rf"""\s*( {_QUOTED} | [][{{}}:,] | <[^<>\n]*> | [^][{{}}:,\n"']+ )""", re.VERBOSE | re.DOTALL)
-_WORDS = {"true": True, "True": True, "false": False, "False": False, "null": None, "None": None}
-_DEEPEST = 20
+_PYTHONS_WORDS = {"True": True, "False": False, "None": None}
+_DEEPEST = 40
+_MOST_OPENINGS = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,9 +23,9 @@ class ShownObject:
 
 
 def objects_in(text: str) -> list[ShownObject]:
-    """The outermost ones. A placeholder is read as a string."""
+    """The outermost objects in the text. A placeholder is read as a string."""
     found: list[ShownObject] = []
-    for opening in _OBJECT_START.finditer(text):
+    for opening in islice(_OBJECT_START.finditer(text), _MOST_OPENINGS):
         if found and opening.start() < found[-1].end:
             continue
         reader = _Reader(text, opening.start())
@@ -46,9 +50,9 @@ class _Reader:
             return self._members(depth)
         if token == "[":
             return self._items(depth)
-        if token.startswith(('"', "'")):
-            return token[1:-1]
-        return int(token) if re.fullmatch(r"-?[0-9]{1,18}", token) else _WORDS.get(token, token)
+        with suppress(ValueError):
+            return json.loads(token, parse_constant=str)
+        return token[1:-1] if token.startswith(('"', "'")) else _PYTHONS_WORDS.get(token, token)
 
     def _members(self, depth: int) -> dict[str, Any]:
         members = {}
