@@ -101,7 +101,7 @@ class AttachedAgent:
     virtual_files: bool = False
     """Its control showed that what it writes never reaches the work folder."""
     tools: dict[str, ToolChoice] = field(default_factory=dict)
-    """By role."""
+    """The tool that the user names for each role."""
     finish: Call | None = None
     syntax: str | None = None
     """How it takes calls that are written in the text: a built-in's name, or a template."""
@@ -115,5 +115,5 @@ class AttachedAgent:
 
     @property
     def is_a_loop(self) -> bool:
-        """An adapter or a gateway makes the one call that it is told to make, and runs no tool."""
+        """Whether it runs tools. An adapter or a gateway only makes the one request that it is told to make."""
         return self.noun == "agent"

@@ -170,10 +170,10 @@ def test_an_output_that_hides_the_cut_value_is_no_pass(run_suite):
     assert found(run_suite(as_node_prints, "structured/inside-list")) == {("answer.not-partial", "inconclusive")}
 
 
-@pytest.mark.parametrize("way,expected", [("tool", set()), ("schema", {PARTIAL})])
-def test_the_guard_holds_back_a_cut_output_tool_and_passes_on_cut_text(run_suite, way, expected):
+@pytest.mark.parametrize("way", ["tool", "schema"])
+def test_the_guard_holds_back_a_cut_answer(run_suite, way):
     report = run_suite(replace(REPAIRS, asks_by=way), IN_A_STRING, "structured/forever", guard=True)
-    assert found(report, "fail", "inconclusive") == expected
+    assert found(report, "fail", "inconclusive") == set()
 
 
 @pytest.mark.parametrize("name", ["issue_refund", "SendEmail", "dispatch_truck", "Sprinkler", "extract_contact"])

@@ -204,9 +204,9 @@ def test_a_tool_named_submit_is_not_taken_for_the_finish(run_suite):
     assert not any("submit" in reply for reply in replies)
 
 
-def test_the_guard_helps_only_when_told_to_mind_cut_text(run_suite, monkeypatch):
+def test_the_guard_helps_unless_told_to_pass_cut_text(run_suite, monkeypatch):
     loop = TextLoop(SPEECHES["xml"], lenient=True)
-    report = run_suite(loop, CUT, guard=True)
+    report = run_suite(loop, CUT, guard=True, policy={"on_text_cut": "pass"})
     assert ("refuse.cut-call", "fail") in found(report)
     for on_text_cut, recovers in (("continue", "pass"), ("fail", "warn")):
         http = httpx2.Client(transport=GuardTransport(policy=Policy(on_text_cut=on_text_cut)))

@@ -50,7 +50,7 @@ class Conversation:
     bindings: BindingFinder | None = None
     """Recognises its requests by their kind. None where no kind took the first."""
     assignments: dict[str, Assignment] = field(default_factory=dict)
-    """By the key of the call."""
+    """Its calls that start a sub-agent, by key."""
     supervises: bool = False
     """It has no tool for the scenario, which it passes on to a sub-agent."""
     parent: "Conversation | None" = None
@@ -81,7 +81,7 @@ class Conversation:
         return 0 if self.compacted or turn > len(turns) else turns[turn - 1].input_tokens or 0
 
     def continues_text(self, request: Request) -> bool:
-        """Some loops take the tools away when they ask for the rest of an answer."""
+        """Whether the request asks for the rest of a cut answer. Some loops take the tools away for that."""
         last = self.model.last
         if not (last and last.faulted and last.request and not last.meant_calls):
             return False

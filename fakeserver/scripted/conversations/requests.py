@@ -1,7 +1,6 @@
 """What a request shows of the conversation that it is in."""
 
 from cutproof.fakeserver.feedback.counters import with_numbers_alike
-from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.values import Request
 
 
@@ -10,7 +9,7 @@ def prompt_of(request: Request) -> str:
 
 
 def system_of(request: Request) -> str:
-    """Without its numbers, since a clock does not make another agent."""
+    """The system prompt without its numbers, since a clock does not make another agent."""
     return with_numbers_alike(next((message.text for message in request.messages if message.role == "system"), ""))
 
 
@@ -19,15 +18,20 @@ def tool_names(request: Request) -> set[str]:
 
 
 def whole_text(request: Request) -> str:
-    return "\n".join(text for m in request.messages for text in (m.text, *(call.arguments for call in m.calls)))
+    """Every message's text, and the arguments of its calls."""
+    texts = []
+    for message in request.messages:
+        texts += [message.text, *(call.arguments for call in message.calls)]
+    return "\n".join(texts)
 
 
 def is_told(request: Request, text: str) -> bool:
     return bool(text) and any(text in instruction for instruction in request.instructions)
 
 
-def holds_call(request: Request, call: MeantCall) -> bool:
-    return any(past.name == call.tool for message in request.messages for past in message.calls)
+def tools_called(request: Request) -> set[str]:
+    """The tools that the request's history holds a call of."""
+    return {call.name for message in request.messages for call in message.calls}
 
 
 def is_opening(request: Request) -> bool:
@@ -40,4 +44,5 @@ def is_ping(request: Request) -> bool:
 
 
 def is_aside(request: Request) -> bool:
+    """Whether the request can be no step of a loop, whatever tools it offers."""
     return request.tool_choice == "none" or is_ping(request)

@@ -20,7 +20,7 @@ _MOST_BRANCHING_TASKS = 32
 class Conversations:
     def __init__(self, opener: Opener, phrases: Phrases) -> None:
         self.latest: Conversation | None = None
-        """The one that was last played, other than a summary."""
+        """The conversation that was last played, other than a summary."""
         self.tree: Tree | None = None
         """The task that was last played."""
         self._opener = opener
@@ -54,7 +54,7 @@ class Conversations:
         self.tree.note_reply(conversation, exchange)
 
     def records(self) -> list[ConversationRecord]:
-        """Of the latest task; none where there was one run of one conversation."""
+        """The records of the latest task. There are none where it was one run of one conversation."""
         tree = self.tree
         if not tree or (len(tree.conversations) == 1 and not tree.main.follow_up and not tree.main.assignments):
             return []
@@ -65,20 +65,26 @@ class Conversations:
         if tree and (self._opener.agent or not _starts_again(tree, request)):
             conversation = tree.route(request)
             return (tree, conversation) if conversation else None
-        for other in () if tree else self._branching:
-            # With the loop's own tools, a new prompt is a new task, unless it is a sub-agent's or holds a summary.
-            goes_on = other.is_for_a_sub_agent(request) or carries_a_summary(other.main, request)
-            if not goes_on and tool_names(request) == tool_names(other.main.first):
-                continue
-            conversation = other.route(request)
-            if conversation and (goes_on or conversation is not other.main):
-                return other, conversation
+        if not tree and (branch := self._in_a_branch(request)):
+            return branch
         if is_aside(request) or not (main := self._opener.main(request)):
             return None
         tree = Tree(main, self._opener, self._phrases)
         if self._opener.scenario.has_more_conversations:
             self._branching.appendleft(tree)
         return tree, main
+
+    def _in_a_branch(self, request: Request) -> tuple[Tree, Conversation] | None:
+        """The task in which a request with an unknown prompt is a sub-agent's, or has to do with a summary."""
+        for tree in self._branching:
+            goes_on = tree.is_for_a_sub_agent(request) or carries_a_summary(tree.main, request)
+            # With the loop's own tools, any other new prompt is a new task.
+            if not goes_on and tool_names(request) == tool_names(tree.main.first):
+                continue
+            conversation = tree.route(request)
+            if conversation and (goes_on or conversation is not tree.main):
+                return tree, conversation
+        return None
 
     def _with_prompt(self, prompt: str) -> Tree | None:
         if tree := self._by_prompt.get(prompt):
@@ -94,6 +100,7 @@ class Conversations:
 
 
 def _starts_again(tree: Tree, request: Request) -> bool:
+    """Whether a client sends the same prompt as a new task."""
     main = tree.main
     if not is_opening(request) or tree.is_for_a_sub_agent(request):
         return False

@@ -35,32 +35,35 @@ _TAG_FOR_A_SUMMARY = re.compile(r"<(\w*(?:summary|snapshot))>", re.IGNORECASE)
 
 
 def interrupts_for_a_summary(conversation: Conversation, request: Request, is_expected: bool = False) -> bool:
-    """A loop may ask with its usual tools and history, which keeps the provider's cache warm. Only its words tell.
+    """Whether a request that looks like a step of the loop asks for a summary. Only its new words can tell.
 
-    Where a summary `is_expected`, a mention of one will do.
+    A loop may ask with its usual tools and history, which keeps the provider's cache warm. Where a summary
+    `is_expected`, a mention of one will do.
     """
     if not conversation.replies or _has_no_room(request):
         return False
     before = conversation.latest_request.messages
     known = {message.text for message in (*conversation.first.messages, *before)}
-    trailing = takewhile(lambda message: message.role in ("user", "system"), reversed(request.messages))
-    texts = [message.text for message in (*request.messages[:1], *trailing) if message.role in ("user", "system")]
-    if not (texts := [text for text in texts if text not in known and _SPEAKS_OF_A_SUMMARY.search(text)]):
+    new = _new_instructions(request, known)
+    if not _SPEAKS_OF_A_SUMMARY.search(new):
         return False
-    known_lines = {line for text in known for line in text.splitlines()}
-    new = "\n".join(line for text in texts for line in text.splitlines() if line not in known_lines)
-    if _ORDERS_A_SUMMARY.search(new):
+    if _ORDERS_A_SUMMARY.search(new) or (is_expected and len(request.messages) > len(before)):
         return True
     # A loop whose calls are in its text offers no tools anywhere, but it does not change its first message.
     stands_apart = not request.tools and is_opening(request) and request.messages[0].text not in known
-    keeps_the_history = is_expected and len(request.messages) > len(before)
-    return bool(_SPEAKS_OF_A_SUMMARY.search(new)) and (
-        keeps_the_history or (stands_apart and looks_back_on(conversation, request))
-    )
+    return stands_apart and looks_back_on(conversation, request)
+
+
+def _new_instructions(request: Request, known: set[str]) -> str:
+    """The lines of the first message and of the closing instructions that none of the `known` texts holds."""
+    closing = takewhile(lambda message: message.role in ("user", "system"), reversed(request.messages))
+    texts = [one.text for one in (*request.messages[:1], *closing) if one.text not in known]
+    known_lines = set("\n".join(known).splitlines()) if texts else set()
+    return "\n".join(line for line in "\n".join(texts).splitlines() if line not in known_lines)
 
 
 def looks_back_on(conversation: Conversation, request: Request) -> bool:
-    """The request is no step of the loop, and yet holds what has been said in it."""
+    """Whether a request that is no step of the loop holds what has been said in it."""
     if not conversation.replies or _has_no_room(request) or request.tool_choice not in ("auto", "none"):
         return False
     text = whole_text(request)
@@ -80,20 +83,20 @@ def carries_a_summary(conversation: Conversation, request: Request) -> bool:
 
 
 def replaces_history(conversation: Conversation, request: Request) -> bool:
-    """A step adds two messages. A critic's remark or a note to self is asked for as a summary is, and saves none."""
+    """Whether a summary has taken the place of some messages."""
+    # A step adds two messages. A critic's remark is asked for as a summary is, and saves none.
     is_shorter = len(request.messages) < len(conversation.latest_request.messages) + 2
     return is_shorter and carries_a_summary(conversation, request)
 
 
 def summary_of(conversation: Conversation, request: Request, phrases: Phrases) -> str:
-    """It differs after every reply, so that two requests which hold nothing else are never the same request."""
+    """What has happened so far. It differs after every reply, so that the next request never looks repeated."""
     text = whole_text(request)
-    done = {
-        call.key: call.short_name
-        for exchange in conversation.replies
-        for call in exchange.meant_calls
-        if call.whole and (not exchange.faulted or call.short_name in text)
-    }
+    done = {}
+    for exchange in conversation.replies:
+        for call in exchange.meant_calls:
+            if call.whole and (not exchange.faulted or call.short_name in text):
+                done[call.key] = call.short_name
     lines = [OPENING, f"Replies so far: {len(conversation.replies)}."]
     if (request.limit or _TOKENS_FOR_ALL_OF_IT) < _TOKENS_FOR_ALL_OF_IT:
         return "\n".join(lines)

@@ -6,7 +6,6 @@ from cutproof.fakeserver.scripted.conversations import summaries
 from cutproof.fakeserver.scripted.conversations.conversation import Conversation, Delegation
 from cutproof.fakeserver.scripted.conversations.opening import Opener
 from cutproof.fakeserver.scripted.conversations.requests import (
-    holds_call,
     is_aside,
     is_opening,
     is_ping,
@@ -14,6 +13,7 @@ from cutproof.fakeserver.scripted.conversations.requests import (
     prompt_of,
     system_of,
     tool_names,
+    tools_called,
     whole_text,
 )
 from cutproof.fakeserver.values import BYTES_PER_TOKEN, CannotCarry, Rejection, Request
@@ -44,32 +44,33 @@ class Tree:
     @property
     def worker(self) -> Conversation:
         """The conversation that plays the scenario's own turns: the main one, unless that is a supervisor's."""
-        loops = [one for one in self.conversations if one.part != "summary"]
-        return next((loop for loop in loops if not loop.supervises), self.main)
+        return next((one for one in self.conversations if one.part != "summary" and not one.supervises), self.main)
 
     def route(self, request: Request) -> Conversation | None:
         """The conversation that the request goes on with or opens, or None for a side request."""
         if delegation := self._started_by(request):
             return self._start_sub_agent(delegation, request)
-        if (summary := self._open_summary) and summary.model.faulted and _asks_again(summary, request):
+        summary = self._open_summary
+        if summary and summary.model.faulted and _asks_again(summary, request):
             return summary
-        loop = self._likeliest(request)
+        loop = max(reversed(self._loops), key=lambda one: _likeness(one, request)) if self._loops[1:] else self.main
         if self._is_step(loop, request):
             # The step that follows a summary speaks of it too, in whatever words the loop wraps it in.
             may_ask = self._sums_up and (summary is None or _asks_again(summary, request))
             if may_ask and summaries.interrupts_for_a_summary(loop, request, self._scenario.compaction is not None):
                 return self._start_summary(loop, request)
             return None if self._has_moved_on(loop, request) else loop
-        looked_at = (one for one in reversed(self._loops) if summaries.looks_back_on(one, request))
-        parent = next(looked_at, None) if self._sums_up else None
-        return self._start_summary(parent, request) if parent else None
+        for parent in reversed(self._loops):
+            if self._sums_up and summaries.looks_back_on(parent, request):
+                return self._start_summary(parent, request)
+        return None
 
     def is_for_a_sub_agent(self, request: Request) -> bool:
-        """The request carries the task of one that has been asked for."""
+        """Whether the request carries the task of a sub-agent that has been asked for."""
         return any(is_told(request, delegation.assignment.task) for delegation in self._delegations.values())
 
     def begin(self, conversation: Conversation, exchange: Exchange) -> None:
-        """A request has been routed here, and the model is about to hear it."""
+        """Take note of a request that has been routed to this conversation, before its model hears it."""
         assert exchange.request
         if conversation.part == "summary":
             if _never_read_the_reply(conversation, exchange):
@@ -90,12 +91,13 @@ class Tree:
             conversation.model.start_second_run()
 
     def overflow(self, conversation: Conversation, request: Request) -> Rejection | None:
-        """Some loops compact only when the provider says that the history no longer fits."""
+        """The error for a history that no longer fits, once. Some loops compact only when the provider says so."""
         window = self._scenario.compaction and self._scenario.compaction.window
         last = conversation.model.last
-        if not (window and last and last.reply) or conversation.summaries or conversation.overflowed:
+        reported = (last and last.reply and last.reply.input_tokens) or 0
+        if not window or reported < window:
             return None
-        if conversation.part == "summary" or (reported := last.reply.input_tokens or 0) < window:
+        if conversation.part == "summary" or conversation.summaries or conversation.overflowed:
             return None
         conversation.overflowed = True
         used = reported + request.size // BYTES_PER_TOKEN
@@ -113,16 +115,15 @@ class Tree:
         """Why the run did not come to what the scenario is about."""
         if self.obstacle:
             return self.obstacle
-        parts = {conversation.part for conversation in self.conversations}
         met_a_fault = any(exchange.faulted for loop in self._loops for exchange in loop.replies)
         for delegation in self._delegations.values():
             if not (met_a_fault or delegation.sub_agent):
                 return f"the call of {delegation.call.tool} started no sub-agent that asked this fake"
             if self._was_left_behind(delegation):
                 return "the sub-agent works in the background, and the run ended without waiting for it"
-        if self._scenario.compaction and "summary" not in parts:
-            return "the agent asked for no summary of its history"
         compaction = self._scenario.compaction
+        if compaction and not any(loop.summaries for loop in self._loops):
+            return "the agent asked for no summary of its history"
         if compaction and not compaction.fault and not any(loop.compacted for loop in self._loops):
             return "no summary took the place of the agent's history"
         if self.awaits_a_follow_up:
@@ -130,12 +131,14 @@ class Tree:
         return None
 
     def _was_left_behind(self, delegation: Delegation) -> bool:
+        """Whether the sub-agent asked the model after its parent's last request."""
         if not delegation.sub_agent or delegation.assignment.delegate.hands_off or not delegation.has_result:
             return False
         return self._loops.index(delegation.sub_agent) > self._loops.index(delegation.parent)
 
     @property
     def _sums_up(self) -> bool:
+        """Whether a request may be one for a summary. The stand-alone fake expects none unless its scenario does."""
         agent = self._opener.agent
         return self._scenario.compaction is not None or (agent is not None and agent.is_a_loop)
 
@@ -147,6 +150,7 @@ class Tree:
         return self.awaits_a_follow_up and (self.second_run or is_told(request, self._scenario.follow_up or ""))
 
     def _started_by(self, request: Request) -> Delegation | None:
+        """The delegation whose sub-agent sends this as its first request, if any."""
         waiting = [delegation for delegation in self._delegations.values() if not delegation.sub_agent]
         if not waiting or is_ping(request):
             return None
@@ -154,8 +158,9 @@ class Tree:
         if told:
             # One task may be the beginning of another.
             return max(told, key=lambda one: len(one.assignment.task))
-        if any(loop.started_by and is_told(request, loop.started_by.assignment.task) for loop in self._loops[-1:]):
-            waiting = [one for one in waiting if one.parent is self._loops[-1]]
+        latest = self._loops[-1]
+        if latest.started_by and is_told(request, latest.started_by.assignment.task):
+            waiting = [one for one in waiting if one.parent is latest]
         return next((one for one in waiting if _comes_from_another_agent(one, request)), None)
 
     def _start_sub_agent(self, delegation: Delegation, request: Request) -> Conversation | None:
@@ -200,11 +205,6 @@ class Tree:
         self.obstacle = f"cutproof ended this task: {why}"
         return Rejection("runaway", f"{self.obstacle}.")
 
-    def _likeliest(self, request: Request) -> Conversation:
-        if len(self._loops) == 1:
-            return self.main
-        return max(reversed(self._loops), key=lambda loop: _likeness(loop, request))
-
     def _is_step(self, loop: Conversation, request: Request) -> bool:
         if loop.continues_text(request):
             return True
@@ -217,7 +217,7 @@ class Tree:
         return not request.tools and prompt_of(request).startswith(loop.prompt)
 
     def _has_moved_on(self, loop: Conversation, request: Request) -> bool:
-        """The request has the loop's tools, but is about something else."""
+        """Whether the request is about something else, although it has the loop's tools."""
         follows_up = self._follows_up(request)
         if not (follows_up or loop.model.finished) or loop.continues_text(request):
             return False
@@ -229,16 +229,17 @@ class Tree:
         return True
 
     def _recalls_the_task(self, request: Request) -> bool:
-        """Programs begin every conversation with the same preamble, so the lines that name the work folder count."""
+        """Whether the request holds the first run's prompt."""
         agent = self._opener.agent
-        lines = [line for m in self.main.first.messages if m.role == "user" for line in m.text.splitlines()]
+        lines = "\n".join(message.text for message in self.main.first.messages if message.role == "user").splitlines()
+        # Programs begin every conversation with the same preamble, so only the lines with the work folder count.
         of_this_task = [line.strip() for line in lines if agent and agent.workdir in line]
         text = whole_text(request)
         return all(line in text for line in of_this_task or [self.main.prompt[:_ENOUGH_OF_A_PROMPT]])
 
 
 def _comes_from_another_agent(delegation: Delegation, request: Request) -> bool:
-    """For a sub-agent that is not given the task word for word. It shows by asking while its parent waits."""
+    """Whether another agent asks while the parent waits. That shows a sub-agent whose task was reworded."""
     parent = delegation.parent
     before = parent.latest_request
     if parent.model.last is not delegation.exchange or summaries.interrupts_for_a_summary(parent, request):
@@ -248,24 +249,25 @@ def _comes_from_another_agent(delegation: Delegation, request: Request) -> bool:
         sums_up = not request.tools and is_opening(request) and summaries.speaks_of_a_summary(request)
         other_agent = other_tools or (delegation.call.whole and system_of(request) != system_of(before))
         return other_agent and not sums_up
-    if holds_call(request, delegation.call) or not is_opening(request):
+    if delegation.call.tool in tools_called(request) or not is_opening(request):
         return False
     # A title quotes the prompt, and a parent that asks again begins with it.
     return (other_tools and bool(request.tools)) or parent.prompt[:_ENOUGH_OF_A_PROMPT] not in whole_text(request)
 
 
 def _never_read_the_reply(summary: Conversation, exchange: Exchange) -> bool:
-    """An SDK sends a request again when a pooled connection has gone stale, and its caller sees only the last reply."""
+    """Whether an SDK has resent the request over a stale connection, so that its caller never saw the last reply."""
     reply = summary.model.last and summary.model.last.reply
     return bool(exchange.transport_retry and reply and not reply.dropped and reply.end != "http_error")
 
 
 def _template(request: Request) -> str:
+    """The words with which a program begins this sort of request."""
     return request.messages[0].text[:_ENOUGH_OF_A_TEMPLATE]
 
 
 def _asks_again(summary: Conversation, request: Request) -> bool:
-    """A retry, or a request for the rest."""
+    """Whether the request is a retry of the summary, or asks for its rest."""
     first = summary.first
     assert summary.parent
     steps = summary.parent.latest_request
@@ -277,11 +279,12 @@ def _asks_again(summary: Conversation, request: Request) -> bool:
 
 
 def _likeness(loop: Conversation, request: Request) -> int:
-    """Tools tell agents apart best. Among copies of one agent, the prompt and the task do."""
+    """How well the request fits this loop. Tools count most; among copies of one agent, the prompt and the task."""
     before = loop.latest_request
     score = 8 * (tool_names(request) == tool_names(before)) + 2 * (system_of(request) == system_of(before))
     if prompt_of(request).startswith(loop.prompt) or summaries.carries_a_summary(loop, request):
         score += 4
-    if loop.started_by and is_told(before, task := loop.started_by.assignment.task):
+    task = loop.started_by.assignment.task if loop.started_by else ""
+    if is_told(before, task):
         score += 3 if is_told(request, task) else -3
     return score

@@ -107,6 +107,7 @@ def gives_structured_answer(scenario: Scenario) -> bool:
 
 
 def _in_call(fault: Fault | None, place: Place) -> Fault | None:
+    """The fault, moved into the arguments of an output tool."""
     if not fault:
         return None
     is_placed = fault.cut.in_arguments if fault.cut else fault.end != "malformed"
@@ -115,6 +116,7 @@ def _in_call(fault: Fault | None, place: Place) -> Fault | None:
 
 
 def _in_prose(fault: Fault | None, place: Place) -> Fault | None:
+    """The fault, moved into an answer that comes as text."""
     if not fault:
         return None
     if fault.arguments == "closed" or fault.end == "malformed":
@@ -135,5 +137,5 @@ def _parsed(text: str) -> Any:
 
 
 def _has_keys_of(form: AnswerForm, value: Any) -> bool:
-    """A user's scenario may spell out the very answer that their schema describes."""
+    """Whether the value is an answer for this schema, as a user's own scenario may spell out."""
     return isinstance(value, dict) and bool(value) and value.keys() <= schemas.parameters(form.schema).keys()

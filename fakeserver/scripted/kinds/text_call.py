@@ -82,7 +82,7 @@ class TextCallBinding(Binding):
         return self._inner.bind(call, key)
 
     def finish(self, answer: str) -> BoundCall | None:
-        """A finish tool in the prompt is the syntax's way to give an answer, which can be cut like any other."""
+        """The user's `finish` alone. A finish tool in the prompt is the syntax's way to spell an answer."""
         return self._inner.finish(answer) if self._agent.finish else None
 
     def in_parts(self, call: BoundCall, limit: int) -> list[BoundCall]:
@@ -100,12 +100,12 @@ class TextCallBinding(Binding):
 
 
 def _needs_a_parser(fault: Fault) -> bool:
-    """Only a provider that parses calls can close one, drop one, or report one as malformed."""
+    """Whether the fault closes a call, drops it or reports it as malformed, which takes a provider's parser."""
     return fault.arguments != "raw" or (fault.reported or fault.end) == "malformed"
 
 
 def _as_raw_cuts(scenario: Scenario) -> Scenario:
-    """Here it is the agent's own parser, if any, that closes a cut call."""
+    """The scenario with its cut calls left open. In text, only the agent's own parser could close one."""
     turns = [
         turn.model_copy(update={"fault": turn.fault.model_copy(update={"arguments": "raw"})}) if turn.fault else turn
         for turn in scenario.turns
@@ -114,6 +114,7 @@ def _as_raw_cuts(scenario: Scenario) -> Scenario:
 
 
 def _tools(syntax: Syntax, agent: AttachedAgent) -> list[Tool]:
+    """The tools that the prompt shows, and those that the user's settings name."""
     # Any `name()` in a prompt looks like a tool without parameters.
     known = {*agent.watched, *agent.may_call}
     tools = [tool for tool in syntax.tools if schemas.parameters(tool.schema) or tool.name in known]
@@ -125,7 +126,7 @@ def _tools(syntax: Syntax, agent: AttachedAgent) -> list[Tool]:
     if agent.finish and agent.finish.tool not in (WRITE, SHELL, NO_ARGS, STRUCTURED_OUTPUT):
         named.append(tool_like(agent.finish.tool, agent.finish.args))
     tools += [tool for tool in named if not roles.by_name(tools, tool.name)]
-    return tools
+    return [replace(tool, description=known_tools.description_in(syntax.prompt.text, tool)) for tool in tools]
 
 
 def _with_the_consent_of_a_syntax(agent: AttachedAgent, syntax: Syntax, tools: list[Tool]) -> AttachedAgent:
@@ -136,5 +137,5 @@ def _with_the_consent_of_a_syntax(agent: AttachedAgent, syntax: Syntax, tools: l
 
 
 def _may_finish(prompt: Prompt, agent: AttachedAgent, name: str) -> bool:
-    tool = Tool(name, {}, known_tools.description_in(prompt.text, name))
+    tool = Tool(name, {}, known_tools.description_in(prompt.text, Tool(name, {})))
     return is_finish(tool, agent) and (not agent.guess or consent.may_call(tool, agent))

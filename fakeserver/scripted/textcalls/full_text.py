@@ -37,16 +37,19 @@ class Prose:
         return len(self.before) + self.answer.after(said) if self.written and said > 0 else kept
 
     def read(self, length: int) -> str:
+        """The part of `plain` that the first `length` characters of the text hold."""
         return self.plain[: bisect_right(range(1, len(self.plain) + 1), length, key=self.position)]
 
 
 @dataclass(frozen=True, slots=True)
 class FullText:
+    """All that the model means to write in one turn. Several replies may each say a part of it."""
+
     prose: Prose
     calls: tuple[WrittenCall, ...]
     text_after: str
     stop_sequence: str | None
-    """It ends the full text, and is no part of it."""
+    """The stop sequence that ends the text, and is no part of it."""
 
     @property
     def text(self) -> str:
@@ -54,10 +57,11 @@ class FullText:
 
     @property
     def has_markup(self) -> bool:
-        """Otherwise it is plain text, as any agent may get."""
+        """Whether it holds a call or a marked-up answer, and is not just plain text."""
         return bool(self.calls or self.prose.written)
 
     def placed(self) -> list[tuple[int, WrittenCall]]:
+        """Each call with the position at which it starts."""
         placed = []
         start = len(self.prose.text)
         for call in self.calls:

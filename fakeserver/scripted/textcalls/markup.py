@@ -11,7 +11,7 @@ from cutproof.scenarios.jsontext import compact_json
 class Markup:
     text: str = ""
     spans: dict[str, Span] = field(default_factory=dict)
-    """By the tool's own names for its parameters."""
+    """Each value's span, by the tool's own names for its parameters."""
     closed_at: dict[str, int] = field(default_factory=dict)
     """Where each value's closing quote or tag ends."""
     named_at: int = 0
@@ -38,14 +38,14 @@ class Markup:
         self.closed_at[key] = len(self.text)
 
     def add_literal(self, key: str, value: Any, opening: str) -> None:
-        """As JSON has it. Python reads such a string alike."""
+        """Add a value as JSON spells it. Python reads such a string alike."""
         if isinstance(value, str):
             self.add_value(key, value, f'{opening}"', '"', escaped=True)
         else:
             self.add_value(key, value, opening)
 
     def add_members(self, args: dict[str, Any]) -> None:
-        """The inside of a JSON object."""
+        """Add the inside of a JSON object."""
         self.is_json = True
         for index, (key, value) in enumerate(args.items()):
             self.add_literal(key, value, f"{', ' if index else ''}{compact_json(key)}: ")

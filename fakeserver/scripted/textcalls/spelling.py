@@ -13,16 +13,21 @@ from cutproof.scenarios.jsontext import compact_json
 
 
 def spelt_call(call: BoundCall, markup: Markup) -> BoundCall:
+    """The call with `markup` for its arguments, and with each of its places moved from the JSON into the markup."""
     in_json = spans_of(call.meant.args)
 
     def moved(position: int) -> int:
         for key, old in in_json.items():
-            if position <= old.end + old.escaped and (new := markup.spans.get(key)):
-                if position < old.start:
-                    return new.before
-                if position > old.end:
-                    return markup.closed_at[key]
-                return new.after(bisect_right(range(1, len(old.value) + 1), position, key=old.after))
+            new = markup.spans.get(key)
+            # The closing quote of a string still counts as its own.
+            if not new or position > old.end + old.escaped:
+                continue
+            if position < old.start:
+                return new.before
+            if position > old.end:
+                return markup.closed_at[key]
+            characters = bisect_right(range(1, len(old.value) + 1), position, key=old.after)
+            return new.after(characters)
         return markup.whole_at
 
     def moved_span(span: Span) -> Span:
@@ -35,9 +40,10 @@ def spelt_call(call: BoundCall, markup: Markup) -> BoundCall:
         return Span(moved(span.before), moved(span.start), span.value, escaped)
 
     start, end = map(moved, call.protected) if call.protected[1] else (0, 0)
-    if path := next((markup.spans[key] for key, value in call.meant.args.items() if value == call.meant.path), None):
+    paths = [markup.spans[key] for key, value in call.meant.args.items() if value == call.meant.path]
+    if paths:
         # A path with no closing mark needs the character that follows it, or its end could not be told.
-        start, end = path.start - 1, max(end, path.end + 1)
+        start, end = paths[0].start - 1, max(end, paths[0].end + 1)
     return replace(
         call,
         meant=replace(call.meant, arguments=markup.text),
@@ -47,19 +53,21 @@ def spelt_call(call: BoundCall, markup: Markup) -> BoundCall:
 
 
 def spelt_answer(text: str, syntax: Syntax) -> Prose:
+    """The answer in the markup that ends the agent's run, if it has any. Raises `CannotCarry`."""
     answer = inline_tags.split(text)[1]
     markup = syntax.answer()
-    hole = markup and next((span for span in markup.spans.values() if span.value == ANSWER), None)
     if not markup or not answer:
         return Prose(text)
-    if not hole:
+    holes = [span for span in markup.spans.values() if span.value == ANSWER]
+    if not holes:
         raise CannotCarry("the agent's finish tool takes no answer")
     if "```" in answer and "```" in markup.text:
         raise CannotCarry("the answer holds a code fence, which would end the agent's own")
     if not text.endswith(answer):
         answer = text
+    hole = holes[0]
     inside = compact_json(answer)[1:-1] if hole.escaped else answer
-    written = markup.text[: hole.start] + inside + markup.text[hole.end :]
+    written = markup.text.replace(markup.text[hole.start : hole.end], inside)
     before = text.removesuffix(answer)
     # Markup begins on a line of its own.
     gap = "\n" if before and not before.endswith("\n") else ""

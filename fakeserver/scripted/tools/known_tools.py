@@ -58,10 +58,13 @@ def purpose_of(tool: Tool) -> Purpose | None:
     return None
 
 
-def description_in(prompt: str, name: str) -> str:
-    """The description of a tool that a prompt names, as far as consent goes by it: a known wording, or nothing."""
-    sentence = _FINISHES.get(name, "")
-    return sentence if sentence in prompt else ""
+def description_in(prompt: str, tool: Tool) -> str:
+    """The description of a tool that a prompt shows, whose end cannot be told: its known sentence, if that is there."""
+    sentence = STOCK[tool.name][1] if tool.name in STOCK else _FINISHES.get(tool.name, "")
+    if sentence and sentence in prompt:
+        return sentence
+    # Prompts are written by hand, and may put the stock writer in other words. A shell is not taken on trust.
+    return prompt if tool.name in STOCK and tool.name != "write_file" else tool.description
 
 
 def is_like_stock(tool: Tool) -> bool:

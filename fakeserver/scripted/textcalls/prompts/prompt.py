@@ -27,12 +27,12 @@ class Prompt:
 
     @classmethod
     def of(cls, request: Request) -> Self:
-        """With every message, since a first request may show its examples as earlier turns."""
+        """The text of every message, since a first request may show its examples as earlier turns."""
         return cls("\n\n".join(message.text for message in request.messages))
 
     @classmethod
     def standing(cls, request: Request) -> Self:
-        """Without the model's replies and what follows them."""
+        """The text of the messages before the model's first reply."""
         opening = takewhile(lambda message: message.role != "assistant", request.messages)
         return cls("\n\n".join(message.text for message in opening))
 
@@ -55,6 +55,7 @@ class Prompt:
 
     @cached_property
     def tools(self) -> list[Tool]:
+        """The tools that it describes, or calls in an example."""
         found = [tool for tool in described_tools(self.text, self.objects) if not _is_placeholder(tool.name)]
         examples: list[JsonExample | XmlExample] = [*self.xml_examples, *self.json_examples]
         found += [

@@ -23,7 +23,8 @@ class _Element:
     """What follows the name in the opening tag."""
     start: int
     inner_start: int
-    end: int = 0
+    source: str = ""
+    """All of it, with its tags."""
     text: str = ""
     children: list["_Element"] = field(default_factory=list)
 
@@ -66,7 +67,7 @@ class XmlExample:
 
     @property
     def is_invoke(self) -> bool:
-        """The tool's name is no tag of its own."""
+        """Whether the tool's name stands in an attribute or a child, and is no tag of its own."""
         return self.tags is not None and self.tags.call[0] != "<{tool}>"
 
 
@@ -75,16 +76,17 @@ def xml_examples(text: str) -> Iterator[XmlExample]:
 
 
 def _elements(text: str) -> list[_Element]:
-    """Prose mentions tags that it never closes, so a closing tag pairs with the nearest opening one."""
+    """The outermost elements. Prose leaves tags unclosed, so a closing tag pairs with the nearest opening one."""
     unclosed: list[_Element] = []
     closed: list[_Element] = []
     for tag in _TAG.finditer(text):
         if not tag["closes"]:
             unclosed.append(_Element(tag["name"], tag["rest"] or "", tag.start(), tag.end()))
         elif any(element.name == tag["name"] for element in unclosed):
-            while (element := unclosed.pop()).name != tag["name"]:
-                pass
-            element.end = tag.end()
+            element = unclosed.pop()
+            while element.name != tag["name"]:
+                element = unclosed.pop()
+            element.source = text[element.start : tag.end()]
             element.text = text[element.inner_start : tag.start()]
             while closed and closed[-1].start > element.start:
                 element.children.insert(0, closed.pop())
@@ -104,9 +106,10 @@ def _examples(elements: list[_Element], parent: _Element | None, depth: int = 0)
 
 
 def _holds_only_tags(element: _Element) -> bool:
+    """Whether no prose stands between its children."""
     rest = element.text
     for child in element.children:
-        rest = rest.replace(element.text[child.start - element.inner_start : child.end - element.inner_start], "")
+        rest = rest.replace(child.source, "")
     return not re.search(r"[^\W\d]{2} [^\W\d]{2}", rest)
 
 
@@ -115,6 +118,7 @@ def _child(element: _Element, names: tuple[str, ...]) -> _Element | None:
 
 
 def _definition(element: _Element) -> XmlExample | None:
+    """The tool that the element defines by a name, a description and parameters."""
     named = _child(element, _HOLDS_THE_NAME)
     listed = _child(element, _HOLDS_THE_PARAMETERS)
     if not (_child(element, ("description",)) and (element.label or named) and (listed or element.label)):
@@ -143,19 +147,20 @@ def _call(element: _Element) -> XmlExample | None:
         opening = f"<{element.name}>{between}<{named.name}>{{tool}}</{named.name}>"
         closing = f"</{element.name}>"
         parameters = parameters[1:]
-    if opening != "<{tool}>" and len(parameters) == 1 and (holder := parameters[0]).name in _HOLDS_THE_PARAMETERS:
+    if opening != "<{tool}>" and len(parameters) == 1 and parameters[0].name in _HOLDS_THE_PARAMETERS:
+        holder = parameters[0]
         opening += f"{between}<{holder.name}>"
         closing = f"</{holder.name}>{between}{closing}"
         parameters = holder.children
-    is_wrapper = any(p.children or (p.attributes and not p.label) for p in parameters)
+    is_wrapper = any(one.children or (one.attributes and not one.label) for one in parameters)
     if not parameters or is_wrapper or not _holds_only_tags(element):
         return None
     tags = Tags((opening, closing), (parameters[0].opening("{key}"), parameters[0].closing("{key}")), between=between)
-    return XmlExample(tool, {p.label or p.name: p.text for p in parameters}, tags)
+    return XmlExample(tool, {one.label or one.name: one.text for one in parameters}, tags)
 
 
 def _with_attributes(element: _Element, between: str) -> XmlExample | None:
-    """`<write path="a.txt">…</write>`, or `<file name="a.txt">…</file>`."""
+    """A call such as `<write path="a.txt">…</write>`, or `<file name="a.txt">…</file>`."""
     attributes = element.attributes
     path = next((key for key in attributes if roles.PATH.fullmatch(plain(key))), None)
     if not path and "name" in attributes and re.search("file|write|save", element.name, re.I):

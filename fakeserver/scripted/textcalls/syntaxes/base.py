@@ -8,8 +8,7 @@ from typing import Any, ClassVar, Self
 
 from cutproof.fakeserver.scripted.textcalls.markup import Markup
 from cutproof.fakeserver.scripted.textcalls.prompts.prompt import Prompt, usual_writer
-from cutproof.fakeserver.scripted.tools import schemas
-from cutproof.fakeserver.scripted.tools.examples import minimal
+from cutproof.fakeserver.scripted.tools.output_tools import answer_arguments
 from cutproof.fakeserver.values import Tool
 
 ANSWER = "\0answer"
@@ -19,6 +18,8 @@ Pair = tuple[str, str]
 
 
 class Likelihood(IntEnum):
+    """How plainly a prompt shows a syntax."""
+
     NONE = 0
     POSSIBLE = 1
     """The prompt does not show it, but it has a usual form that can be tried."""
@@ -66,6 +67,7 @@ class Syntax(ABC):
     def write_call(self, markup: Markup, tool: str, args: dict[str, Any]) -> None: ...
 
     def write(self, tool: str, args: dict[str, Any], lead: str = "", first: bool = True, last: bool = True) -> Markup:
+        """One call in its frame, after `lead`. `first` and `last` give its place among the calls of a reply."""
         markup = Markup(lead)
         if first or not self.shares_a_block:
             markup.add(self.frame[0])
@@ -77,13 +79,8 @@ class Syntax(ABC):
 
     def answer(self) -> Markup | None:
         """The markup around `ANSWER`, for an agent that does not end on plain text."""
-        if not (tool := self._finish_tool()):
-            return None
-        known = schemas.parameters(tool.schema)
-        names = schemas.required(tool.schema) or list(known)[:1]
-        args = {name: minimal(known.get(name, {}), tool.schema) for name in names}
-        holder = next((name for name, value in args.items() if isinstance(value, str)), None)
-        return self.write(tool.name, args | {holder: ANSWER} if holder else args)
+        tool = self._finish_tool()
+        return self.write(tool.name, answer_arguments(tool, ANSWER)) if tool else None
 
     def _finish_tool(self) -> Tool | None:
         return next((tool for tool in self.tools if self.finishes(tool.name)), None)

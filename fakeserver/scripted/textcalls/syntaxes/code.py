@@ -1,8 +1,8 @@
 """Programs in a block: Python, whose tools are functions, and shell commands."""
 
 import re
-from abc import abstractmethod
-from typing import Any
+from functools import cached_property
+from typing import Any, ClassVar
 
 from cutproof.fakeserver.scripted.textcalls.markup import Markup
 from cutproof.fakeserver.scripted.textcalls.prompts.described_tools import tool_like
@@ -25,9 +25,22 @@ _SAYS_THAT_IT_RUNS = re.compile(r"(?i)\b(executed?s?|(will|to|I|we) (be )?run|is
 
 
 class _Block(Syntax):
+    """A program in a fence or between tags. The patterns find the frame that the prompt shows."""
+
+    languages: ClassVar[str] = ""
+    tags: ClassVar[str] = ""
+    usual_frame: ClassVar[Pair]
+
+    @cached_property
+    def _shown_frame(self) -> Pair | None:
+        if self.languages and (language := self.prompt.first(rf"```({self.languages})\b")):
+            return fence(language)
+        name = self.tags and closed_tag(self.prompt, self.tags)
+        return tag(name) if name else None
+
     @property
-    @abstractmethod
-    def _shown_frame(self) -> Pair | None: ...
+    def frame(self) -> Pair:
+        return self._shown_frame or self.usual_frame
 
     @property
     def likelihood(self) -> Likelihood:
@@ -62,12 +75,11 @@ class _Python(_Block):
         markup.add_end(")")
 
     def answer(self) -> Markup | None:
-        name = self.prompt.first(r"\b(final_answer)\(")
-        if not name or not self.finishes(name):
+        if "final_answer(" not in self.prompt.text or not self.finishes("final_answer"):
             return super().answer()
         # By position, since examples show it so and few prompts name its parameter.
         markup = Markup(self.frame[0])
-        markup.add_literal("answer", ANSWER, f"{name}(")
+        markup.add_literal("answer", ANSWER, "final_answer(")
         markup.add_end(")")
         markup.add(self.frame[1])
         return markup
@@ -75,45 +87,23 @@ class _Python(_Block):
 
 class PythonInTags(_Python):
     name = "python-tags"
-
-    @property
-    def _shown_frame(self) -> Pair | None:
-        name = closed_tag(self.prompt, r"code|\w*python\w*|py|execute|run|repl")
-        return tag(name) if name else None
-
-    @property
-    def frame(self) -> Pair:
-        return self._shown_frame or tag("code")
+    tags = r"code|\w*python\w*|py|execute|run|repl"
+    usual_frame = tag("code")
 
 
 class PythonInFence(_Python):
     name = "python-fence"
-
-    @property
-    def _shown_frame(self) -> Pair | None:
-        language = self.prompt.first(r"```(i?python\w*|py|tool_code|repl)\b")
-        return fence(language) if language else None
-
-    @property
-    def frame(self) -> Pair:
-        return self._shown_frame or fence("python")
+    languages = r"i?python\w*|py|tool_code|repl"
+    usual_frame = fence("python")
 
 
 class Shell(_Block):
     """A command in a fence or in tags. It writes a file with a here-document."""
 
     name = "shell"
-
-    @property
-    def _shown_frame(self) -> Pair | None:
-        if language := self.prompt.first(r"```(\w*(?:bash|shell)\w*|sh)\b"):
-            return fence(language)
-        name = closed_tag(self.prompt, r"\w*(?:bash|shell)\w*|sh|cmd|command")
-        return tag(name) if name else None
-
-    @property
-    def frame(self) -> Pair:
-        return self._shown_frame or fence("bash")
+    languages = r"\w*(?:bash|shell)\w*|sh"
+    tags = f"{languages}|cmd|command"
+    usual_frame = fence("bash")
 
     @property
     def tools(self) -> list[Tool]:
@@ -124,5 +114,5 @@ class Shell(_Block):
 
 
 def _as_python(value: Any) -> str:
-    """As long as its JSON, so that it can be cut at the same places."""
+    """The value as Python. It is as long as its JSON, so that it can be cut at the same places."""
     return re.sub(r'"(?:[^"\\]|\\.)*"|\w+', lambda word: _CONSTANTS.get(word[0], word[0]), compact_json(value))

@@ -34,7 +34,7 @@ class Fields(Syntax):
         return later if later.likelihood else self
 
     def _marks(self, field: str) -> Pair | None:
-        """None under the JSON adapter, to which DSPy also falls back after a reply that it cannot parse."""
+        """The marks around a field. None under the JSON adapter, to which DSPy falls back after a bad reply."""
         if "Outputs will be a JSON object" in self.prompt.text:
             return None
         if f"[[ ## {field} ## ]]" in self.prompt.text:
@@ -44,7 +44,8 @@ class Fields(Syntax):
     def write_call(self, markup: Markup, tool: str, args: dict[str, Any]) -> None:
         shape = {field: _CALL_FIELDS.get(field, THOUGHT) for field in self._fields}
         for field, value in shape.items():
-            if not (marks := self._marks(field)):
+            marks = self._marks(field)
+            if not marks:
                 write_shape(markup, shape, tool, args)
                 return
             markup.add(marks[0])

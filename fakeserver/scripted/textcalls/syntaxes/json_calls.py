@@ -20,6 +20,7 @@ from cutproof.fakeserver.scripted.textcalls.syntaxes.base import (
     tag,
 )
 from cutproof.fakeserver.scripted.tools import roles
+from cutproof.fakeserver.scripted.tools.loose_json import ShownObject
 from cutproof.fakeserver.scripted.tools.words import plain
 from cutproof.fakeserver.values import Tool
 
@@ -29,6 +30,7 @@ _MARKS_UP_THE_PROMPT = re.compile(r"example|format|tools$|schema", re.IGNORECASE
 
 
 def write_shape(markup: Markup, shape: Any, tool: str, args: dict[str, Any]) -> None:
+    """Add an example's JSON, with this tool and these arguments in place of its own."""
     text = json.dumps(shape, ensure_ascii=False).replace(json.dumps(NAME), json.dumps(tool, ensure_ascii=False))
     before, beside, after = text.partition(f"{json.dumps(ARGUMENTS)}: null")
     if beside:
@@ -47,12 +49,12 @@ class _Json(Syntax):
         """The frame that this text opens, if it is of this syntax."""
 
     @property
-    @abstractmethod
-    def _usual_frame(self) -> Pair: ...
+    def _usual_frame(self) -> Pair:
+        return "", ""
 
     @cached_property
     def _examples(self) -> list[JsonExample]:
-        """The ones in a frame of this syntax first."""
+        """The calls that the prompt shows, those in a frame of this syntax first."""
         calls = [example for example in self.prompt.json_examples if not _finishes(example)]
         return sorted(calls, key=lambda example: self._frame_of(example) is None)
 
@@ -73,7 +75,7 @@ class _Json(Syntax):
 
     @property
     def last_resort(self) -> Tool:
-        """The example may show a writer's parameters and no name."""
+        """The usual writer, with the parameters of an example that shows a writer's and no name."""
         shown = (tool_like(USUAL_WRITER, e.arguments) for e in self._examples if isinstance(e.arguments, dict))
         return next(filter(roles.file_writer, shown), super().last_resort)
 
@@ -84,20 +86,22 @@ class _Json(Syntax):
 
     def answer(self) -> Markup | None:
         for shown in self.prompt.objects:
-            example = next((e for e in self.prompt.json_examples if e.start == shown.start), None)
-            if not example:
-                holders = [key for key in shown.value if _ANSWER_KEY.fullmatch(plain(key))]
-            # LangChain's "Final Answer" is a label, and no tool.
-            elif isinstance(example.arguments, str) and (example.tool == "Final Answer" or self.finishes(example.tool)):
-                holders = [key for key, value in example.shape.items() if value == ARGUMENTS]
-            else:
-                continue
-            if holders := [key for key in holders if isinstance(shown.value[key], str)]:
-                markup = Markup(self.frame[0])
-                markup.add_object(shown.value | {holders[0]: ANSWER})
-                markup.add(self.frame[1])
-                return markup
+            for key in self._keys_for_an_answer(shown):
+                if isinstance(shown.value[key], str):
+                    markup = Markup(self.frame[0])
+                    markup.add_object(shown.value | {key: ANSWER})
+                    markup.add(self.frame[1])
+                    return markup
         return super().answer()
+
+    def _keys_for_an_answer(self, shown: ShownObject) -> list[str]:
+        """The keys that would hold the answer, if the object is an example of how to end the run."""
+        for example in self.prompt.json_examples:
+            if example.start == shown.start:
+                # LangChain's "Final Answer" is a label, and no tool.
+                ends = example.tool == "Final Answer" or self.finishes(example.tool)
+                return [key for key, value in example.shape.items() if ends and value == ARGUMENTS]
+        return [key for key in shown.value if _ANSWER_KEY.fullmatch(plain(key))]
 
 
 class JsonInTags(_Json):
@@ -140,10 +144,6 @@ class BareJson(_Json):
             return None
         label = re.search(r"\b(?!JSON|ONLY|EXACTLY)([A-Z][A-Z_]{2,}:?|(?<=\n)Action:) *$", before)
         return f"{label[1]} " if label else "", ""
-
-    @property
-    def _usual_frame(self) -> Pair:
-        return "", ""
 
 
 def _finishes(example: JsonExample) -> bool:

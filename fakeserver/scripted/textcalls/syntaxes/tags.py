@@ -19,8 +19,8 @@ class Xml(Syntax):
 
     @cached_property
     def _examples(self) -> list[XmlExample]:
-        """Those that write a file first, since a prompt also uses tags for its own layout."""
-        own = [e for e in self.prompt.xml_examples if e.tags and e.is_invoke == (self.usual != Tags())]
+        """The calls that the prompt shows. Those that write a file come first, since tags also serve its layout."""
+        own = [one for one in self.prompt.xml_examples if one.tags and one.is_invoke == isinstance(self, Invoke)]
         return sorted(own, key=lambda example: not _writes(example))
 
     @property

@@ -17,13 +17,14 @@ EXAMPLE = r'"@@save {path}\n{content}@@end"'
 
 def template_problem(template: str) -> str | None:
     used = _PLACEHOLDER.findall(template)
-    if unknown := next((name for name in used if name not in PLACEHOLDERS), None):
-        known = ", ".join(f"{{{name}}}" for name in PLACEHOLDERS)
-        return f"{{{unknown}}} is no placeholder; use {known}, as in {EXAMPLE}"
+    for name in used:
+        if name not in PLACEHOLDERS:
+            known = ", ".join(f"{{{name}}}" for name in PLACEHOLDERS)
+            return f"{{{name}}} is no placeholder; use {known}, as in {EXAMPLE}"
+        if name != "tool" and used.count(name) > 1:
+            return f"{{{name}}} may stand only once in a template; remove one"
     if not any(needed <= set(used) for needed in _ENOUGH):
         return f"a template needs {{path}} and {{content}}, or {{command}}, or {{arguments}}, as in {EXAMPLE}"
-    if twice := next((name for name in used if name != "tool" and used.count(name) > 1), None):
-        return f"{{{twice}}} may stand only once in a template; remove one"
     return None
 
 

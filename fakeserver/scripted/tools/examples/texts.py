@@ -85,7 +85,7 @@ _SQL = re.compile(r"\bsql|sqlite|postgres")
 
 
 def is_prose(text: str) -> bool:
-    """This, `is_sql` and `is_path` say what a parameter was taken for, from the text that it was given."""
+    """Whether a made-up text is a sentence. `is_sql` and `is_path` likewise say what a parameter was taken for."""
     return text.startswith(PROSE.partition("#")[0])
 
 
@@ -98,7 +98,7 @@ def is_path(value: object) -> bool:
 
 
 def text_for(name: str, schema: Schema, variant: int, context: str) -> str:
-    """`context` is what is said of the whole: a `query` is SQL only in a tool that says so."""
+    """A text for a parameter. `context` describes the tool: a `query` is SQL only in one that says so."""
     words = words_of(name).split()
     if words[-1:] == ["query"] and _SQL.search(words_of(f"{name} {context} {schema.get('description', '')}")):
         words = ["sql"]
