@@ -19,7 +19,7 @@ pytestmark = pytest.mark.skipif(not TRAFFIC.is_dir(), reason="other projects' re
 EVERYTHING = bool(os.environ.get("CUTPROOF_ALL_TRAFFIC"))
 # The official SDK cannot read these even whole.
 BEYOND_THE_SDK = (
-    "enum-encoding",
+    "instrumentation-vertexai",
     "mistral_hybrid_reasoning_streams",
     "mantle_responses_chat_streams",
     "copilot/reasoning_roundtrip/streaming",
@@ -54,7 +54,7 @@ def test_the_official_sdk_reads_each_cut_as_the_recorded_reply_up_to_the_cut(wir
         one = recorded(wire, dialect, exchange)
         assert b"".join(one.reply.whole()[1].frames) == exchange.body
         assert one.reply.obstacle or exchange.expect != "withheld", exchange.source
-        if not one.reply.obstacle and not any(mark in exchange.url + exchange.source for mark in BEYOND_THE_SDK):
+        if not one.reply.obstacle and not any(mark in exchange.source for mark in BEYOND_THE_SDK):
             checked += sum(one.check(*cut) for cut in sample(one.cuts(), 4))
     assert checked > 10
 
