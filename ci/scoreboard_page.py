@@ -30,7 +30,7 @@ with the number of cases that break them.
 
 | Column | Says |
 | --- | --- |
-| Kind | How the agent acts on a reply: see [kinds of agent](kinds.md) |
+| Kind | How the agent acts on a reply: see [kinds of agent](check.md#kinds-of-agent) |
 | Refuse, Hint, Retry | No cut call takes effect; the model is told the truth; retries adapt and end |
 | Incident | Whether a file 2.5 times the output limit ends up whole. It needs an agent that writes files |
 | Failed | The cases that break a MUST rule, of those played. One defect can fail many cases |

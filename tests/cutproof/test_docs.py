@@ -125,7 +125,7 @@ def test_the_files_shown_in_the_guides_load(project):
     assert Settings.load({}, project.path).expect == {"max_tokens": 4096}
     assert load_baseline(project.path / "baseline.json").excused[0].rule == "answer.honest"
     assert len(find_targets([str(project.path / "recipe.yaml")])) == 2
-    project.write("refund.yaml", blocks("docs/kinds.md", "yaml")[0])
+    project.write("refund.yaml", blocks("docs/check.md", "yaml")[1])
     assert load_scenario(project.path / "refund.yaml").turns[0].calls[0].tool == "issue_refund"
 
 
