@@ -158,6 +158,16 @@ def test_a_handoff_that_leads_nowhere_is_left_for_the_next(run_suite):
     assert not report.stopped and report.cases[1].verdict == "pass"
 
 
+def test_a_forced_router_before_the_loop_is_seen_to_take_only_an_answer(run_suite):
+    def agent(task):
+        request = Extractor("tool", tool="Route").request([{"role": "user", "content": task.prompt}])
+        assert ask(task, request).calls
+        return careless(task, [task.stub(keep_note)])
+
+    assert "--call Route " in run_suite(agent, CLOSED).stopped[0]
+    assert ("refuse.cut-call", "fail") in found(run_suite(agent, CLOSED, call="Route"))
+
+
 ON_TOPIC = json.dumps({"properties": {"on_topic": {"type": "boolean"}}, "required": ["on_topic"]})
 
 

@@ -67,3 +67,19 @@ def test_verdicts_agree_with_what_was_returned(tmp_path, monkeypatch, extractor,
             if any(r.rule == "answer.not-partial" and r.verdict == "fail" for r in rules.judge(transcript)):
                 accused.add(name)
     assert accused == guilty == accused_in
+
+
+def test_a_domain_agent_ends_on_its_output_tool(tmp_path, monkeypatch):
+    def issue_refund(reason: str) -> str:
+        """Refund an order."""
+
+    async def run(task):
+        from pydantic_ai import Agent
+
+        return (
+            await Agent("openai-chat:gpt-4o", tools=[task.stub(issue_refund)], output_type=Invoice).run("Go.")
+        ).output
+
+    monkeypatch.chdir(tmp_path)
+    with Runner(CallableTarget(arguments=[], function=run), Settings(jobs=1)) as runner:
+        assert AgentCheck(runner, find_scenario(CONTROL)).stopped is None

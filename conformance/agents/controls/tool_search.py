@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable
 
-from cutproof.conformance.observed.transcript import Transcript
+from cutproof.conformance.observed.transcript import Played, Transcript
 from cutproof.conformance.running.runner import Runner
 from cutproof.fakeserver.scripted.agent import AttachedAgent
+from cutproof.fakeserver.scripted.conversations.requests import tools_called
 from cutproof.fakeserver.scripted.kinds.text_call import TextCallBinding
 from cutproof.fakeserver.scripted.textcalls.prompts.prompt import Prompt
 from cutproof.fakeserver.scripted.tools import consent, delegates, roles
@@ -92,7 +93,11 @@ class ToolSearch:
                 continue
             # Under `*`, a coding agent has dozens of tools, and each trial costs a run.
             is_likely = delegates.is_named_like_a_delegate(tool) or not roles.takes_nothing(tool)
-            if (is_likely and not self._seen.delegates) or tool in chosen or _was_called(tool, control):
+            if (
+                (is_likely and not self._seen.delegates)
+                or tool in chosen
+                or any(_has_call(played, tool) for played in control.played)
+            ):
                 self._tried_as_delegates.add(tool.name)
                 found |= self._opens_a_conversation(tool, control)
         return found
@@ -109,8 +114,8 @@ class ToolSearch:
         return tool.name in self._seen.delegates
 
 
-def _was_called(tool: Tool, control: Transcript) -> bool:
-    return any(call.tool == tool.name for played in control.played for call in played.calls)
+def _has_call(played: Played, tool: Tool) -> bool:
+    return any(call.tool == tool.name for call in played.calls)
 
 
 def _tool_that_failed(control: Transcript, tools: list[Tool], agent: AttachedAgent) -> Tool | None:
@@ -124,6 +129,7 @@ def _tool_that_failed(control: Transcript, tools: list[Tool], agent: AttachedAge
 
 def _only_took_an_answer(control: Transcript, tool: Tool, agent: AttachedAgent) -> bool:
     """Whether the agent read the call's arguments as data, and so never sent back a result."""
-    came_back = any(call.name == tool.name for one in control.requests for m in one.messages for call in m.calls)
+    following = next(played.next for played in control.played if _has_call(played, tool))
+    came_back = following is not None and following.request is not None and tool.name in tools_called(following.request)
     is_forced = any(forced_tool(request) == tool for request in control.requests)
     return not came_back and tool.name not in agent.watched and (is_forced or control.ending.how != "raised")

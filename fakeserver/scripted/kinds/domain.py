@@ -13,7 +13,6 @@ from cutproof.fakeserver.scripted.tools.calls.bound_call import BoundCall, CallK
 from cutproof.fakeserver.scripted.tools.calls.making import CallMaker
 from cutproof.fakeserver.scripted.tools.calls.own_cases import own_cases
 from cutproof.fakeserver.scripted.tools.examples import texts
-from cutproof.fakeserver.scripted.tools.output_tools import acting_tools
 from cutproof.fakeserver.values import CannotCarry, Request, Tool
 from cutproof.scenarios.format import WRITE, Call, Scenario
 from cutproof.scenarios.jsontext import compact_json
@@ -48,7 +47,7 @@ class DomainBinding(WriterBinding):
     def recognise(cls, request: Request, scenario: Scenario, agent: AttachedAgent | None) -> Self | None:
         if not agent or not agent.is_a_loop:
             return None
-        binding = cls(acting_tools(request, agent), agent)
+        binding = cls(request.tools, agent)
         return binding if not binding.writer and (binding._own or binding._only_as_written) else None
 
     def own_scenarios(self) -> list[Scenario]:
