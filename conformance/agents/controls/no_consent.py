@@ -54,7 +54,7 @@ def _at_a_terminal() -> bool:
 
 def _says_yes(question: str) -> bool:
     try:
-        return Confirm.ask(Text(one_line(question)), default=False)
+        return Confirm.ask(Text(f"\n{one_line(question)}"), default=False)
     except EOFError:
         return False
 

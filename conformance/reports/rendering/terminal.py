@@ -50,11 +50,15 @@ def new_console() -> Console:
 @contextmanager
 def live_progress(console: Console) -> Iterator[Progress]:
     marks = Text()
-    with Live(Text("starting the target...", "dim"), console=console, transient=True) as live:
+    with Live(Text("starting the target...", "dim"), console=console, transient=True, auto_refresh=False) as live:
+        # It is drawn only when a case ends, so that it never paints over a question about consent.
+        live.refresh()
 
         def advance(case: Case, total: int) -> None:
             marks.append(MARKS[case.verdict], STYLES[case.verdict])
-            live.update(Text.assemble(marks, (f"\n{len(marks)}/{total} {one_line(case.scenario)}", "dim")))
+            live.update(
+                Text.assemble(marks, (f"\n{len(marks)}/{total} {one_line(case.scenario)}", "dim")), refresh=True
+            )
 
         yield advance
 
