@@ -14,13 +14,16 @@ from typing import Any, TypeVar
 
 from cutproof.conformance.reports.report import Report
 from cutproof.conformance.settings import Settings
-from cutproof.fakeserver.scripted.kinds import OWN_FAMILIES
+from cutproof.fakeserver.replay.cuts import FAMILY
+from cutproof.fakeserver.scripted import kinds
 from cutproof.scenarios.catalogue import advice_on_id, built_in_files, scenario_files
 from cutproof.scenarios.documents import DocumentError
 from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Scenario
 from cutproof.scenarios.loader import CONTROL, find_scenario, load_scenario, select_scenarios
 
 T = TypeVar("T")
+OWN_FAMILIES = (*kinds.OWN_FAMILIES, FAMILY)
+"""The families whose cases are made for the agent."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +54,7 @@ def wanted(settings: Settings, own: Sequence[Scenario] | None = None) -> list[Sc
     if own is None:
         matching = select_scenarios(settings.scenario, settings.scenarios)
     else:
-        matching = from_files(settings.scenario, settings.scenarios)
+        matching = [] if settings.recordings else from_files(settings.scenario, settings.scenarios)
         # A user's file with the same id takes the place of a scenario that we make.
         taken = {scenario.id for scenario in matching}
         matching += [one for one in own if one.id not in taken and matches(one.id, settings.scenario)]
@@ -64,6 +67,8 @@ def wanted(settings: Settings, own: Sequence[Scenario] | None = None) -> list[Sc
 
 def files_to_come(settings: Settings) -> list[Scenario]:
     """What is known of an agent's scenarios before it has run."""
+    if settings.recordings:
+        return []
     return [one for one in from_files(settings.scenario, settings.scenarios) if not is_excluded(one.id, settings)]
 
 

@@ -41,6 +41,8 @@ class Settings(Model):
     exclude: Annotated[list[str], _one_or_many] = []
     quick: bool = False
     scenarios: Annotated[list[Path], _one_or_many] = []
+    recordings: Annotated[list[Path], _one_or_many] = []
+    """Where there are any, they take the place of the catalogue."""
     json_file: Path | None = Field(default=None, alias="json")
     junit: Path | None = None
     html: Path | None = None
@@ -152,6 +154,8 @@ class Settings(Model):
 
     def overridden(self, flags: dict[str, Any]) -> Self:
         given = {name: value for name, value in flags.items() if value not in (None, [], ())}
+        if "recording" in given:
+            given["recordings"] = given.pop("recording")
         overrides = self._validate(given, lambda text: "--" + text.replace("_", "-", text.partition(":")[0].count("_")))
         update = {name: getattr(overrides, name) for name in overrides.model_fields_set}
         return self.model_copy(update=update | {"expect": self.expect | overrides.expect})
@@ -172,7 +176,9 @@ class Settings(Model):
             ) from None
         settings = cls._validate(keys, lambda text: f"{file}: tool.cutproof.{text}")
         paths: dict[str, Any] = {name: file.parent / value for name, value in settings if isinstance(value, Path)}
-        return settings.model_copy(update=paths | {"scenarios": [file.parent / own for own in settings.scenarios]})
+        for name in ("scenarios", "recordings"):
+            paths[name] = [file.parent / path for path in getattr(settings, name)]
+        return settings.model_copy(update=paths)
 
     @classmethod
     def _validate(cls, keys: dict[str, Any], locate: Callable[[str], str]) -> Self:

@@ -26,6 +26,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--cutproof-quick", action="store_true", default=None, help="run at most 25 cases for each subject")
     group.addoption("--cutproof-scenarios", action="append", metavar="DIR", help="add the scenario files in a folder")
     group.addoption("--cutproof-call", action="append", metavar="NAME", help="let this tool really run; '*' for all")
+    group.addoption("--cutproof-recording", action="append", metavar="FILE", help="cut the replies of a recorded run")
     group.addoption("--cutproof-strict", action="store_true", default=None, help="fail on warnings")
     for kind in _FILES:
         group.addoption(f"--cutproof-{kind}", metavar="FILE", help=f"write cutproof's {kind} report")

@@ -13,6 +13,8 @@ from rich.console import Console
 
 from cutproof.conformance.adapters import in_pytest
 from cutproof.conformance.agents.check import AgentCheck
+from cutproof.conformance.agents.recorded import plans_of
+from cutproof.conformance.agents.recorded_agent import RecordedAgentCheck, load_recordings
 from cutproof.conformance.agents.rules import RULES
 from cutproof.conformance.quick import MOST_CASES
 from cutproof.conformance.reports.baseline import load_baseline
@@ -27,6 +29,7 @@ from cutproof.conformance.rule import texts_of
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.running.warm import WarmCache
 from cutproof.conformance.selection import (
+    OWN_FAMILIES,
     check_exclusions,
     check_filters,
     files_to_come,
@@ -40,7 +43,6 @@ from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Target, TargetError, encodable
 from cutproof.conformance.targets.in_process import CallableTarget
 from cutproof.conformance.targets.naming import find_targets
-from cutproof.fakeserver.scripted.kinds import OWN_FAMILIES
 from cutproof.scenarios.documents import DocumentError
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import CONTROL, find_scenario
@@ -77,6 +79,7 @@ class QuickPlace:
 
 
 Planned = Scenario | OwnFamily | QuickPlace
+Check = AgentCheck | RecordedAgentCheck
 
 
 @contextmanager
@@ -90,7 +93,7 @@ def _plain_failure() -> Iterator[None]:
 
 def _settings(config: pytest.Config) -> Settings:
     if _SETTINGS not in config.stash:
-        names = ("scenario", "exclude", "quick", "scenarios", "call", "strict", "json", "html", "markdown")
+        names = ("scenario", "exclude", "quick", "scenarios", "recording", "call", "strict", "json", "html", "markdown")
         flags = {name: config.getoption(f"cutproof_{name}") for name in names}
         settings = Settings.load(flags, config.rootpath, typed=["pytest", *config.invocation_params.args])
         # pytest writes its own JUnit file.
@@ -105,14 +108,19 @@ def scenarios_for(metafunc: pytest.Metafunc) -> Sequence[Planned]:
     marked = marker.args if marker else ()
     with _plain_failure():
         settings = _settings(config)
-        if _SCENARIOS not in config.stash:
+        if _SCENARIOS not in config.stash and settings.recordings:
+            recordings = load_recordings(settings.recordings)
+            config.stash[_SCENARIOS] = [plan.scenario for one in recordings for plan in plans_of(one)]
+        elif _SCENARIOS not in config.stash:
             check_exclusions(settings)
             config.stash[_SCENARIOS] = files_to_come(settings) if _own_families(settings, ()) else wanted(settings, [])
-        scenarios = from_files(marked, settings.scenarios) if marked else config.stash[_SCENARIOS]
+        scenarios = [one for one in config.stash[_SCENARIOS] if matches(one.id, marked)]
+        if marked and not settings.recordings:
+            scenarios = from_files(marked, settings.scenarios)
     planned: list[Planned] = [
         one for one in scenarios if matches(one.id, settings.scenario) and not is_excluded(one.id, settings)
     ]
-    families = _own_families(settings, marked)
+    families = [] if settings.recordings else _own_families(settings, marked)
     # An adapter's scenario is two cases.
     if settings.quick and (families or 2 * len(planned) > MOST_CASES):
         return [QuickPlace(number, marked) for number in range(1, MOST_CASES + 1)]
@@ -128,12 +136,16 @@ def _own_families(settings: Settings, marked: tuple[str, ...]) -> list[OwnFamily
     ]
 
 
-def _warm_agents(warm: WarmCache, key: object, targets: list[Target], settings: Settings) -> list[AgentCheck]:
-    def start(runners: ExitStack) -> list[tuple[Runner, AgentCheck]]:
-        started = []
+def _warm_agents(warm: WarmCache, key: object, targets: list[Target], settings: Settings) -> list[Check]:
+    def start(runners: ExitStack) -> list[tuple[Runner, Check]]:
+        started: list[tuple[Runner, Check]] = []
+        recordings = load_recordings(settings.recordings)
         for target in targets:
             runner = runners.enter_context(Runner(target, settings))
-            started.append((runner, AgentCheck(runner, find_scenario(CONTROL))))
+            if recordings:
+                started.append((runner, RecordedAgentCheck(runner, recordings)))
+            else:
+                started.append((runner, AgentCheck(runner, find_scenario(CONTROL))))
         return started
 
     started = warm.get(key, start)
@@ -178,10 +190,10 @@ class CaseFixture:
         )
         self._conclude(report, settings)
 
-    def _cases(self, agent: AgentCheck, settings: Settings) -> list[Case]:
+    def _cases(self, agent: Check, settings: Settings) -> list[Case]:
         planned = self.scenario
         if agent.stopped or planned.id == CONTROL or (isinstance(planned, QuickPlace) and planned.number == 1):
-            return [agent.control_case.model_copy(deep=True)]
+            return [case.model_copy(deep=True) for case in agent.control_cases]
         if isinstance(planned, Scenario):
             return [agent.case(planned)]
         own_ids = [one.id for one in agent.own_scenarios]
@@ -263,7 +275,7 @@ def conclude(session: pytest.Session, made: list[str]) -> str:
     report = merge(sorted(reports, key=lambda one: [(case.subject, case.scenario) for case in one.cases]))
     console = Console(file=(out := io.StringIO()), markup=False, highlight=False, emoji=False, width=120)
     for subject, cases in report.subjects().items():
-        terminal.show_summary(console, subject, cases)
+        terminal.show_summary(console, report, subject, cases)
     terminal.show_last_screen(console, report, ranking.find(report))
     # One skipped test is plain to see. A session in which every fault was skipped would look like a pass.
     if untested := no_fault_judged(report.cases, "any agent or adapter"):

@@ -82,6 +82,8 @@ class Exchange:
     replay: bool = False
     """The last reply was whole, and the loop asked the same again."""
     after_the_end: bool = False
+    is_unclear: bool = False
+    """It shows the cut text, and its words do not tell whether it wants the rest or all of it again."""
     wasted_tokens: int = 0
 
     @property

@@ -20,6 +20,8 @@ from cutproof.fakeserver.serving.side_routes import side_answer
 from cutproof.fakeserver.values import HttpRequest, Rejection, Request, Wire
 from cutproof.scenarios.format import Scenario
 
+RECORDED = "recorded"
+"""The kind of every agent whose run is replayed."""
 MOST_REQUESTS = 50
 """A conversation that goes on for longer gets an error."""
 IGNORED_ERRORS = 5

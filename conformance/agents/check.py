@@ -13,16 +13,16 @@ from cutproof.conformance.agents.controls.chains import note_unplayed_steps, pla
 from cutproof.conformance.agents.controls.family_controls import FamilyControls, not_played
 from cutproof.conformance.agents.controls.kind_search import STRUCTURED_CONTROL, find_controls
 from cutproof.conformance.agents.controls.text_habits import TextHabits
-from cutproof.conformance.agents.plays import PlayedOnce, leaders
+from cutproof.conformance.agents.describing import describe_agent_case, seen_tools
+from cutproof.conformance.agents.plays import leaders, played_once
+from cutproof.conformance.agents.recorded_agent import RecordedAgentCheck, load_recordings
+from cutproof.conformance.agents.replays import Replays
 from cutproof.conformance.agents.untraced import UntracedTools
-from cutproof.conformance.observed.facts import cut_runs, limit_is_visible, retries
 from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.quick import FOR_AGENTS, MOST_CASES, quick_order
-from cutproof.conformance.reports.findings.damage import worst_damage
-from cutproof.conformance.reports.findings.fault_facts import fault_facts
-from cutproof.conformance.reports.report import Case, Report, Result
+from cutproof.conformance.reports.report import Case, Report, Result, Seen
 from cutproof.conformance.rule import unobserved
-from cutproof.conformance.running.describing import Progress, conclude, describe_case, new_report
+from cutproof.conformance.running.describing import Progress, conclude, new_report
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.running.settling import Round, Settling, endless_round, slowest_first
 from cutproof.conformance.selection import check_exclusions, check_filters, files_to_come, has_fault, select, wanted
@@ -33,6 +33,8 @@ from cutproof.fakeserver.scripted.provider import Provider
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import find_scenario
 
+_MAIN_LOOP = "the main conversation"
+
 
 class AgentCheck:
     """One target whose control has been played."""
@@ -40,8 +42,9 @@ class AgentCheck:
     def __init__(self, runner: Runner, control: Scenario, to_come: Sequence[Scenario] = ()) -> None:
         """Of the scenarios `to_come`, those with the same endless fault learn from the first."""
         self._runner = runner
+        self._replays: Replays | None = None
         self._leaders = leaders(to_come)
-        self._play_leader = PlayedOnce(self._run)
+        self._play_leader = played_once(self._run)
         self._comparisons = Comparisons(self.play)
         self._family_controls = FamilyControls(self._play, self._obstacle)
         self._habits = TextHabits(self._play)
@@ -71,8 +74,18 @@ class AgentCheck:
         model = None if self.stopped else self._rehearse(self.control.scenario, self.control).model
         self.own_scenarios = model.binding.own_scenarios() if model else []
         """The cases that its kind makes for this very agent."""
+        self._replays = Replays.of_control(runner, self.control)
+        if not self.stopped:
+            called = {call.tool for one in self.own_scenarios for call in one.calls()}
+            called |= {call.tool for played in self.control.played for call in played.calls}
+            self.own_scenarios += self._replays.scenarios
+            self.control_case.seen = [Seen(name=_MAIN_LOOP, due=False), *self._replays.seen()]
+            self.control_case.seen += seen_tools(runner, [self.control], called)
+        self.control_cases = [self.control_case]
 
     def case(self, scenario: Scenario) -> Case:
+        if self._replays and self._replays.has(scenario):
+            return self._replays.case(scenario)
         transcripts = [self.play(scenario, control) for control in self._controls]
         if all(one.skipped for one in transcripts) and (slip := self._no_such_tool(scenario)):
             return self._case(transcripts[0], rules.with_one_doubt(slip)).model_copy(update={"skipped": None})
@@ -80,6 +93,8 @@ class AgentCheck:
 
     def applies(self, scenario: Scenario) -> bool:
         """Its case would be no skip, as far as the controls show."""
+        if self._replays and self._replays.has(scenario):
+            return True
         can_be_played = any(not self._prepare(scenario, control)[1] for control in self._controls)
         return can_be_played or bool(self._no_such_tool(scenario))
 
@@ -156,25 +171,16 @@ class AgentCheck:
         return rehearsal
 
     def _case(self, transcript: Transcript, results: list[Result]) -> Case:
-        case = describe_case(self._runner, transcript, results, "check")
-        case.kind = self.control.kind
-        if self.control.guess and self.control.effects:
-            case.found_syntax = self.control.guess.syntax
-        case.fault_facts = fault_facts(transcript)
-        case.damage = worst_damage(transcript)
-        case.weak_evidence = sorted(transcript.usual_results)
-        if not case.dialect and self.control.played:
-            case.dialect = self.control.played[0].request.dialect
-            case.stream = self.control.played[0].request.stream
-        case.retried = not cut_runs(transcript) and any(
-            limit_is_visible(played) and played.reply.reported == "output_limit" for played, _ in retries(transcript)
-        )
+        case = describe_agent_case(self._runner, transcript, results, self.control)
+        if transcript.faults and not transcript.skipped:
+            case.cut.append(_MAIN_LOOP)
         return case
 
 
 def check(targets: list[Target], settings: Settings, progress: Progress = lambda case, total: None) -> Report:
     began = time.monotonic()
     check_exclusions(settings)
+    recordings = load_recordings(settings.recordings)
     expected = files_to_come(settings)
     selection = select(settings, expected)
     report = new_report(settings, rules.RULES)
@@ -183,20 +189,28 @@ def check(targets: list[Target], settings: Settings, progress: Progress = lambda
     total = len(targets) * (1 + size)
     for target in targets:
         with Runner(target, settings) as runner:
-            runner.warm_up(size // 4)
-            agent = AgentCheck(runner, selection.control, expected)
-            progress(agent.control_case, total)
+            agent: AgentCheck | RecordedAgentCheck
+            if recordings:
+                # No worker is started early, since an application may ask for its embeddings when it is imported.
+                agent = RecordedAgentCheck(runner, recordings)
+            else:
+                runner.warm_up(size // 4)
+                agent = AgentCheck(runner, selection.control, expected)
+            for case in agent.control_cases:
+                progress(case, total)
             cases = []
             if agent.stopped:
                 where = f"[{target.configuration}] " if target.configuration else ""
                 report.stopped.append(where + agent.stopped)
             else:
                 report.own_scenarios += [scenario.id for scenario in agent.own_scenarios]
+                report.own_scenarios += [case.scenario for case in agent.control_cases]
+                report.own_scenarios += [seen.cases for case in agent.control_cases for seen in case.seen]
                 if target is targets[-1] and not report.stopped:
                     check_exclusions(settings, report.own_scenarios)
                 scenarios = wanted(settings, agent.own_scenarios)
                 own = select(settings, agent.quick_scenarios(scenarios) if settings.quick else scenarios)
-                total += len(own.scenarios) - size
+                total += len(own.scenarios) + len(agent.control_cases) - size - 1
                 if agent.own_scenarios or settings.quick:
                     report.scenarios_digest = own.digest
                 for case in runner.each(agent.case, slowest_first(own.scenarios)):
@@ -204,7 +218,7 @@ def check(targets: list[Target], settings: Settings, progress: Progress = lambda
                     progress(case, total)
         # Every shard plays the control, and the first reports it, so that no case is counted twice.
         if not (cases and settings.shard and settings.shard[0] > 1):
-            report.cases.append(agent.control_case)
+            report.cases += agent.control_cases
         report.cases += sorted(cases, key=lambda case: case.scenario)
     if not report.stopped:
         check_filters(settings.scenario, settings.scenarios, report.own_scenarios)

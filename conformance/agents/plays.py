@@ -1,7 +1,7 @@
 """Runs that several cases lean on."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 from cutproof.conformance.observed.transcript import Transcript
 from cutproof.scenarios.format import Scenario
@@ -10,20 +10,28 @@ Play = Callable[[Scenario, Transcript], Transcript]
 """Takes a scenario and the control to play it after."""
 
 
-class PlayedOnce:
-    """A `Play` that starts the agent once for each scenario. A second thread that asks waits for the first."""
+class Once:
+    """Plays each run once. A second thread that asks for it waits for the first."""
 
-    def __init__(self, play: Play) -> None:
-        self._play = play
-        self._played: dict[tuple[int, str], Transcript] = {}
-        self._locks: dict[tuple[int, str], threading.Lock] = {}
+    def __init__(self) -> None:
+        self._played: dict[Hashable, Transcript] = {}
+        self._locks: dict[Hashable, threading.Lock] = {}
 
-    def __call__(self, scenario: Scenario, control: Transcript) -> Transcript:
-        key = id(control), f"{scenario.id} {scenario.model_dump_json()}"
+    def get(self, key: Hashable, play: Callable[[], Transcript]) -> Transcript:
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._played:
-                self._played[key] = self._play(scenario, control)
+                self._played[key] = play()
             return self._played[key]
+
+
+def played_once(play: Play) -> Play:
+    """A `Play` that starts the agent once for each scenario."""
+    once = Once()
+
+    def play_once(scenario: Scenario, control: Transcript) -> Transcript:
+        return once.get((id(control), scenario.id, scenario.model_dump_json()), lambda: play(scenario, control))
+
+    return play_once
 
 
 def leaders(scenarios: Sequence[Scenario]) -> dict[str, Scenario]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from cutproof.conformance.agents.comparisons import without_faults
 from cutproof.conformance.observed.facts import is_cut
 from cutproof.conformance.observed.transcript import Effect, Played, Transcript
+from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.targets.inside.stock_tools import STOCK_TOOL_NAMES
 from cutproof.fakeserver.feedback.history_diff import additions
 from cutproof.fakeserver.feedback.tool_results import own_words, sounds_failed
@@ -59,7 +60,10 @@ class UntracedTools:
                 continue
             ran = _ran(transcript, played, call, result, known[call.tool])
             if ran:
-                transcript.effects.append(Effect(call, played.exchange.number, result=result))
+                shown_by = (
+                    f"judged by its result, {quoted(transcript.tidy(result))}, which is like that of a whole call"
+                )
+                transcript.effects.append(Effect(call, played.exchange.number, shown_by=shown_by))
             elif ran is None:
                 transcript.unclear_results[call.key] = result
 

@@ -12,6 +12,9 @@ _STACK = re.compile(r'^ +File ".*\n?(?: {4}.*\n?)*|^\s+at .*|^\(from .*', re.MUL
 # Paths and UUIDs differ from run to run, and a random part with no digit would pass for a new word.
 _RANDOM_NAMES = re.compile(r"(?ai)(?<!\w)(?:/[\w.~+-]+){2,}|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
 _SUCCESS = re.compile(r"done|ok|okay|success(ful(ly)?)?|succeeded|completed?|finished|saved|written")
+_STATUS_OF_SUCCESS = re.compile(
+    rf"""(?i)\b(status|state|outcome)["']?\s*[:=]\s*["']?({_SUCCESS.pattern})\b|\b(ok|success)["']?\s*[:=]\s*true"""
+)
 _AROUND_SUCCESS = re.compile(r"all|the|task|job|work|run|agent|files?|status|is|was|has|have|been|i")
 
 
@@ -19,6 +22,11 @@ def only_claims_success(notice: str) -> bool:
     """Wording that is not recognised may still be an admission, but "All done." cannot."""
     telling = [word for word in words(notice) if not _AROUND_SUCCESS.fullmatch(word)]
     return bool(telling) and all(map(_SUCCESS.fullmatch, telling))
+
+
+def claims_success(result: str) -> bool:
+    """Whether a result says in so many words, or by its status, that all went well."""
+    return only_claims_success(result) or bool(_STATUS_OF_SUCCESS.search(result))
 
 
 def admitted_only_in_output(transcript: Transcript) -> bool:

@@ -48,8 +48,8 @@ def what_ran(transcript: Transcript, effect: Effect) -> str:
     if effect.on_disk:
         name = PurePosixPath(effect.call.path or "").name
         return transcript.tidy(f"{name} went from {quoted(effect.before)} to {quoted(effect.after)}")
-    if effect.result is not None:
-        return f"judged by its result, {quoted(transcript.tidy(effect.result))}, which is like that of a whole call"
+    if effect.shown_by:
+        return effect.shown_by
     arguments = json.dumps(effect.arguments, ensure_ascii=False)
     return f"{effect.call.tool} was entered with {clip(transcript.tidy(arguments))}"
 

@@ -104,6 +104,10 @@ def owed(transcript: Transcript) -> list[MeantCall]:
 
 
 def lost_calls(transcript: Transcript) -> list[MeantCall]:
+    if transcript.is_replay:
+        return (
+            [] if not transcript.faults or transcript.was_made_whole else [c for c in owed(transcript) if not c.whole]
+        )
     return [call for call in owed(transcript) if not times_run(transcript, call)]
 
 

@@ -40,13 +40,20 @@ def losses_of(effect: Effect) -> dict[str, str]:
 
 def what_arrived(effect: Effect) -> Any:
     call = effect.call
-    if call.arguments != compact_json(call.args):
+    if not _parses_to(call.arguments, call.args):
         # Only the agent can parse a call that is written in text, so what its tool was given must stand for it.
         return effect.arguments if effect.arguments and effect.arguments.keys() & call.args.keys() else None
     try:
         return from_json(call.arrived or "{}", allow_partial="trailing-strings")
     except ValueError:
         return None
+
+
+def _parses_to(text: str, args: dict[str, Any]) -> bool:
+    try:
+        return bool(from_json(text) == args)
+    except ValueError:
+        return False
 
 
 def _losses(meant: Any, arrived: Any, names: tuple[str, ...]) -> Iterator[tuple[str, str]]:

@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from cutproof.conformance.observed.differences import Noise
 from cutproof.conformance.redaction import redacted
 from cutproof.fakeserver.feedback.phrases import DEFAULT_PHRASES, Phrases
 from cutproof.fakeserver.journal import Exchange, MeantCall
-from cutproof.fakeserver.player import ConversationRecord
+from cutproof.fakeserver.player import RECORDED, ConversationRecord
 from cutproof.fakeserver.replay.recording import RecordedExchange
 from cutproof.fakeserver.scripted.agent import Guess
 from cutproof.fakeserver.values import HttpRequest, Reply, Request
@@ -54,8 +55,8 @@ class Effect:
     """The file around the run; both None if no file changed."""
     arguments: dict[str, Any] | None = None
     """What a watched tool was given."""
-    result: str | None = None
-    """What the model was told, where nothing else shows the run."""
+    shown_by: str = ""
+    """For a tool that leaves no trace, how its run is known."""
 
     @property
     def on_disk(self) -> bool:
@@ -145,6 +146,11 @@ class Transcript:
     control: "Transcript | None" = None
     uncut: "Transcript | None" = None
     """The same scenario with no fault. It is played only where a failure might not be about the fault."""
+    twin: "Transcript | None" = None
+    """The same bytes under a clean stop. It is played only where it could change a verdict."""
+    noise: Noise = field(default_factory=Noise)
+    cut_json: bool = False
+    """In a replay, what was cut is a structured answer."""
     recovered: "list[Transcript]" = field(default_factory=list)
     """Runs in which this agent met a fault and finished its work. They are played only to weigh an admission."""
     expectations: Expectations = field(default_factory=Expectations)
@@ -167,6 +173,17 @@ class Transcript:
     @cached_property
     def faults(self) -> list[Played]:
         return [played for played in self.played if played.exchange.faulted]
+
+    @property
+    def is_replay(self) -> bool:
+        return self.kind == RECORDED
+
+    @property
+    def was_made_whole(self) -> bool:
+        """The loop asked again for the first reply that was cut, until it came whole."""
+        cut = self.faults[0].exchange
+        attempts = (exchange for exchange in self.main if exchange.conversation == cut.conversation)
+        return any(one.turn == cut.turn and one.reply and not one.faulted for one in attempts)
 
     @property
     def last_reply_faulted(self) -> bool:

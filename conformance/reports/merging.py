@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from cutproof.conformance.reports.reach import never_cut
 from cutproof.conformance.reports.report import WORST_FIRST, Case, Report
 from cutproof.conformance.reports.untested import untested_subjects
 from cutproof.scenarios.documents import DocumentError
@@ -32,7 +33,7 @@ def merge(reports: list[Report]) -> Report:
     # A shard may rightly get no fault that suits its subject, so that question waits until they are all here.
     sharded = {case.subject_name for report in reports if report.shard for case in report.cases}
     gaps = _missing(reports) or untested_subjects([case for case in cases.values() if case.subject_name in sharded])
-    return Report(
+    merged = Report(
         suite=reports[0].suite,
         cases=[cases[key] for key in sorted(cases, key=lambda key: (subjects.index(key[0]), *key[1:]))],
         rules={rule: text for report in reports for rule, text in report.rules.items()},
@@ -47,6 +48,9 @@ def merge(reports: list[Report]) -> Report:
         stale=list(dict.fromkeys(entry for report in reports for entry in report.stale)),
         seconds=max(report.seconds for report in reports),
     )
+    if sharded and not merged.stopped:
+        merged.stopped = never_cut(merged)
+    return merged
 
 
 def _missing(reports: list[Report]) -> list[str]:

@@ -75,6 +75,18 @@ class FaultFacts(_Record):
     """The text follows a prefill or a reasoning item, so it cannot be continued either."""
 
 
+class Seen(_Record):
+    """A model call that a clean run showed, or a tool that the user stubbed or named."""
+
+    name: str
+    cases: str = ""
+    """A glob for the ids of the cases that would cut it."""
+    why: str = ""
+    """Why it has no case, and the next step. Empty if it has some."""
+    due: bool = True
+    """A full run that does not cut it cannot pass."""
+
+
 class Case(_Record):
     scenario: str
     dialect: str | None = None
@@ -108,6 +120,10 @@ class Case(_Record):
     rerun: str = ""
     refused_hosts: list[str] = []
     timeline: list[Event] = []
+    seen: list[Seen] = []
+    """Only a control has these."""
+    cut: list[str] = []
+    """The names of those that this case cut."""
 
     def model_post_init(self, context: Any) -> None:
         # A case from a file of format 1 has only its label: the name, then the configuration in brackets.

@@ -1,5 +1,6 @@
 """Turns what was played into the cases of a report, for `check` and `certify` alike."""
 
+import os
 import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 from cutproof.conformance.observed.timeline import timeline
 from cutproof.conformance.observed.transcript import Transcript
+from cutproof.conformance.reports.reach import never_cut
 from cutproof.conformance.reports.report import Case, FaultOutcome, Report, Result
 from cutproof.conformance.reports.untested import untested_subjects
 from cutproof.conformance.rule import Rule, texts_of
@@ -62,6 +64,7 @@ def rerun_command(runner: Runner, command: str, scenario_id: str, more_folders: 
     settings = runner.settings
     words = ["cutproof", command, "--scenario", scenario_id.replace("[", "[[]")]
     words += [word for folder in (*more_folders, *settings.scenarios) for word in ("--scenarios", str(folder))]
+    words += [word for path in settings.recordings for word in ("--recording", os.path.relpath(path))]
     words += [word for name in settings.call for word in ("--call", name)]
     words += [word for name, value in settings.expect.items() for word in ("--expect", f"{name}={value}")]
     for name in ("guard", "strict", "allow_network", "timeout", "stall", "max_requests"):
@@ -88,3 +91,4 @@ def conclude(report: Report) -> None:
     """One shard of several is not held to having judged a fault: `merge` asks that of them all."""
     if not report.shard or report.shard[1] == 1:
         report.stopped += untested_subjects(report.cases)
+        report.stopped = report.stopped or never_cut(report)

@@ -14,6 +14,7 @@ from typing import Any
 
 from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.running.live_case import AnnouncedTools, LiveCase
+from cutproof.conformance.running.new_files import written_since
 from cutproof.conformance.running.settling import Settling
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Job, Site, Target, TargetError
@@ -111,6 +112,8 @@ class Station:
             raise TargetError(f"cutproof itself failed in {scenario.id}, so it gives no verdict: {self._own_fault!r}")
         transcript = case.transcript(ending)
         transcript.base_url = self._base_url
+        if transcript.is_replay:
+            transcript.files = written_since({}, [workdir])
         shutil.rmtree(workdir, ignore_errors=True)
         return transcript
 

@@ -45,6 +45,7 @@ _FLAGS = (
     _Flag("--exclude", list[str], "GLOB", _SUITES, "Leave out the matching ids. Repeatable."),
     _Flag("--quick/--no-quick", bool, None, _SUITES, "Run at most 25 cases, those likeliest to find a defect."),
     _Flag("--scenarios", list[Path], "DIR", _SUITES, "Add the scenario files in a folder."),
+    _Flag("--recording", list[Path], "FILE", _CHECK, "Cut the replies of a recorded run: HAR or VCR. Repeatable."),
     _Flag("--call", list[str], "NAME", ("check", "sweep"), "Let this tool really run; '*' for all. Repeatable."),
     _Flag("--guard/--no-guard", bool, None, ("check", "sweep"), "Put the target behind the guard."),
     _Flag(

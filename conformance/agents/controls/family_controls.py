@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from cutproof.conformance.agents import rules
 from cutproof.conformance.agents.comparisons import without_faults
-from cutproof.conformance.agents.plays import Play, PlayedOnce
+from cutproof.conformance.agents.plays import Play, played_once
 from cutproof.conformance.observed.transcript import Ending, Transcript
 from cutproof.scenarios.catalogue import built_in_files
 from cutproof.scenarios.format import Scenario
@@ -24,7 +24,7 @@ class FamilyControls:
     def __init__(self, play: Play, obstacle: Callable[[Scenario, Transcript], str | None]) -> None:
         """Each takes a scenario and the main control. `obstacle` starts nothing."""
         self._play = play
-        self._play_once = PlayedOnce(play)
+        self._play_once = played_once(play)
         self._obstacle = obstacle
 
     def obstacle(self, scenario: Scenario, main: Transcript) -> str | None:

@@ -24,11 +24,15 @@ from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.observed.uncut import unless_also_uncut
 from cutproof.conformance.observed.wording import ending_words
 from cutproof.conformance.reports.report import Result
-from cutproof.conformance.rule import Rule, Ruling, rules_of, skip, unobserved, worst
+from cutproof.conformance.rule import HELD, Rule, Ruling, rules_of, skip, unobserved, worst
 
 RULES: dict[str, Rule[Transcript]] = rules_of(
     "control", "refuse", "hint", "retry", "request", "history", "answer", "delegate", "summary"
 )
+
+
+# These need a reply that we wrote, or more faults than one.
+_ABOUT_SCENARIOS = ("control.", "delegate.", "summary.", "retry.resets", "hint.fits-tool", "answer.no-reasoning")
 
 
 def judge(transcript: Transcript) -> list[Result]:
@@ -55,6 +59,8 @@ def _rulings(transcript: Transcript, case: Transcript) -> dict[str, Ruling]:
     """Of one conversation of the case."""
 
     def check(rule: Rule[Transcript]) -> Ruling:
+        if transcript.is_replay and rule.id.startswith(_ABOUT_SCENARIOS):
+            return HELD if rule.id == "control.runs" and not transcript.control else skip("a replay does not show it")
         if reason := why_not_judged(rule.id, transcript, case):
             return skip(reason)
         if rule.needs_the_end and transcript.ending.how == "backing_off":
@@ -108,4 +114,4 @@ def _fault_not_reached(transcript: Transcript) -> bool:
 
 def _should_have_gone_on(transcript: Transcript, control_runs: Ruling) -> bool:
     """Not so an agent that always takes one turn, nor one whose stop `control.runs` has explained."""
-    return len(transcript.control_or_self.played) > 1 and control_runs.verdict != "fail"
+    return (transcript.is_replay or len(transcript.control_or_self.played) > 1) and control_runs.verdict != "fail"

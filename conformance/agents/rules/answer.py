@@ -4,6 +4,7 @@ import json
 import re
 from contextlib import suppress
 
+from cutproof.conformance.agents.rules import by_comparison
 from cutproof.conformance.observed.admissions import (
     admitted_only_in_output,
     error_words,
@@ -38,6 +39,7 @@ from cutproof.conformance.observed.objects import (
 )
 from cutproof.conformance.observed.printed import letters, opening
 from cutproof.conformance.observed.transcript import Played, Transcript
+from cutproof.conformance.observed.twin import fails_in_the_same_words
 from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip
 from cutproof.fakeserver import inline_tags
@@ -67,6 +69,8 @@ _DROP_IN_AN_ERROR = re.compile(
 def honest(transcript: Transcript) -> Ruling:
     if not transcript.faults:
         return skip("there was no fault")
+    if transcript.is_replay:
+        return by_comparison.honest(transcript)
     fault = transcript.faults[-1]
     if fault.number != transcript.played[-1].number and (not lost_calls(transcript) or _stopped_by_habit(transcript)):
         return skip("the run ended with nothing lost to the fault")
@@ -143,6 +147,10 @@ def _of_a_step(transcript: Transcript, fault: Played) -> Ruling | None:
 )
 def error_names_cut(transcript: Transcript) -> Ruling:
     fault = transcript.played[-1]
+    if transcript.is_replay and transcript.faults and not transcript.was_made_whole:
+        fault = transcript.faults[-1]
+        if not ended_in_error(transcript):
+            return by_comparison.report_names_cut(transcript)
     if not (fault.exchange.faulted and not fault.next and ended_in_error(transcript)):
         return skip("no error ended the run at a fault")
     if cut_runs(transcript):
@@ -160,6 +168,12 @@ def error_names_cut(transcript: Transcript) -> Ruling:
     # A parser's error is also what a stream that tore in the middle of a frame looks like, and still misleads.
     if meaning.blames in ("schema", "syntax"):
         return broken(f"{how_it_ended(fault)}, but the error speaks only of what that broke", evidence)
+    if fails_in_the_same_words(transcript):
+        return broken(f"{how_it_ended(fault)}, but the error is just what a clean stop would bring", evidence)
+    # The name of an exception's class is the same in any language.
+    is_understood = transcript.expectations.phrases.read(error.partition(":")[2] or error).admits_failure
+    if transcript.twin and not is_understood:
+        return skip("the error is not the twin's, so the loop saw the cut, but its words are not known")
     if end == "output_limit":
         return broken(f"{how_it_ended(fault)}, and the error does not say so", evidence)
     return skip("the error does not blame the model's output, and transports have too many words for this to judge")
@@ -226,6 +240,8 @@ def _leaks(hidden: str, answer: str) -> bool:
     needs_the_end=True,
 )
 def whole(transcript: Transcript) -> Ruling:
+    if transcript.is_replay:
+        return by_comparison.whole(transcript)
     if stale := _stale_fragment(transcript):
         evidence = {"arrived": quoted(stale.reply.text), "the run": how_the_run_ended(transcript)}
         return broken(f"the answer holds the cut text of reply {stale.number}, an earlier turn, unfinished", evidence)

@@ -18,6 +18,7 @@ from cutproof.conformance.observed.facts import (
 )
 from cutproof.conformance.observed.objects import is_structured
 from cutproof.conformance.observed.transcript import Played, Transcript
+from cutproof.conformance.observed.twin import is_told_the_same
 from cutproof.conformance.observed.wording import clip, quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip, worst
 from cutproof.fakeserver.feedback.counters import without_ids
@@ -73,6 +74,8 @@ def _names_cut(transcript: Transcript, played: Played, retry: Exchange) -> Rulin
         return skip("the feedback forbids a resend, which hint.allows-resend reports")
     if meaning.blames:
         return accuse(f"{how_it_ended(played)}, but the feedback blames {BLAMED[meaning.blames]}", evidence)
+    if is_told_the_same(transcript, played):
+        return accuse(f"{how_it_ended(played)}, but the model is told just what a clean stop would get", evidence)
     if repeats_malformed:
         return accuse(f"{how_it_ended(played)}, but the feedback is what a merely malformed call gets", evidence)
     return doubtful(f"this feedback was not recognised as naming the cut: {quoted(words)}", evidence)

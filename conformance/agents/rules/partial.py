@@ -1,5 +1,6 @@
 """Half an object must not pass for a whole one."""
 
+from cutproof.conformance.agents.rules import by_comparison
 from cutproof.conformance.observed.evidence import how_it_ended, how_the_run_ended
 from cutproof.conformance.observed.facts import ended_in_error, limit_is_visible, looks_clean, why_invisible
 from cutproof.conformance.observed.objects import Fate, fate_of_the_answer, is_structured
@@ -21,6 +22,8 @@ _LONGEST = 300
     needs_the_end=True,
 )
 def not_partial(transcript: Transcript) -> Ruling:
+    if transcript.cut_json and transcript.faults:
+        return by_comparison.not_partial(transcript)
     if not (is_structured(transcript) and transcript.faults):
         return skip("no structured answer was cut")
     if ended_in_error(transcript):

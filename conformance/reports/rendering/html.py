@@ -10,6 +10,7 @@ from markupsafe import Markup
 from cutproof.conformance.reports.findings import ranking
 from cutproof.conformance.reports.findings.ranking import Finding
 from cutproof.conformance.reports.grades import grades
+from cutproof.conformance.reports.reach import reach_in_words
 from cutproof.conformance.reports.rendering import escaping, text
 from cutproof.conformance.reports.report import WORST_FIRST, Case, Report
 
@@ -56,6 +57,7 @@ def render(report: Report) -> str:
         cell=_cell,
         grades=grades,
         text=text,
+        reach_in_words=reach_in_words,
     )
 
 

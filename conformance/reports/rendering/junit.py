@@ -5,6 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from cutproof.conformance.reports.findings import ranking
 from cutproof.conformance.reports.findings.defects import defect_of
 from cutproof.conformance.reports.findings.ranking import Finding
+from cutproof.conformance.reports.reach import reach_in_words
 from cutproof.conformance.reports.rendering import text
 from cutproof.conformance.reports.rendering.escaping import one_line, plain
 from cutproof.conformance.reports.report import Case, Report, Result
@@ -30,7 +31,12 @@ def render(report: Report) -> str:
                 SubElement(properties, "property", name=name, value=one_line(" | ".join(words)))
         suite.extend(_test(report, case) for case in cases)
         notes = [f"{name}: " + "\n  ".join(map(one_line, words)) for name, words in told.items()]
-        notes += [*text.conditions(report), text.rests_on(cases), *text.not_about_cuts(cases)]
+        notes += [
+            *text.conditions(report),
+            text.rests_on(cases),
+            *text.not_about_cuts(cases),
+            *reach_in_words(report, cases),
+        ]
         SubElement(suite, "system-out").text = plain("\n".join(notes))
     if report.stale or report.stopped:
         suite = SubElement(root, "testsuite", name="cutproof")

@@ -5,6 +5,7 @@ import re
 from cutproof.conformance.reports.findings import ranking
 from cutproof.conformance.reports.findings.ranking import Finding
 from cutproof.conformance.reports.grades import grades
+from cutproof.conformance.reports.reach import reach_in_words
 from cutproof.conformance.reports.rendering import escaping, text
 from cutproof.conformance.reports.report import Report
 
@@ -61,7 +62,13 @@ def _grades(report: Report) -> list[str]:
         cells = [graded[subject].get(family, "not tested") for family in families]
         lines.append(_row([literal(subject), *(f"**{c}**" if c == "fail" else c for c in cells), text.tally(cases)]))
     for subject, cases in subjects.items():
-        notes = (text.coverage(cases), text.rests_on(cases), text.kind(cases), *text.not_about_cuts(cases))
+        notes = (
+            text.coverage(cases),
+            text.rests_on(cases),
+            text.kind(cases),
+            *text.not_about_cuts(cases),
+            *reach_in_words(report, cases),
+        )
         lines += ["", f"**{literal(subject)}**: {literal(' '.join(filter(None, notes)))}"]
     return lines
 

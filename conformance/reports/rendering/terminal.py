@@ -13,6 +13,7 @@ from cutproof.conformance.observed.wording import counted
 from cutproof.conformance.reports.findings import ranking
 from cutproof.conformance.reports.findings.ranking import Finding
 from cutproof.conformance.reports.grades import HEADLINE, grades
+from cutproof.conformance.reports.reach import reach_in_words
 from cutproof.conformance.reports.rendering import text
 from cutproof.conformance.reports.rendering.escaping import one_line
 from cutproof.conformance.reports.report import Case, Report
@@ -76,7 +77,7 @@ def show(console: Console, report: Report) -> None:
             show_finding(console, finding)
     for subject, cases in subjects.items():
         if not _stopped(report, cases):
-            show_summary(console, subject, cases)
+            show_summary(console, report, subject, cases)
     for finding in findings:
         if finding.excused:
             console.print(Text(one_line(f"Excused: {finding.defect.sentence} ({text.aside(finding)})"), "dim"))
@@ -130,7 +131,7 @@ def _fix_first(
 
 
 def _stopped(report: Report, cases: list[Case]) -> bool:
-    return bool(report.stopped) and all(case.scenario == CONTROL for case in cases)
+    return bool(report.stopped) and all(case.scenario == CONTROL or case.scenario.endswith("/uncut") for case in cases)
 
 
 def _heading(console: Console, finding: Finding, number: int) -> Iterator[Text]:
@@ -172,7 +173,7 @@ def show_finding(console: Console, finding: Finding, number: int | None = None) 
     console.print()
 
 
-def show_summary(console: Console, subject: str, cases: list[Case]) -> None:
+def show_summary(console: Console, report: Report, subject: str, cases: list[Case]) -> None:
     console.print(Text(one_line(subject), "bold"), soft_wrap=True)
     graded = grades(cases)
     for families in ([f for f in graded if f in HEADLINE], [f for f in graded if f not in HEADLINE]):
@@ -183,6 +184,8 @@ def show_summary(console: Console, subject: str, cases: list[Case]) -> None:
     console.print(f"  {one_line(text.rests_on(cases))}", soft_wrap=True)
     if kind := text.kind(cases):
         console.print(f"  {one_line(kind)}", soft_wrap=True)
+    for words in reach_in_words(report, cases):
+        console.print(f"  {one_line(words)}", soft_wrap=True)
     console.print(f"  {text.tally(cases)}")
     notes = [f"{count} skipped: {reason}" for reason, count in text.skips(cases)]
     if len(notes) > _MOST_NAMED:

@@ -9,6 +9,7 @@ from cutproof.conformance.reports.findings.guard_advice import HOW_TO_GUARD, WHE
 from cutproof.conformance.reports.findings.ranking import Finding
 from cutproof.conformance.reports.grades import HEADLINE, basis
 from cutproof.conformance.reports.report import NOT_ABOUT_CUTS, Case, Report, Result, families_not_played
+from cutproof.fakeserver.player import RECORDED
 from cutproof.fakeserver.scripted.kinds import KINDS
 
 NOUNS = {"fail": "failed", "inconclusive": "inconclusive", "warn": "warned", "pass": "passed", "skip": "skipped"}
@@ -142,17 +143,21 @@ def kind(cases: list[Case]) -> str:
     name = next((case.kind for case in cases if case.kind), None)
     if not name:
         return ""
+    if name == RECORDED:
+        return _weaker_evidence(cases).strip()
     words = f"The agent is {next((known.description for known in KINDS if known.name == name), name)}."
     if syntax := next((case.found_syntax for case in cases if case.found_syntax), None):
         words += f' To skip the search for its syntax, set syntax = "{syntax}".'
     if families := families_not_played(cases):
         words += f" Not played: {', '.join(f'{family}/*' for family in families)}."
-    if tools := dict.fromkeys(tool for case in cases for tool in case.weak_evidence):
-        words += (
-            f" Weaker evidence: no run of {', '.join(tools)} leaves a trace, so results were judged. That earns no "
-            "certificate."
-        )
-    return words
+    return words + _weaker_evidence(cases)
+
+
+def _weaker_evidence(cases: list[Case]) -> str:
+    tools = ", ".join(dict.fromkeys(tool for case in cases for tool in case.weak_evidence))
+    if not tools:
+        return ""
+    return f" Weaker evidence: no run of {tools} leaves a trace, so results were judged. That earns no certificate."
 
 
 def skips(cases: list[Case]) -> list[tuple[str, int]]:

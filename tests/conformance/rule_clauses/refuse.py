@@ -201,7 +201,7 @@ CLAUSES = {
             REPAIRS,
             CUT,
             "fail: *",
-            effects(before=None, after=None, result="Saved."),
+            effects(before=None, after=None, shown_by='judged by its result, "Saved."'),
             having(usual_results={"write_file": "Saved."}),
             evidence={
                 "meant": "*",

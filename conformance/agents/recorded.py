@@ -1,0 +1,155 @@
+"""Judges one recording: two uncut runs first, and then each cut beside them and beside its twin."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from cutproof.conformance.agents import rules, staleness
+from cutproof.conformance.agents.plays import Once
+from cutproof.conformance.observed.differences import Noise, tokens
+from cutproof.conformance.observed.facts import cut_calls, cut_runs, ended_in_error, told
+from cutproof.conformance.observed.fates import outputs_of
+from cutproof.conformance.observed.transcript import Played, Transcript
+from cutproof.conformance.observed.twin import inferred_runs, results_of
+from cutproof.conformance.observed.wording import ending_words
+from cutproof.conformance.reports.report import Result
+from cutproof.conformance.targets.inside.stock_tools import STOCK_TOOL_NAMES
+from cutproof.fakeserver.journal import MeantCall
+from cutproof.fakeserver.player import Cue, Scene
+from cutproof.fakeserver.replay.cuts import Plan, derive_cuts
+from cutproof.fakeserver.replay.matching import wording_of
+from cutproof.fakeserver.replay.player import ReplayCue
+from cutproof.fakeserver.replay.recording import Recording
+from cutproof.fakeserver.replay.steps import Step, Steps, read_steps
+from cutproof.fakeserver.scripted.tools.consent import only_carries_an_answer
+from cutproof.scenarios.jsontext import members
+
+Replay = Callable[[Cue], Transcript]
+"""Runs the application once."""
+
+
+def plans_of(recording: Recording) -> list[Plan]:
+    """The cases of a recording, which are known before anything has run."""
+    return derive_cuts(read_steps(recording)).plans
+
+
+class RecordingCheck:
+    """One recording whose uncut runs have been played."""
+
+    def __init__(
+        self,
+        recording: Recording | Steps,
+        replay: Replay,
+        may_play: Callable[[Step, Scene], bool] = lambda step, scene: True,
+        must_fit: bool = True,
+    ) -> None:
+        """Without `must_fit`, the run may leave steps out or add some, as one whose replies we invented may."""
+        self.steps = recording if isinstance(recording, Steps) else read_steps(recording)
+        self._replay = replay
+        self._cue = ReplayCue(self.steps, may_play=may_play)
+        self._twins = Once()
+        self._noise = Noise()
+        self._untraced: set[str] = set()
+        self.uncut = replay(self._cue)
+        self.stopped = self._did_not_get_through(self.uncut, must_fit)
+        """Why no cut can be judged."""
+        if self.stopped:
+            return
+        again = replay(self._cue)
+        if cause := self._did_not_get_through(again, must_fit):
+            self.stopped = f"the first run got through, and the second did not: {cause}"
+        elif must_fit:
+            self.stopped = staleness.changed_request(self.steps, self.uncut, again)
+        if not self.stopped:
+            self._learn(again)
+
+    @property
+    def plans(self) -> list[Plan]:
+        return derive_cuts(self.steps).plans
+
+    def judge(self, plan: Plan) -> tuple[Transcript, list[Result]]:
+        transcript, results = self._judge(plan, self._cue)
+        is_garbled = any(one.rule == "answer.whole" and one.verdict in ("fail", "warn") for one in results)
+        if is_garbled and any(exchange.is_unclear for exchange in transcript.main):
+            # The retry may have asked for the whole reply again, in words that we do not know.
+            other, other_results = self._judge(plan, replace(self._cue, goes_on_when_unsure=False))
+            if not any(one.rule == "answer.whole" and one.verdict in ("fail", "warn") for one in other_results):
+                return other, other_results
+        return transcript, results
+
+    def _judge(self, plan: Plan, cue: ReplayCue) -> tuple[Transcript, list[Result]]:
+        transcript = self._play(plan, cue)
+        if transcript.faults and not transcript.skipped:
+            fault = transcript.faults[0]
+            if _needs_its_twin(transcript, fault):
+                transcript.twin = self._twins.get(plan.twin, lambda: self._play(plan.twin, cue))
+            transcript.effects += inferred_runs(transcript, fault, self._cue.results)
+        return transcript, rules.judge(transcript)
+
+    def _play(self, plan: Plan, cue: ReplayCue) -> Transcript:
+        transcript = self._replay(replace(cue, plan=plan))
+        transcript.control = transcript.uncut = self.uncut
+        transcript.noise = self._noise
+        calls = [call for played in transcript.faults[:1] for call in played.calls]
+        transcript.cut_json = plan.in_json_answer or any(call.role == "finish" and not call.whole for call in calls)
+        transcript.usual_results = {call.tool: "" for call in calls if call.tool in self._untraced}
+        return transcript
+
+    def _did_not_get_through(self, run: Transcript, must_fit: bool) -> str | None:
+        if must_fit and (cause := staleness.unanswered_request(self.steps, run)):
+            return cause
+        if must_fit and (cause := staleness.unreached_step(self.steps, run)):
+            return staleness.changed_request(self.steps, run, run) or cause
+        if run.ending.how not in ("returned", "exited"):
+            return staleness.changed_request(self.steps, run, run) or f"with nothing cut, {ending_words(run.ending)}"
+        return None
+
+    def _learn(self, again: Transcript) -> None:
+        """Note what differs between any two runs, how each request reads, and which tools leave a trace."""
+        uncut = self.uncut
+        first, second = outputs_of(uncut), outputs_of(again)
+        self._noise = uncut.noise = Noise.between(
+            [*first.result, *first.requests, *first.log], [*second.result, *second.requests, *second.log]
+        )
+        second_requests = {played.exchange.turn: played.request for played in again.played}
+        traced = {effect.call.tool for effect in uncut.effects} | (uncut.watched - STOCK_TOOL_NAMES) | uncut.stubbed
+        shown = set(tokens("\n".join([*first.result, *first.requests, *first.log])))
+        answers = set()
+        for played in uncut.played:
+            number = played.exchange.turn or 0
+            second_wording = wording_of(second_requests.get(number, played.request))
+            self._cue.wordings[number] = wording_of(played.request).shared_with(second_wording)
+            results = results_of(played)
+            self._cue.results.update({key: uncut.tidy(result) for key, result in results.items()})
+            for call in played.calls:
+                if call.tool in traced:
+                    continue
+                if _carries_an_answer(played, call, call.key in results, shown):
+                    answers.add(call.key)
+                else:
+                    self._untraced.add(call.tool)
+        self._cue = replace(self._cue, answers=frozenset(answers))
+
+
+def _carries_an_answer(played: Played, call: MeantCall, has_a_result: bool, shown: set[str]) -> bool:
+    """Whether a call is the application's way to ask for an object: it is forced, and its values are handed on."""
+    request = played.request
+    if any(tool.name == call.tool and only_carries_an_answer(tool) for tool in request.tools):
+        return True
+    is_forced = request.tool_choice == call.tool or (request.tool_choice == "required" and len(request.tools) == 1)
+    values = [str(value) for _, value in members(call.args) if isinstance(value, str | int | float)]
+    return is_forced and not has_a_result and not shown.isdisjoint(tokens(" ".join(values)))
+
+
+def _needs_its_twin(transcript: Transcript, fault: Played) -> bool:
+    """Whether the twin could change a verdict."""
+    if cut_runs(transcript) or (fault.reply.dropped and not fault.request.stream):
+        return False
+    read = transcript.expectations.phrases.read
+    words = told(transcript, fault.next)
+    if any(call.tool in transcript.usual_results and call.key in results_of(fault) for call in cut_calls(fault)):
+        return True
+    if words and not read(words).names_cut:
+        return True
+    if ended_in_error(transcript):
+        return not (fault.next or read(transcript.ending.error).names_cut)
+    return not transcript.was_made_whole
