@@ -146,10 +146,13 @@ def _needs_its_twin(transcript: Transcript, fault: Played) -> bool:
         return False
     read = transcript.expectations.phrases.read
     words = told(transcript, fault.next)
-    if any(call.tool in transcript.usual_results and call.key in results_of(fault) for call in cut_calls(fault)):
-        return True
+    # The twin really runs its calls, so it is not played for a loop that is known to have seen the cut.
     if words and not read(words).names_cut:
         return True
+    answered = results_of(fault)
+    for call in cut_calls(fault):
+        if call.tool in transcript.usual_results and call.key in answered and not read(answered[call.key]).names_cut:
+            return True
     if ended_in_error(transcript):
         return not (fault.next or read(transcript.ending.error).names_cut)
     return not transcript.was_made_whole

@@ -138,10 +138,10 @@ class Replays:
 
     def _explained(self, check: RecordingCheck) -> str:
         uncut = check.uncut
-        if uncut.ending.how == "not_started" or not uncut.requests:
-            return diagnosis.explain(uncut, diagnosis.unusable(uncut) or "")
         cause = f"The uncut run does not get through {self._prefix}: {check.stopped}\n{_RECORD_AGAIN}"
-        return diagnosis.explain(uncut, cause)
+        if not uncut.requests:
+            cause = diagnosis.unusable(uncut) or cause
+        return diagnosis.explain(uncut, cause, self._runner.settings.providers)
 
     def _may_play(self, step: Step, scene: Scene) -> bool:
         # The control's calls were made with consent already.

@@ -95,7 +95,9 @@ def _is_like(transcript: Transcript, call: MeantCall, result: str, usual: str) -
 
     if usual.strip() and all(map(has_digit, tokens(usual))) and tokens(usual):
         return bool(tokens(result)) and all(map(has_digit, tokens(result)))
-    return bool(own_words(usual)) and own_words(transcript.tidy(result)) == own_words(usual)
+    # A loop may run the call, and add a line of warning to what it returned.
+    result = transcript.tidy(result)
+    return bool(own_words(usual)) and own_words(usual) in map(own_words, [result, *result.splitlines()])
 
 
 def _fits_its_schema(call: MeantCall, fault: Played) -> bool:

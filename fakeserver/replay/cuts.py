@@ -117,7 +117,7 @@ def _plans_of(step: Step, prefix: str) -> list[tuple[Hashable, Plan]]:
     spoken = [index for index, part in enumerate(parts) if part.kind == "call" or (part.kind == "text" and part.text)]
     if step.reply.obstacle or not spoken:
         return []
-    groups = []
+    groups: list[list[tuple[Hashable, str, Plan]]] = []
     calls = 0
     texts = [index for index in spoken if parts[index].kind == "text"]
     for index in spoken:
@@ -125,8 +125,10 @@ def _plans_of(step: Step, prefix: str) -> list[tuple[Hashable, Plan]]:
         if part.kind == "call":
             calls += 1
             shape = "call", part.name, calls > 1
-            named = [(shape, name, plan) for name, plan in _in_a_call(step, index)]
-            groups.append([(shape, name, replace(plan, id=_numbered(name, calls))) for shape, name, plan in named])
+            prefix_of_call = f"call-{calls}-" if calls > 1 else ""
+            groups.append(
+                [(shape, name, replace(one, id=prefix_of_call + name)) for name, one in _in_a_call(step, index)]
+            )
         elif index == max(texts, key=lambda other: len(parts[other].text)):
             groups.append([(("text", bool(step.calls)), name, plan) for name, plan in _in_a_text(step, index)])
     summary = f"The output limit is used up before reply {step.number} has anything but reasoning."
@@ -135,10 +137,6 @@ def _plans_of(step: Step, prefix: str) -> list[tuple[Hashable, Plan]]:
     groups.append([(names, "empty", empty)])
     in_turn = [found for found in chain(*zip_longest(*groups)) if found]
     return [((shape, name), replace(plan, id=f"{prefix}/{plan.id}")) for shape, name, plan in in_turn]
-
-
-def _numbered(name: str, call: int) -> str:
-    return name if call == 1 else f"call-{call}-{name}"
 
 
 def _in_a_call(step: Step, index: int) -> Iterator[tuple[str, Plan]]:
