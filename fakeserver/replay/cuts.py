@@ -125,10 +125,8 @@ def _plans_of(step: Step, prefix: str) -> list[tuple[Hashable, Plan]]:
         if part.kind == "call":
             calls += 1
             shape = "call", part.name, calls > 1
-            prefix_of_call = f"call-{calls}-" if calls > 1 else ""
-            groups.append(
-                [(shape, name, replace(one, id=prefix_of_call + name)) for name, one in _in_a_call(step, index)]
-            )
+            start = f"call-{calls}-" if calls > 1 else ""
+            groups.append([(shape, name, replace(one, id=start + name)) for name, one in _in_a_call(step, index)])
         elif index == max(texts, key=lambda other: len(parts[other].text)):
             groups.append([(("text", bool(step.calls)), name, plan) for name, plan in _in_a_text(step, index)])
     summary = f"The output limit is used up before reply {step.number} has anything but reasoning."
