@@ -15,7 +15,7 @@ _STRING = re.compile(r'"(?:[^"\\]|\\.?)*+("?)', re.DOTALL)
 
 
 def loads(text: bytes | str, *, strict: bool = False) -> Any:
-    """Unless `strict`, this takes `-Infinity` and `NaN`, which servers written in Python send as logprobs."""
+    """Parse JSON. Unless `strict`, take `-Infinity` and `NaN`, which servers written in Python send as logprobs."""
     try:
         return from_json(text, allow_inf_nan=not strict)
     except (ValueError, TypeError):
@@ -54,21 +54,24 @@ def is_open(text: str) -> bool:
 
 
 def mapping(value: Any) -> Json:
+    """The value if it is an object, or else an empty one."""
     return value if type(value) is dict else {}
 
 
 def is_filled(value: Any) -> bool:
-    """Some servers send every optional field, so that an object of blanks stands where there is nothing to say."""
+    """Whether a value says something. Some servers send an object of blanks for every optional field."""
     return any(value.values()) if type(value) is dict else bool(value)
 
 
 def count(value: Any) -> int | None:
+    """The value if it is a whole number, 0 or more."""
     if type(value) is float and value.is_integer():
         value = int(value)
     return value if type(value) is int and value >= 0 else None
 
 
 def word(value: Any) -> str:
+    """The value if it is a string, or else an empty one."""
     return value if type(value) is str else ""
 
 

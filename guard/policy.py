@@ -3,7 +3,7 @@
 import json
 import math
 import tomllib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from inspect import iscoroutinefunction
@@ -12,8 +12,6 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from cutproof.guard.event import GuardEvent
-
-MOST_RETRIES = 10
 
 
 class PolicyError(ValueError):
@@ -64,15 +62,17 @@ class Policy:
     """Called once for each reply."""
 
     def __post_init__(self) -> None:
-        for name, (holds, wanted) in _RULES.items():
-            if not holds(value := getattr(self, name)):
-                raise PolicyError(name, f"must be {wanted}, not {value!r}")
+        for known in fields(self):
+            value = getattr(self, known.name)
+            holds, wanted = _RULES[known.name]
+            if not (value is known.default or holds(value)):
+                raise PolicyError(known.name, f"must be {wanted}, not {value!r}")
         object.__setattr__(self, "hints", dict(self.hints))
         object.__setattr__(self, "accept_stops", tuple(self.accept_stops))
 
     def override(self, **changes: Any) -> Self:
         """A copy in which the named fields differ. Hints are merged, tool by tool."""
-        if unknown := changes.keys() - {known.name for known in fields(self)}:
+        if unknown := changes.keys() - _RULES.keys():
             raise ValueError(f"a policy has no field {min(unknown)!r}")
         if isinstance(changes.get("hints"), Mapping):
             changes["hints"] = {**self.hints, **changes["hints"]}
@@ -85,7 +85,8 @@ class Policy:
         With no `file` it is the nearest pyproject.toml's, or else the default.
         """
         nearest = (folder / "pyproject.toml" for folder in (Path.cwd(), *Path.cwd().parents))
-        if not (path := Path(file) if file else next(filter(Path.is_file, nearest), None)):
+        path = Path(file) if file else next(filter(Path.is_file, nearest), None)
+        if not path:
             return cls()
         try:
             document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -117,12 +118,15 @@ def given_policy(policy: object) -> Policy:
 
 def fields_in(table: Mapping[str, Any]) -> dict[str, Any]:
     """A file's keys as the names of fields. Raises `PolicyError` for one that is none."""
-    for key in table:
-        if (name := key.replace("-", "_")) not in _IN_A_FILE:
+    named = {}
+    for key, value in table.items():
+        name = key.replace("-", "_")
+        named[name] = value
+        if name not in _IN_A_FILE:
             guesses = get_close_matches(name, _IN_A_FILE, 1)
             advice = f"did you mean {guesses[0]}?" if guesses else f"choose from {', '.join(_IN_A_FILE)}"
             raise PolicyError(key, f"is no key of a policy; {advice}")
-    return {key.replace("-", "_"): value for key, value in table.items()}
+    return named
 
 
 def _as_toml(value: object) -> str:
@@ -131,43 +135,47 @@ def _as_toml(value: object) -> str:
     return json.dumps(value, separators=(", ", " = "))
 
 
-def _number(value: Any) -> bool:
+def _is_number(value: Any) -> bool:
     return type(value) in (int, float) and math.isfinite(value)
 
 
-def _hints(value: Any) -> bool:
-    return isinstance(value, Mapping) and all(type(text) is str and text.strip() for text in (*value, *value.values()))
+def _are_words(values: Iterable[Any]) -> bool:
+    return all(type(value) is str and value.strip() for value in values)
 
 
-def _words(value: Any) -> bool:
-    return isinstance(value, list | tuple | set | frozenset) and all(type(each) is str and each for each in value)
+_Rule = tuple[Callable[[Any], object], str]
+"""A test of a field's value, and what it asks for."""
 
 
-_Rule = tuple[Callable[[Any], bool], str]
+def _one_of(*choices: str) -> _Rule:
+    return lambda value: value in choices, f"{', '.join(map(repr, choices[:-1]))} or {choices[-1]!r}"
+
+
 _SWITCH: _Rule = (lambda value: type(value) is bool, "True or False")
+_SECONDS: _Rule = (lambda value: _is_number(value) and value > 0, "a number of seconds above 0")
 _RULES: dict[str, _Rule] = {
-    "on_cut": (lambda value: value in ("continue", "fail", "off"), "'continue', 'fail' or 'off'"),
-    "max_retries": (
-        lambda value: type(value) is int and 0 <= value <= MOST_RETRIES,
-        f"a whole number from 0 to {MOST_RETRIES}",
+    "on_cut": _one_of("continue", "fail", "off"),
+    "max_retries": (lambda value: type(value) is int and 0 <= value <= 10, "a whole number from 0 to 10"),
+    "boost": (lambda value: _is_number(value) and 1 < value <= 100, "a factor above 1, at most 100"),
+    "max_limit": (lambda value: type(value) is int and value > 0, "a number of tokens above 0"),
+    "siblings": _one_of("run", "withhold"),
+    "on_text_cut": _one_of("pass", "continue", "fail"),
+    "on_filter": _one_of("fail", "pass"),
+    "accept_stops": (
+        lambda value: isinstance(value, list | tuple | Set) and _are_words(value),
+        "a list of stop values",
     ),
-    "boost": (lambda value: value is None or (_number(value) and 1 < value <= 100), "a factor above 1, at most 100"),
-    "max_limit": (lambda value: value is None or (type(value) is int and value > 0), "a number of tokens above 0"),
-    "siblings": (lambda value: value in (None, "run", "withhold"), "'run' or 'withhold'"),
-    "on_text_cut": (lambda value: value in (None, "pass", "continue", "fail"), "'pass', 'continue' or 'fail'"),
-    "on_filter": (lambda value: value in ("fail", "pass"), "'fail' or 'pass'"),
-    "accept_stops": (_words, "a list of stop values"),
     "usage_shows_cut": _SWITCH,
-    "hints": (_hints, "a mapping from tool names to advice"),
-    "backoff": (lambda value: _number(value) and value >= 0, "a number of seconds, 0 or more"),
+    "hints": (
+        lambda value: isinstance(value, Mapping) and _are_words([*value, *value.values()]),
+        "a mapping from tool names to advice",
+    ),
+    "backoff": (lambda value: _is_number(value) and value >= 0, "a number of seconds, 0 or more"),
     "buffer": _SWITCH,
     "observe": _SWITCH,
-    "stall_seconds": (lambda value: value is None or (_number(value) and value > 0), "a number of seconds above 0"),
-    "keep_alive_seconds": (lambda value: _number(value) and value > 0, "a number of seconds above 0"),
-    "on_event": (
-        lambda value: value is None or (callable(value) and not iscoroutinefunction(value)),
-        "a plain function",
-    ),
+    "stall_seconds": _SECONDS,
+    "keep_alive_seconds": _SECONDS,
+    "on_event": (lambda value: callable(value) and not iscoroutinefunction(value), "a plain function"),
 }
 
 _IN_A_FILE = [name for name in _RULES if name != "on_event"]

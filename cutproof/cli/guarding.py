@@ -14,15 +14,16 @@ from cutproof.cli.errors import stop, stopping_on
 from cutproof.conformance.reports.rendering.escaping import visible
 from cutproof.fakeserver.serving.server import listening_socket
 from cutproof.guard import Limits, Policy
-from cutproof.guard.proxy.app import counted_app, parse_upstream
+from cutproof.guard.proxy.app import GuardProxy
 from cutproof.guard.proxy.base_urls import rerouted, through_the_guard
 from cutproof.guard.proxy.codex import with_codex_rerouted
 from cutproof.guard.proxy.logs import json_line
 from cutproof.guard.proxy.program import exit_like, run_program
+from cutproof.guard.proxy.room import Room
 from cutproof.guard.proxy.serving import DrainingServer, serve
 from cutproof.guard.proxy.summary import summary_facts, summary_text
 from cutproof.guard.proxy.tally import Tally
-from cutproof.guard.proxy.upstream.hosts import is_loopback
+from cutproof.guard.proxy.upstream import is_loopback, parse_upstream
 
 
 class Summary:
@@ -31,7 +32,6 @@ class Summary:
         self._as_json = as_json
 
     def show(self, tally: Tally) -> None:
-
         if self._as_json:
             _say(json_line("info", "summary", summary_facts(tally, self._policy)))
         else:
@@ -41,12 +41,11 @@ class Summary:
 def serve_until_stopped(
     upstream: str, address: tuple[str, int], policy: Policy, limits: Limits, *, workers: int, drain_seconds: float
 ) -> Tally:
-
     if workers > 1 and not hasattr(os, "fork"):
         stop("--workers needs a system that can fork; run one proxy for each port instead")
     tally = Tally(workers)
     with stopping_on(ValueError):
-        app = counted_app(upstream, policy, limits, tally)
+        app = GuardProxy(upstream, policy, limits, tally, Room())
     host, port = address
     target = urlsplit(upstream)
     if target.port == port and is_loopback(target.hostname or ""):
@@ -65,13 +64,13 @@ def serve_until_stopped(
 def run_behind_the_guard(
     command: list[str], upstream: str | None, policy: Policy, limits: Limits, summary: Summary
 ) -> NoReturn:
-
     tally = Tally()
+    room = Room()
     proxies = {}
 
     @cache
     def address_for(origin: str) -> str:
-        app = counted_app(origin, policy, limits, tally)
+        app = GuardProxy(origin, policy, limits, tally, room)
         listener = _listen("127.0.0.1", 0)
         proxies[listener] = app
         return f"127.0.0.1:{listener.getsockname()[1]}"
@@ -99,7 +98,6 @@ def run_behind_the_guard(
 
 
 def _listen(host: str, port: int) -> socket.socket:
-
     try:
         listener = listening_socket(host, port)
         listener.listen(1024)
@@ -110,7 +108,6 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def _say(text: str) -> None:
     """Standard output may be a program's. A terminal that has gone must not change its exit code."""
-
     with suppress(OSError):
         if sys.stderr:
             print(text, file=sys.stderr, flush=True)

@@ -11,7 +11,6 @@ from cutproof.guard.clients.listening import listeners
 from cutproof.guard.clients.messages import to_bytes
 from cutproof.guard.clients.runners import AsyncDriver, AsyncOpened, ClientErrors, Driver, Opened
 from cutproof.guard.clients.signing import Signer
-from cutproof.guard.log import log
 from cutproof.guard.wire.gate import Gate
 from cutproof.guard.wire.observed import describe_fault
 from cutproof.guard.wire.seam import ClientRequest, Headers, Send
@@ -34,7 +33,7 @@ def admit(gate: Gate, url: str, headers: Headers, body: bytes, method: str = "PO
     except Exception as fault:
         if not gate.policy.observe:
             raise
-        log.warning("a request passes through unobserved: %s", describe_fault(fault))
+        gate.note_unjudged("a model's path", describe_fault(fault))
         return None
 
 

@@ -1,17 +1,14 @@
 """A place for a listener in every HTTP client: below the guard, if there is one, and above mocks and recorders."""
 
-from typing import TYPE_CHECKING, Protocol
-
-if TYPE_CHECKING:
-    from cutproof.guard.clients.admission import Admitted
+from typing import Any, Protocol
 
 
 class Listener(Protocol):
     def wants(self, url: str) -> bool:
         """Whether it would hear a POST to a URL that is no model's."""
 
-    def hear(self, admitted: "Admitted") -> bool:
-        """Take the request on, by putting its own commands in place of `admitted.guarded`. False leaves it alone."""
+    def hear(self, admitted: Any) -> bool:
+        """Take an `Admitted` on, by putting its own commands in place of its `guarded`. False leaves it alone."""
 
 
 listeners: list[Listener] = []

@@ -1,6 +1,6 @@
 """Turns the URLs, headers and bodies that HTTP clients hold into the guard's plain values."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from functools import partial
 from http import HTTPStatus
 from io import BytesIO
@@ -66,18 +66,37 @@ class Upload:
         self._size = 0
         self._has_begun = False
 
-    def add(self, chunk: bytes) -> None:
+    def take(self, source: Iterator[bytes]) -> Iterator[bytes]:
+        """Read the start of a source, and return an iterator that still has all of it."""
+        for chunk in source:
+            if not self._add(chunk):
+                break
+        return chain(self.chunks, source)
+
+    async def take_async(self, source: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+        async for chunk in source:
+            if not self._add(chunk):
+                break
+        return self._joined(source)
+
+    async def _joined(self, rest: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+        for chunk in self.chunks:
+            yield chunk
+        async for chunk in rest:
+            yield chunk
+
+    def _add(self, chunk: bytes) -> bool:
+        """Keep a chunk, and say whether to read on."""
         self.chunks.append(chunk)
         self._size += len(chunk)
         if not self._has_begun and (start := bytes(chunk).lstrip()):
             self._has_begun = True
             self.may_be_for_a_model = start.startswith(_STARTS_OF_JSON)
-        if self._size > MOST_BODY_BYTES:
-            self.may_be_for_a_model = False
+        return self.may_be_for_a_model and self._size <= MOST_BODY_BYTES
 
     def body(self) -> bytes | None:
         """The body, or the start of one that is too large, which the gate will report as not judged."""
-        return b"".join(self.chunks) if self.may_be_for_a_model or self._size > MOST_BODY_BYTES else None
+        return b"".join(self.chunks) if self.may_be_for_a_model else None
 
 
 def peek_body(source: Any, content_type: str | bytes | None) -> tuple[bytes | None, Any]:
@@ -87,10 +106,8 @@ def peek_body(source: Any, content_type: str | bytes | None) -> tuple[bytes | No
     if body is not None or not upload.may_be_for_a_model:
         return body, source
     blocks = iter(partial(_block, source), b"") if hasattr(source, "read") else source
-    rest: Iterator[bytes] = (to_bytes(block) if isinstance(block, str) else block for block in blocks)
-    while upload.may_be_for_a_model and (chunk := next(rest, None)) is not None:
-        upload.add(chunk)
-    return upload.body(), chain(upload.chunks, rest)
+    unread = upload.take(to_bytes(block) if isinstance(block, str) else block for block in blocks)
+    return upload.body(), unread
 
 
 def _block(file: Any) -> bytes | str:

@@ -9,11 +9,16 @@ from importlib.util import find_spec
 from inspect import signature
 from threading import RLock, get_ident
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cutproof.guard.log import warn
 
+if TYPE_CHECKING:
+    from cutproof.guard.wire.gate import Gate
+
 Method = Callable[..., Any]
+InstalledGate = Callable[[], "Gate | None"]
+"""Gives the gate of the policy that is installed at the moment, if there is one."""
 
 
 class Patch(NamedTuple):
@@ -22,7 +27,7 @@ class Patch(NamedTuple):
     arguments: int
     """How many the wrapper passes by position, with `self`. A version that takes others is left alone."""
     wrap: Callable[[Method], Method]
-    """Another library may keep the wrapper after its removal, so it has to be harmless then."""
+    """Makes the wrapper. Another library may keep that after its removal, so it has to be harmless then."""
 
 
 class Patches:

@@ -62,8 +62,8 @@ def cut_structure(*, tools: bool) -> str:
 def go_on_from(text: str) -> str:
     # The quote stands last and in no marks, since a model would copy those too.
     return (
-        "Write the rest of it. Begin with its last words, copied exactly, and go straight on from there. "
-        f"Add no preamble. These are the last words:\n\n{last_words(text)}"
+        "It may break off in the middle of a word. Write all the rest of it, to the end, with no preamble. "
+        f"Start your reply with its last words and carry straight on:\n\n{last_words(text)}"
     )
 
 

@@ -54,8 +54,8 @@ class Dialect(ABC):
 
     @staticmethod
     @abstractmethod
-    def read_request(target: str, body: Json) -> RequestFacts:
-        """Read a request, given its path and query. Raises `CannotJudge`."""
+    def read_request(path: str, body: Json) -> RequestFacts:
+        """Read a request, given its path, still percent-encoded. Raises `CannotJudge`."""
 
     @abstractmethod
     def set_limit(self, body: Json, limit: int) -> None: ...

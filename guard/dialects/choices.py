@@ -47,7 +47,7 @@ class SeveralChoices(Reader):
         return all(reader.seems_ended() for reader in self._readers.values())
 
     def reply(self, status: int, *, terminal: bool) -> Reply:
-        """The client may use any choice, so the worst speaks for all."""
+        """The worst choice, with the calls of all, since the client may use any of them."""
         replies = [reader.reply(status, terminal=terminal) for reader in self._readers.values()]
         worst = min(replies, key=lambda reply: (reply.stop in CLEAN, not reply.text))
         return replace(worst, calls=tuple(call for reply in replies for call in reply.calls), choices=len(replies))

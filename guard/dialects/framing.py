@@ -72,6 +72,8 @@ class ServerSentEvents(Framing):
     openings = (b"data:", b"event:", b":", b"id:", b"retry:", b"error:", BOM_UTF8)
 
     def split(self, chunk: bytes) -> list[bytes]:
+        if chunk.find(b"\n\n") == len(chunk) - 2 >= 0 and not (self.pending or _CARRIAGE_RETURN in chunk):
+            return [chunk]  # One frame a read is how a provider's stream arrives.
         # Looking only at what is new keeps a huge frame in small chunks linear.
         if self.pending and not _BLANK_LINE.search(self.pending[-4:] + chunk):
             self.pending += chunk

@@ -8,7 +8,7 @@ from cutproof.guard.dialects.base import Dialect
 from cutproof.guard.dialects.choices import SeveralChoices
 from cutproof.guard.dialects.framing import DONE, AwsEventStream, JsonLines, Unframed
 from cutproof.guard.dialects.json_array import JsonArray
-from cutproof.guard.dialects.provider_errors import OWN_ERROR
+from cutproof.guard.dialects.provider_errors import OWN_ERROR, error_in
 from cutproof.guard.jsontext import WRONG_SHAPE, Json, dumps, is_unfinished, loads
 from cutproof.guard.reply import Reply, Stop
 
@@ -60,7 +60,7 @@ class IncomingReply:
         return self.framing.split(chunk)
 
     def _choose_framing(self, start: bytes) -> None:
-        """Some servers answer a request for a stream with one JSON body, or the reverse, under any content type."""
+        """Go by the first bytes: some servers answer a request for a stream with one JSON body, or the reverse."""
         fits = any(start.startswith(opening[: len(start)]) for opening in self.framing.openings)
         if start.startswith(b"[") and self.streamed and self._dialect.streams_arrays:
             self.framing = JsonArray()
@@ -87,7 +87,7 @@ class IncomingReply:
         if event is None:
             self.is_foreign = self.is_foreign or frame.startswith(b"data:")
         elif event is not DONE:
-            self._is_recognised = self._dialect.reader.recognises(event)
+            self._is_recognised = self._dialect.reader.recognises(event) or bool(self._says_stream and error_in(event))
             self.is_foreign = not self._is_recognised
         return self._is_recognised
 
@@ -105,7 +105,7 @@ class IncomingReply:
             self.is_foreign = False
 
     def last_frames(self) -> list[bytes]:
-        """Servers often leave the terminator off the last frame."""
+        """What is left at the end of the body, as a frame. Servers often leave the terminator off the last one."""
         frame = bytes(self.framing.pending)
         self.framing.pending.clear()
         return [frame] if frame else []
@@ -115,6 +115,8 @@ class IncomingReply:
         reader = self.reader
         if not self.succeeded:
             reader.fail(self._error())
+        elif self.status != 200 and not self.has_begun:
+            self.is_foreign = True  # No model answers with 202 or 204.
         elif not self.streamed:
             self._read_body()
         if self.is_foreign:

@@ -121,7 +121,7 @@ class Reader(ABC):
             self.finishing = True
 
     def set_usage(self, *, output: Any, reasoning: Any = None, prompt: Any = None) -> None:
-        """Counts only grow, so that a later one of zero does not hide a cut."""
+        """Take counts of tokens. They only grow, so that a later one of zero does not hide a cut."""
         self.input_tokens = count(prompt) or self.input_tokens
         tokens = count(output)
         if tokens is None:
@@ -185,10 +185,10 @@ class Reader(ABC):
 
 
 def joined(pieces: list[str]) -> str:
+    """The pieces as one text. The halves of a surrogate pair can arrive in separate deltas."""
     text = "".join(pieces)
     if text.isascii():
         return text
-    # The halves of a surrogate pair can arrive in separate deltas.
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
 

@@ -49,6 +49,8 @@ RESPONSES_ITEMS = {
     *("function_call", "custom_tool_call", "computer_call", "local_shell_call", "shell_call", "apply_patch_call"),
     *("web_search_call", "file_search_call", "tool_search_call", "image_generation_call", "clock_call"),
     *("video_metadata_call", "video_read_call"),
+    # In a history these have already run. It is their tools that stand in the way of a retry.
+    *("code_interpreter_call", "mcp_call", "mcp_list_tools"),
 }
 """A call's `_output` goes with it."""
 
@@ -62,7 +64,7 @@ def messages_may_be_repeated(body: Json) -> bool:
         fields.remove("thread")
     if mapping(body.get("resumption")).get("type") == "disabled":
         fields.remove("resumption")
-    blocks = []
+    blocks: list[Json] = []
     for message in body["messages"]:
         if type(message.get("content")) is list:
             blocks += map(mapping, message["content"])

@@ -3,66 +3,55 @@
 import os
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
-from dataclasses import replace
-from functools import lru_cache
 
-import httpx2
+import httpcore2
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
-from cutproof.guard.clients.runners import AsyncDriver, AsyncOpened, AsyncRunner
+from cutproof.guard.clients.runners import AsyncRunner
 from cutproof.guard.clients.signing import SECRET_VARIABLE, Signer, is_signed
 from cutproof.guard.deciding.limits import Limits
 from cutproof.guard.dialects import DIALECTS, dialect_of
 from cutproof.guard.log import log
 from cutproof.guard.policy import Policy
 from cutproof.guard.proxy.downstream import Downstream
+from cutproof.guard.proxy.room import Room, Share
 from cutproof.guard.proxy.tally import Tally
-from cutproof.guard.proxy.upstream.reconnecting import ReconnectingDriver, UpstreamConnections
-from cutproof.guard.wire import seam
+from cutproof.guard.proxy.upstream import FAILURES, Upstream, UpstreamDriver
+from cutproof.guard.wire.encodings import MOST_BODY_BYTES
 from cutproof.guard.wire.gate import Gate
-from cutproof.guard.wire.guarded import GuardedRequest
-from cutproof.guard.wire.headers import HOP_BY_HOP, error_answer, without
+from cutproof.guard.wire.guarded import NO_ROOM, GuardedRequest
+from cutproof.guard.wire.headers import HOP_BY_HOP, error_answer, value_of, without
 from cutproof.guard.wire.seam import ClientRequest, Head, Headers
-
-MOST_REQUEST_BYTES = 64 * 1024 * 1024
-CONNECT_SECONDS = 10.0
 
 _NOT_FORWARDED = HOP_BY_HOP | {b"host", b"expect"}
 _OWN_PATHS = "/_cutproof/"
 # An object, after a byte-order mark or after a great deal of space.
 _STARTS_OF_JSON = (b"{", b"\xef", b"")
-_FALLBACK_DIALECT = DIALECTS["openai-chat"]
+
+
+class _ProxyError(Exception):
+    """The proxy's own answer to a request that it cannot forward: a status, a message and a code."""
 
 
 def create_app(upstream: str, policy: Policy | None = None, *, limits: Limits | None = None) -> "GuardProxy":
     """Each request's path is added to `upstream`. Raises `ValueError` if that is no plain HTTP or HTTPS URL."""
-    return counted_app(upstream, policy, limits, Tally())
-
-
-def counted_app(upstream: str, policy: Policy | None, limits: Limits | None, tally: Tally) -> "GuardProxy":
-    """A proxy that adds to a tally which others may share."""
-    gate = Gate(policy, limits, on_event=tally.add_event)
-    return GuardProxy(parse_upstream(upstream), gate, tally)
+    return GuardProxy(upstream, policy, limits, Tally(), Room())
 
 
 class GuardProxy:
-    """Runs on asyncio, with or without lifespan events."""
+    """An ASGI app for asyncio, with or without lifespan events. Several may share a tally and a room."""
 
-    def __init__(self, upstream: httpx2.URL, gate: Gate, tally: Tally | None = None) -> None:
-        self._upstream = upstream
-        self._gate = gate
-        self._tally = tally or Tally()
+    def __init__(self, upstream: str, policy: Policy | None, limits: Limits | None, tally: Tally, room: Room) -> None:
+        self._upstream = Upstream(upstream)
+        self._host = self._upstream.url.netloc
+        self._origin = f"{self._upstream.url.scheme}://{self._host.decode()}"
+        self._gate = Gate(policy, limits, on_event=tally.add_event)
+        self._tally = tally
+        self._room = room
         self._warned_of_signature = False
-        self._connections = UpstreamConnections(upstream)
-        self._origin = f"{upstream.scheme}://{upstream.netloc.decode()}"
-        self._host_header = (b"host", upstream.netloc)
-        # Parsing a URL costs as much as judging a short reply, and clients use few paths.
-        self._blank_request = lru_cache(64)(self._new_blank_request)
-        # A request waits for its reply for as long as its client does.
-        self._timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS).as_dict()
         own = [Route(f"{_OWN_PATHS}health", self._health), Route(f"{_OWN_PATHS}metrics", self._metrics)]
         # Whatever no route of the proxy's own takes is the upstream's, with any method and any path.
         self._router = Router(own, default=self._forward, redirect_slashes=False, lifespan=self._lifespan)
@@ -74,24 +63,12 @@ class GuardProxy:
             await self._router(scope, receive, send)
 
     async def aclose(self) -> None:
-        await self._connections.aclose()
+        await self._upstream.aclose()
 
     @asynccontextmanager
     async def _lifespan(self, app: object) -> AsyncIterator[None]:
         yield
         await self.aclose()
-
-    async def _forward(self, scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            if _wants_websocket(scope):
-                # Replies on a WebSocket would go unguarded. On this status, clients fall back to HTTP at once.
-                raise _ProxyError(426, "WebSockets are not supported; use HTTP.", "upgrade_required")
-            await self._serve(scope, Downstream(Request(scope, receive), send))
-        except ClientDisconnect:
-            pass
-        except _ProxyError as error:
-            with suppress(OSError):  # The client has left.
-                await error.response(scope["path"])(scope, receive, send)
 
     async def _health(self, request: Request) -> Response:
         return JSONResponse({"status": "ok", "observing": self._gate.policy.observe})
@@ -103,67 +80,92 @@ class GuardProxy:
             return PlainTextResponse("Metrics need prometheus_client: pip install 'cutproof[metrics]'\n", 501)
         return Response(exposition(self._tally, observing=self._gate.policy.observe), media_type=CONTENT_TYPE)
 
-    async def _serve(self, scope: Scope, client: Downstream) -> None:
+    async def _forward(self, scope: Scope, receive: Receive, send: Send) -> None:
+        client = Downstream(receive, send, Share(self._room))
         try:
             await self._relay(scope, client)
-        except (httpx2.InvalidURL, UnicodeDecodeError):
-            raise _ProxyError(400, "The request's path is not valid.", "invalid_path") from None
-        except httpx2.RequestError as failure:
+            return
+        except ClientDisconnect:
+            return
+        except _ProxyError as error:
+            status, message, code = error.args
+        except FAILURES as failure:
             # The failure's own text may quote the request, and with it a key.
-            message = f"The upstream at {self._upstream.netloc.decode()} failed ({type(failure).__name__})."
+            message = f"The upstream at {self._host.decode()} failed ({type(failure).__name__})."
+            status = 504 if isinstance(failure, httpcore2.TimeoutException) else 502
+            code = "upstream_failed"
             log.error("%s", message)
             self._tally.add("upstream_failures")
-            # Once a body has begun, returning makes the server break the connection as the upstream did.
-            if not client.started:
-                status = 504 if isinstance(failure, httpx2.TimeoutException) else 502
-                raise _ProxyError(status, message, "upstream_failed") from None
+        finally:
+            client.share.give_back()
+        # Once a body has begun, returning makes the server break the connection as the upstream did.
+        if not client.started:
+            answer = error_answer(dialect_of(scope["path"]) or DIALECTS["openai-chat"], status, message, code)
+            response = Response(answer.body, status)
+            response.raw_headers += answer.headers
+            with suppress(OSError):  # The client has left.
+                await response(scope, receive, send)
 
     async def _relay(self, scope: Scope, client: Downstream) -> None:
-        upload = _Upload(client)
-        blank = self._blank_request(_raw_path(scope))
-        if query := scope["query_string"]:  # It may hold a key, and so stays out of the cache.
-            blank = httpx2.Request("POST", blank.url.copy_with(query=query), extensions=blank.extensions)
-        headers = self._headers(scope)
-        signer = await self._signer(scope, upload) if is_signed(headers) else None
-        guarded = None
-        if self._gate.may_guard(scope["method"], scope["path"]) and (body := await self._model_body(scope, upload)):
-            target = blank.url.raw_path.decode()
-            # Unless it is signed again, a signature covers the wrong host: an upstream that takes it checks none.
-            guarded = self._gate.admit(
-                ClientRequest(origin=self._origin, target=target, headers=headers, body=body, signature_binds=False)
-            )
+        # A server with no WebSocket support presents the upgrade as a plain request.
+        if scope["type"] == "websocket" or value_of(scope["headers"], b"upgrade").lower() == b"websocket":
+            # Replies on a WebSocket would go unguarded. On this status, clients fall back to HTTP at once.
+            raise _ProxyError(426, "WebSockets are not supported; use HTTP.", "upgrade_required")
+        method = scope["method"]
+        path = scope.get("raw_path") or scope["path"].encode()
+        target = self._upstream.target(path, scope["query_string"])
+        if not (path.startswith(b"/") and target.isascii()):
+            raise _ProxyError(400, "The request's path is not valid.", "invalid_path")
+        headers = [(b"host", self._host), *without(scope["headers"], _NOT_FORWARDED)]
+        if value_of(scope["headers"], b"transfer-encoding"):
+            headers.append((b"transfer-encoding", b"chunked"))
+        signer = await self._signer(scope, path, client) if is_signed(headers) else None
+        guarded = (
+            await self._admit(method, target, headers, client) if self._gate.may_guard(method, scope["path"]) else None
+        )
         self._tally.add("requests", "model" if guarded else "other")
         if guarded:
-            driver: AsyncDriver = ReconnectingDriver(blank, self._connections, repeatable=guarded.repeatable)
-            await self._guard(guarded, _SigningDriver(driver, signer, blank.url) if signer else driver, client)
+            runner = AsyncRunner(guarded, UpstreamDriver(self._upstream, method, target, signer, guarded.repeatable))
+            await client.watch(_guard(guarded, runner, client), guarded.response, self._gate.policy.keep_alive_seconds)
             return
         if signer:
-            headers = signer.sign(scope["method"], blank.url.raw_path, headers, await upload.whole() or b"")
-        request = httpx2.Request(
-            scope["method"], blank.url, headers=headers, stream=upload, extensions=blank.extensions
-        )
-        await _pass_through(request, self._connections.kept(), client)
-        self._connections.note_idle()
+            headers = signer.sign(method, target, headers, await client.whole_body() or b"")
+        await client.watch(self._pass_through(method, target, headers, client))
 
-    async def _model_body(self, scope: Scope, upload: "_Upload") -> bytes | None:
-        """None for an upload that has to flow on as it comes."""
-        if not (await upload.may_be_json() or _values(scope, b"content-encoding")):
+    async def _admit(self, method: str, target: bytes, headers: Headers, client: Downstream) -> GuardedRequest | None:
+        """The guarded request. None means that it has to flow on as it comes."""
+        start = (await client.first_bytes()).lstrip()[:1]
+        if start not in _STARTS_OF_JSON and not value_of(headers, b"content-encoding"):
             return None
-        if (body := await upload.whole()) is not None:
-            return body
+        body = await client.whole_body()
+        if body is not None:
+            # Unless it is signed again, a signature covers the wrong host: an upstream that takes it checks none.
+            request = ClientRequest(
+                origin=self._origin,
+                target=target.decode(),
+                headers=headers,
+                body=body,
+                method=method,
+                signature_binds=False,
+            )
+            guarded = self._gate.admit(request)
+            # A compressed request takes the room of what it stands for.
+            if guarded is None or client.share.take(guarded.request_bytes - len(body)):
+                return guarded
         if self._gate.policy.observe:
-            log.warning("a request passes through unguarded: it is larger than %d MiB", MOST_REQUEST_BYTES >> 20)
-            self._tally.add("unjudged")
+            self._gate.note_unjudged("a model's path", "the proxy has no room for it")
             return None
-        async for _ in upload:
+        async for _ in client.body():
             pass  # A client that is still sending cannot read a refusal.
-        raise _ProxyError(413, f"The request is larger than {MOST_REQUEST_BYTES >> 20} MiB.", "request_too_large")
+        if client.kept_bytes > MOST_BODY_BYTES:
+            raise _ProxyError(413, f"The request is larger than {MOST_BODY_BYTES >> 20} MiB.", "request_too_large")
+        raise _ProxyError(503, NO_ROOM, "overloaded")
 
-    async def _signer(self, scope: Scope, upload: "_Upload") -> Signer | None:
+    async def _signer(self, scope: Scope, path: bytes, client: Downstream) -> Signer | None:
         signer = None
-        if os.environ.get(SECRET_VARIABLE) and (body := await upload.whole()) is not None:
-            target = _raw_path(scope) + b"?" + scope["query_string"]
-            signer = Signer.verified(scope["method"], target, scope["headers"], body)
+        body = await client.whole_body() if os.environ.get(SECRET_VARIABLE) else None
+        if body is not None:
+            signer = Signer.verified(scope["method"], path + b"?" + scope["query_string"], scope["headers"], body)
         if not (signer or self._warned_of_signature):
             self._warned_of_signature = True
             log.warning(
@@ -173,131 +175,23 @@ class GuardProxy:
             )
         return signer
 
-    def _new_blank_request(self, path: bytes) -> httpx2.Request:
-        """The upstream's URL and the timeouts, which a driver copies into each attempt."""
-        if not path.startswith(b"/"):
-            raise httpx2.InvalidURL("the path is not absolute")
-        url = self._upstream.copy_with(raw_path=_join_paths(self._upstream.raw_path, path))
-        return httpx2.Request("POST", url, extensions={"timeout": self._timeout})
-
-    def _headers(self, scope: Scope) -> Headers:
-        headers = [self._host_header, *without(scope["headers"], _NOT_FORWARDED)]
-        if _values(scope, b"transfer-encoding"):
-            headers.append((b"transfer-encoding", b"chunked"))
-        return headers
-
-    async def _guard(self, guarded: GuardedRequest, driver: AsyncDriver, client: Downstream) -> None:
-        response = guarded.response
-
-        async def keep_alive() -> None:
-            filler = response.keep_alive()
-            if filler is not None:
-                await client.write(response.head, filler)
-
-        async with client.watched(keep_alive, self._gate.policy.keep_alive_seconds):
-            async with aclosing(AsyncRunner(guarded, driver)) as chunks:
-                async for chunk in chunks:
-                    await client.write(response.head, chunk, last=response.finished)
-            if not client.ended:
-                await client.write(response.head, b"", last=True)
-
-
-class _ProxyError(Exception):
-    """The proxy's own answer to a request that it cannot forward."""
-
-    def __init__(self, status: int, message: str, code: str) -> None:
-        self._status = status
-        self._message = message
-        self._code = code
-
-    def response(self, path: str) -> Response:
-        answer = error_answer(dialect_of(path) or _FALLBACK_DIALECT, self._status, self._message, self._code)
-        return Response(answer.body, answer.status, {name.decode(): value.decode() for name, value in answer.headers})
-
-
-class _Upload(httpx2.AsyncByteStream):
-    """The client's body, read once. What has been looked at is kept until it is passed on."""
-
-    def __init__(self, client: Downstream) -> None:
-        self._rest = client.body()
-        self._kept = bytearray()
-
-    async def may_be_json(self) -> bool:
-        while not (start := self._kept[:1024].lstrip()[:1]) and len(self._kept) < 1024 and await self._read_more():
-            pass
-        return bool(self._kept) and start in _STARTS_OF_JSON
-
-    async def whole(self) -> bytes | None:
-        """None if it is too large to keep."""
-        while len(self._kept) <= MOST_REQUEST_BYTES:
-            if not await self._read_more():
-                return bytes(self._kept)
-        return None
-
-    async def _read_more(self) -> bool:
-        chunk = await anext(self._rest, None)
-        self._kept += chunk or b""
-        return chunk is not None
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        if self._kept:
-            yield bytes(self._kept)
-            self._kept.clear()
-        async for chunk in self._rest:
-            yield chunk
-
-
-class _SigningDriver:
-    def __init__(self, driver: AsyncDriver, signer: Signer, url: httpx2.URL) -> None:
-        self.errors = driver.errors
-        self._driver = driver
-        self._signer = signer
-        self._url = url
-
-    async def send(self, command: seam.Send) -> AsyncOpened:
-        headers = self._signer.sign("POST", self._url.raw_path, command.headers, command.body)
-        return await self._driver.send(replace(command, headers=headers))
-
-
-def _raw_path(scope: Scope) -> bytes:
-    path: bytes = scope.get("raw_path") or scope["path"].encode()
-    return path
-
-
-def _values(scope: Scope, header: bytes) -> list[bytes]:
-    return [value.lower() for name, value in scope["headers"] if name == header]
-
-
-def _wants_websocket(scope: Scope) -> bool:
-    # A server with no WebSocket support presents the upgrade as a plain request.
-    return scope["type"] == "websocket" or b"websocket" in _values(scope, b"upgrade")
-
-
-async def _pass_through(request: httpx2.Request, transport: httpx2.AsyncBaseTransport, client: Downstream) -> None:
-    async with client.watched():
-        async with aclosing(await transport.handle_async_request(request)) as response:
-            head = Head(response.status_code, response.headers.raw)
+    async def _pass_through(self, method: str, target: bytes, headers: Headers, client: Downstream) -> None:
+        response = await self._upstream.open(method, target, headers, client.body())
+        head = Head(response.status, response.headers)
+        try:
             await client.write(head, b"")
-            async for chunk in response.aiter_raw():
+            async for chunk in response.aiter_stream():
                 await client.write(head, chunk)
+        finally:
+            await self._upstream.release(response)
         await client.write(head, b"", last=True)
 
 
-def _join_paths(prefix: bytes, path: bytes) -> bytes:
-    """A base URL that ends in `/v1` works whether or not the client's does too."""
-    prefix = prefix.rstrip(b"/")
-    starts = (start for start, byte in enumerate(prefix) if byte == ord("/"))
-    return next((prefix[:start] for start in starts if path.startswith(prefix[start:] + b"/")), prefix) + path
-
-
-def parse_upstream(upstream: str) -> httpx2.URL:
-    try:
-        url = httpx2.URL(upstream)
-    except (httpx2.InvalidURL, TypeError):
-        url = httpx2.URL()
-    # The URL is not quoted back, since it may hold a key.
-    if url.scheme not in ("http", "https") or not url.host or "%" in url.host or not 0 < (url.port or 80) < 65536:
-        raise ValueError("the upstream must be an http or https URL, such as https://api.openai.com")
-    if url.userinfo or url.query or url.fragment:
-        raise ValueError("the upstream URL takes no credentials, query or fragment; each client sends its own key")
-    return url
+async def _guard(guarded: GuardedRequest, runner: AsyncRunner, client: Downstream) -> None:
+    response = guarded.response
+    guarded.make_room = client.share.take
+    async with aclosing(runner):
+        async for chunk in runner:
+            await client.write(response.head, chunk, last=response.finished)
+    if not client.ended:
+        await client.write(response.head, b"", last=True)

@@ -25,6 +25,7 @@ _ALIASES = {
 _MAY_BE_SIGNED = (
     *("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "AWS_BEDROCK_RUNTIME_ENDPOINT"),
     *("ANTHROPIC_BEDROCK_BASE_URL", "ANTHROPIC_BEDROCK_MANTLE_BASE_URL", "ANTHROPIC_AWS_BASE_URL"),
+    "AWS_BEDROCK_BASE_URL",
 )
 # Their defaults depend on a region, a resource or a client's version, which only the program knows.
 _ONLY_IF_SET = (
@@ -32,6 +33,7 @@ _ONLY_IF_SET = (
     *_MAY_BE_SIGNED,
     *("AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE", "ANTHROPIC_FOUNDRY_BASE_URL"),
     *("ANTHROPIC_VERTEX_BASE_URL", "GOOGLE_VERTEX_BASE_URL", "GEMINI_API_BASE"),
+    "ANTHROPIC_GOOGLE_CLOUD_BASE_URL",
     *("OLLAMA_API_BASE", "DEEPSEEK_API_BASE", "GROQ_BASE_URL"),
 )
 _LOOPBACK = "127.0.0.1"
@@ -75,7 +77,7 @@ def rerouted(url: str, address_for: Callable[[str], str]) -> str:
 
 
 def at_upstream(upstream: str, version: str) -> str:
-    """An upstream with no path of its own gets the one that the SDK expects in a base URL."""
+    """The base URL for an SDK that expects this version in it. An upstream with a path of its own keeps that."""
     upstream = upstream.rstrip("/")
     if not version:
         return upstream.removesuffix("/v1")
@@ -102,7 +104,7 @@ def dotenv_names() -> set[str]:
 
 
 def _past_any_proxy(environment: Mapping[str, str]) -> dict[str, str]:
-    """The guard uses the proxy variables on the program's behalf, so the program has to reach it directly."""
+    """The changes to NO_PROXY by which the program reaches the guard directly. The guard uses the proxy for it."""
     if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in environment):
         return {}
     changes = {}

@@ -21,8 +21,9 @@ def with_codex_rerouted(
     warn: Callable[[str], None],
     upstream: str | None,
 ) -> list[str]:
-    """Any other command comes back as it is."""
-    if (start := _start_of_codex(command)) is None:
+    """The command, with a flag that points Codex at the guard. Any other command comes back as it is."""
+    start = _start_of_codex(command)
+    if start is None:
         return command
     options = list(takewhile(lambda word: word != "--", command[start:]))
     end = start + len(options)
@@ -49,11 +50,12 @@ def _start_of_codex(command: list[str]) -> int | None:
 
 
 def _base_url(options: list[str], environment: Mapping[str, str]) -> tuple[str, str | None]:
-    """The setting that holds it, and its value."""
+    """The name of the setting that holds Codex's base URL, and its value."""
     home = Path(environment.get("CODEX_HOME") or Path.home() / ".codex")
     settings = _read(home / "config.toml")
     flags = dict(_overrides(options))
-    if profile := next(_values(options, "-p", "--profile"), flags.get("profile") or settings.get("profile")):
+    profile = next(_values(options, "-p", "--profile"), flags.get("profile") or settings.get("profile"))
+    if profile:
         prefix = f"profiles.{profile}."
         settings |= {key.removeprefix(prefix): value for key, value in settings.items() if key.startswith(prefix)}
         settings |= _read(home / f"{profile}.config.toml")

@@ -5,35 +5,76 @@ and on some servers it notices that the client has left only at the next write, 
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import suppress
 from time import monotonic
 
-from starlette.requests import ClientDisconnect, Request
-from starlette.types import Send
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Send
 
+from cutproof.guard.proxy.room import Share
+from cutproof.guard.wire.encodings import MOST_BODY_BYTES
 from cutproof.guard.wire.headers import HOP_BY_HOP, without
+from cutproof.guard.wire.response import ClientResponse
 from cutproof.guard.wire.seam import Head
 
 _WATCH_AFTER_SECONDS = 0.01
+_POLL_SECONDS = 0.05
 
 
 class Downstream:
     """Its methods raise `ClientDisconnect` once the client has left."""
 
-    def __init__(self, request: Request, send: Send) -> None:
+    def __init__(self, receive: Receive, send: Send, share: Share) -> None:
+        self.share = share
+        self.kept_bytes = 0
         self.started = False
         self.ended = False
-        self._request = request
+        self._receive = receive
         self._send = send
+        self._kept: list[bytes] = []
+        """What has been read of the request's body, and not yet passed on."""
+        self._fits = True
         self._uploaded = asyncio.Event()
         self._writing = asyncio.Lock()
         self._written_at = monotonic()
 
+    async def first_bytes(self) -> bytes:
+        """The start of the request's body."""
+        while not (self._kept or self._uploaded.is_set()):
+            await self._keep_more()
+        return self._kept[0] if self._kept else b""
+
+    async def whole_body(self) -> bytes | None:
+        """The request's body. None means that it is too large, or that the proxy has no room for it."""
+        while self._fits and not self._uploaded.is_set():
+            await self._keep_more()
+        if not self._fits:
+            return None
+        self._kept = [b"".join(self._kept)]
+        return self._kept[0]
+
     async def body(self) -> AsyncIterator[bytes]:
-        async for chunk in self._request.stream():
-            yield chunk
-        self._uploaded.set()
+        """The request's body as it comes. It can be read once."""
+        while self._kept:
+            yield self._kept.pop(0)
+        self.share.give_back()
+        while not self._uploaded.is_set():
+            yield await self._read()
+
+    async def _keep_more(self) -> None:
+        if chunk := await self._read():
+            self._kept.append(chunk)
+            self.kept_bytes += len(chunk)
+        self._fits = self.kept_bytes <= MOST_BODY_BYTES and self.share.take(len(chunk))
+
+    async def _read(self) -> bytes:
+        message = await self._receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        if not message.get("more_body"):
+            self._uploaded.set()
+        return bytes(message.get("body", b""))
 
     async def write(self, head: Head, body: bytes, *, last: bool = False) -> None:
         """Send part of the response. The head counts only the first time."""
@@ -49,45 +90,39 @@ class Downstream:
             except OSError:
                 raise ClientDisconnect from None
 
-    @asynccontextmanager
-    async def watched(
-        self, on_silence: Callable[[], Awaitable[None]] | None = None, seconds: float = 0
-    ) -> AsyncIterator[None]:
-        """Cancel the block if the client leaves, and call `on_silence` when nothing has been written for a time."""
+    async def watch(self, work: Awaitable[None], response: ClientResponse | None = None, seconds: float = 0) -> None:
+        """Do the work, unless the client leaves. Send the response's keep-alives after this many seconds of silence."""
         helpers: list[asyncio.Task[None]] = []
 
         def start_helpers() -> None:
             helpers.append(asyncio.create_task(self._expire_on_leaving(deadline)))
-            if on_silence:
-                helpers.append(asyncio.create_task(self._fill_silences(on_silence, seconds)))
+            if response:
+                helpers.append(asyncio.create_task(self._fill_silences(response, seconds)))
 
+        # Started at once, they would delay the request on its way upstream.
+        start = asyncio.get_running_loop().call_later(_WATCH_AFTER_SECONDS, start_helpers)
         try:
             async with asyncio.timeout(None) as deadline:
-                # Started at once, they would delay the request on its way upstream.
-                start = asyncio.get_running_loop().call_later(_WATCH_AFTER_SECONDS, start_helpers)
-                try:
-                    yield
-                finally:
-                    start.cancel()
-                    for helper in helpers:
-                        helper.cancel()
+                await work
         except TimeoutError:
             raise ClientDisconnect from None
+        finally:
+            start.cancel()
+            for helper in helpers:
+                helper.cancel()
 
     async def _expire_on_leaving(self, deadline: asyncio.Timeout) -> None:
         await self._uploaded.wait()
         # Servers also report a disconnect once the response is complete.
-        if (await self._request.receive())["type"] == "http.disconnect" and not self.ended:
+        if (await self._receive())["type"] == "http.disconnect" and not self.ended:
             deadline.reschedule(0)
 
-    async def _fill_silences(self, on_silence: Callable[[], Awaitable[None]], seconds: float) -> None:
-        while not self.ended:
-            wait = self._written_at + seconds - monotonic()
-            if wait > 0:
-                await asyncio.sleep(wait)
-                continue
-            self._written_at = monotonic()
-            try:
-                await on_silence()
-            except ClientDisconnect:
-                return
+    async def _fill_silences(self, response: ClientResponse, seconds: float) -> None:
+        with suppress(ClientDisconnect):
+            while not self.ended:
+                wait = self._written_at + seconds - monotonic()
+                filler = response.keep_alive() if wait <= 0 else None
+                if filler is None:
+                    await asyncio.sleep(max(wait, min(seconds, _POLL_SECONDS)))
+                else:
+                    await self.write(response.head, filler)

@@ -26,7 +26,7 @@ def json_line(level: str, message: str, facts: dict[str, object]) -> str:
 
 
 def _message(record: logging.LogRecord) -> str:
-    """Of an exception only the type, since its text may quote a request."""
+    """The record's message. Of an exception it has only the type, since the text may quote a request."""
     message = record.getMessage().strip()
     kind = record.exc_info[0] if record.exc_info else None
     return f"{message} ({kind.__name__})" if kind else message

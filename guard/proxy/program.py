@@ -32,7 +32,7 @@ def run_program(command: list[str], environment: Mapping[str, str], server: Drai
 
 
 def exit_like(code: int) -> NoReturn:
-    """A shell ends a script only if the program died of the signal, and not if it exited with 130."""
+    """End as the program did. A shell stops a script if a program died of a signal, but not if it exited with 130."""
     if code < 0 and sys.platform != "win32":
         import resource
 
@@ -70,7 +70,7 @@ def _wait(pid: int, awaited: set[signal.Signals]) -> int:
 
 
 def _next_signal(pid: int, awaited: set[signal.Signals]) -> tuple[int, bool]:
-    """A signal, and whether the program has had it too. To many, a second Ctrl-C means more than the first."""
+    """The next signal, and whether the program has had it too. Many programs quit on a second Ctrl-C."""
     if sys.platform == "darwin":
         number = signal.sigwait(awaited)
         return number, number in (signal.SIGINT, signal.SIGQUIT, signal.SIGWINCH) and _in_the_foreground()
@@ -81,10 +81,10 @@ def _next_signal(pid: int, awaited: set[signal.Signals]) -> tuple[int, bool]:
 
 
 def _in_the_foreground() -> bool:
-    return any(os.isatty(stream) and _leads(stream) for stream in range(3))
+    return any(os.isatty(stream) and _has_terminal(stream) for stream in range(3))
 
 
-def _leads(terminal: int) -> bool:
+def _has_terminal(terminal: int) -> bool:
     try:
         return os.tcgetpgrp(terminal) == os.getpgrp()
     except OSError:

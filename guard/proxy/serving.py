@@ -22,7 +22,7 @@ Proxies = Mapping[socket.socket, GuardProxy]
 
 
 class DrainingServer(uvicorn.Server):
-    """It handles no signal by itself."""
+    """A server that lets requests finish when it is stopped. Its owner handles the signals."""
 
     def __init__(self, proxies: Proxies, drain_seconds: float) -> None:
         self._listeners = list(proxies)

@@ -22,7 +22,7 @@ def summary_facts(tally: Tally, policy: Policy) -> dict[str, Any]:
 
 def summary_text(tally: Tally, policy: Policy) -> str:
     totals = tally.totals()
-    mode = "cutproof guard, observing (nothing was changed)" if policy.observe else "cutproof guard"
+    mode = "cutproof guard, observing (no reply was changed)" if policy.observe else "cutproof guard"
     if not (totals["requests", "model"] or totals["unjudged",]):
         return f"{mode}: no model request came through it. A client with a base URL of its own is not guarded."
     would = "would have been " if policy.observe else ""

@@ -45,7 +45,7 @@ class Attempt:
         incoming = self.incoming
         relay = self.relay
         frames = incoming.split(chunk)
-        out = b"".join(map(relay.take, frames))
+        out = relay.take(frames[0]) if len(frames) == 1 else b"".join(map(relay.take, frames))
         self.size = relay.size + len(incoming.body) + len(incoming.framing.pending)
         if incoming.garbled or self.size > MOST_BODY_BYTES:
             self.hopeless = True

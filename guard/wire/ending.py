@@ -52,8 +52,12 @@ class Ending:
             unflagged = reply.stop not in (Stop.OUTPUT_LIMIT, Stop.WINDOW_FULL) and policy.on_cut == "off"
             return self._deliver(attempt, reply, decision.text, cut=bool(reply.calls) or unflagged)
         elif decision.cause is Cause.DROPPED:
-            if error := next(filter(None, map(error_in, attempt.contents())), None):
-                return self._providers_error_in_reply(attempt, reply, error)
+            error = next(filter(None, map(error_in, attempt.contents())), None)
+            # The provider's error came under status 200. No SDK raises one that stands in a body beside text.
+            if error and not (reply.text or attempt.incoming.reader.calls) and self.shown in (None, attempt.relay):
+                return self.as_it_came(attempt)
+            if error and (attempt.incoming.streamed or self._is_streaming):
+                return self._end_in(self._dialect.provider_error_events(error))
             if attempt.broken_by:
                 return None
         if decision.cause is Cause.WINDOW_FULL:
@@ -123,15 +127,6 @@ class Ending:
         if seconds := retry_after(attempt.head):
             error = self._dialect.with_retry_after(error, seconds)
         return self._end_in(self._dialect.provider_error_events(error))
-
-    def _providers_error_in_reply(self, attempt: Attempt, reply: Reply, error: Json) -> bytes:
-        """Hand over an error that came under status 200, without the calls that came with it."""
-        events = self._dialect.provider_error_events(error)
-        if not attempt.incoming.reader.calls and self.shown in (None, attempt.relay):
-            return self.as_it_came(attempt)
-        if attempt.incoming.streamed or self._is_streaming:
-            return self._end_in(events)
-        return self._response.whole(dumps(events[0]))
 
     def give_up(self, explanation: str, code: str, status: int = GAVE_UP) -> bytes:
         if self._is_streaming:

@@ -1,5 +1,6 @@
 """Chooses which requests of one transport or proxy to guard."""
 
+import re
 from collections.abc import Callable
 from urllib.parse import unquote
 
@@ -11,9 +12,12 @@ from cutproof.guard.jsontext import WRONG_SHAPE
 from cutproof.guard.log import log
 from cutproof.guard.policy import Policy, given_policy
 from cutproof.guard.wire.guarded import GuardedRequest
+from cutproof.guard.wire.headers import value_of
 from cutproof.guard.wire.observed import ObservedRequest, describe_fault
 from cutproof.guard.wire.seam import ClientRequest
 from cutproof.guard.wire.shared import Shared
+
+_SIGN_OF_A_MODEL = re.compile(rb'"(model|agent|messages|contents)"')
 
 
 class Gate:
@@ -39,7 +43,7 @@ class Gate:
         dialect = DIALECTS["openai-responses"] if request.method == "GET" else dialect_of(path)
         if dialect is None:
             for route in UNKNOWN_ROUTES:
-                if path.endswith(route) and (b'"model"' in request.body or b'"agent"' in request.body):
+                if path.endswith(route) and _SIGN_OF_A_MODEL.search(request.body):
                     self.note_unjudged(route, "the guard does not know that API")
             return None
         kind = ObservedRequest if self.policy.observe else GuardedRequest
@@ -50,6 +54,8 @@ class Gate:
         except CannotJudge as refusal:
             reason = str(refusal)
         except WRONG_SHAPE:
+            if not (_SIGN_OF_A_MODEL.search(request.body) or value_of(request.headers, b"content-encoding")):
+                return None  # It is a form or an upload, for another service.
             reason = "its body is not JSON of the expected shape"
         except Exception as fault:
             if not self.policy.observe:

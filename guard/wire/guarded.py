@@ -33,6 +33,7 @@ from cutproof.guard.wire.response import ClientResponse
 from cutproof.guard.wire.seam import CLOSE, READ, ClientRequest, Command, Commands, Failed, Head, Wait
 from cutproof.guard.wire.shared import Shared
 
+NO_ROOM = "The proxy holds as much as it may. Try again shortly."
 _CUT_AS_ERROR = (Stop.OUTPUT_LIMIT, Stop.MALFORMED)
 _FAILED_CALLS = (Cause.MALFORMED, Cause.POSSIBLY_CUT)
 _ROOM_STEP_BYTES = 64 * 1024
@@ -40,14 +41,14 @@ _ROOM_STEP_BYTES = 64 * 1024
 
 class GuardedRequest:
     def __init__(self, shared: Shared, dialect: Dialect, request: ClientRequest) -> None:
-        self._response = ClientResponse(dialect)
-        self.response = self._response
+        self.response = self._response = ClientResponse(dialect)
         self.make_room: Callable[[int], bool] = lambda size: True
         """Asks its owner whether this many more bytes may be held."""
         self._shared = shared
         self._dialect = dialect
         self._request = UpstreamRequest(shared.policy, dialect, request)
         self.repeatable = self._request.facts.repeatable
+        self.request_bytes = self._request.size
         self._ending = Ending(dialect, self._request, self._response)
         self._id = urandom(12).hex()
         self._attempt: Attempt | None = None
@@ -91,7 +92,8 @@ class GuardedRequest:
     def _begin(self, head: Head) -> Attempt:
         facts = self._request.facts
         policy = self._shared.policy
-        says_stream = b"stream" in value_of(head.headers, b"content-type")
+        content_type = value_of(head.headers, b"content-type")
+        says_stream = b"stream" in content_type or b"ndjson" in content_type
         incoming = IncomingReply(
             self._dialect, streamed=facts.stream, status=head.status, choices=facts.choices, says_stream=says_stream
         )
@@ -155,12 +157,13 @@ class GuardedRequest:
         if attempt.is_too_large:
             explanation = f"The reply is larger than the {MOST_BODY_BYTES >> 20} MiB that the guard holds."
             return self._ending.give_up(explanation, "cutproof_dropped", GAVE_UP)
-        return self._ending.give_up("The proxy holds as much as it may. Try again shortly.", "overloaded", 503)
+        return self._ending.give_up(NO_ROOM, "overloaded", 503)
 
     def _is_not_to_be_judged(self, attempt: Attempt, reply: Reply) -> bool:
         """Whether a response is still being written, or is only looked up after its client has had it."""
-        is_under_way = reply.stop is Stop.PAUSED or reply.raw_stop == "cancelled"
-        return (is_under_way and not reply.calls) or _echo(attempt).get("background") is False
+        if reply.stop is Stop.PAUSED or (reply.raw_stop == "cancelled" and not reply.calls):
+            return True
+        return self._request.is_poll and _echo(attempt).get("background") is False
 
     def _policy_for(self, reply: Reply) -> Policy:
         """The policy, less what cannot be done safely for this request."""

@@ -1,4 +1,4 @@
-"""Observe mode: every byte passes at once, and the guard's own loop runs on a copy, so that it can only report."""
+"""Observe mode: every byte passes at once, and the guard's own loop runs on a copy, the shadow, only to report."""
 
 from collections.abc import Callable
 from contextlib import suppress

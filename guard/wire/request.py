@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import takewhile
 
 from cutproof.guard.deciding.bound_thinking import binds_thinking
+from cutproof.guard.deciding.steps import SMALL_LIMIT
 from cutproof.guard.dialects.base import Dialect
 from cutproof.guard.dialects.facts import RequestFacts
 from cutproof.guard.dialects.prose import asks_for_structure
@@ -32,6 +33,8 @@ class UpstreamRequest:
         """It fetches the reply to an earlier request."""
         self.content = original.body
         """The body for the next attempt. It is the client's own bytes for as long as nothing differs."""
+        self.size = 0
+        """Of the body, decompressed."""
         self.has_notice = False
         self.added_usage = False
         self.facts = self._read_poll() if self.is_poll else self._read()
@@ -49,14 +52,17 @@ class UpstreamRequest:
             # The turn was paused. Its thinking and its server's tools allow no turn before it, and none after.
             facts = replace(facts, repeatable=False)
         # Usage is the only sign of some cuts.
-        wants_usage = facts.stream and (facts.tools or facts.limit) and self._policy.usage_shows_cut
+        may_show_a_cut = facts.tools or (facts.limit or 0) >= SMALL_LIMIT
+        wants_usage = facts.stream and may_show_a_cut and self._policy.usage_shows_cut
         if wants_usage and not (self._is_sealed or self._policy.observe) and self._dialect.ask_for_usage(body):
             self.added_usage = True
             self.content = dumps(body)
         return facts
 
     def _parse(self) -> Json:
-        body: Json = {} if self.is_poll else loads(decoded_request(self._original.headers, self._original.body))
+        plain = decoded_request(self._original.headers, self._original.body)
+        self.size = len(plain)
+        body: Json = {} if self.is_poll else loads(plain)
         return body
 
     @cached_property

@@ -50,7 +50,7 @@ class ClientResponse:
         None means that the upstream is silent too, and the client's timeout has to run as it would without the guard.
         """
         incoming = self.incoming
-        if self.finished or not (self.is_holding and incoming and incoming.succeeded):
+        if self.finished or not (self.is_holding and incoming and incoming.succeeded) or incoming.is_foreign:
             return None
         if not incoming.streamed:
             # Some gateways pad a body with space while the model writes it.

@@ -11,7 +11,6 @@ from cutproof.fakeserver.dialects import DIALECTS
 from cutproof.fakeserver.scripted.fake_llm import Playback
 from cutproof.fakeserver.values import HttpRequest, Tool
 from cutproof.guard import GuardTransport, Policy, read_reply
-from cutproof.guard.dialects import DIALECTS as GUARD_DIALECTS
 from cutproof.guard.text.joining import last_words
 
 NAMES = list(DIALECTS)
@@ -58,13 +57,6 @@ def _rendered(dialect, stream, turn):
 def going_on(before, rest):
     """What a model writes that does as the notice asks."""
     return last_words(before) + rest
-
-
-def limited(dialect, stream, limit, **options):
-    """The changes to a sample that give it another output limit."""
-    body = sample(dialect, stream, **options)[1]
-    GUARD_DIALECTS[dialect].set_limit(body, limit)
-    return body
 
 
 def read(dialect, response, stream=True):

@@ -211,7 +211,7 @@ def joined_at_the_wire(dialect, stream, before, *continuations, **options):
 def test_the_notice_ends_in_the_last_words_and_a_reply_that_begins_with_them_is_joined(dialect, stream, tools):
     seen, upstream = joined_at_the_wire(dialect, stream, HALF, QUOTE + REST, tools=tools)
     assert (seen.text, seen.stop, seen.error) == (TEXT, Stop.END, None)
-    assert f'These are the last words:\\n\\n{QUOTE}"' in json.dumps(upstream.bodies[1])
+    assert f'carry straight on:\\n\\n{QUOTE}"' in json.dumps(upstream.bodies[1])
 
 
 @pytest.mark.parametrize("continuation", [REST, QUOTE, HALF, "Rivers start in the hills, and end in the sea."])

@@ -66,7 +66,7 @@ def test_the_notice_puts_the_culprit_first_and_says_each_thing_once():
 
 @pytest.mark.parametrize(
     ("text", "says"),
-    [("Half", "These are the last words:\n\nHalf"), ("", "Keep your reasoning brief")],
+    [("Half", "carry straight on:\n\nHalf"), ("", "Keep your reasoning brief")],
 )
 @pytest.mark.parametrize("tools", [HINTED, []])
 def test_a_notice_about_cut_text_speaks_of_calls_only_if_there_are_tools(text, says, tools):

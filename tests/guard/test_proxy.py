@@ -19,7 +19,6 @@ from typer.testing import CliRunner
 from cutproof.cli import app as cli
 from cutproof.fakeserver.scripted.fake_llm import Playback
 from cutproof.guard.clients.runners import AsyncRunner
-from cutproof.guard.proxy import app as proxy_module
 from cutproof.guard.proxy import create_app
 from cutproof.guard.wire.attempt import Attempt
 from cutproof.guard.wire.guarded import GuardedRequest
@@ -103,8 +102,7 @@ def test_a_held_call_is_covered_by_keep_alives(client, proxy, server, dialect):
 
     async def held_back():
         yield body[:-20]
-        # Bedrock has no keep-alive, so there the wait runs out.
-        await asyncio.to_thread(heard.wait, 0.1 if dialect == "bedrock" else 20)
+        await asyncio.to_thread(heard.wait, 20)
         yield body[-20:]
 
     url = proxy(
@@ -151,11 +149,12 @@ def test_shutting_down_closes_the_upstream_connections(echo):
     app = create_app(echo)
     with TestClient(app) as client:
         assert client.get("/a%0Ab/", follow_redirects=False).json()["target"] == "/a%0Ab/?"
-    assert app._connections._kept._transport is None
+    assert "_kept" not in vars(app._upstream)
 
 
 def test_an_oversized_request_gets_413(client, proxy, echo, monkeypatch):
-    monkeypatch.setattr(proxy_module, "MOST_REQUEST_BYTES", 100)
+    for module in ("app", "downstream"):
+        monkeypatch.setattr(f"cutproof.guard.proxy.{module}.MOST_BODY_BYTES", 100)
     response = ask(client, proxy(echo), "anthropic")
     assert (response.status_code, response.json()["error"]["type"]) == (413, "request_too_large")
 
@@ -258,3 +257,36 @@ def test_the_command_says_when_its_port_is_taken(fake):
     port = fake.base_url.rpartition(":")[2]
     result = CliRunner().invoke(cli, ["guard", "--upstream", "http://127.0.0.1:9", "--port", port])
     assert (result.exit_code, "cannot listen" in result.output) == (2, True)
+
+
+def test_past_its_room_the_proxy_answers_503_and_small_requests_go_on(client, proxy, server, monkeypatch):
+    monkeypatch.setattr("cutproof.guard.proxy.room.MOST_HELD_BYTES", 160_000)
+    monkeypatch.setattr("cutproof.guard.proxy.room.SMALL_BYTES", 10_000)
+    body, go_on = rendered(CHAT, True, text=PROSE), threading.Event()
+
+    async def upstream(scope, receive, send):
+        async def frames():
+            yield body[:-20]
+            await asyncio.to_thread(go_on.wait, 20 if b"AAAA" in asked else 0)
+            yield body[-20:]
+
+        asked = await Request(scope, receive).body()
+        await StreamingResponse(frames())(scope, receive, send)
+
+    url = proxy(server.listen(upstream))
+    path, large = sample(CHAT, prompt="A" * 100_000)
+    zipped = {"content": gzip.compress(json.dumps(large).encode()), "headers": {"content-encoding": "gzip"}}
+    with client.stream("POST", url + path, json=large) as first:
+        others = [client.post(url + path, json=large), client.post(url + path, **zipped), ask(client, url)]
+        go_on.set()
+        first.read()
+    assert [response.status_code for response in others] == [503, 503, 200]
+    assert any(client.post(url + path, json=large).status_code == 200 for _ in range(20))
+
+
+def test_a_held_reply_takes_room_too(client, proxy, server, monkeypatch):
+    monkeypatch.setattr("cutproof.guard.proxy.room.MOST_HELD_BYTES", 100_000)
+    body = rendered(CHAT, False, calls=[{**WRITE, "args": {"path": "a", "content": "A" * 3000}}]).replace(
+        b"A", b"A" * 100
+    )
+    assert ask(client, proxy(server.listen(Response(body))), stream=False).status_code == 503

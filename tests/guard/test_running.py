@@ -25,7 +25,6 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from cutproof.guard import Policy
-from cutproof.guard.proxy import app as proxy_module
 from cutproof.guard.proxy.logs import log_formatter
 from tests.fakeserver.asgi import create_fake
 from tests.guard.local_servers import Provider, Tunnel
@@ -128,7 +127,8 @@ def test_the_proxy_observes_without_a_trace(client, proxy, server, monkeypatch):
 
     direct = server.listen(upstream)
     answers = [ask(client, direct), ask(client, proxy(direct, OBSERVE))]
-    monkeypatch.setattr(proxy_module, "MOST_REQUEST_BYTES", 100)
+    for module in ("app", "downstream"):
+        monkeypatch.setattr(f"cutproof.guard.proxy.{module}.MOST_BODY_BYTES", 100)
     answers.append(ask(client, proxy(direct, OBSERVE)))
     assert seen == [seen[0]] * 3
     assert [(answer.headers.raw, answer.content) for answer in answers] == [(answers[0].headers.raw, cut)] * 3

@@ -57,6 +57,14 @@ def test_cut_calls_are_withheld():
         assert judge(exchange, seen)[0].calls == (), exchange.source
 
 
+def test_no_cut_text_reaches_the_client_as_it_is():
+    cut_texts = [each for each in exchanges() if each.cut_text]
+    assert cut_texts
+    for exchange in cut_texts:
+        status, seen, _ = replay(exchange)
+        assert status == 424 or b"cutproof guard" in seen, exchange.source
+
+
 def test_a_stream_that_stops_at_any_byte_lets_no_unfinished_call_out(judged):
     streams = [(each, reply) for each, reply, _ in judged if reply.calls and each.facts().stream]
     assert {each.dialect.name for each, _ in streams} >= {"openai-chat", "openai-responses", "anthropic", "gemini"}

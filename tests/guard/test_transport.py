@@ -5,7 +5,7 @@ import httpx2
 import pytest
 
 from cutproof.guard import GuardTransport, Limits, Policy, decide
-from cutproof.guard.proxy.upstream.hosts import environment_proxy
+from cutproof.guard.proxy.upstream import environment_proxy
 from cutproof.guard.wire import attempt
 from tests.guard.support import (
     ARGS,

@@ -480,7 +480,7 @@ def test_the_proxy_keeps_the_same_promise(server, proxy):
 def test_the_command_takes_both_options(monkeypatch):
     served = []
     monkeypatch.setattr(
-        "cutproof.cli.guarding.counted_app", lambda upstream, policy, *_: served.append(policy) or sys.exit(3)
+        "cutproof.cli.guarding.GuardProxy", lambda upstream, policy, *_: served.append(policy) or sys.exit(3)
     )
     flags = ["--on-filter", "pass", "--accept-stops", "fin", "--accept-stops", "done"]
     assert CliRunner().invoke(cli, ["guard", "--upstream", "http://127.0.0.1:9", *flags]).exit_code == 3

@@ -183,3 +183,9 @@ def test_a_real_program_refuses_a_cut_call_and_finishes(tmp_path, program, name)
     report = json.loads((tmp_path / "report.json").read_text())
     verdicts = [{result["rule"]: result["verdict"] for result in case["results"]} for case in report["cases"][1:]]
     assert [(each["refuse.cut-call"], each["retry.recovers"]) for each in verdicts] == [("pass", "pass")] * 2
+
+
+@pytest.mark.parametrize("name", ["ANTHROPIC_GOOGLE_CLOUD_BASE_URL", "AWS_BEDROCK_BASE_URL"])
+def test_the_official_sdks_other_base_urls_are_rerouted(name):
+    environment, _ = rerouted(**{name: "https://gateway.test", "AWS_BEARER_TOKEN_BEDROCK": "dummy"})
+    assert environment[name] == "via https://gateway.test"

@@ -28,13 +28,14 @@ class Exchange:
     headers: dict
     body: bytes
     expect: str
+    cut_text: bool
 
     @property
     def dialect(self):
         return dialect_of(unquote(urlsplit(self.url).path))
 
     def facts(self):
-        return self.dialect.read_request(unquote(self.url), json.loads(self.request))
+        return self.dialect.read_request(urlsplit(self.url).path, json.loads(self.request))
 
 
 @cache
@@ -52,6 +53,7 @@ def exchanges():
                     headers=row["response_headers"],
                     body=_body(row, "response_body"),
                     expect=row["expect"],
+                    cut_text=row.get("cut_text", False),
                 )
             )
     return found

@@ -1,6 +1,6 @@
 """The guard in aiohttp."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from functools import partial
 from inspect import signature, unwrap
 from io import IOBase
@@ -25,7 +25,7 @@ from cutproof.guard.clients.messages import (
     raw_headers,
     text_headers,
 )
-from cutproof.guard.clients.patches import Method, Patch
+from cutproof.guard.clients.patches import InstalledGate, Method, Patch
 from cutproof.guard.clients.runners import AsyncOpened, AsyncRunner, ClientErrors
 from cutproof.guard.wire.gate import Gate
 from cutproof.guard.wire.seam import Head, Send
@@ -40,8 +40,8 @@ _INTERNALS = {
 _wrappers: WeakSet[Method] = WeakSet()
 
 
-def patches(module: ModuleType, installed_gate: Callable[[], Gate | None]) -> list[Patch]:
-    """Every request goes through `_request`."""
+def patches(module: ModuleType, installed_gate: InstalledGate) -> list[Patch]:
+    """The patch for `_request`, through which every request goes."""
 
     def wrap(request: Method) -> Method:
         async def guard_request(session: Any, method: str, str_or_url: Any, **options: Any) -> Any:
@@ -56,8 +56,8 @@ def patches(module: ModuleType, installed_gate: Callable[[], Gate | None]) -> li
     return [Patch(module.ClientSession, "_request", 3, wrap)]
 
 
-def patches_above_a_mock(mock: ModuleType, installed_gate: Callable[[], Gate | None]) -> list[Patch]:
-    """A mock puts its own `_request` in place of ours. Only a program that has one pays for these two wrappers."""
+def patches_above_a_mock(mock: ModuleType, installed_gate: InstalledGate) -> list[Patch]:
+    """Patches for `request` and `post`, since a mock replaces `_request`. Only a program with a mock pays for them."""
 
     def from_above(session: Any, method: str, url: Any, options: dict[str, Any]) -> Any:
         gate = installed_gate()
@@ -84,11 +84,17 @@ def patches_above_a_mock(mock: ModuleType, installed_gate: Callable[[], Gate | N
 
 
 def _check_internals() -> None:
-    """A session can be made only in an event loop, so its attributes are known by the names that its code uses."""
-    owners = aiohttp.ClientSession, aiohttp.ClientResponse
-    methods = [unwrap(each) for owner in owners for each in vars(owner).values() if callable(each)]
-    used = {name for each in methods if hasattr(each, "__code__") for name in each.__code__.co_names}
-    if missing := _INTERNALS - used.union(*map(dir, owners), getattr(aiohttp.ClientSession, "ATTRS", ())):
+    """Raise `AttributeError` if this version of aiohttp lacks something that the guard uses.
+
+    A session can be made only in an event loop, so its attributes are found among the names that its code uses.
+    """
+    missing = _INTERNALS - set(getattr(aiohttp.ClientSession, "ATTRS", ()))
+    for owner in (aiohttp.ClientSession, aiohttp.ClientResponse):
+        missing -= set(dir(owner))
+        for method in map(unwrap, filter(callable, vars(owner).values())):
+            if hasattr(method, "__code__"):
+                missing -= set(method.__code__.co_names)
+    if missing:
         raise AttributeError(f"it has no {min(missing)}")
 
 
@@ -154,16 +160,8 @@ async def _body(
     if not (hasattr(data, "__aiter__") and upload.may_be_for_a_model) or isinstance(data, aiohttp.MultipartReader):
         return in_memory(data), "application/octet-stream", options
     rest = aiter(data.iter_any() if isinstance(data, aiohttp.StreamReader) else data)  # type: ignore[arg-type]
-    while upload.may_be_for_a_model and (chunk := await anext(rest, None)) is not None:
-        upload.add(chunk)
-    return upload.body(), "application/octet-stream", options | {"data": _joined(upload.chunks, rest)}
-
-
-async def _joined(taken: list[bytes], rest: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    for chunk in taken:
-        yield chunk
-    async for chunk in rest:
-        yield chunk
+    unread = await upload.take_async(rest)
+    return upload.body(), "application/octet-stream", options | {"data": unread}
 
 
 async def _check_status(session: Any, options: dict[str, Any], response: aiohttp.ClientResponse) -> None:
@@ -222,7 +220,7 @@ class _Driver:
         return AsyncOpened(self.head, _arriving(response), close)
 
     def _time_left(self, longest_read: float | None) -> aiohttp.ClientTimeout:
-        """The client's total is for all attempts together."""
+        """The timeout for the next attempt. The client's total counts for all attempts together."""
         settings = {name: getattr(self._timeout, name) for name in signature(aiohttp.ClientTimeout).parameters}
         if self.latest and self._timeout.total:
             settings["total"] = self._timeout.total - (monotonic() - self._began)

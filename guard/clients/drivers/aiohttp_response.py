@@ -17,13 +17,13 @@ HEADER_ENCODING = "utf-8"
 _RESPONSE_PARAMETERS = signature(aiohttp.ClientResponse).parameters
 
 _feeding: set[asyncio.Task[None]] = set()
-"""The event loop holds its tasks only weakly."""
+"""The tasks under way, which the event loop itself holds only weakly."""
 
 
 def client_response(
     session: Any, head: Head, runner: AsyncRunner, latest: aiohttp.ClientResponse | None, asked: aiohttp.RequestInfo
 ) -> aiohttp.ClientResponse:
-    """`latest` is the response to the last attempt, if there was one."""
+    """The response for the client. `latest` is the response to the last attempt, if there was one."""
     known = {
         "method": asked.method,
         "url": latest.url if latest else asked.url,
@@ -54,7 +54,7 @@ def client_response(
 
 
 class _Feed:
-    """Stands for the connection towards the response, and for the protocol towards its content."""
+    """Feeds the guard's bytes to a response. The response takes it for its connection, the content for its protocol."""
 
     connected = True
     protocol = None

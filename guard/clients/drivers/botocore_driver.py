@@ -12,13 +12,13 @@ from botocore.awsrequest import AWSResponse, HeadersDict  # type: ignore[import-
 from cutproof.guard.clients.admission import AdmittedDriver, admit
 from cutproof.guard.clients.drivers.urllib3_bodies import HEADER_ENCODING, GuardedResponse, errors_with, opened
 from cutproof.guard.clients.messages import is_model_url, peek_body, raw_headers, text_headers
-from cutproof.guard.clients.patches import Method, Patch
+from cutproof.guard.clients.patches import InstalledGate, Method, Patch
 from cutproof.guard.clients.runners import Opened, Runner
 from cutproof.guard.wire.gate import Gate
 from cutproof.guard.wire.seam import Head, Send
 
 
-def patches(endpoint_module: ModuleType, installed_gate: Callable[[], Gate | None]) -> list[Patch]:
+def patches(endpoint_module: ModuleType, installed_gate: InstalledGate) -> list[Patch]:
     """The guard goes below botocore's own retries and above its HTTP session, where no other library patches."""
 
     def wrap(send: Method) -> Method:

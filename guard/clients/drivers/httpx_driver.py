@@ -64,15 +64,12 @@ class _Attempts:
         self._request = request
         self._latest: Response | None = None
 
-    def response(self, head: Head, stream: object) -> "Response":
-        """The client's, which tells of the connection what the latest attempt's did."""
+    def response(self, head: Head, stream: object) -> Any:
+        """The response for the client. Its extensions, such as the HTTP version, are the latest attempt's."""
         extensions = dict(self._latest.extensions) if self._latest else {}
         if self._latest and self._latest.status_code != head.status:
             extensions.pop("reason_phrase", None)
-        response: Response = self.library.module.Response(
-            head.status, headers=head.headers, stream=stream, extensions=extensions
-        )
-        return response
+        return self.library.module.Response(head.status, headers=head.headers, stream=stream, extensions=extensions)
 
     def _attempt(self, command: Send) -> "Request":
         extensions = dict(self._request.extensions)

@@ -1,8 +1,8 @@
 """Guards one request of httpx2 or httpx, for the transports and for `install`."""
 
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from inspect import unwrap
-from itertools import chain
+from itertools import chain, repeat
 from types import ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,7 @@ from cutproof.guard.clients.admission import Admitted, AdmittedDriver, AsyncAdmi
 from cutproof.guard.clients.drivers.httpx_driver import AsyncHttpxDriver, HttpxDriver, library_of
 from cutproof.guard.clients.listening import is_heard
 from cutproof.guard.clients.messages import Upload
-from cutproof.guard.clients.patches import Method, Patch
+from cutproof.guard.clients.patches import InstalledGate, Method, Patch
 from cutproof.guard.clients.runners import AsyncRunner, Runner
 from cutproof.guard.dialects import is_model_call
 from cutproof.guard.wire.gate import Gate
@@ -51,17 +51,14 @@ def _admit(gate: Gate, request: "Request", body: bytes | None, transport: object
 
 
 def _body(request: "Request") -> bytes | None:
-    """What is taken from a streamed upload is put back in front of its rest."""
+    """The body, if it could be a model request's. What is taken from a streamed upload is put back before its rest."""
     library = library_of(request)
     stream: Any = request.stream
     if isinstance(stream, library.module.ByteStream):
         return b"".join(stream)
     upload = Upload(request.headers.get("content-type"))
     if upload.may_be_for_a_model:
-        rest: Iterator[bytes] = iter(stream)
-        while upload.may_be_for_a_model and (chunk := next(rest, None)) is not None:
-            upload.add(chunk)
-        request.stream = library.stream(_Again(upload.chunks, rest, stream), stream)
+        request.stream = library.stream(_Again(upload.take(iter(stream)), stream), stream)
     return upload.body()
 
 
@@ -72,32 +69,24 @@ async def _async_body(request: "Request") -> bytes | None:
         return b"".join(stream)
     upload = Upload(request.headers.get("content-type"))
     if upload.may_be_for_a_model:
-        rest: AsyncIterator[bytes] = aiter(stream)
-        while upload.may_be_for_a_model and (chunk := await anext(rest, None)) is not None:
-            upload.add(chunk)
-        request.stream = library.async_stream(_Again(upload.chunks, rest, stream), stream)
+        request.stream = library.async_stream(_Again(await upload.take_async(aiter(stream)), stream), stream)
     return upload.body()
 
 
 class _Again:
     """An upload from its start. A second reading, as for a redirect, is up to the original stream."""
 
-    def __init__(self, taken: list[bytes], rest: Any, original: Any) -> None:
-        self._readings = iter([(taken, rest)])
-        self._original = original
+    def __init__(self, first_reading: Any, original: Any) -> None:
+        self._readings = chain([first_reading], repeat(original))
 
     def __iter__(self) -> Iterator[bytes]:
-        return chain(*next(self._readings, ([], self._original)))
+        return iter(next(self._readings))
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        taken, rest = next(self._readings, ([], self._original))
-        for chunk in taken:
-            yield chunk
-        async for chunk in rest:
-            yield chunk
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return aiter(next(self._readings))
 
 
-def patches(httpx: ModuleType, installed_gate: Callable[[], Gate | None]) -> list[Patch]:
+def patches(httpx: ModuleType, installed_gate: InstalledGate) -> list[Patch]:
     """The guard goes just above whichever transport a client picks.
 
     OpenTelemetry, respx and VCR patch the transports, their choice or the sending of one request. So they see each

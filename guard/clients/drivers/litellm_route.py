@@ -1,14 +1,12 @@
 """LiteLLM sends its native Messages route from Rust, past every Python client. This has it take its Python route."""
 
-from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from cutproof.guard.clients.patches import Method, Patch
-from cutproof.guard.wire.gate import Gate
+from cutproof.guard.clients.patches import InstalledGate, Method, Patch
 
 
-def patches(catalog: ModuleType, installed_gate: Callable[[], Gate | None]) -> list[Patch]:
+def patches(catalog: ModuleType, installed_gate: InstalledGate) -> list[Patch]:
     messages, in_python = catalog.Route.MESSAGES, catalog.Rollout.PYTHON_ONLY
 
     def wrap(rollout: Method) -> Method:

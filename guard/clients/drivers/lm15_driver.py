@@ -1,6 +1,5 @@
 """The guard in lm15, the HTTP client that DSPy brings along and that writes to sockets itself."""
 
-from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import partial
 from types import ModuleType
@@ -8,16 +7,15 @@ from typing import Any
 
 from cutproof.guard.clients.admission import Admitted, AdmittedDriver, AsyncAdmittedDriver, admit
 from cutproof.guard.clients.messages import as_decoded, is_model_url, raw_headers, reason_phrase, text_headers
-from cutproof.guard.clients.patches import Method, Patch
+from cutproof.guard.clients.patches import InstalledGate, Method, Patch
 from cutproof.guard.clients.runners import AsyncOpened, AsyncRunner, ClientErrors, Opened, Runner
-from cutproof.guard.wire.gate import Gate
 from cutproof.guard.wire.seam import Head, Send
 
 _HEADER_ENCODING = "latin-1"
 _REQUEST_FIELDS = {"method", "url", "headers", "body", "read_timeout"}
 
 
-def patches(lm15: ModuleType, installed_gate: Callable[[], Gate | None]) -> list[Patch]:
+def patches(lm15: ModuleType, installed_gate: InstalledGate) -> list[Patch]:
     def admitted_for(request: Any) -> Admitted | None:
         gate = installed_gate()
         if not (gate and is_model_url(request.url, request.method)):
@@ -90,5 +88,5 @@ class _AsyncDriver(_Attempts):
 
 
 def _head(response: Any) -> Head:
-    """lm15 always undoes a content encoding."""
+    """The response's head, less its content encoding, which lm15 always undoes."""
     return as_decoded(Head(response.status, raw_headers(response.headers, _HEADER_ENCODING)))

@@ -1,6 +1,5 @@
 """The guard in requests."""
 
-from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -18,13 +17,13 @@ from cutproof.guard.clients.messages import (
     raw_headers,
     text_headers,
 )
-from cutproof.guard.clients.patches import Method, Patch
+from cutproof.guard.clients.patches import InstalledGate, Method, Patch
 from cutproof.guard.clients.runners import Opened, Runner
 from cutproof.guard.wire.gate import Gate
 from cutproof.guard.wire.seam import Head, Send
 
 
-def patches(module: ModuleType, installed_gate: Callable[[], Gate | None]) -> list[Patch]:
+def patches(module: ModuleType, installed_gate: InstalledGate) -> list[Patch]:
     """The guard goes just above a session's adapter: OpenTelemetry patches `send`, and mocks patch what is below."""
 
     def wrap(get_adapter: Method) -> Method:

@@ -32,7 +32,7 @@ def opened(raw: urllib3.HTTPResponse, *, decode: bool) -> Opened:
 
 
 def _arriving(raw: urllib3.HTTPResponse, most: int, decode: bool | None) -> Iterator[bytes]:
-    """`stream` and `read` would wait until they have that many bytes."""
+    """Yield bytes as they arrive. urllib3's own `stream` and `read` wait until they have `most`."""
     can_read_early = hasattr(raw, "read1") and hasattr(raw._fp, "read1")
     if not can_read_early:
         # Before urllib3 2.2, the way not to wait is to ask for no more than has come.
@@ -45,7 +45,7 @@ def _arriving(raw: urllib3.HTTPResponse, most: int, decode: bool | None) -> Iter
 
 
 def _waiting_bytes(raw: Any) -> int:
-    """Waits for at least one. 0 means the end, or a body that cannot tell."""
+    """How many bytes can be read at once, when there is at least one. 0 means the end, or that there is no telling."""
     if raw.closed or raw.length_remaining == 0 or not hasattr(raw._fp, "peek"):
         return 0
     with raw._error_catcher():

@@ -1,17 +1,21 @@
 """The dialect itself: how to write a retry, a spliced reply and an error."""
 
 from collections.abc import Sequence
-from itertools import takewhile
 from typing import ClassVar
 
 from cutproof.guard.dialects.anthropic.reader import THINKING, AnthropicReader, read_request
-from cutproof.guard.dialects.base import GAVE_UP, Answered, Dialect, TextSlot
+from cutproof.guard.dialects.base import GAVE_UP, Answered
+from cutproof.guard.dialects.blocks import BlockDialect
 from cutproof.guard.dialects.framing import Framing, NamedEvents
 from cutproof.guard.dialects.splice import BlockSplice
 from cutproof.guard.jsontext import Json, mapping
 
-_ERROR_TYPES = {400: "invalid_request_error", 413: "request_too_large", 504: "timeout_error"}
-_ERROR_TYPES[GAVE_UP] = _ERROR_TYPES[400]
+_ERROR_TYPES = {
+    400: "invalid_request_error",
+    GAVE_UP: "invalid_request_error",
+    413: "request_too_large",
+    504: "timeout_error",
+}
 
 
 class AnthropicSplice(BlockSplice):
@@ -57,7 +61,7 @@ def _void_calls(blocks: list[Json]) -> list[Json]:
     return void
 
 
-class Anthropic(Dialect):
+class Anthropic(BlockDialect):
     name = "anthropic"
     routes: ClassVar[tuple[str, ...]] = ("/messages",)
     framing: ClassVar[type[Framing]] = NamedEvents
@@ -66,7 +70,7 @@ class Anthropic(Dialect):
     keep_alive = NamedEvents.encode({"type": "ping"})
     window_full_words = "prompt is too long: input length and `max_tokens` exceed context limit."
     read_request = staticmethod(read_request)
-    signs_reasoning = True
+    stop_key = "stop_reason"
 
     def set_limit(self, body: Json, limit: int) -> None:
         body["max_tokens"] = limit
@@ -80,26 +84,19 @@ class Anthropic(Dialect):
         results = [{"type": "tool_result", "tool_use_id": call.id, "content": result} for call, result in answered]
         return [{"role": "assistant", "content": [*reasoning, *said, *calls]}, {"role": "user", "content": results}]
 
-    def text_slots(self, document: Json) -> list[TextSlot]:
-        holders = document.get("content") or [document.get("delta") or {}]
-        return [(holder, "text") for holder in holders if "text" in holder]
+    def blocks(self, document: Json) -> list[Json]:
+        blocks: list[Json] = document.get("content", [document.get("delta") or {}])
+        return blocks
+
+    def is_thinking(self, block: Json) -> bool:
+        return block["type"] in THINKING
+
+    def is_call(self, block: Json) -> bool:
+        return block.get("type") == "tool_use"
 
     def drop_void_calls(self, body: Json) -> None:
         void = _void_calls(body["content"])
         body["content"] = [block for block in body["content"] if block not in void]
-
-    def carry_reasoning(self, earlier: Json, body: Json) -> None:
-        # The server cannot check the thinking of two replies in one turn, so the first's takes the other's place.
-        if thinking := [block for block in earlier["content"] if block["type"] in THINKING]:
-            self.drop_thinking(body)
-            body["content"][:0] = thinking
-
-    def drop_thinking(self, body: Json) -> None:
-        body["content"] = [block for block in body["content"] if block["type"] not in THINKING]
-
-    def cut_body(self, body: Json, stop_value: str | None) -> None:
-        body["content"] = list(takewhile(lambda block: block["type"] != "tool_use", body["content"]))
-        body["stop_reason"] = stop_value or "max_tokens"
 
     def cut_event(self, event: Json, stop_value: str | None) -> bool:
         if event.get("type") == "message_delta":

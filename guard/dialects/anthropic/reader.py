@@ -168,7 +168,7 @@ class AnthropicReader(Reader):
         self.set_usage(output=usage.get("output_tokens"), reasoning=thinking, prompt=prompt)
 
 
-def read_request(target: str, body: Json) -> RequestFacts:
+def read_request(path: str, body: Json) -> RequestFacts:
     # Services that store conversations take a list of turns at this path too.
     if not (has_turns(body) and word(body.get("model")) and body.keys() & {"max_tokens", "tools"}):
         raise NotForAModel
@@ -186,7 +186,7 @@ def read_hosted_request(body: Json, *, model: str, stream: bool) -> RequestFacts
 
 def _facts(body: Json, *, model: str, stream: bool) -> RequestFacts:
     if body.get("max_tokens") == 0:
-        raise NotForAModel  # It only warms the cache.
+        raise CannotJudge("it only warms the cache")
     return RequestFacts(
         model=model,
         stream=stream,

@@ -95,8 +95,8 @@ class BedrockReader(Reader):
         self.set_usage(output=usage.get("outputTokens"), prompt=self.with_cached(usage.get("inputTokens")))
 
 
-def read_request(target: str, body: Json) -> RequestFacts:
-    head, _, route = target.partition("?")[0].rpartition("/")
+def read_request(path: str, body: Json) -> RequestFacts:
+    head, _, route = path.rpartition("/")
     if "/model/" not in head:
         raise NotForAModel
     specs = [tool["toolSpec"] for tool in (body.get("toolConfig") or {}).get("tools") or () if "toolSpec" in tool]

@@ -7,7 +7,7 @@ from cutproof.guard.jsontext import Json, is_filled, word
 
 
 def drop_echoes(call: OpenCall) -> None:
-    """Gateways put `{}` before or after the arguments, or send them all once more. Their clients allow for that."""
+    """Remove a `{}` before or after the arguments, or a second copy of them. Gateways send these, and clients cope."""
     arguments = "".join(call.pieces)
     if call.freeform or "}{" not in arguments:
         return
@@ -76,7 +76,10 @@ class CallFragments:
 
     @staticmethod
     def _begins_another(call: OpenCall, name: str, call_id: str, piece: str) -> bool:
-        """Some servers give every call the same index or none, and some repeat the name or vary the id within one."""
+        """Whether a fragment begins another call.
+
+        Some servers give every call the same index or none, and some repeat the name or vary the id within one call.
+        """
         if not name or not call.name:
             return False
         opens = piece.lstrip().startswith("{")

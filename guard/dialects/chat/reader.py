@@ -176,7 +176,7 @@ def chat_tools(body: Json) -> list[Tool]:
     return [Tool.from_schema(word(tool.get("name")), tool.get("parameters")) for tool in offered]
 
 
-def read_request(target: str, body: Json) -> RequestFacts:
+def read_request(path: str, body: Json) -> RequestFacts:
     if not has_turns(body):
         raise NotForAModel
     return RequestFacts(

@@ -153,8 +153,8 @@ def listed(value: Any) -> list[Json]:
     return [value] if isinstance(value, dict) else value or []
 
 
-def read_request(target: str, body: Json) -> RequestFacts:
-    path = unquote(target.partition("?")[0])  # Some clients encode the colon.
+def read_request(path: str, body: Json) -> RequestFacts:
+    path = unquote(path)  # Some clients encode the colon.
     if "contents" not in body and "/models/" not in path:
         raise NotForAModel
     stream = path.endswith(":streamGenerateContent")

@@ -5,12 +5,10 @@ from urllib.parse import unquote
 
 from cutproof.guard.dialects.anthropic.dialect import Anthropic
 from cutproof.guard.dialects.anthropic.reader import read_hosted_request
-from cutproof.guard.dialects.bedrock.dialect import Bedrock
+from cutproof.guard.dialects.bedrock.dialect import Bedrock, BedrockErrors
 from cutproof.guard.dialects.facts import RequestFacts
 from cutproof.guard.dialects.framing import AwsEventStream
 from cutproof.guard.jsontext import Json, dumps, loads
-
-_CONVERSE = Bedrock()
 
 
 class Chunks(AwsEventStream):
@@ -30,30 +28,14 @@ class Chunks(AwsEventStream):
         return AwsEventStream.encode(event)
 
 
-class ClaudeOnBedrock(Anthropic):
+class ClaudeOnBedrock(BedrockErrors, Anthropic):
     name = "anthropic-bedrock"
     routes = ("/invoke", "/invoke-with-response-stream")
     path_holds = "/model/"
     framing = Chunks
-    keep_alive = Bedrock.keep_alive
     window_full_words = f"{Bedrock.window_full_words} {Anthropic.window_full_words}"
 
     @staticmethod
-    def read_request(target: str, body: Json) -> RequestFacts:
-        head, _, route = target.partition("?")[0].rpartition("/")
+    def read_request(path: str, body: Json) -> RequestFacts:
+        head, _, route = path.rpartition("/")
         return read_hosted_request(body, model=unquote(head.partition("/model/")[2]), stream=route != "invoke")
-
-    def error_body(self, status: int, message: str, code: str) -> Json:
-        return _CONVERSE.error_body(status, message, code)
-
-    def error_headers(self, status: int) -> list[tuple[bytes, bytes]]:
-        return _CONVERSE.error_headers(status)
-
-    def error_events(self, message: str, code: str) -> list[Json]:
-        return _CONVERSE.error_events(message, code)
-
-    def with_retry_after(self, error: Json, seconds: float) -> Json:
-        return _CONVERSE.with_retry_after(error, seconds)
-
-    def provider_error_events(self, error: Json) -> list[Json]:
-        return _CONVERSE.provider_error_events(error)

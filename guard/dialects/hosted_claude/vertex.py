@@ -14,6 +14,6 @@ class ClaudeOnVertex(Anthropic):
     path_holds = "/publishers/anthropic/"
 
     @staticmethod
-    def read_request(target: str, body: Json) -> RequestFacts:
-        model = unquote(target.partition("?")[0]).rpartition("/")[2].rpartition(":")[0]
+    def read_request(path: str, body: Json) -> RequestFacts:
+        model = unquote(path).rpartition("/")[2].rpartition(":")[0]
         return read_hosted_request(body, model=model, stream=bool(body.get("stream")))

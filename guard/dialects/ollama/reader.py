@@ -54,7 +54,7 @@ class OllamaReader(Reader):
         self.terminal = self.raw_stop is not None or bool(self.output_tokens)
 
 
-def read_request(target: str, body: Json) -> RequestFacts:
+def read_request(path: str, body: Json) -> RequestFacts:
     # Many web applications have an /api/chat of their own. Those on Vercel's AI SDK send turns made of parts.
     if not (has_turns(body) and word(body.get("model"))) or any("parts" in turn for turn in body["messages"]):
         raise NotForAModel

@@ -23,7 +23,7 @@ def is_server_run(item: Json) -> bool:
 
 
 class CallCopies:
-    """Clients take a call from any of its copies, so it is whole only if none shows it cut."""
+    """The calls of one reply. Clients take a call from any of its copies, so it is whole only if none shows it cut."""
 
     def __init__(self, calls: list[OpenCall]) -> None:
         self._calls = calls

@@ -138,7 +138,7 @@ def _tools(offered: Sequence[Json]) -> Iterator[Tool]:
             yield Tool.from_schema(word(tool.get("name") or tool.get("type")), tool.get("parameters"))
 
 
-def read_request(target: str, body: Json) -> RequestFacts:
+def read_request(path: str, body: Json) -> RequestFacts:
     # Forms and surveys take answers at this path too. No one key is required here, so it takes two.
     keys = mapping(body).keys()
     named = keys & {"model", "input"} and len(keys & _REQUEST_KEYS) > 1

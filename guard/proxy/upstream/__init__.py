@@ -1,1 +1,0 @@
-"""The proxy's own connections to its upstream."""
