@@ -5,13 +5,17 @@ import os
 import random
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from urllib.parse import unquote, urlsplit
 
 import pytest
 
 from cutproof.fakeserver.dialects import DIALECTS, find_dialect
-from cutproof.fakeserver.values import CannotCarry
+from cutproof.fakeserver.replay.cuts import derive_cuts
+from cutproof.fakeserver.replay.recording import Recording
+from cutproof.fakeserver.replay.steps import read_steps
+from cutproof.fakeserver.values import CannotCarry, HttpRequest
 from tests.fakeserver.replies.checks import Recorded
 from tests.guard.traffic import TRAFFIC, exchanges, reshaped
 
@@ -43,6 +47,13 @@ def recorded(wire, dialect, exchange, body=None):
     return Recorded(dialect, wire[1], list(exchange.headers.items()), body or exchange.body, exchange.status)
 
 
+def derived_cuts(one, exchange):
+    """The cuts that a check would play."""
+    request = HttpRequest("POST", unquote(urlsplit(exchange.url).path), "", {}, exchange.request)
+    steps = read_steps(Recording("run", [replace(one.exchange, request=request)]))
+    return [(plan.part, plan.kept, plan.ending, plan.closed) for plan in derive_cuts(steps).plans]
+
+
 def sample(items, count):
     return items if EVERYTHING else random.Random(18).sample(items, min(count, len(items)))
 
@@ -55,7 +66,7 @@ def test_the_official_sdk_reads_each_cut_as_the_recorded_reply_up_to_the_cut(wir
         assert b"".join(one.reply.whole()[1].frames) == exchange.body
         assert one.reply.obstacle or exchange.expect != "withheld", exchange.source
         if not one.reply.obstacle and not any(mark in exchange.source for mark in BEYOND_THE_SDK):
-            checked += sum(one.check(*cut) for cut in sample(one.cuts(), 4))
+            checked += sum(one.check(*cut) for cut in sample(derived_cuts(one, exchange), 4))
     assert checked > 10
 
 
