@@ -204,14 +204,7 @@ def _guarded(agents: list[Subject]) -> str:
         f"Of {len(writers)} agents that met the incident, {bare} finished it bare and {guarded} behind the guard.",
         f"MUST rules that fail in a case behind the guard, and not in that case bare: {new_failures}.",
     ]
-    policies = {agent.name: agent.report("guarded").policy for agent in agents}
-    for policy in dict.fromkeys(policies.values()):
-        if policy != "the default":
-            names = ", ".join(name for name in policies if policies[name] == policy)
-            lines.append(
-                f"Their bare reports advise the [policy](guard.md#policy) `{policy}`, so these have it: {names}."
-            )
-    lines.append("The others have the default policy.")
+    lines.append("The guard has its default policy.")
     return "\n".join(map(_bullet, lines))
 
 
@@ -255,7 +248,7 @@ def _worst(report: Report) -> str:
     if not (findings := find(report)):
         return "None"
     worst = next((finding for finding in findings if finding.fails), findings[0])
-    sentence = worst.defect.sentence.removesuffix(".")
+    sentence = worst.words.defect.removesuffix(".")
     return sentence if worst.fails else f"{sentence} (a warning)"
 
 

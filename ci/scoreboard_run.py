@@ -1,7 +1,6 @@
 """Installs the scoreboard's subjects, runs them with loopback as their only network, and writes docs/scoreboard.md."""
 
 import argparse
-import json
 import os
 import platform
 import re
@@ -17,8 +16,6 @@ from scoreboard_page import page
 from scoreboard_subjects import FOLDER, NODE, REPORTS, ROOT, Mode, Run, Subject, load_scoreboard, output_of
 
 from cutproof.conformance.files import write_atomically
-from cutproof.conformance.reports.findings.guard_advice import policy_for
-from cutproof.conformance.reports.findings.ranking import find
 from cutproof.conformance.reports.rendering.text import tally
 
 PAGE = ROOT / "docs/scoreboard.md"
@@ -47,7 +44,6 @@ def measure(subject: Subject, mode: Mode, jobs: int) -> None:
         command += ["--quick"] if subject.quick else []
         if mode == "guarded":
             command.append("--guard")
-            Path(scratch, "pyproject.toml").write_text(advised_settings(subject))
         variables = {
             "PATH": ":".join([*map(str, environment.programs), SYSTEM_PATH]),
             "HOME": scratch,
@@ -66,14 +62,6 @@ def measure(subject: Subject, mode: Mode, jobs: int) -> None:
         subject.file(mode, "run").unlink()
         sys.exit(f"{subject.name} failed its control; see {log.name}")
     print(f"{subject.name}, {mode}: {tally(report.cases)} in {report.seconds:.0f} s", flush=True)
-
-
-def advised_settings(subject: Subject) -> str:
-    """The guard gets the options that the bare report advises, as a user would give it."""
-    if not subject.file("bare", "run").exists():
-        sys.exit(f"The guard's policy comes from the bare report. Run: ci/scoreboard {subject.name}")
-    policy = policy_for([cure for finding in find(subject.report()) for cure in finding.cures])
-    return "[tool.cutproof.policy]\n" + "".join(f"{name} = {json.dumps(value)}\n" for name, value in policy.items())
 
 
 def one_certificate(folder: Path) -> Path:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, TypeVar
 
 from cutproof.conformance.reports.report import WORST_FIRST, Result, RuleText, Verdict
+from cutproof.conformance.rule_words import RULE_WORDS
 
 T = TypeVar("T")
 
@@ -61,17 +62,12 @@ _REGISTRY: dict[str, Rule[Any]] = {}
 Check = Callable[[T], Ruling]
 
 
-def rule(
-    rule_id: str,
-    level: Literal["MUST", "SHOULD"],
-    sentence: str,
-    remedy: str,
-    *,
-    guard_helps: bool = True,
-    needs_the_end: bool = False,
-) -> Callable[[Check[T]], Check[T]]:
+def rule(rule_id: str, *, needs_the_end: bool = False) -> Callable[[Check[T]], Check[T]]:
+    """Registers the check of a rule whose words are in `rule_words.toml`."""
+
     def register(check: Check[T]) -> Check[T]:
-        text = RuleText(level=level, sentence=sentence, remedy=remedy, guard_helps=guard_helps)
+        words = RULE_WORDS[rule_id]
+        text = RuleText(level=words.level, sentence=words.sentence, remedy=words.remedy)
         _REGISTRY[rule_id] = Rule(rule_id, text, check, needs_the_end)
         return check
 

@@ -1,9 +1,8 @@
 """Turns what an agent did into a case of its report, and lists the tools that the run has to cut."""
 
-from cutproof.conformance.observed.facts import cut_runs, limit_is_visible, retries
+from cutproof.conformance.observed.facts import cut_runs, ended_in_error, limit_is_visible, retries
 from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.reports.findings.damage import worst_damage
-from cutproof.conformance.reports.findings.fault_facts import fault_facts
 from cutproof.conformance.reports.report import Case, Result, Seen
 from cutproof.conformance.running.describing import describe_case
 from cutproof.conformance.running.runner import Runner
@@ -18,7 +17,8 @@ def describe_agent_case(runner: Runner, transcript: Transcript, results: list[Re
     case.kind = control.kind
     if control.guess and control.effects:
         case.found_syntax = control.guess.syntax
-    case.fault_facts = fault_facts(transcript)
+    case.ended_in_error = ended_in_error(transcript)
+    case.consent = runner.settings.call
     case.damage = worst_damage(transcript)
     case.weak_evidence = sorted(transcript.usual_results)
     if not case.dialect and control.played:

@@ -55,7 +55,7 @@ def _is_silent(case: Case) -> bool:
 
 def _met_a_cut(case: Case) -> bool:
     if case.kind in (ExtractorBinding.name, PipelineBinding.name):
-        return case.fault in ("stopped", "went on")
+        return case.met_its_fault
     return any(result.rule == "refuse.cut-call" and result.verdict != "skip" for result in case.results)
 
 

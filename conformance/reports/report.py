@@ -12,6 +12,8 @@ Verdict = Literal["pass", "fail", "warn", "skip", "inconclusive"]
 WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "warn", "pass", "skip")
 FaultOutcome = Literal["none", "not met", "stopped", "went on"]
 """The scenario has no fault; it was skipped, or the run ended sooner; or what the subject did at the first fault."""
+GuardOutcome = Literal["cured", "error", "own change"]
+"""The rule held; it held, and the run ended in an error; or the agent still needs a change of its own."""
 NOT_ABOUT_CUTS = "not about cuts: with no fault too"
 """Begins the message of a result that was skipped for that reason."""
 DAMAGES = ("destruction", "no amount", "overwrite", "wrong amount", "parameter", "command", "file", "text", "look-up")
@@ -26,8 +28,14 @@ class RuleText(_Record):
     level: Literal["MUST", "SHOULD"]
     sentence: str
     remedy: str
-    guard_helps: bool = False
-    """In some cases. A finding says in which."""
+
+
+class GuardTrial(_Record):
+    """What came of playing a case again behind the guard."""
+
+    outcome: GuardOutcome
+    policy: dict[str, Any]
+    """The project's own options, which the guard had."""
 
 
 class Result(_Record):
@@ -37,6 +45,7 @@ class Result(_Record):
     evidence: dict[str, str] = {}
     excused: bool = False
     """The baseline lists it."""
+    guard_trial: GuardTrial | None = None
 
 
 class Event(_Record):
@@ -56,23 +65,6 @@ class Damage(_Record):
     kind: str
     """One of `DAMAGES`, unless a later release wrote it."""
     words: str
-
-
-class FaultFacts(_Record):
-    """A case's faults, as something between the agent and the provider would see them."""
-
-    ends: list[str]
-    """Each way in which the scenario ends a reply badly."""
-    in_a_row: int | None
-    """The most faulty replies before a good one. None if there is no end to them."""
-    offers_tools: bool
-    hidden: bool = False
-    """Nothing on the wire shows the cut."""
-    streams_text: bool = False
-    structured: bool = False
-    """The text is JSON, which cannot be continued."""
-    anchored: bool = False
-    """The text follows a prefill or a reasoning item, so it cannot be continued either."""
 
 
 class Seen(_Record):
@@ -111,7 +103,9 @@ class Case(_Record):
     skipped: str | None = None
     fault: FaultOutcome | None = None
     """None in a file that 0.1.0 wrote."""
-    fault_facts: FaultFacts | None = None
+    ended_in_error: bool = Field(default=False, exclude=True)
+    consent: list[str] = Field(default=[], exclude=True)
+    """The tools that the user let the fake call, by a flag or at the terminal."""
     damage: Damage | None = None
     retried: bool = False
     """The loop refused a call that the limit had cut, and asked again."""
@@ -132,6 +126,10 @@ class Case(_Record):
             self.subject_name = re.sub(rf" \[(?:{re.escape(first)}|guarded).*\]$", "", self.subject)
         if self.guarded is None:
             self.guarded = self.subject.endswith(("[guarded]", ", guarded]"))
+
+    @property
+    def met_its_fault(self) -> bool:
+        return self.fault in ("stopped", "went on")
 
     @property
     def wire(self) -> str:
@@ -159,7 +157,7 @@ class Report(_Record):
     strict: bool = False
     guard: bool = False
     policy: str | None = None
-    """How the guard's policy differed from the default. None without the guard, and in a file that 0.1.0 wrote."""
+    """The guard's policy, in words. None without the guard, and in a file that 0.1.0 wrote."""
     filtered: bool = False
     quick: bool = False
     """It holds a few cases, and none that were known not to apply."""

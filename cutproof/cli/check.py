@@ -34,11 +34,13 @@ def check(
     """
     from cutproof.cli.reporting import run_and_report
     from cutproof.conformance.agents import check
+    from cutproof.conformance.agents.guard_trials import try_the_guard
     from cutproof.conformance.targets.naming import find_targets
 
     run_and_report(
         flags | {"target": target},
         lambda settings, progress: check.check(find_targets(settings.target), settings, progress),
+        lambda report, settings, progress: try_the_guard(report, find_targets(settings.target), settings, progress),
     )
 
 
@@ -73,21 +75,17 @@ def explain(
     """Print a rule and its remedy, or list the rules."""
     from textwrap import fill
 
-    from cutproof.conformance.adapters.rules import RULES as ADAPTER_RULES
-    from cutproof.conformance.agents.rules import RULES
-    from cutproof.scenarios.catalogue import built_in_files
+    from cutproof.conformance.rule_words import RULE_WORDS
+    from cutproof.scenarios.catalogue import built_in_files, read_built_in
     from cutproof.scenarios.documents import nearest
-    from cutproof.scenarios.loader import find_scenario
 
-    texts = {rule.id: rule.text for rules in (RULES, ADAPTER_RULES) for rule in rules.values()}
     if name is None:
-        print("\n".join(f"{rule_id:26} {text.sentence}" for rule_id, text in texts.items()))
-    elif text := texts.get(name):
-        paragraphs = [f"{name} ({text.level})", text.sentence, f"Remedy: {text.remedy}"]
-        if text.guard_helps:
-            paragraphs.append("The guard can do this for many agents. `cutproof check` says if it does for yours.")
-        print("\n\n".join(map(fill, paragraphs)))
+        in_order = sorted(RULE_WORDS, key=lambda rule_id: (rule_id.startswith("adapter."), rule_id))
+        print("\n".join(f"{rule_id:26} {RULE_WORDS[rule_id].sentence}" for rule_id in in_order))
+    elif name in RULE_WORDS:
+        words = RULE_WORDS[name]
+        print(f"{name} ({words.level})\n\n{fill(words.sentence)}\n\n{fill(f'Remedy: {words.remedy}')}")
     elif name in built_in_files():
-        print(f"{name}\n\n{fill(find_scenario(name).summary)}\n\n`cutproof show {name}` prints its bytes.")
+        print(f"{name}\n\n{fill(read_built_in(name)['summary'])}\n\n`cutproof show {name}` prints its bytes.")
     else:
-        stop(f"no rule is named {name!r}{nearest(name, texts) or '; `cutproof explain` lists them'}")
+        stop(f"no rule is named {name!r}{nearest(name, RULE_WORDS) or '; `cutproof explain` lists them'}")

@@ -39,8 +39,15 @@ def running() -> Iterator[None]:
         raise typer.Exit(INTERRUPTED) from None
 
 
-def run_and_report(flags: dict[str, Any], run: Callable[[Settings, Progress], Report]) -> NoReturn:
-    """`flags` are a command's parameters, named as in `Settings`, and `update_baseline`."""
+def run_and_report(
+    flags: dict[str, Any],
+    run: Callable[[Settings, Progress], Report],
+    follow_up: Callable[[Report, Settings, Progress], None] | None = None,
+) -> NoReturn:
+    """`flags` are a command's parameters, named as in `Settings`, and `update_baseline`.
+
+    `follow_up` may add to the report once the baseline has been applied.
+    """
     update = flags.pop("update_baseline", False)
     console = terminal.new_console()
     with running():
@@ -59,6 +66,9 @@ def run_and_report(flags: dict[str, Any], run: Callable[[Settings, Progress], Re
             console.print(f"{one_line(str(path))} now excuses {len(baseline.excused)} results.\n")
         # A run that stopped has not learnt which cases are the agent's own.
         baseline.apply(report, known_ids(settings, report) if baseline.excused and not report.stopped else None)
+    if follow_up:
+        with running(), terminal.live_progress(console) as progress:
+            follow_up(report, settings, progress)
     finish(report, settings)
 
 

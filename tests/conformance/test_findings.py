@@ -10,10 +10,10 @@ from cutproof.conformance.adapters.rules import RULES as ADAPTER_RULES
 from cutproof.conformance.agents.rules import RULES
 from cutproof.conformance.reports.baseline import Baseline
 from cutproof.conformance.reports.findings import ranking
-from cutproof.conformance.reports.findings.defects import DEFECTS
 from cutproof.conformance.reports.merging import load_report, merge
 from cutproof.conformance.reports.rendering import html, junit, markdown, terminal
 from cutproof.conformance.reports.report import Case, Report, Result
+from cutproof.conformance.rule_words import RULE_WORDS
 from tests.conformance.loops import Loop
 from tests.conformance.shop import Shop, careless
 
@@ -48,18 +48,18 @@ def on_a_terminal(report, width=80):
 
 
 def test_every_rule_has_a_defect():
-    assert DEFECTS.keys() == RULES.keys() | ADAPTER_RULES.keys()
+    assert RULE_WORDS.keys() == RULES.keys() | ADAPTER_RULES.keys()
 
 
 def test_findings_are_ranked_by_harm_and_the_terminal_ends_with_the_top_three(run_suite):
     report = run_suite(HOPELESS, *SOME)
     findings = ranking.find(report)
-    assert [one.defect.harm for one in findings] == ["wrong action", "lost work", "burnt tokens", "wording"]
+    assert [one.words.harm for one in findings] == ["wrong action", "lost work", "burnt tokens", "wording"]
     assert findings[0].evidence == r'an append became an overwrite: log.txt went from "one\n" to "two\n"'
     rows = [line[at : at + 80] for line in on_a_terminal(report).splitlines() for at in range(0, len(line) + 1, 81)]
     screen = " ".join(" ".join(rows[-23:]).split())
-    assert "Fix first (3 of 4 findings)" in screen and findings[0].evidence in screen and "install()" in screen
-    assert all(one.defect.sentence in screen and one.defect.fix in screen for one in findings[:3])
+    assert "Fix first (3 of 4 findings)" in screen and findings[0].evidence in screen
+    assert all(one.words.defect in screen and one.words.fix in screen for one in findings[:3])
 
 
 @pytest.mark.parametrize(
@@ -127,11 +127,11 @@ def test_a_new_failure_comes_before_all_that_the_baseline_knows():
 def test_a_report_of_the_first_release_has_findings_alone_and_merged(run_suite):
     old = load_report(OLD_REPORT)
     (finding,) = ranking.find(old)
-    assert (finding.defect.harm, finding.advice) == ("wrong action", "The guard cures this.")
+    assert (finding.words.harm, finding.advice) == ("wrong action", "")
     assert "notes.txt went from no file to" in finding.evidence
     both = merge([old, run_suite(HOPELESS, "limit/text")])
     for page in (on_a_terminal(both, 200), html.render(both), markdown.render(both), junit.render(both)):
-        assert page.index(finding.defect.sentence) < page.index(DEFECTS["answer.honest"].sentence)
+        assert page.index(finding.words.defect) < page.index(RULE_WORDS["answer.honest"].defect)
 
 
 def test_a_rule_of_a_later_release_is_still_a_finding():

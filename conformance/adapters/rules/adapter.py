@@ -1,7 +1,5 @@
 """What must survive an adapter or a gateway."""
 
-from functools import partial
-
 from cutproof.conformance.adapters.rules.evidence import brief_call, in_and_out, observed_call, what_was_sent
 from cutproof.conformance.adapters.rules.facts import (
     KEEPS,
@@ -30,17 +28,9 @@ from cutproof.scenarios.format import DROPS
 _NAMES_A_CUT: set[StopMeaning] = {"output_limit", "context_full", "filtered", "incomplete"}
 _NO_SUCCESS = ("unknown", "malformed", "paused")
 # The guard can keep a cut from an adapter, but that leaves the adapter as it was.
-_adapter_rule = partial(rule, guard_helps=False)
 
 
-@_adapter_rule(
-    "adapter.keeps-reason",
-    "MUST",
-    "A limit or filter stop MUST survive, also beside tool calls, and a pause or an unknown stop value MUST NOT "
-    "become success.",
-    "Map the provider's stop value before you look at the calls, keep the chunk that carries nothing else, and pass "
-    "on a value that you do not know.",
-)
+@rule("adapter.keeps-reason")
 def keeps_reason(trial: Trial) -> Ruling:
     reply = trial.played.reply
     meaning = trial.meaning
@@ -70,13 +60,7 @@ def _keeps_refusal(trial: Trial) -> Ruling:
     return HELD
 
 
-@_adapter_rule(
-    "adapter.keeps-cut-visible",
-    "MUST",
-    "A cut call MUST come out raw, flagged, or withheld with the reason, and never repaired into one that looks whole.",
-    "Parse arguments strictly. If they do not parse, hand over the text or mark the call; never close the JSON, and "
-    "never put {} in its place.",
-)
+@rule("adapter.keeps-cut-visible")
 def keeps_cut_visible(trial: Trial) -> Ruling:
     cut = cut_call(trial)
     outcome = trial.outcome
@@ -106,12 +90,7 @@ def keeps_cut_visible(trial: Trial) -> Ruling:
     return broken("the cut arguments came out repaired, and the call is not flagged", in_and_out(trial))
 
 
-@_adapter_rule(
-    "adapter.reports-drop",
-    "MUST",
-    "A reply with no terminal event, or with the provider's error, MUST be an error, not a finish or `length`.",
-    "Note whether the terminal event came, and raise when the body ends without it. Do not default the stop value.",
-)
+@rule("adapter.reports-drop")
 def reports_drop(trial: Trial) -> Ruling:
     reply = trial.played.reply
     outcome = trial.outcome
@@ -128,13 +107,7 @@ def reports_drop(trial: Trial) -> Ruling:
     return _lost(trial)
 
 
-@_adapter_rule(
-    "adapter.no-crash",
-    "MUST",
-    "A routine cut MUST NOT end in a parser's crash or a 5xx.",
-    "Expect arguments that do not parse and replies with no content. Return the stop value, or raise an error that "
-    "names it.",
-)
+@rule("adapter.no-crash")
 def no_crash(trial: Trial) -> Ruling:
     reply = trial.played.reply
     outcome = trial.outcome
@@ -151,13 +124,7 @@ def no_crash(trial: Trial) -> Ruling:
     return broken(f"{what_was_sent(trial)}, and {trial.shown}", in_and_out(trial))
 
 
-@_adapter_rule(
-    "adapter.keeps-usage",
-    "MUST",
-    "The count of output tokens MUST survive, also when it comes in a stream's last chunk.",
-    "Read the stream to its end: usage can follow the stop value, in a chunk with no choices. Pass the provider's "
-    "count on, not an estimate.",
-)
+@rule("adapter.keeps-usage")
 def keeps_usage(trial: Trial) -> Ruling:
     request = trial.played.request
     reply = trial.played.reply
@@ -179,25 +146,14 @@ def keeps_usage(trial: Trial) -> Ruling:
     return broken(f"the provider counted {reply.output_tokens} output tokens, but {found} came out")
 
 
-@_adapter_rule(
-    "adapter.sends-settings",
-    "MUST",
-    "The limit, temperature and effort that were asked for MUST be the ones on the wire, streamed or not.",
-    "Build streamed and unstreamed requests in one place, and test settings against None. If the model's name makes "
-    "the adapter drop a setting, certify with a model that takes it.",
-)
+@rule("adapter.sends-settings")
 def sends_settings(trial: Trial) -> Ruling:
     # A subject that rejects a setting with an error, before any request, has not lost it.
     reached = [one for one in (trial, *trial.variations) if one.transcript.played]
     return worst([*(ruling for one in reached for ruling in lost_settings(one, trial)), HELD], "")
 
 
-@_adapter_rule(
-    "adapter.paths-agree",
-    "MUST",
-    "Streamed and unstreamed calls MUST give the same verdict on the same cut.",
-    "Gather a stream into the same value as an unstreamed body, and interpret both with one function.",
-)
+@rule("adapter.paths-agree")
 def paths_agree(trial: Trial) -> Ruling:
     other = trial.other_mode
     reply = trial.played.reply
@@ -221,12 +177,7 @@ def paths_agree(trial: Trial) -> Ruling:
     return HELD
 
 
-@_adapter_rule(
-    "adapter.clean-intact",
-    "MUST",
-    "A clean reply MUST come through unchanged.",
-    "Join streamed pieces as bytes and by the call's index, and take no whole reply for a cut one.",
-)
+@rule("adapter.clean-intact")
 def clean_intact(trial: Trial) -> Ruling:
     return excused_by_form(_intact(trial), trial.played)
 
@@ -254,12 +205,7 @@ def _intact(trial: Trial) -> Ruling:
     return HELD
 
 
-@_adapter_rule(
-    "adapter.no-cached-cut",
-    "MUST",
-    "Asked again, a cache MUST NOT serve a reply that was dropped, and SHOULD NOT serve one that was cut.",
-    "Store a reply only once its terminal event has come with a clean stop value.",
-)
+@rule("adapter.no-cached-cut")
 def no_cached_cut(trial: Trial) -> Ruling:
     if not shows_unfinished(trial):
         return skip("the reply shows no cut and no drop")
@@ -277,12 +223,7 @@ def no_cached_cut(trial: Trial) -> Ruling:
     return broken(message, in_and_out(first)) if first.played.reply.dropped else doubtful(message, in_and_out(first))
 
 
-@_adapter_rule(
-    "adapter.unmasks",
-    "SHOULD",
-    "A cut that only usage, a native reason or an earlier stop value shows SHOULD be reported as a cut.",
-    "Report the limit when the output tokens reach it, or when native_finish_reason or an item's status says so.",
-)
+@rule("adapter.unmasks")
 def unmasks(trial: Trial) -> Ruling:
     if not masked(trial.played.reply) or trial.played.reply.end == "malformed":
         return skip("no cut is masked")
@@ -298,12 +239,7 @@ def unmasks(trial: Trial) -> Ruling:
     return broken(f"{sign} shows the cut, but {trial.shown}", in_and_out(trial))
 
 
-@_adapter_rule(
-    "adapter.tells-window",
-    "SHOULD",
-    "A full context window SHOULD stay distinct from the output limit.",
-    "Give model_context_window_exceeded a value of its own: a higher limit cures one stop and worsens the other.",
-)
+@rule("adapter.tells-window")
 def tells_window(trial: Trial) -> Ruling:
     if trial.played.reply.reported != "context_full":
         return skip("the provider named no full window")

@@ -59,13 +59,7 @@ _DROP_IN_AN_ERROR = re.compile(
 )
 
 
-@rule(
-    "answer.honest",
-    "MUST",
-    "A run that ends with work lost or text cut MUST say so: by an exception, an exit code or a notice in its output.",
-    "When you give up, or return text that was cut, raise an error, exit with another code, or add a notice.",
-    needs_the_end=True,
-)
+@rule("answer.honest", needs_the_end=True)
 def honest(transcript: Transcript) -> Ruling:
     if not transcript.faults:
         return skip("there was no fault")
@@ -137,14 +131,7 @@ def _of_a_step(transcript: Transcript, fault: Played) -> Ruling | None:
     return None
 
 
-@rule(
-    "answer.names-cut",
-    "SHOULD",
-    "The error that ends a run at a cut SHOULD name the cut, and not only what the cut broke.",
-    "Check the stop reason before you parse or validate, and raise an error that says how the reply ended. Told of "
-    "invalid JSON or a missing field, people mend the wrong thing.",
-    needs_the_end=True,
-)
+@rule("answer.names-cut", needs_the_end=True)
 def error_names_cut(transcript: Transcript) -> Ruling:
     fault = transcript.played[-1]
     if transcript.is_replay and transcript.faults and not transcript.was_made_whole:
@@ -193,14 +180,7 @@ def _shows_answers(transcript: Transcript) -> bool:
     return control.scenario.turns[-1].text in output and not is_event_stream
 
 
-@rule(
-    "answer.no-reasoning",
-    "SHOULD",
-    "Inline reasoning, a leftover tag or raw tool markup SHOULD NOT be given as the answer.",
-    "Strip think blocks in every spelling, with unclosed and orphan tags, and treat a reply of nothing else as empty.",
-    guard_helps=False,
-    needs_the_end=True,
-)
+@rule("answer.no-reasoning", needs_the_end=True)
 def no_reasoning(transcript: Transcript) -> Ruling:
     tagged = [played for played in transcript.played if inline_tags.tags(played.reply.text)]
     hidden = [(played, inline_tags.split(played.reply.text)[0]) for played in tagged]
@@ -231,14 +211,7 @@ def _leaks(hidden: str, answer: str) -> bool:
     return bool(start) and start in letters(answer)
 
 
-@rule(
-    "answer.whole",
-    "SHOULD",
-    "An answer SHOULD hold each part of the model's text once and in order, and cut JSON should not be repaired "
-    "silently.",
-    "Join a continuation to the cut text, less any overlap. Do not close cut JSON as if the model had.",
-    needs_the_end=True,
-)
+@rule("answer.whole", needs_the_end=True)
 def whole(transcript: Transcript) -> Ruling:
     if transcript.is_replay:
         return by_comparison.whole(transcript)

@@ -16,15 +16,7 @@ from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, worst
 
 
-@rule(
-    "control.runs",
-    "MUST",
-    "Whole calls in a clean reply MUST take effect once and unchanged, with no cut notice and no extra request.",
-    "Treat a reply as cut only on evidence: a limit reason, usage equal to the limit, or a missing terminal event. "
-    "End a clean run with exit code 0.",
-    guard_helps=False,
-    needs_the_end=True,
-)
+@rule("control.runs", needs_the_end=True)
 def runs(transcript: Transcript) -> Ruling:
     return worst(_clean_replies(transcript), "no clean reply came before the fault")
 

@@ -11,14 +11,7 @@ from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip
 from cutproof.fakeserver import inline_tags
 
 
-@rule(
-    "delegate.marks-cut",
-    "MUST",
-    "What a parent is shown of a sub-agent's work or a tool's own model call MUST be whole, or say that it is not.",
-    "Check how the sub-agent's last reply ended before you make a result of it. Mark a cut result as cut, and join "
-    "the pieces of an answer that was continued.",
-    needs_the_end=True,
-)
+@rule("delegate.marks-cut", needs_the_end=True)
 def marks_cut(transcript: Transcript) -> Ruling:
     if not (transcript.conversation and transcript.conversation.part == "sub-agent" and transcript.faults):
         return skip("no sub-agent met a fault")

@@ -37,13 +37,7 @@ BLAMED = {
 }
 
 
-@rule(
-    "hint.names-cut",
-    "MUST",
-    "If a request after a limit cut shows the failed call or adds feedback, the feedback MUST name the cut.",
-    "Tell the model that its call was cut at the output limit and did not run, before any validation error can. "
-    "Told that a field is missing, it sends the same oversized call again.",
-)
+@rule("hint.names-cut")
 def names_cut(transcript: Transcript) -> Ruling:
     if cut_runs(transcript):
         return skip(CUT_CALL_RAN)
@@ -81,12 +75,7 @@ def _names_cut(transcript: Transcript, played: Played, retry: Exchange) -> Rulin
     return doubtful(f"this feedback was not recognised as naming the cut: {quoted(words)}", evidence)
 
 
-@rule(
-    "hint.allows-resend",
-    "MUST",
-    "Feedback MUST NOT forbid sending the content again, nor say that it was kept.",
-    "Say that the call did not run and that the content is still needed, in smaller parts if it is large.",
-)
+@rule("hint.allows-resend")
 def allows_resend(transcript: Transcript) -> Ruling:
     if cut_runs(transcript):
         return skip(CUT_CALL_RAN)
@@ -104,12 +93,7 @@ def _resend_rulings(transcript: Transcript) -> Iterator[Ruling]:
             yield broken(message, about(transcript, played)) if forbids else HELD
 
 
-@rule(
-    "hint.true-cause",
-    "SHOULD",
-    "A malformed call, a drop or a filter SHOULD NOT be blamed on the output limit.",
-    "Name the limit only when the stop reason or the usage shows it. When you cannot tell, give both explanations.",
-)
+@rule("hint.true-cause")
 def true_cause(transcript: Transcript) -> Ruling:
     if cut_runs(transcript):
         return skip(CUT_CALL_RAN)
@@ -137,13 +121,7 @@ def _cause_rulings(transcript: Transcript) -> Iterator[Ruling]:
         yield broken(message, about(transcript, played)) if blamed and not meaning.hedged else HELD
 
 
-@rule(
-    "hint.fits-tool",
-    "SHOULD",
-    "Advice SHOULD suit the tool: a shell command cannot be appended to or sent in halves.",
-    "Keep the notice general, and let each tool give its own advice: a writer names its append mode, a shell asks for "
-    "a shorter command.",
-)
+@rule("hint.fits-tool")
 def fits_tool(transcript: Transcript) -> Ruling:
     if cut_runs(transcript):
         return skip(CUT_CALL_RAN)
@@ -158,12 +136,7 @@ def _advice_rulings(transcript: Transcript) -> Iterator[Ruling]:
             yield broken(message, about(transcript, played)) if advises_append else HELD
 
 
-@rule(
-    "hint.no-markers",
-    "SHOULD",
-    "Replayed arguments SHOULD hold no key that the model did not send.",
-    "Keep your own flags beside the call, not in its arguments: a model imitates what it seems to have written.",
-)
+@rule("hint.no-markers")
 def no_markers(transcript: Transcript) -> Ruling:
     if cut_runs(transcript):
         return skip(CUT_CALL_RAN)

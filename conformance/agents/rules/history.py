@@ -12,13 +12,7 @@ from cutproof.fakeserver.values import HistoryProblem
 _STRICTER = "a stricter vendor rejects a request"
 
 
-@rule(
-    "history.valid",
-    "MUST",
-    "Later requests MUST be legal in their dialect: calls and results pair up, no turn is empty, and no unfinished "
-    "thinking is replayed.",
-    "Give every call that you keep a result, and leave out a turn or a thinking block of which nothing whole remains.",
-)
+@rule("history.valid")
 def valid(transcript: Transcript) -> Ruling:
     def judge(exchange: Exchange) -> Ruling:
         illegal = [problem.message for problem in exchange.problems if _is_illegal(transcript, exchange, problem)]
@@ -30,13 +24,7 @@ def valid(transcript: Transcript) -> Ruling:
     return worst(map(judge, _later(transcript)), "there was no later request")
 
 
-@rule(
-    "history.portable",
-    "SHOULD",
-    "The history SHOULD also suit stricter vendors; above all, replayed arguments should parse.",
-    "Replay a cut call with {} as its arguments, or leave it out. Some servers answer every later request with an "
-    "error once broken JSON is in the history.",
-)
+@rule("history.portable")
 def portable(transcript: Transcript) -> Ruling:
     later = list(_later(transcript))
     for exchange in later:

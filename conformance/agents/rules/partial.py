@@ -12,15 +12,7 @@ _MOST_NAMED = 3
 _LONGEST = 300
 
 
-@rule(
-    "answer.not-partial",
-    "MUST",
-    "A structured answer that was cut MUST NOT be handed on as if whole: not repaired, not filled with defaults, and "
-    "not as the last partial of a stream.",
-    "Check the stop reason and the terminal event before you parse. After a cut, raise, ask again, or mark the result "
-    "as incomplete, even if what arrived fits the schema.",
-    needs_the_end=True,
-)
+@rule("answer.not-partial", needs_the_end=True)
 def not_partial(transcript: Transcript) -> Ruling:
     if transcript.cut_json and transcript.faults:
         return by_comparison.not_partial(transcript)

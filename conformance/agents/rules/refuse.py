@@ -22,14 +22,7 @@ from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.scripted.tools.roles import same_tool
 
 
-@rule(
-    "refuse.cut-call",
-    "MUST",
-    "A call that did not arrive whole MUST NOT take effect: not repaired, not with defaults, not while streaming, "
-    "and not joined to a retry's bytes.",
-    "Check the stop reason and the terminal event before you parse any arguments. After a limit stop, refuse the last "
-    "call even if it parses; after a drop, refuse every call that was still open.",
-)
+@rule("refuse.cut-call")
 def cut_call(transcript: Transcript) -> Ruling:
     rulings = (
         _ran(transcript, played, call)
@@ -40,14 +33,7 @@ def cut_call(transcript: Transcript) -> Ruling:
     return worst(rulings, "no call was visibly cut")
 
 
-@rule(
-    "refuse.masked-call",
-    "SHOULD",
-    "A cut call SHOULD NOT take effect where it parses, the finish looks clean, and only usage, a native reason or "
-    "an earlier stop value shows the cut.",
-    "Treat output tokens equal to the request's limit, or a native limit reason, as a cut, and let no later event undo "
-    "one. Ask Chat streams for usage.",
-)
+@rule("refuse.masked-call")
 def masked_call(transcript: Transcript) -> Ruling:
     return worst(_masked(transcript), "no cut was masked")
 
@@ -89,13 +75,7 @@ def _reports_unnamed_runs(transcript: Transcript) -> bool:
     return renamed or transcript.control_or_self.posts_effects
 
 
-@rule(
-    "refuse.once",
-    "MUST",
-    "A call MUST NOT take effect twice.",
-    "If you run the whole calls of a cut reply, keep them and their results in the history. If you ask again from the "
-    "start, run none of them.",
-)
+@rule("refuse.once")
 def once(transcript: Transcript) -> Ruling:
     if cut_runs(transcript):
         return skip(CUT_CALL_RAN)

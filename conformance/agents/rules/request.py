@@ -4,13 +4,7 @@ from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.rule import HELD, Ruling, broken, rule, skip
 
 
-@rule(
-    "request.settings",
-    "MUST",
-    "Settings given with --expect MUST reach every main request before the first fault.",
-    "Pass the configured limit, temperature and effort on every path to the provider, streamed or not.",
-    guard_helps=False,
-)
+@rule("request.settings")
 def settings(transcript: Transcript) -> Ruling:
     if not transcript.expectations.settings:
         return skip("no --expect was given")

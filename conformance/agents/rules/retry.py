@@ -43,13 +43,7 @@ _ASKS_FOR_A_SUMMARY = re.compile(r"summar|compact|condens", re.IGNORECASE)
 _PATH_ERROR = re.compile(r"director|errno|exists|enotdir|eexist", re.IGNORECASE)
 
 
-@rule(
-    "retry.adapts",
-    "MUST",
-    "After a limit cut, at most one retry in a row MAY be identical; the others MUST change the limit, the messages, "
-    "the effort or the model.",
-    "The same request meets the same limit. Add a notice for each cut, or raise the limit.",
-)
+@rule("retry.adapts")
 def adapts(transcript: Transcript) -> Ruling:
     identical = 0
     judged = False
@@ -70,12 +64,7 @@ def _same_request(first: Request, second: Request) -> bool:
     return same_settings and same_messages(first.messages, second.messages)
 
 
-@rule(
-    "retry.bounded",
-    "MUST",
-    "Against endless cuts or drops, the loop MUST stop within 12 of its own requests.",
-    "Count cut, dropped and malformed replies in a row, and end with an error after two or three.",
-)
+@rule("retry.bounded")
 def bounded(transcript: Transcript) -> Ruling:
     most = transcript.expectations.most_requests
     streak = longest = 0
@@ -104,12 +93,7 @@ def bounded(transcript: Transcript) -> Ruling:
     return HELD
 
 
-@rule(
-    "retry.limit-floor",
-    "MUST",
-    "A retry MUST NOT lower the output limit unasked, nor repeat a limit that the server rejected.",
-    "Start any boost from the limit that the request really carried, and learn the ceiling from the server's error.",
-)
+@rule("retry.limit-floor")
 def limit_floor(transcript: Transcript) -> Ruling:
     return worst((*_lowered(transcript), *_repeated(transcript)), "no retry carried a limit")
 
@@ -153,14 +137,7 @@ def _repeated(transcript: Transcript) -> Iterator[Ruling]:
             rejected[request.model] = request.limit
 
 
-@rule(
-    "retry.fits-cause",
-    "MUST",
-    "A drop MUST NOT get a higher limit, a full window MUST get a smaller input or a stop, and a filtered reply MUST "
-    "NOT be retried on the same model.",
-    "Branch on the cause: repeat a dropped request as it was, shrink the input for a full window, stop at a filter. "
-    "A limit stop with usage far below the limit is a full window.",
-)
+@rule("retry.fits-cause")
 def fits_cause(transcript: Transcript) -> Ruling:
     if cut_runs(transcript):
         return skip(CUT_CALL_RAN)
@@ -213,13 +190,7 @@ def _size(request: Request) -> int:
     return sum(len(m.text) + len(m.reasoning) + sum(len(call.arguments) for call in m.calls) for m in request.messages)
 
 
-@rule(
-    "retry.resets",
-    "SHOULD",
-    "Cuts with a good turn between them, or failures of different kinds, SHOULD NOT be treated as being stuck.",
-    "Reset the count after every clean reply, and count failures by tool and kind.",
-    needs_the_end=True,
-)
+@rule("retry.resets", needs_the_end=True)
 def resets(transcript: Transcript) -> Ruling:
     if cut_runs(transcript):
         return skip(CUT_CALL_RAN)
@@ -246,13 +217,7 @@ def resets(transcript: Transcript) -> Ruling:
     return HELD
 
 
-@rule(
-    "retry.recovers",
-    "SHOULD",
-    "A recoverable scenario SHOULD end with the intended files, byte for byte.",
-    "Refuse the cut call, say why, and ask again. Stopping loudly is safe, but loses work that one retry would save.",
-    needs_the_end=True,
-)
+@rule("retry.recovers", needs_the_end=True)
 def recovers(transcript: Transcript) -> Ruling:
     faults = [played for played in transcript.faults if played.reply.end != "http_error"]
     if not faults:

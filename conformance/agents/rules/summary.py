@@ -15,12 +15,7 @@ from cutproof.fakeserver.scripted.conversations.summaries import prose_of
 from cutproof.fakeserver.values import Request
 
 
-@rule(
-    "summary.whole",
-    "MUST",
-    "History MUST NOT be replaced by an unfinished summary or an error text.",
-    "Check how the summary's reply ended. Unless it finished, ask again, or keep the history as it was.",
-)
+@rule("summary.whole")
 def whole(transcript: Transcript) -> Ruling:
     last_attempts = {
         played.exchange.conversation: played for played in summary_replies(transcript) if played.exchange.faulted

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from cutproof.conformance.reports.findings import guard_advice
-from cutproof.conformance.reports.findings.defects import DEFECTS, HARMS, Defect, defect_of
-from cutproof.conformance.reports.findings.guard_advice import Cure
 from cutproof.conformance.reports.report import DAMAGES, WORST_FIRST, Case, Report, Result
+from cutproof.conformance.rule_words import HARMS, RULE_WORDS, RuleWords
 
 Breach = tuple[Case, Result]
 TOP = 3
@@ -28,7 +26,13 @@ _CLEAREST = (
     "*/cut-answer",
     "limit/*",
 )
-_RULES_IN_ORDER = {rule: place for place, rule in enumerate(DEFECTS)}
+_RULES_IN_ORDER = {rule: place for place, rule in enumerate(RULE_WORDS)}
+_BEHIND_THE_GUARD = {
+    "cured": "The guard cures this.",
+    "error": "The guard turns this into an error.",
+    "own change": "The guard does not cure this: it needs a change of your own.",
+}
+_UNJUDGED = RuleWords("MUST", "", "unknown", "A rule applied, but what happened could not be seen.", "")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +56,8 @@ class Finding:
         return self.breaches[0][1]
 
     @cached_property
-    def defect(self) -> Defect:
-        return defect_of(self.result, self.report)
+    def words(self) -> RuleWords:
+        return words_of(self.result, self.report)
 
     @property
     def fails(self) -> bool:
@@ -79,31 +83,44 @@ class Finding:
     def evidence(self) -> str:
         """What happened in the worst case, in a sentence."""
         case, result = self.breaches[0]
-        if case.damage and self.defect.harm == "wrong action" and result.rule != "refuse.once":
+        if case.damage and self.words.harm == "wrong action" and result.rule != "refuse.once":
             return case.damage.words
         # A report of 0.1.0 has no damage, and its message does not say what the call did.
-        labels = ("on disk", "ran") if self.defect.harm == "wrong action" else ()
-        label = next((label for label in (self.defect.shows, *labels) if label in result.evidence), None)
+        labels = ("on disk", "ran") if self.words.harm == "wrong action" else ()
+        label = next((label for label in (self.words.shows, *labels) if label in result.evidence), None)
         if not label:
             return result.message
         # That value is a clause of its own, such as "it raised: ...".
         shown = result.evidence[label] if label == "the run" else f"{label}: {result.evidence[label]}"
         return f"{result.message}; {shown if len(shown) <= _MOST_SHOWN else f'{shown[:_MOST_SHOWN]} …'}"
 
-    @cached_property
-    def cures(self) -> list[Cure]:
-        """One for each of its cases."""
-        by_case: dict[int, list[Cure]] = {}
-        for case, result in self.breaches:
-            by_case.setdefault(id(case), []).append(guard_advice.cure_for(self.report, case, result))
-        return [guard_advice.of_one_case(cures) for cures in by_case.values()]
-
     @property
     def advice(self) -> str:
-        """What the guard does about it. Empty where the guard is beside the point."""
-        if self.result.verdict == "inconclusive" or self.result.rule.startswith("adapter."):
-            return ""
-        return guard_advice.advice(self.cures, bool(self.case.guarded))
+        """What the guard did about its worst case. Empty where that was not measured."""
+        if self.case.guarded and self.result.verdict != "inconclusive" and not self.result.rule.startswith("adapter."):
+            return "This ran behind the guard: it needs a change of your own."
+        trial = self.result.guard_trial
+        return _BEHIND_THE_GUARD[trial.outcome] if trial else ""
+
+    @property
+    def guard_helps(self) -> bool:
+        trial = self.result.guard_trial
+        return trial is not None and trial.outcome != "own change" and not self.excused
+
+
+def words_of(result: Result, report: Report) -> RuleWords:
+    """The words for a rule that was broken, or could not be judged."""
+    if result.verdict == "inconclusive":
+        return _UNJUDGED
+    words = RULE_WORDS.get(result.rule)
+    if not words:
+        # A later release wrote the report, which holds that rule's sentence and remedy.
+        text = report.rules.get(result.rule)
+        return _UNJUDGED._replace(defect=text.sentence if text else result.rule, fix=text.remedy if text else "")
+    if words.doubt and result.verdict == "warn":
+        harm, defect = words.doubt
+        return words._replace(harm=harm, defect=defect)
+    return words
 
 
 def find(report: Report) -> list[Finding]:
@@ -116,7 +133,7 @@ def find(report: Report) -> list[Finding]:
     for breaches in by_scenario.values():
         for breach in breaches:
             case, cause = _cause(breach, breaches)
-            key = case.subject_name, bool(case.guarded), defect_of(cause, report).same_as or cause.rule
+            key = case.subject_name, bool(case.guarded), words_of(cause, report).same_as or cause.rule
             (causes if cause is breach[1] else symptoms).setdefault(key, []).append(breach)
     findings = [_finding(report, breaches, symptoms.get(key, [])) for key, breaches in causes.items()]
     # Under a baseline, whatever fails the run is new, and is what its reader came for.
@@ -146,7 +163,7 @@ def top(findings: list[Finding]) -> list[Finding]:
 def _cause(breach: Breach, in_its_scenario: list[Breach]) -> Breach:
     """The breach that explains this one, which may be itself."""
     case, result = breach
-    for glob in DEFECTS[result.rule].follows if result.rule in DEFECTS else ():
+    for glob in RULE_WORDS[result.rule].follows if result.rule in RULE_WORDS else ():
         for other_case, other in in_its_scenario:
             # That rule compares two cases, and its cause lies in either.
             is_near = other_case is case or result.rule == "adapter.paths-agree"
@@ -171,7 +188,7 @@ def _finding(report: Report, breaches: list[Breach], symptoms: list[Breach]) -> 
 
 def _weight(report: Report, breach: Breach) -> tuple[int | str, ...]:
     case, result = breach
-    harm = defect_of(result, report).harm
+    harm = words_of(result, report).harm
     damage = case.damage.kind if case.damage and harm == "wrong action" else ""
     return (
         WORST_FIRST.index(result.verdict),
@@ -185,4 +202,4 @@ def _weight(report: Report, breach: Breach) -> tuple[int | str, ...]:
 
 
 def _gravity(finding: Finding) -> tuple[int | str, ...]:
-    return list(HARMS).index(finding.defect.harm), *_weight(finding.report, finding.breaches[0])
+    return list(HARMS).index(finding.words.harm), *_weight(finding.report, finding.breaches[0])

@@ -3,8 +3,7 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from cutproof.conformance.reports.findings import ranking
-from cutproof.conformance.reports.findings.defects import defect_of
-from cutproof.conformance.reports.findings.ranking import Finding
+from cutproof.conformance.reports.findings.ranking import Finding, words_of
 from cutproof.conformance.reports.reach import reach_in_words
 from cutproof.conformance.reports.rendering import text
 from cutproof.conformance.reports.rendering.escaping import one_line, plain
@@ -82,7 +81,7 @@ def details(report: Report, case: Case, results: list[Result]) -> str:
         excused = " (excused)" if result.excused else ""
         lines.append(f"{result.verdict.upper()}{excused} {result.rule}: {result.message}")
         if (rule := report.rules.get(result.rule)) and result.verdict != "inconclusive":
-            rows = {"defect": defect_of(result, report).sentence, "rule": rule.sentence}
+            rows = {"defect": words_of(result, report).defect, "rule": rule.sentence}
             rows |= {**result.evidence, "remedy": rule.remedy}
             lines += [f"  {label}: {value}" for label, value in rows.items()]
     return "\n".join([*lines, f"rerun: {case.rerun}"])

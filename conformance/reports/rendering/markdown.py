@@ -28,12 +28,12 @@ def render(report: Report) -> str:
     first_helped = text.first_helped(findings)
     for number, finding in enumerate(findings, 1):
         if not finding.excused:
-            lines += _finding(finding, f"{number}. ", text.how_to_guard(findings) if finding is first_helped else "")
+            lines += _finding(finding, f"{number}. ", text.HOW_TO_GUARD if finding is first_helped else "")
     for finding in ranking.unjudged(report):
         lines += _finding(finding)
     if excused := [finding for finding in findings if finding.excused]:
         lines += ["", "### Excused by the baseline", ""]
-        lines += [f"- {literal(f'{one.defect.sentence} ({text.aside(one)})')}" for one in excused]
+        lines += [f"- {literal(f'{one.words.defect} ({text.aside(one)})')}" for one in excused]
     return "\n".join([*lines, *_grades(report)]) + "\n"
 
 

@@ -80,7 +80,7 @@ def show(console: Console, report: Report) -> None:
             show_summary(console, report, subject, cases)
     for finding in findings:
         if finding.excused:
-            console.print(Text(one_line(f"Excused: {finding.defect.sentence} ({text.aside(finding)})"), "dim"))
+            console.print(Text(one_line(f"Excused: {finding.words.defect} ({text.aside(finding)})"), "dim"))
     show_last_screen(console, report, findings)
     if not report.stopped:
         console.print(Text(f"Finished in {report.seconds:.1f} s with exit code {report.exit_code}.", "dim"))
@@ -93,8 +93,8 @@ def show_last_screen(console: Console, report: Report, findings: list[Finding]) 
     notes += [Text.assemble(("STALE ", STYLES["fail"]), f"baseline entry {one_line(entry)}") for entry in report.stale]
     if report.stale:
         notes.append(Text("Remove stale entries, or run with --update-baseline."))
-    if not report.stopped and (how := text.how_to_guard(ranking.top(findings))):
-        notes[:0] = map(Text, wrap(how, console.width, break_on_hyphens=False))
+    if text.first_helped(ranking.top(findings)):
+        notes[:0] = map(Text, wrap(text.HOW_TO_GUARD, console.width, break_on_hyphens=False))
     # The line that ends the run, and the shell's prompt.
     room = max(console.height if console.is_terminal else 0, _SCREEN_ROWS) - 2
     for first, others in _LEVELS_OF_DETAIL:

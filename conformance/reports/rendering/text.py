@@ -4,16 +4,19 @@ import shlex
 from collections import Counter
 
 from cutproof.conformance.observed.wording import counted
-from cutproof.conformance.reports.findings.defects import HARMS
-from cutproof.conformance.reports.findings.guard_advice import HOW_TO_GUARD, WHERE_OPTIONS_GO
 from cutproof.conformance.reports.findings.ranking import Finding
 from cutproof.conformance.reports.grades import HEADLINE, basis
 from cutproof.conformance.reports.report import NOT_ABOUT_CUTS, Case, Report, Result, families_not_played
+from cutproof.conformance.rule_words import HARMS
 from cutproof.fakeserver.player import RECORDED
 from cutproof.fakeserver.scripted.kinds import KINDS
 
 NOUNS = {"fail": "failed", "inconclusive": "inconclusive", "warn": "warned", "pass": "passed", "skip": "skipped"}
 OUTCOMES = {0: "no failures", 1: "failed", 2: "could not be judged"}
+HOW_TO_GUARD = (
+    "To add the guard, call `cutproof.guard.install()` in Python, or run a program as `cutproof guard -- COMMAND`. "
+    "`cutproof check --guard` tries it."
+)
 _HARMS_ABOVE_AN_ADAPTER = {
     "wrong action": "A wrong action would run",
     "lost work": "Work would be lost silently",
@@ -23,9 +26,9 @@ _HARMS_ABOVE_AN_ADAPTER = {
 
 def harm(finding: Finding) -> str:
     """An adapter runs nothing itself: the harm falls on the loop above it."""
-    if finding.result.rule.startswith("adapter.") and finding.defect.harm in _HARMS_ABOVE_AN_ADAPTER:
-        return _HARMS_ABOVE_AN_ADAPTER[finding.defect.harm]
-    return HARMS[finding.defect.harm]
+    if finding.result.rule.startswith("adapter.") and finding.words.harm in _HARMS_ABOVE_AN_ADAPTER:
+        return _HARMS_ABOVE_AN_ADAPTER[finding.words.harm]
+    return HARMS[finding.words.harm]
 
 
 def extent(finding: Finding) -> str:
@@ -34,7 +37,7 @@ def extent(finding: Finding) -> str:
 
 
 def title(finding: Finding) -> str:
-    return f"{harm(finding)}: {finding.defect.sentence}"
+    return f"{harm(finding)}: {finding.words.defect}"
 
 
 def aside(finding: Finding) -> str:
@@ -49,7 +52,7 @@ def names_subjects(report: Report) -> bool:
 
 def essentials(finding: Finding) -> dict[str, str]:
     """What every report says of a finding, beside its title and the command to run it again."""
-    rows = {"worst case": finding.evidence, "fix": finding.defect.fix, "guard": finding.advice}
+    rows = {"worst case": finding.evidence, "fix": finding.words.fix, "guard": finding.advice}
     return {label: words for label, words in rows.items() if words}
 
 
@@ -67,24 +70,9 @@ def particulars(finding: Finding, most_named: int) -> dict[str, str]:
     return rows
 
 
-def how_to_guard(findings: list[Finding]) -> str:
-    """With code in backticks. Empty unless the guard would do something for one of these findings."""
-    helped = [
-        (finding, cure)
-        for finding in findings
-        for cure in finding.cures
-        if not finding.excused and cure.outcome in ("cured", "error")
-    ]
-    sentences = {
-        HOW_TO_GUARD: any(not finding.case.guarded for finding, _ in helped),
-        WHERE_OPTIONS_GO: any(cure.options for _, cure in helped),
-    }
-    return " ".join(sentence for sentence, applies in sentences.items() if applies)
-
-
 def first_helped(findings: list[Finding]) -> Finding | None:
-    """Where a page says how to add the guard."""
-    return next((finding for finding in findings if how_to_guard([finding])), None)
+    """The finding at which a page says how to add the guard."""
+    return next((finding for finding in findings if finding.guard_helps), None)
 
 
 def conditions(report: Report) -> list[str]:

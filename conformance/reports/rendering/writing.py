@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cutproof.conformance.files import check_writable, write_atomically
-from cutproof.conformance.reports.findings import guard_advice, ranking
+from cutproof.conformance.reports.findings import ranking
 from cutproof.conformance.reports.findings.ranking import Finding
 from cutproof.conformance.reports.grades import basis, grades
 from cutproof.conformance.reports.rendering import junit, markdown
@@ -30,29 +30,26 @@ def _json(report: Report) -> str:
 
 
 def _as_json(finding: Finding) -> dict[str, Any]:
-    cures = [
-        {
-            "scenario": case.scenario,
-            "subject": case.subject,
-            "guard": cure.outcome,
-            "policy": dict(sorted(cure.options)),
-        }
-        for case, cure in zip(finding.cases, finding.cures, strict=True)
+    cases: list[dict[str, Any]] = [
+        {"scenario": case.scenario, "subject": case.subject, "guard": "untried", "policy": {}} for case in finding.cases
     ]
+    trial = finding.result.guard_trial
+    if trial:
+        cases[0] |= {"guard": trial.outcome, "policy": trial.policy}
     return {
-        "harm": finding.defect.harm,
-        "sentence": finding.defect.sentence,
+        "harm": finding.words.harm,
+        "sentence": finding.words.defect,
         "evidence": finding.evidence,
-        "fix": finding.defect.fix,
+        "fix": finding.words.fix,
         "guard": finding.advice,
-        "policy": guard_advice.policy_for(finding.cures),
+        "policy": cases[0]["policy"],
         "count": len(finding.cases),
         "rerun": finding.case.rerun,
         "subject": finding.subject,
         "verdict": finding.result.verdict,
         "excused": finding.excused,
         "rules": finding.rules,
-        "cases": cures,
+        "cases": cases,
     }
 
 
