@@ -13,6 +13,7 @@ import pytest
 if TYPE_CHECKING:
     from cutproof.conformance.running.warm import WarmCache
     from cutproof.fakeserver.scripted.fake_llm import FakeLLM
+    from cutproof.in_pytest.session import CutSession
     from cutproof.pytest_support import CaseFixture
 
 _FILES = ("json", "html", "markdown")
@@ -21,6 +22,10 @@ _MADE = "_cutproof_reports"
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("cutproof")
+    group.addoption("--cutproof", action="store_true", help="rerun the tests that ask a model, with its replies cut")
+    group.addoption("--cutproof-baseline", metavar="FILE", help="excuse the known failures that this file lists")
+    group.addoption("--cutproof-update-baseline", action="store_true", help="with --cutproof, write the baseline")
+    group.addoption("--cutproof-timeout", metavar="SECONDS", help="the longest that one case may take")
     group.addoption("--cutproof-scenario", action="append", metavar="GLOB", help="run only the matching scenarios")
     group.addoption("--cutproof-exclude", action="append", metavar="GLOB", help="leave out the matching scenarios")
     group.addoption("--cutproof-quick", action="store_true", default=None, help="run at most 25 cases for each subject")
@@ -34,7 +39,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "cutproof(*scenarios): globs for cutproof_case, or the scenario for fake_llm")
-    config.pluginmanager.register(_Collector(), "cutproof-reports")
+    cuts = None
+    if config.getoption("cutproof"):
+        if not hasattr(pytest, "StashKey"):
+            raise pytest.UsageError(f"--cutproof needs a newer pytest than {pytest.__version__}; install pytest>=8")
+        from cutproof.in_pytest.session import CutSession
+
+        cuts = CutSession(config)
+        config.pluginmanager.register(cuts, "cutproof-reruns")
+    config.pluginmanager.register(_Collector(cuts), "cutproof-reports")
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -81,7 +94,8 @@ def fake_llm(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) ->
 class _Collector:
     """Results travel on pytest's own reports, which xdist brings back from its workers."""
 
-    def __init__(self) -> None:
+    def __init__(self, cuts: CutSession | None = None) -> None:
+        self._cuts = cuts
         self._reports: list[str] = []
         self._summary = ""
 
@@ -95,10 +109,10 @@ class _Collector:
         self._reports += getattr(report, "cutproof", ())
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self._reports and not hasattr(session.config, "workerinput"):
-            from cutproof.pytest_support import conclude
+        if (self._reports or self._cuts) and not hasattr(session.config, "workerinput"):
+            from cutproof.in_pytest.summary import conclude
 
-            self._summary = conclude(session, self._reports)
+            self._summary = conclude(session, self._reports, self._cuts)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, Any, None]:

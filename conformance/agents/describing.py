@@ -4,15 +4,14 @@ from cutproof.conformance.observed.facts import cut_runs, ended_in_error, limit_
 from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.reports.findings.damage import worst_damage
 from cutproof.conformance.reports.report import Case, Result, Seen
-from cutproof.conformance.running.describing import describe_case
-from cutproof.conformance.running.runner import Runner
+from cutproof.conformance.running.describing import Subject, describe_case
 from cutproof.fakeserver.scripted.tools.consent import EVERY_TOOL
 from cutproof.fakeserver.scripted.tools.roles import same_tool
 
 _RECORD_IT = "record a run that calls it (`cutproof record`), and check that with --recording"
 
 
-def describe_agent_case(runner: Runner, transcript: Transcript, results: list[Result], control: Transcript) -> Case:
+def describe_agent_case(runner: Subject, transcript: Transcript, results: list[Result], control: Transcript) -> Case:
     case = describe_case(runner, transcript, results, "check")
     case.kind = control.kind
     if control.guess and control.effects:
@@ -34,7 +33,7 @@ def describe_agent_case(runner: Runner, transcript: Transcript, results: list[Re
     return case
 
 
-def seen_tools(runner: Runner, controls: list[Transcript], with_cases: set[str]) -> list[Seen]:
+def seen_tools(runner: Subject, controls: list[Transcript], with_cases: set[str]) -> list[Seen]:
     """The stubbed and named tools, each of which a full run must cut. `with_cases` are those that a case calls."""
     offered = {tool.name: tool for control in controls for request in control.requests for tool in request.tools}
     entered = {name for control in controls for name, _ in control.watched_runs}
@@ -54,7 +53,7 @@ def seen_tools(runner: Runner, controls: list[Transcript], with_cases: set[str])
     return seen
 
 
-def _named_tools(runner: Runner, transcript: Transcript) -> list[str]:
+def _named_tools(runner: Subject, transcript: Transcript) -> list[str]:
     tools = runner.target.tools
     names = [*sorted(transcript.stubbed), *tools.call, *([tools.write.name] if tools.write else [])]
     return [name for name in dict.fromkeys(names) if name != EVERY_TOOL]

@@ -11,6 +11,8 @@ from cutproof.scenarios.documents import load_document
 from cutproof.scenarios.loader import CONTROL
 from cutproof.scenarios.validation import Model
 
+DEFAULT_BASELINE = Path("cutproof-baseline.json")
+
 
 class Excuse(Model):
     scenario: str
@@ -39,7 +41,7 @@ class Baseline(Model):
             if cause := _staleness(excuse, results, report, known_scenarios):
                 report.stale.append(f"{excuse.scenario} {excuse.rule} {excuse.configuration}".rstrip() + f": {cause}")
 
-    def updated(self, report: Report, known_scenarios: Collection[str]) -> "Baseline":
+    def updated(self, report: Report, known_scenarios: Collection[str] | None) -> "Baseline":
         kept = [e for e in self.excused if not _staleness(e, e.results(report.cases), report, known_scenarios)]
         excused = {id(result) for excuse in kept for result in excuse.results(report.cases)}
         added = [

@@ -45,6 +45,7 @@ def merge(reports: list[Report]) -> Report:
         excluded=list(dict.fromkeys(glob for report in reports for glob in report.excluded)),
         scenarios_digest=digests.pop() if len(digests) == 1 else "",
         stopped=list(dict.fromkeys([*(why for report in reports for why in report.stopped), *gaps])),
+        tests_named={test: why for report in reports for test, why in report.tests_named.items()},
         stale=list(dict.fromkeys(entry for report in reports for entry in report.stale)),
         seconds=max(report.seconds for report in reports),
     )

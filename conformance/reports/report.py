@@ -112,6 +112,10 @@ class Case(_Record):
     wasted_tokens: int = 0
     seconds: float = 0.0
     rerun: str = ""
+    place: str = ""
+    """Under `pytest --cutproof`, the file and line that made the request which was cut."""
+    test: str = ""
+    """The test that was rerun."""
     refused_hosts: list[str] = []
     timeline: list[Event] = []
     seen: list[Seen] = []
@@ -168,6 +172,8 @@ class Report(_Record):
     """Of every scenario that was selected, before sharding."""
     stopped: list[str] = []
     """Why a run ended at its control, lacks a shard, or judged no fault."""
+    tests_named: dict[str, str] = {}
+    """By node id, why `pytest --cutproof` left a test out, wholly or in part."""
     stale: list[str] = []
     """Baseline entries that excuse nothing."""
     seconds: float = 0.0

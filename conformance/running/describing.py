@@ -4,24 +4,33 @@ import os
 import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from cutproof.conformance.observed.timeline import timeline
 from cutproof.conformance.observed.transcript import Transcript
+from cutproof.conformance.redaction import Redactor
 from cutproof.conformance.reports.reach import never_cut
 from cutproof.conformance.reports.report import Case, FaultOutcome, Report, Result
 from cutproof.conformance.reports.untested import untested_subjects
 from cutproof.conformance.rule import Rule, texts_of
-from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.selection import has_fault
 from cutproof.conformance.settings import Settings
+from cutproof.conformance.targets.base import Target
 
 Progress = Callable[[Case, int], None]
 """Is given each finished case, and the number of cases in all."""
 
 
+class Subject(Protocol):
+    """What a case is described from, beside its transcript. A `Runner` is one."""
+
+    target: Target
+    settings: Settings
+    redact: Redactor
+
+
 def describe_case(
-    runner: Runner, transcript: Transcript, results: list[Result], command: str, way_in: str = ""
+    runner: Subject, transcript: Transcript, results: list[Result], command: str, way_in: str = ""
 ) -> Case:
     """A `way_in`, such as a gateway's client dialect, gets a column of the grid to itself."""
     scenario = transcript.scenario
@@ -60,7 +69,7 @@ def _fault_outcome(transcript: Transcript) -> FaultOutcome:
     return "not met" if oversized or has_fault(scenario) else "none"
 
 
-def rerun_command(runner: Runner, command: str, scenario_id: str, more_folders: Sequence[Path] = ()) -> str:
+def rerun_command(runner: Subject, command: str, scenario_id: str, more_folders: Sequence[Path] = ()) -> str:
     settings = runner.settings
     words = ["cutproof", command, "--scenario", scenario_id.replace("[", "[[]")]
     words += [word for folder in (*more_folders, *settings.scenarios) for word in ("--scenarios", str(folder))]

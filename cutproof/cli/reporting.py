@@ -4,14 +4,13 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, NoReturn
 
 import typer
 
 from cutproof.cli.errors import stop, stopping_on
 from cutproof.conformance.files import check_writable
-from cutproof.conformance.reports.baseline import Baseline, load_baseline
+from cutproof.conformance.reports.baseline import DEFAULT_BASELINE, Baseline, load_baseline
 from cutproof.conformance.reports.rendering import terminal
 from cutproof.conformance.reports.rendering.certificate import write_certificate
 from cutproof.conformance.reports.rendering.escaping import one_line, plain
@@ -23,7 +22,6 @@ from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import TargetError, encodable
 from cutproof.scenarios.documents import DocumentError
 
-DEFAULT_BASELINE = Path("cutproof-baseline.json")
 INTERRUPTED = 130
 
 

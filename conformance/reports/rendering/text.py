@@ -47,7 +47,8 @@ def aside(finding: Finding) -> str:
 
 def names_subjects(report: Report) -> bool:
     """Whether a finding has to say whose it is."""
-    return len({(case.subject_name, case.guarded) for case in report.cases}) > 1
+    subjects = {(case.subject_name, case.guarded) for case in report.cases}
+    return len(subjects) > 1 or any(case.place for case in report.cases)
 
 
 def essentials(finding: Finding) -> dict[str, str]:
@@ -60,6 +61,8 @@ def particulars(finding: Finding, most_named: int) -> dict[str, str]:
     """The worst case in full, and the rule that it breaks."""
     result = finding.result
     rows = {"found": result.message, **result.evidence}
+    if finding.case.test:
+        rows = {"at": finding.case.place, "test": finding.case.test, **rows}
     if result.verdict != "inconclusive" and (rule := finding.report.rules.get(result.rule)):
         rows |= {"rule": rule.sentence, "remedy": rule.remedy}
     if rules := finding.rules[1:]:
@@ -83,6 +86,13 @@ def conditions(report: Report) -> list[str]:
     if flags:
         notes.append(f"A partial run, which earns no certificate: {' '.join(flags)}")
     return notes
+
+
+def tests_named(report: Report, most: int) -> list[str]:
+    lines = [f"Not fully cut: {test} {why}" for test, why in report.tests_named.items()]
+    if len(lines) > most:
+        lines[most:] = [f"--cutproof-json names {len(lines) - most} more."]
+    return lines
 
 
 def tally(cases: list[Case]) -> str:

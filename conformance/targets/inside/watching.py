@@ -93,7 +93,7 @@ class Watcher:
     def _post(self, report: dict[str, Any]) -> None:
         if not self._url:
             return
-        body = json.dumps(report, default=_as_json, skipkeys=True).encode()
+        body = json.dumps(report, default=as_json, skipkeys=True).encode()
         head = f"POST {self._url.path} HTTP/1.1\r\nhost: {self._url.netloc}\r\ncontent-length: {len(body)}\r\n\r\n"
         # A bare socket, because agents' tests mock, trace and proxy the HTTP libraries.
         with socket.create_connection((self._url.hostname, self._url.port or 80), timeout=30) as connection:
@@ -121,7 +121,7 @@ def _plain(name: str, value: object) -> bool:
     return name != "self" and (is_data or hasattr(value, "__fspath__") or hasattr(value, "model_dump"))
 
 
-def _as_json(value: Any) -> Any:
+def as_json(value: Any) -> Any:
     """The value as it was on the wire, before a framework made a date, a set or a model of it."""
     from pydantic_core import to_jsonable_python
 

@@ -1,0 +1,1 @@
+"""What the pytest plugin does once it is used. `session.py` leads `pytest --cutproof`."""
