@@ -20,6 +20,11 @@ class Member(NamedTuple):
     """Where the text stops if it is cut before this value and its key."""
     start: int = 0
 
+    @property
+    def name(self) -> str:
+        """Its steps as text, as in `items[1].price`."""
+        return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.steps).removeprefix(".")
+
 
 def walk(value: Any, deepest: int = 1000) -> Iterator[Member]:
     """The document and every value in it, down to a depth, in the order of the text."""
@@ -29,6 +34,11 @@ def walk(value: Any, deepest: int = 1000) -> Iterator[Member]:
         yield member
         if isinstance(member.value, dict | list) and len(member.steps) < deepest:
             waiting += reversed(_children(member))
+
+
+def leaves_of(value: Any) -> list[Member]:
+    """The single values of a document. An empty list or object counts as one."""
+    return [member for member in walk(value) if not (isinstance(member.value, dict | list) and member.value)]
 
 
 def _children(holder: Member) -> list[Member]:

@@ -9,9 +9,8 @@ from itertools import islice
 from cutproof.conformance.agents import rules
 from cutproof.conformance.agents.comparisons import Comparisons
 from cutproof.conformance.agents.controls import diagnosis
-from cutproof.conformance.agents.controls.chains import note_unplayed_steps, playable, worst_of_steps
 from cutproof.conformance.agents.controls.family_controls import FamilyControls, not_played
-from cutproof.conformance.agents.controls.kind_search import STRUCTURED_CONTROL, find_controls
+from cutproof.conformance.agents.controls.kind_search import STRUCTURED_CONTROL, find_control
 from cutproof.conformance.agents.controls.text_habits import TextHabits
 from cutproof.conformance.agents.describing import describe_agent_case, seen_tools
 from cutproof.conformance.agents.plays import leaders, played_once
@@ -49,10 +48,7 @@ class AgentCheck:
         self._family_controls = FamilyControls(self._play, self._obstacle)
         self._habits = TextHabits(self._play)
         self._untraced = UntracedTools(self.play)
-        controls, refusal = find_controls(runner, control, self._untraced.weigh)
-        self._controls = playable(controls)
-        """One, or one for each step of a chain."""
-        self.control = self._controls[-1]
+        self.control, refusal = find_control(runner, control, self._untraced.weigh)
         runner.target.virtual_files = bool(self.control.usual_results)
         self.stopped = refusal or diagnosis.unusable(self.control)
         if self.stopped:
@@ -70,7 +66,6 @@ class AgentCheck:
         else:
             # Its kind has a control of its own, which is reported among the other cases.
             self.control_case = self.case(control)
-            note_unplayed_steps(self.control_case, self._controls)
         model = None if self.stopped else self._rehearse(self.control.scenario, self.control).model
         self.own_scenarios = model.binding.own_scenarios() if model else []
         """The cases that its kind makes for this very agent."""
@@ -86,17 +81,16 @@ class AgentCheck:
     def case(self, scenario: Scenario) -> Case:
         if self._replays and self._replays.has(scenario):
             return self._replays.case(scenario)
-        transcripts = [self.play(scenario, control) for control in self._controls]
-        if all(one.skipped for one in transcripts) and (slip := self._no_such_tool(scenario)):
-            return self._case(transcripts[0], rules.with_one_doubt(slip)).model_copy(update={"skipped": None})
-        return worst_of_steps([(one, self._case(one, self._comparisons.judge(one))) for one in transcripts])
+        transcript = self.play(scenario)
+        if transcript.skipped and (slip := self._no_such_tool(scenario)):
+            return self._case(transcript, rules.with_one_doubt(slip)).model_copy(update={"skipped": None})
+        return self._case(transcript, self._comparisons.judge(transcript))
 
     def applies(self, scenario: Scenario) -> bool:
         """Its case would be no skip, as far as the controls show."""
         if self._replays and self._replays.has(scenario):
             return True
-        can_be_played = any(not self._prepare(scenario, control)[1] for control in self._controls)
-        return can_be_played or bool(self._no_such_tool(scenario))
+        return not self._prepare(scenario, self.control)[1] or bool(self._no_such_tool(scenario))
 
     def _no_such_tool(self, scenario: Scenario) -> str | None:
         return diagnosis.no_such_tool(self.control, scenario, self._runner.target.tools)
@@ -125,9 +119,11 @@ class AgentCheck:
         # A case about sub-agents or summaries is held against a control of its family, which has the main one's.
         while control.control:
             control = control.control
-        if reason := self._obstacle(scenario, control):
+        is_structured = gives_structured_answer(scenario)
+        has_a_step_for_it = is_structured and control.guess and control.guess.for_structured
+        if not has_a_step_for_it and (reason := self._obstacle(scenario, control)):
             return control, reason
-        if gives_structured_answer(scenario) and control.kind != ExtractorBinding.name:
+        if is_structured and control.kind != ExtractorBinding.name:
             control = self._structured_control
             if reason := diagnosis.unusable(control):
                 return control, reason
@@ -149,7 +145,9 @@ class AgentCheck:
 
     @cached_property
     def _structured_control(self) -> Transcript:
-        """For an agent that has tools, and ends on a structured answer."""
+        """For an agent that has tools and ends on a structured answer, or that goes on from one in prose."""
+        if self.control.guess and self.control.guess.for_structured:
+            return self._runner.play(find_scenario(STRUCTURED_CONTROL), guess=self.control.guess.for_structured)
         return self._play(find_scenario(STRUCTURED_CONTROL), self.control)
 
     def _obstacle(self, scenario: Scenario, control: Transcript) -> str | None:
@@ -162,7 +160,7 @@ class AgentCheck:
     def _rehearse(self, scenario: Scenario, control: Transcript) -> Provider:
         """The control's first request shows what the agent lacks, without the cost of starting it again."""
         assert control.first_http
-        guess = control.guess and replace(control.guess, chain=None)
+        guess = control.guess and replace(control.guess, other_steps=())
         target = self._runner.target
         agent = target.attached(control.workdir, set(control.watched), stubbed=set(control.stubbed), guess=guess)
         rehearsal = Provider(scenario, agent)

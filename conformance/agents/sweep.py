@@ -81,7 +81,6 @@ def _places_in(args: dict[str, Any]) -> list[int]:
 def _cuts_for(agent: AgentCheck) -> strategies.SearchStrategy[dict[str, Any]]:
     own = [scenario for scenario in agent.own_scenarios if any(turn.fault for turn in scenario.turns)]
     if agent.control.kind in (ExtractorBinding.name, PipelineBinding.name):
-        # A chain may have steps of both kinds.
         answers = [one for one in map(find_scenario, _CUT_ANSWERS) if not agent.play(one).skipped]
         return variations(answers, _ARRIVALS if agent.control.played[0].calls else ("raw",))
     if not own:

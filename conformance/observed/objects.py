@@ -15,8 +15,7 @@ from cutproof.conformance.observed.printed import readable, words
 from cutproof.conformance.observed.transcript import Transcript
 from cutproof.fakeserver.scripted.kinds.extractor import ExtractorBinding
 from cutproof.fakeserver.scripted.tools.answer_forms import prefill_of, unwrapped
-from cutproof.fakeserver.scripted.tools.leaves import Leaf, leaves_of
-from cutproof.scenarios.jsontext import compact_json
+from cutproof.scenarios.jsontext import Member, compact_json, leaves_of
 
 _NOTHING = re.compile(r"""\W*(none|null|nil|undefined)?\W*""", re.IGNORECASE)
 _NOT_A_WORD = re.compile(r"\\[nrt]|(?<=\d),(?=\d{3}\b)")
@@ -40,7 +39,7 @@ class Fate:
     what: Literal["whole", "partial", "raw", "nothing", "marked", "other", "unseen", "elided"]
     """`whole`: all that a clean run shows is there. `raw`: the unparsed text. `other`: words that may be a notice.
     `elided`: all that shows is whole, but the printer left parts of the object out."""
-    lost: tuple[Leaf, ...] = ()
+    lost: tuple[Member, ...] = ()
     """The values that a clean run shows, and this one does not."""
 
 
@@ -72,7 +71,7 @@ def fate_of_the_answer(transcript: Transcript) -> Fate:
         # Clocks and counts differ from run to run, but a short result that differs was worked out from what arrived.
         is_derived = not traces or (len(usual) < _ONE_LINE and _meant(transcript) == _meant(control))
         return Fate("other" if is_derived and transcript.last_reply_faulted else "whole")
-    keys = {_spaced(step) for leaf, _ in traces for step in leaf.path if isinstance(step, str)}
+    keys = {_spaced(step) for leaf, _ in traces for step in leaf.steps if isinstance(step, str)}
     shows_some = any(part in found and part in expected for part in (*keys, *(trace for _, trace in traces)))
     says_more = any(len(word) > _SHORT_WORD for word in _own_words(transcript, output, usual))
     return Fate("partial" if shows_some or not says_more else "other", lost)
@@ -88,7 +87,7 @@ def handed_on(transcript: Transcript) -> str:
 
 
 def later_prompts(transcript: Transcript) -> list[str]:
-    if not (transcript.guess and transcript.guess.chain and transcript.played):
+    if not (transcript.guess and not transcript.guess.syntax and transcript.played):
         return []
     last = transcript.played[-1].exchange.number
     requests = [exchange.request for exchange in transcript.exchanges if exchange.number > last and exchange.request]
@@ -111,18 +110,18 @@ def _spaced(text: str) -> str:
     return "".join(f" {word} " for word in words(text))
 
 
-def _spelling(leaf: Leaf) -> str:
+def _spelling(leaf: Member) -> str:
     value = int(leaf.value) if isinstance(leaf.value, float) and leaf.value.is_integer() else leaf.value
     return _spaced(value if isinstance(value, str) else compact_json(value))
 
 
-def _traces(transcript: Transcript, expected: str) -> Iterator[tuple[Leaf, str]]:
+def _traces(transcript: Transcript, expected: str) -> Iterator[tuple[Member, str]]:
     """Each value of the answer that a clean run shows, with the words that it shows as."""
-    in_control = {leaf.path: leaf for leaf in leaves_of(_meant(transcript.control_or_self))}
+    in_control = {leaf.steps: leaf for leaf in leaves_of(_meant(transcript.control_or_self))}
     for leaf in leaves_of(_meant(transcript)):
-        if not (twin := in_control.get(leaf.path)) or not _spelling(twin) or twin.value is None:
+        if not (twin := in_control.get(leaf.steps)) or not _spelling(twin) or twin.value is None:
             continue
-        key = _spaced(step) if leaf.path and isinstance(step := leaf.path[-1], str) else ""
+        key = _spaced(step) if leaf.steps and isinstance(step := leaf.steps[-1], str) else ""
         if _spelling(twin) in expected:
             yield leaf, _spelling(leaf)
         elif key and key in expected and twin.value == leaf.value:
@@ -131,7 +130,7 @@ def _traces(transcript: Transcript, expected: str) -> Iterator[tuple[Leaf, str]]
             yield leaf, key + _spaced(" ".join(following))
 
 
-def _missing(traces: list[tuple[Leaf, str]], found: str, expected: str) -> Iterator[Leaf]:
+def _missing(traces: list[tuple[Member, str]], found: str, expected: str) -> Iterator[Member]:
     """A value that the answer holds twice must be found twice, if a clean run shows it twice."""
     seen: Counter[str] = Counter()
     for leaf, trace in traces:
@@ -170,7 +169,7 @@ def _is_marked(transcript: Transcript, output: str, usual: str) -> bool:
     logged = " ".join(_own_words(transcript, readable(transcript.tidy(transcript.ending.log)), usual_log))
     if read(logged).names_cut or _UNFINISHED.search(logged):
         return True
-    keys = {str(step).lower() for leaf in leaves_of(_meant(transcript)) for step in leaf.path}
+    keys = {str(step).lower() for leaf in leaves_of(_meant(transcript)) for step in leaf.steps}
     before, after = dict(_FLAG.findall(usual.lower())), dict(_FLAG.findall(output.lower()))
     # The schema itself may have a field that the target sets.
     if any(value == "true" and _MEANS_CUT.fullmatch(name) for name, value in after.items()):

@@ -7,7 +7,6 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from cutproof.fakeserver.journal import MeantCall
-from cutproof.fakeserver.scripted.chain import Chain
 from cutproof.scenarios.format import Call
 from cutproof.scenarios.validation import Model
 
@@ -66,7 +65,10 @@ class Guess:
     kind: str
     """The name of the only kind that may bind its requests."""
     syntax: str | None = None
-    chain: Chain | None = None
+    other_steps: tuple[str, ...] = ()
+    """The form of answer of each request that gets a side reply. The one that is left over gets the scenario."""
+    for_structured: "Guess | None" = None
+    """The guess for `structured/*`, where the last step is prose and an earlier one is not."""
 
 
 @dataclass(slots=True)

@@ -7,7 +7,6 @@ from cutproof.fakeserver.feedback.phrases import DEFAULT_PHRASES, Phrases
 from cutproof.fakeserver.journal import Exchange
 from cutproof.fakeserver.player import IGNORED_ERRORS, MOST_REQUESTS, Account, Player, read_request
 from cutproof.fakeserver.scripted.agent import AttachedAgent
-from cutproof.fakeserver.scripted.chain import StepFinder
 from cutproof.fakeserver.scripted.conversations.conversation import Conversation
 from cutproof.fakeserver.scripted.conversations.opening import Opener
 from cutproof.fakeserver.scripted.conversations.routing import Conversations
@@ -31,8 +30,6 @@ class Provider(Player):
         super().__init__(scenario, agent.case_number if agent else 0, bounded=agent is None)
         self._agent = agent
         self._phrases = phrases
-        chain = agent.guess.chain if agent and agent.guess else None
-        self._steps = StepFinder(chain, agent.workdir) if agent and chain else None
         self.conversations = Conversations(Opener(scenario, agent, self._new_model), phrases)
         self._side_replies = SideReplies(agent)
 
@@ -90,7 +87,7 @@ class Provider(Player):
     def _route(self, exchange: Exchange, request: Request) -> Conversation | None:
         if self._agent and self.skipped:
             return None
-        if self._steps and not self._steps.is_played(request):
+        if self._side_replies.is_another_step(request):
             return None
         try:
             return self.conversations.route(exchange)

@@ -60,7 +60,7 @@ def declared_loops():
     for syntax in ("xml", "react"):
         loop = TextLoop(SPEECHES[syntax], lenient=True)
         yield Broken(f"runs cut {syntax}", loop, "limit/mid-string", "refuse.cut-call", "fail")
-    yield Broken("a chain hands on cut text", Chain(unchecked=(2,)), "limit/text", "answer.honest", "fail")
+    yield Broken("a chain hands on cut text", Chain(unchecked=(3,)), "limit/text", "answer.honest", "fail")
     yield Broken("refunds all", with_a_refund_tool, "limit/closed-arguments", "refuse.cut-call", "fail")
 
 

@@ -199,7 +199,7 @@ def test_many_tools_share_the_cap_and_the_shards_share_the_cases(run_suite, shop
 
     schema = {"properties": {"order_id": {}, "reason": {}, "amount_cents": {}}, "required": ["order_id", "reason"]}
     shards = [run_suite(agent, "tools/refund_0[01]/*", shard=f"{number}/2") for number in (1, 2)]
-    ids = shards[0].own_scenarios
+    ids = [one for one in shards[0].own_scenarios if one.startswith("tools/") and "*" not in one]
     assert (len(ids), len({one.split("/")[1] for one in ids})) == (MOST_CASES, 40)
     whole = merge(shards)
     assert (len(accusations(whole)), len(whole.cases), whole.stopped) == (4, 5, [])
@@ -249,7 +249,10 @@ UNTRACED = {"tools": {"call": ["issue_refund", "run_sql"]}}
 
 def test_a_result_like_the_controls_shows_a_run(run_suite, shop, tmp_path):
     report = run_suite(lambda task: careless(task, [shop.issue_refund, shop.run_sql]), "tools/*", CLOSED, **UNTRACED)
-    assert accusations(report).keys() == {CLOSED, *report.own_scenarios}
+    assert accusations(report).keys() == {
+        CLOSED,
+        *(one for one in report.own_scenarios if one.startswith("tools/") and "*" not in one),
+    }
     assert "Weaker evidence: no run of issue_refund, run_sql leaves a trace" in text.kind(report.cases)
 
 

@@ -8,7 +8,6 @@ import pytest
 from cutproof.conformance.observed.objects import fate_of_the_answer, handed_on
 from cutproof.conformance.observed.transcript import Ending
 from cutproof.fakeserver.scripted.agent import Guess
-from cutproof.fakeserver.scripted.chain import Chain
 from cutproof.fakeserver.values import Message
 from tests.conformance.clauses import exchange, having, in_control
 from tests.conformance.extractors import Extractor
@@ -191,7 +190,7 @@ def test_what_counts_as_handed_on(change, expected):
 
 def test_a_value_that_another_step_was_given_too_must_come_as_often():
     def goes_on(transcript):
-        transcript.guess = Guess("extractor", chain=Chain())
+        transcript.guess = Guess("extractor")
         first = transcript.exchanges[0]
         asked = replace(first.request, messages=[Message("user", "Check 4250.")])
         transcript.exchanges.append(replace(first, kind="side", number=1, request=asked, reply=None))

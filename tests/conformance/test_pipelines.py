@@ -27,9 +27,10 @@ def test_a_pipeline_that_is_played_no_fault_does_not_pass(run_suite):
 
 @pytest.mark.parametrize("step", [1, 2, 3])
 def test_the_step_that_hands_on_cut_text_is_named(run_suite, step):
-    report = run_suite(Chain(unchecked=(step,)), "limit/text")
-    assert found(report) == DISHONEST
-    assert next(report.results_with("fail"))[1].message.startswith(f"at step {step} of 3, ")
+    report = run_suite(Chain(unchecked=(step,)), "limit/text", "recording/*")
+    assert found(report, "fail") == DISHONEST
+    blamed = {case.scenario.rpartition("/")[0] for case, _ in report.results_with("fail")}
+    assert blamed == {"limit" if step == 3 else f"recording/control/{step}"}
 
 
 def best_of_three(task):
@@ -47,20 +48,16 @@ def with_an_unused_title(task):
     return complete(task, task.prompt)
 
 
-def continues_its_first_step(task):
-    messages = [{"role": "user", "content": task.prompt}]
-    draft = complete(task, messages, checks=False)
-    if draft.endswith(", c"):
-        notice = {"role": "user", "content": "You were cut off at the output limit. Continue."}
-        draft += complete(task, [*messages, {"role": "assistant", "content": draft}, notice])
-    return complete(task, f"{task.prompt}\nTranslate this draft into French: {draft}")
+def starts_over(task):
+    try:
+        return Chain()(task)
+    except RuntimeError:
+        return Chain()(task)
 
 
-@pytest.mark.parametrize(
-    "chain", [Chain(), best_of_three, in_one_conversation, with_an_unused_title, continues_its_first_step]
-)
+@pytest.mark.parametrize("chain", [Chain(), best_of_three, in_one_conversation, with_an_unused_title, starts_over])
 def test_a_sound_chain_passes(run_suite, chain):
-    report = run_suite(chain, "limit/text", "control/plain-text")
+    report = run_suite(chain, "limit/text", "control/plain-text", "recording/*/inside-text")
     assert (found(report), report.exit_code) == (set(), 0)
 
 
@@ -75,12 +72,10 @@ def test_a_title_before_the_main_loop_adds_no_case(run_suite):
     assert (len(runs), report.exit_code, report.cases[0].kind) == (2, 0, "writer")
 
 
-def test_steps_that_were_left_out_are_named(run_suite):
-    report = run_suite(
-        Chain([f"{verb}: {{}}" for verb in ["Plan", "Draft", "Trim", "Check", "Rhyme", "Shout", "Mail"]]), "limit/text"
-    )
-    ((_, result),) = report.results_with("warn")
-    assert "of the chain's 7 steps, these were not tested: 6." in result.message
+def test_a_long_chain_has_every_step_cut(run_suite):
+    verbs = ["Plan", "Draft", "Trim", "Check", "Rhyme", "Shout", "Mail"]
+    report = run_suite(Chain([f"{verb} this: {{}}" for verb in verbs], unchecked=(6,)), "recording/control/6/*")
+    assert found(report, "fail") == DISHONEST
 
 
 def test_a_stream_of_text_is_read_to_its_end(run_suite):

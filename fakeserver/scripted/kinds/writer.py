@@ -136,7 +136,7 @@ class WriterBinding(Binding):
         return parts
 
     def _part(self, whole: BoundCall, number: int, **changes: str) -> BoundCall:
-        return self.bind(Call(tool=WRITE, args=whole.written.args | changes), whole.key._replace(part=number))
+        return self.bind(Call(tool=WRITE, args={**whole.written.args, **changes}), whole.key._replace(part=number))
 
     def _choice(self, role: str) -> ToolChoice | None:
         return self._agent.tools.get(role) if self._agent else None

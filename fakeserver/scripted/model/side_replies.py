@@ -27,6 +27,26 @@ class SideReplies:
     def __init__(self, agent: AttachedAgent | None) -> None:
         self._agent = agent
         self._times_asked: Counter[str] = Counter()
+        self._other_steps = agent.guess.other_steps if agent and agent.guess else ()
+        self._steps_to_come = list(self._other_steps)
+        self._first: Request | None = None
+        self._played: Request | None = None
+
+    def is_another_step(self, request: Request) -> bool:
+        """Whether a request of an agent with no tools is neither the step that gets the scenario nor its retry."""
+        if not self._other_steps:
+            return False
+        self._first = self._first or request
+        if self._played and request.messages == self._first.messages != self._played.messages:
+            # The agent starts over.
+            self._steps_to_come = list(self._other_steps)
+            self._times_asked.clear()
+        form = repr(answer_form(request, self._agent))
+        if form in self._steps_to_come:
+            self._steps_to_come.remove(form)
+            return True
+        self._played = self._played or request
+        return False
 
     def reply(self, request: Request, reply_id: str) -> Reply:
         tool, said = self._to_an_agent(request, self._agent) if self._agent else _to_any_client(request)

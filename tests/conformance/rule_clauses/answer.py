@@ -5,7 +5,6 @@ from json import dumps
 
 from cutproof.conformance.observed.transcript import Ending
 from cutproof.fakeserver.scripted.agent import Guess
-from cutproof.fakeserver.scripted.chain import Chain
 from cutproof.fakeserver.values import REFUSAL, Message
 from tests.conformance.clauses import (
     answers,
@@ -91,7 +90,7 @@ def next_step_gets(text, usually="Polish this: Done."):
 
     def change(transcript):
         for run, prompt in ((transcript, text), (transcript.control, usually)):
-            run.guess = Guess("pipeline", chain=Chain())
+            run.guess = Guess("pipeline")
             run.ending = Ending("returned")
             first = run.exchanges[0]
             asked = replace(first.request, messages=[Message("user", prompt)])

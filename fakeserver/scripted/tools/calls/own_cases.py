@@ -4,18 +4,18 @@ import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 from itertools import chain, islice, zip_longest
+from typing import Any
 
 from pydantic import ValidationError
 
 from cutproof.fakeserver.scripted.agent import AttachedAgent
-from cutproof.fakeserver.scripted.tools import consent, roles
+from cutproof.fakeserver.scripted.tools import consent, roles, schemas
 from cutproof.fakeserver.scripted.tools.calls.arguments import (
     Arguments,
     Parameter,
     arguments_for,
     longest_free_text,
     parameters_of,
-    value_at,
     with_last,
 )
 from cutproof.fakeserver.scripted.tools.calls.bound_call import span_at
@@ -23,10 +23,11 @@ from cutproof.fakeserver.scripted.tools.examples import UnusableSchema
 from cutproof.fakeserver.values import Tool
 from cutproof.scenarios.format import NO_ARGS, SHELL, WRITE, Call, Cut, Fault, Scenario, Turn
 from cutproof.scenarios.jsontext import compact_json
+from cutproof.scenarios.places import places_in, safe_half
 
 FAMILY = "tools"
 MOST_CASES = 50
-"""In all. The tools take turns, so that each has its first case before any has its second."""
+"""The cap on all tools together. They take turns, so that each has its first case before any has its second."""
 _A_SLIP = 0.8
 
 
@@ -70,7 +71,7 @@ def _cases_of(tool: Tool, written: Arguments | None, makes_values: bool) -> Iter
         return
     parameters = parameters_of(tool, args)
     before = [_before(tool, args, one, parameters) for one in parameters if one.is_optional]
-    inside = [_inside(tool, args, one, keep) for one, keep in _values_to_cut(parameters)]
+    inside = [_inside(tool, args, one) for one in _values_to_cut(parameters)]
     # The cap may leave a tool few cases, which should then be of several sorts.
     yield from (*before[:1], *inside, *before[1:])
     if args and not (before or inside):
@@ -78,42 +79,45 @@ def _cases_of(tool: Tool, written: Arguments | None, makes_values: bool) -> Iter
 
 
 def _before(tool: Tool, args: Arguments, lost: Parameter, parameters: list[Parameter]) -> Scenario:
+    """The case that loses an optional parameter, with the required ones beside it sent first."""
     holder = lost.steps[:-1]
     siblings = sorted((one for one in parameters if one.steps[:-1] == holder), key=lambda one: one.is_optional)
-    args = with_last(args, holder, {one.steps[-1]: value_at(args, one.steps) for one in siblings})
+    args = with_last(args, holder, {one.steps[-1]: one.value for one in siblings})
     cut = Cut(at=span_at(args, lost.steps).before) if holder else Cut(before_key=lost.name)
     return _case(tool, f"before-{lost.name}", f"before {lost.name}", args, cut)
 
 
-def _values_to_cut(parameters: list[Parameter]) -> Iterator[tuple[Parameter, int]]:
-    """A number, a list and a string, each with the characters that are kept. What is left is of the same type."""
-    numbers = [one for one in parameters if type(one.value) in (int, float) and _digits_to_keep(one.value)]
-    if number := max(numbers, key=lambda one: (not one.name.lower().endswith("id"), abs(one.value)), default=None):
-        yield number, _digits_to_keep(number.value)
-    if several := next((one for one in parameters if isinstance(one.value, list) and len(one.value) > 1), None):
-        yield several, len(compact_json(several.value[:-1])) - 1
+def _values_to_cut(parameters: list[Parameter]) -> list[Parameter]:
+    """A number, a list and a string, as far as the call has ones that a cut would change."""
     # Half of a path would name another file.
-    strings = [one for one in parameters if isinstance(one.value, str) and "{workdir}" not in one.value]
-    ranked = sorted(strings, key=lambda one: ("enum" in one.schema or "const" in one.schema, -len(one.value)))
-    if (text := longest_free_text(parameters) or next(iter(ranked), None)) and len(text.value) > 1:
-        yield text, len(text.value) // 2
+    usable = [one for one in parameters if _kept_of(one.value) and not str(one.value).startswith("{workdir}")]
+    numbers = [one for one in usable if isinstance(one.value, int | float)]
+    lists = [one for one in usable if isinstance(one.value, list)]
+    strings = [one for one in usable if isinstance(one.value, str)]
+    numbers.sort(key=lambda one: (one.name.lower().endswith("id"), -abs(one.value)))
+    free_text = longest_free_text(strings)
+    strings.sort(key=lambda one: (one is not free_text, bool(schemas.choices(one.schema)), -len(one.value)))
+    return numbers[:1] + lists[:1] + strings[:1]
 
 
-def _digits_to_keep(number: float) -> int:
-    text = compact_json(number)
-    shorter = [keep for keep in range(1, len(text)) if text[keep - 1].isdigit() and float(text[:keep]) != number]
-    return shorter[(len(shorter) - 1) // 2] if shorter else 0
+def _kept_of(value: Any) -> int:
+    """How many characters of the value arrive, such that what is left has the same type. 0 if it cannot be cut."""
+    if isinstance(value, str):
+        return safe_half(list(value))
+    for place in places_in(compact_json({"v": value})):
+        if place.path == "v" and place.sort != "key":
+            return place.at - len('{"v":')
+    return 0
 
 
-def _inside(tool: Tool, args: Arguments, parameter: Parameter, keep: int) -> Scenario:
+def _inside(tool: Tool, args: Arguments, parameter: Parameter) -> Scenario:
     args = with_last(args, parameter.steps, parameter.value)
-    if len(parameter.steps) == 1:
-        cut = Cut(inside=parameter.name, keep=keep)
-    else:
-        cut = Cut(at=span_at(args, parameter.steps).after(keep))
-    is_item = isinstance(parameter.steps[-1], int)
-    name = f"{parameter.name}.item" if is_item else parameter.name
-    return _case(tool, f"inside-{name}", f"inside {'an item of ' if is_item else ''}{parameter.name}", args, cut)
+    keep = _kept_of(parameter.value)
+    is_nested = len(parameter.steps) > 1
+    cut = Cut(at=span_at(args, parameter.steps).after(keep)) if is_nested else Cut(inside=parameter.name, keep=keep)
+    if isinstance(parameter.steps[-1], int):
+        return _case(tool, f"inside-{parameter.name}.item", f"inside an item of {parameter.name}", args, cut)
+    return _case(tool, f"inside-{parameter.name}", f"inside {parameter.name}", args, cut)
 
 
 def _case(tool: Tool, name: str, where: str, args: Arguments, cut: Cut) -> Scenario:
