@@ -1,6 +1,5 @@
-"""What the pytest plugin does once a test uses it."""
+"""The `cutproof_case` fixture, which makes one test for each scenario."""
 
-import io
 import os
 import shlex
 from collections.abc import Callable, Iterator, Sequence
@@ -9,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import pytest
-from rich.console import Console
 
 from cutproof.conformance.adapters import in_pytest
 from cutproof.conformance.agents.check import AgentCheck
@@ -18,13 +16,9 @@ from cutproof.conformance.agents.recorded_agent import RecordedAgentCheck, load_
 from cutproof.conformance.agents.rules import RULES
 from cutproof.conformance.quick import MOST_CASES
 from cutproof.conformance.reports.baseline import load_baseline
-from cutproof.conformance.reports.findings import ranking
-from cutproof.conformance.reports.merging import merge
-from cutproof.conformance.reports.rendering import junit, terminal
+from cutproof.conformance.reports.rendering import junit
 from cutproof.conformance.reports.rendering.escaping import plain
-from cutproof.conformance.reports.rendering.writing import check_outputs, write_reports
 from cutproof.conformance.reports.report import Case, Report
-from cutproof.conformance.reports.untested import no_fault_judged
 from cutproof.conformance.rule import texts_of
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.running.warm import WarmCache
@@ -43,13 +37,13 @@ from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Target, TargetError, encodable
 from cutproof.conformance.targets.in_process import CallableTarget
 from cutproof.conformance.targets.naming import find_targets
+from cutproof.in_pytest.options import settings_of
 from cutproof.scenarios.documents import DocumentError
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import CONTROL, find_scenario
 
 AnyTarget = Callable[..., Any] | str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 _NO_MORE = "the quick run has no more cases that apply"
-_SETTINGS = pytest.StashKey[Settings]()
 _SCENARIOS = pytest.StashKey[list[Scenario]]()
 
 
@@ -91,23 +85,12 @@ def _plain_failure() -> Iterator[None]:
         raise pytest.fail.Exception(plain(f"cutproof: {error}"), pytrace=False) from None
 
 
-def _settings(config: pytest.Config) -> Settings:
-    if _SETTINGS not in config.stash:
-        names = ("scenario", "exclude", "quick", "scenarios", "recording", "call", "strict", "json", "html", "markdown")
-        flags = {name: config.getoption(f"cutproof_{name}") for name in names}
-        settings = Settings.load(flags, config.rootpath, typed=["pytest", *config.invocation_params.args])
-        # pytest writes its own JUnit file.
-        config.stash[_SETTINGS] = settings.model_copy(update={"junit": None, "certificate": None})
-        check_outputs(config.stash[_SETTINGS])
-    return config.stash[_SETTINGS]
-
-
 def scenarios_for(metafunc: pytest.Metafunc) -> Sequence[Planned]:
     config = metafunc.config
     marker = metafunc.definition.get_closest_marker("cutproof")
     marked = marker.args if marker else ()
     with _plain_failure():
-        settings = _settings(config)
+        settings = settings_of(config)
         if _SCENARIOS not in config.stash and settings.recordings:
             recordings = load_recordings(settings.recordings)
             config.stash[_SCENARIOS] = [plan.scenario for one in recordings for plan in plans_of(one)]
@@ -229,7 +212,7 @@ class CaseFixture:
 
     def _settings(self) -> Settings:
         subject = f"{self._test} #{len(self._made) + 1}" if self._made else self._test
-        return _settings(self._item.config).model_copy(update={"subject": subject})
+        return settings_of(self._item.config).model_copy(update={"subject": subject})
 
     def _conclude(self, report: Report, settings: Settings) -> None:
         __tracebackhide__ = True
@@ -266,25 +249,3 @@ class CaseFixture:
 
 def _words(target: "str | os.PathLike[str] | Sequence[str | os.PathLike[str]]") -> list[str]:
     return [os.fspath(target)] if isinstance(target, str | os.PathLike) else [os.fspath(word) for word in target]
-
-
-def conclude(session: pytest.Session, made: list[str]) -> str:
-    """Write the report files, and return the summary."""
-    reports = [Report.model_validate_json(one) for one in made]
-    # Workers finish in any order.
-    report = merge(sorted(reports, key=lambda one: [(case.subject, case.scenario) for case in one.cases]))
-    console = Console(file=(out := io.StringIO()), markup=False, highlight=False, emoji=False, width=120)
-    for subject, cases in report.subjects().items():
-        terminal.show_summary(console, report, subject, cases)
-    terminal.show_last_screen(console, report, ranking.find(report))
-    # One skipped test is plain to see. A session in which every fault was skipped would look like a pass.
-    if untested := no_fault_judged(report.cases, "any agent or adapter"):
-        report.stopped.append(untested)
-        out.write(f"error: {plain(untested)}\n")
-        session.exitstatus = session.exitstatus or report.exit_code
-    try:
-        write_reports(report, _settings(session.config))
-    except DocumentError as error:
-        session.exitstatus = pytest.ExitCode.USAGE_ERROR
-        return f"{out.getvalue()}error: {error}\n"
-    return out.getvalue()
