@@ -75,14 +75,18 @@ def _added_by(upstream: str, servers: list[str], rounds: int, until: bytes, body
 
 def _beside_a_relay(upstream: str, proxy: str, relay: str) -> dict[str, float]:
     by_proxy, by_relay = _added_by(upstream, [proxy, relay], PAIRS, b"[DONE]", REQUEST)
+    to_first = {}
     with closing(HTTPConnection(upstream)) as direct, closing(HTTPConnection(proxy)) as guarded:
-        first_text = partial(_fetch, until=b"word0", path=f"/paced{PATH}")
-        to_first_text = added_time(partial(first_text, guarded), partial(first_text, direct), 300)
+        for kind in ("text", "reasoning"):
+            first = partial(_fetch, until=b"word0", path=f"/paced-{kind}{PATH}")
+            to_first[f"proxy_added_ms_to_first_{kind}"] = (
+                added_time(partial(first, guarded), partial(first, direct), 300) * 1e3
+            )
     return {
         "proxy_added_ms_per_reply": by_proxy * 1e3,
         "bare_relay_added_ms_per_reply": by_relay * 1e3,
         "proxy_added_over_bare_relay": by_proxy / by_relay,
-        "proxy_added_ms_to_first_text": to_first_text * 1e3,
+        **to_first,
     }
 
 

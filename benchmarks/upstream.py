@@ -90,8 +90,11 @@ def _serve_upstream() -> None:
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         first_attempt = b"cut off" not in body
         rest = cut if kind == "forever" or (kind in ("cut", "crowd-cut") and first_attempt) else clean
-        if kind == "paced":
-            await send({"type": "http.response.body", "body": b"".join(rest[:2]), "more_body": True})
+        if kind.startswith("paced"):
+            opening = b"".join(rest[:2])
+            if kind == "paced-reasoning":
+                opening = opening.replace(b'{"content"', b'{"reasoning_content"')
+            await send({"type": "http.response.body", "body": opening, "more_body": True})
             await asyncio.sleep(0.005)
             rest = rest[2:]
         elif kind.startswith("crowd"):

@@ -64,7 +64,7 @@ class BlockSplice(Splice, ABC):
     @abstractmethod
     def closing_events(self, block: int) -> list[Json]: ...
 
-    def without_second_thoughts(self, events: list[Json]) -> list[Json]:
+    def fit_reasoning(self, events: list[Json]) -> list[Json]:
         """A retry less the reasoning that cannot stand in one turn with what the client has."""
         return self.without_thinking(events)
 
@@ -86,7 +86,7 @@ class BlockSplice(Splice, ABC):
         # The client's number for each block of these events.
         places = {} if is_retry else {block: block for block in range(self._block_count)}
         if is_retry and self.has_begun():
-            events = [event for event in self.without_second_thoughts(events) if not self.starts_reply(event)]
+            events = [event for event in self.fit_reasoning(events) if not self.starts_reply(event)]
         if is_retry and self.open_block is not None:
             text_events = [event for event in events if self.text_of(event) is not None]
             blocks = [block for block in map(self.block_of, events) if block is not None]

@@ -88,5 +88,5 @@ def test_a_bad_policy_stops_a_command(project, command):
 
 
 def test_the_rollout_guide(project):
-    project.write("pyproject.toml", blocks("docs/rollout.md", "toml")[0])
+    project.write("pyproject.toml", blocks("docs/guard.md", "toml")[0])
     assert Policy.load(project.path / "pyproject.toml").boost == 2

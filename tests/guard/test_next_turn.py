@@ -128,6 +128,15 @@ def test_a_splice_keeps_only_the_thinking_from_before_the_notice(dialect):
     assert (seen.reasoning, seen.text, len(seen.calls)) == (THOUGHT, PROSE, 1)
 
 
+def test_bound_thinking_is_left_out_behind_a_responses_gateway(stream):
+    dialect = "openai-responses"
+    for model, is_kept in ((BINDING, False), (NOT_BINDING, True)):
+        cut = rendered(dialect, stream, calls=[WRITE], fault=CUT_CALL)
+        upstream = Script(cut, rendered(dialect, stream, reasoning=THOUGHT, calls=[WRITE]))
+        response = ask_model(upstream, dialect, stream, model)
+        assert ('"rs_' in response.text, len(read(dialect, response, stream).calls)) == (is_kept, 1)
+
+
 def test_a_retry_without_a_notice_keeps_its_thinking(stream):
     clean = rendered("anthropic", stream, reasoning=THOUGHT, calls=[WRITE])
     assert ask_model(Script(clean[:200], clean), "anthropic", stream, BINDING).content == clean

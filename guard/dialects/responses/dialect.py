@@ -56,6 +56,10 @@ class Responses(OpenAI):
                 slots += [(part, "text") for part in item["content"] if part["type"] == "output_text"]
         return slots
 
+    def drop_thinking(self, body: Json) -> None:
+        # A gateway presents Claude's thinking as reasoning items.
+        body["output"] = [item for item in body["output"] if item["type"] != "reasoning"]
+
     def cut_body(self, body: Json, stop_value: str | None) -> None:
         body["output"] = list(takewhile(lambda item: not is_call(item), body.get("output") or ()))
         body.update(status="incomplete", incomplete_details={"reason": stop_value or "max_output_tokens"})

@@ -62,10 +62,13 @@ class ResponsesSplice(BlockSplice):
             {"type": "response.output_item.done", "output_index": block, "item": {**item, "status": "completed"}},
         ]
 
-    def without_second_thoughts(self, events: list[Json]) -> list[Json]:
+    def fit_reasoning(self, events: list[Json]) -> list[Json]:
         # A call is rejected without its reasoning item. Text needs none, and has to go on in the open message.
         if self.text_block is None or any(is_call(event.get("item", {})) for event in events):
             return events
+        return self.without_thinking(events)
+
+    def without_thinking(self, events: list[Json]) -> list[Json]:
         return self.without_blocks(events, lambda event: event.get("item", {}).get("type") == "reasoning")
 
     def note(self, event: Json, text: str) -> None:
