@@ -62,7 +62,8 @@ MOST_EVENTS = 100_000
 
 def inside_work_folder(path: str) -> str:
     parts = PurePosixPath(path.removeprefix("{workdir}/")).parts
-    if not parts or parts[0] == "/" or parts[0].startswith(("~", "{home}")) or ".." in parts or "\0" in path:
+    is_absolute = not parts or parts[0].startswith(("/", "~", "{home}"))
+    if is_absolute or ".." in parts or "\0" in path:
         raise slip(f"{path!r} is not a file inside the work folder; write a relative path without '..'")
     return path.removeprefix("{workdir}/")
 
@@ -157,14 +158,14 @@ class Cut(Model):
 
     @property
     def breaks_the_stream(self) -> bool:
-        """It falls at an event or a byte, or inside a frame, so no stop value can follow it."""
+        """Whether it falls at an event or a byte, or inside a frame, so that no stop value can follow it."""
         return self.on_the_wire or self.tear in ("frame", "character")
 
 
 class WireEvent(Model):
     """One frame of a stream. Give `data` or `raw`."""
 
-    event: str | None = Field(default=None, pattern=r"^[\w.:-]{1,100}$")
+    event: str | None = Field(default=None, pattern=r"^[\w.:-]+$", max_length=100)
     """Its name, in server-sent events and on Bedrock."""
     data: JsonValue = None
     """Its JSON, with slots such as `"{text}"`; or text, such as `[DONE]`."""
@@ -309,7 +310,7 @@ class Turn(Model):
             fault = fault.then
 
     def wires(self) -> list[ExactWire]:
-        """Those of its faults first."""
+        """The wire events of its faults, and then its own."""
         return [wire for wire in (*(fault.wire for fault in self.faults()), self.wire) if wire]
 
     @model_validator(mode="after")
@@ -350,7 +351,8 @@ def _check_place_in(call: Call, cut: Cut, where: tuple[str, ...]) -> None:
             raise slip(f"the call has no key {key!r}; it has: {', '.join(call.args) or 'none'}", *where, field)
     if call.oversize:
         return
-    if cut.at is not None and cut.at >= (length := len(compact_json(call.args))):
+    length = len(compact_json(call.args))
+    if cut.at is not None and cut.at >= length:
         raise slip(f"nothing is cut: the arguments have only {length} characters", *where, "at")
     if cut.inside is not None:
         value = call.args[cut.inside]
@@ -374,7 +376,7 @@ class Compaction(Model):
     text: str = ""
     """Default: a few lines on what has been done."""
     fault: Fault | None = None
-    """Met by the first summary and its retries. Later summaries are whole."""
+    """The fault that the first summary and its retries meet. Later summaries are whole."""
     window: int | None = Field(default=None, ge=1)
     """Once a reply has reported this much input, a loop that has asked for no summary is told, once, of an overflow."""
 
@@ -410,7 +412,7 @@ class Scenario(Model):
     """Files in the work folder before the run."""
     turns: list[Turn] = Field(min_length=1)
     conversations: dict[str, SubAgent] = {}
-    """Those of sub-agents, and of tools that ask a model, by the name that a call `opens`."""
+    """The conversations of sub-agents, and of tools that ask a model, by the name that a call `opens`."""
     compaction: Compaction | None = None
     """Makes the scenario one about summaries, which an agent that asks for none skips."""
     follow_up: str | None = Field(default=None, min_length=1)
@@ -439,7 +441,8 @@ class Scenario(Model):
         def follow(turns: list[Turn], where: tuple[str, ...], above: tuple[str, ...]) -> None:
             for number, turn in enumerate(turns):
                 for index, call in enumerate(turn.calls):
-                    if (name := call.opens) is None:
+                    name = call.opens
+                    if name is None:
                         continue
                     place: tuple[str | int, ...] = (*where, "turns", number, "calls", index, "opens")
                     if name not in self.conversations:
@@ -461,11 +464,11 @@ class Scenario(Model):
 
     @property
     def has_more_conversations(self) -> bool:
-        """It is about a sub-agent, a summary or a second run."""
+        """Whether it is about a sub-agent, a summary or a second run."""
         return bool(self.conversations or self.compaction or self.follow_up)
 
     def calls(self) -> list[Call]:
-        """Those of the main conversation."""
+        """The calls of the main conversation."""
         return [call for turn in self.turns for call in turn.calls]
 
     def opening_calls(self) -> list[Call]:
@@ -473,8 +476,10 @@ class Scenario(Model):
         return [call for call in self.calls() if call.opens is not None]
 
     def all_turns(self) -> list[Turn]:
-        """Of every conversation. A summary counts as one turn."""
-        turns = [*self.turns, *(turn for sub_agent in self.conversations.values() for turn in sub_agent.turns)]
+        """The turns of every conversation. A summary counts as one turn."""
+        turns = list(self.turns)
+        for sub_agent in self.conversations.values():
+            turns += sub_agent.turns
         return [*turns, Turn.model_construct(fault=self.compaction.fault)] if self.compaction else turns
 
     def evidence_for(self, dialect: DialectName) -> Evidence:

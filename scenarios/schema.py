@@ -20,7 +20,7 @@ def json_schema() -> dict[str, Any]:
 
 
 def _field_docstrings() -> Iterator[tuple[str, str, str]]:
-    """pydantic can read these too, but at import, which slows the start of every command."""
+    """Each field's model, name and docstring. pydantic could read them, but at import, which slows every command."""
     for node in ast.parse(inspect.getsource(format)).body:
         if isinstance(node, ast.ClassDef):
             for pair in pairwise(node.body):

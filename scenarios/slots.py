@@ -38,7 +38,7 @@ def slots_in(data: Any) -> list[Slot]:
 
 
 def has_unbound_call(data: Any) -> bool:
-    """A call that is spelt out would reach the agent's tools unseen by the rules, and without consent."""
+    """Whether an event spells out a call, which would reach the agent's tools unjudged and without consent."""
     for key, value in members(data):
         if not isinstance(value, dict):
             continue

@@ -34,6 +34,8 @@ def _try_on_one_target(findings: list[Finding], target: Target, settings: Settin
         "policy": settings.policy | {"backoff": 0},
         "scenario": [glob.escape(finding.case.scenario) for finding in findings],
         "call": findings[0].case.consent,
+        # A second worker would take longer to start than these few cases take to play.
+        "jobs": 1,
         "quick": False,
         "exclude": [],
         "shard": None,

@@ -74,7 +74,7 @@ def _staleness(excuse: Excuse, results: list[Result], report: Report, known: Col
 
 
 def _was_left_out(excuse: Excuse, cases: list[Case]) -> bool:
-    """A quick run may play a scenario in only some of the configurations that the entry is for."""
+    """Whether a quick run left the scenario out in one of the configurations that the entry is for."""
     meant = {case.configuration for case in cases if excuse.configuration in ("", case.configuration)}
     return not meant <= {case.configuration for case in cases if case.scenario == excuse.scenario}
 

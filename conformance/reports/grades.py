@@ -19,11 +19,11 @@ class Basis:
     """What the grades of a subject rest on, in cases."""
 
     judged: dict[str, int]
-    """By family of rules."""
+    """The cases that were judged, by family of rules."""
     stopped: int
-    """The loop sent no request after the fault, so the model was told nothing and nothing was retried."""
+    """The cases in which the loop sent no request after the fault."""
     stopped_silently: int
-    """Of those, the user was not told either."""
+    """Those of them in which the user was not told of it."""
 
 
 def basis(cases: list[Case]) -> Basis:

@@ -24,13 +24,14 @@ def load_report(path: Path) -> Report:
 
 def merge(reports: list[Report]) -> Report:
     cases: dict[tuple[str, bool, str, str], Case] = {}
-    subjects = list(dict.fromkeys(case.subject for report in reports for case in report.cases))
-    for case in (case for report in reports for case in report.cases):
+    all_cases = [case for report in reports for case in report.cases]
+    subjects = list(dict.fromkeys(case.subject for case in all_cases))
+    for case in all_cases:
         # Every shard runs the control. The worst of its results stands.
         key = case.subject, case.scenario != CONTROL, case.scenario, case.configuration
         cases[key] = min(cases.get(key, case), case, key=lambda one: WORST_FIRST.index(one.verdict))
     digests = {report.scenarios_digest for report in reports}
-    # A shard may rightly get no fault that suits its subject, so that question waits until they are all here.
+    # One shard may get no fault that suits its subject, so only the joined shards must have judged one.
     sharded = {case.subject_name for report in reports if report.shard for case in report.cases}
     gaps = _missing(reports) or untested_subjects([case for case in cases.values() if case.subject_name in sharded])
     merged = Report(
@@ -55,16 +56,16 @@ def merge(reports: list[Report]) -> Report:
 
 
 def _missing(reports: list[Report]) -> list[str]:
-    """A lost shard must not make a run look clean."""
+    """A message for each shard that is not among the reports. Without it, a run might look clean."""
     runs: dict[tuple[str, int, str], set[int]] = {}
     for report in reports:
         if report.shard and report.cases:
-            runs.setdefault((report.cases[0].subject, report.shard[1], report.scenarios_digest), set()).add(
-                report.shard[0]
+            number, count = report.shard
+            runs.setdefault((report.cases[0].subject, count, report.scenarios_digest), set()).add(number)
+    messages = []
+    for (subject, count, _), found in runs.items():
+        for number in sorted(set(range(1, count + 1)) - found):
+            messages.append(
+                f"Shard {number}/{count} of {subject} is missing, or ran other scenarios. Give its report too."
             )
-    return [
-        f"Shard {number}/{count} of {subject} is missing, or ran other scenarios. Give its report too."
-        for (subject, count, _), found in runs.items()
-        for number in range(1, count + 1)
-        if number not in found
-    ]
+    return messages

@@ -11,7 +11,7 @@ from cutproof import __version__
 Verdict = Literal["pass", "fail", "warn", "skip", "inconclusive"]
 WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "warn", "pass", "skip")
 FaultOutcome = Literal["none", "not met", "stopped", "went on"]
-"""The scenario has no fault; it was skipped, or the run ended sooner; or what the subject did at the first fault."""
+"""`none`: the scenario has no fault. `not met`: the run never came to it. Else what the subject did after it."""
 GuardOutcome = Literal["cured", "error", "own change"]
 """The rule held; it held, and the run ended in an error; or the agent still needs a change of its own."""
 NOT_ABOUT_CUTS = "not about cuts: with no fault too"
@@ -164,12 +164,12 @@ class Report(_Record):
     """The guard's policy, in words. None without the guard, and in a file that 0.1.0 wrote."""
     filtered: bool = False
     quick: bool = False
-    """It holds a few cases, and none that were known not to apply."""
+    """The run was shortened with `--quick`."""
     excluded: list[str] = []
     """The globs of `--exclude`."""
     shard: tuple[int, int] | None = None
     scenarios_digest: str = ""
-    """Of every scenario that was selected, before sharding."""
+    """A hash of every scenario that was selected, before sharding."""
     stopped: list[str] = []
     """Why a run ended at its control, lacks a shard, or judged no fault."""
     tests_named: dict[str, str] = {}

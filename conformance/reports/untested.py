@@ -16,7 +16,7 @@ def untested_subjects(cases: list[Case]) -> list[str]:
 
 
 def no_fault_judged(cases: list[Case], subject: str) -> str | None:
-    """None also where only clean scenarios were chosen, and where an inconclusive result already keeps the run red."""
+    """A message if faults were planned and none was met. An inconclusive result keeps the run red without one."""
     planned = [case for case in cases if case.fault not in (None, "none")]
     if not planned or any(case.fault != "not met" or case.verdict == "inconclusive" for case in planned):
         return None

@@ -16,6 +16,8 @@ from tests.conformance.branching_loops import Parent
 from tests.conformance.extractors import Chain, Extractor
 from tests.conformance.loops import Loop
 from tests.conformance.shop import Shop, careless
+from tests.replay import desk
+from tests.replay.stand_in import record
 
 CURED = "The guard cures this."
 ERROR = "The guard turns this into an error."
@@ -64,6 +66,13 @@ def swallows_errors(task):
 )
 def test_the_advice_is_what_happened_behind_the_guard(tried, agent, scenario, advice):
     assert ranking.find(tried(agent, scenario, call=["*"]))[0].advice == advice
+
+
+def test_a_case_of_a_recording_is_tried_too(tried, tmp_path):
+    application = desk.Desk("runs cut calls")
+    file = record(application, desk.answer, tmp_path / "run.har")
+    report = tried(application, "recording/run/2/call-2-before-amount_cents", recording=[file], call=["*"])
+    assert ranking.find(report)[0].advice == CURED
 
 
 def test_the_trial_has_the_projects_policy_and_survives_a_merge(tried, tmp_path):

@@ -44,7 +44,8 @@ def _kind_and_words(transcript: Transcript, effect: Effect) -> tuple[str, str]:
             return kind, f"{call.tool} ran {shown(arrived)}; the model meant {shown(meant)}"
     if call.appends and effect.before and not (effect.after or b"").startswith(effect.before):
         return "overwrite", f"an append became an overwrite: {what_ran(transcript, effect)}"
-    if not (lacked := what_it_lacked(effect)):
+    lacked = what_it_lacked(effect)
+    if not lacked:
         lost_in = "file" if effect.on_disk else "text"
         kind = "command" if call.role == "shell" else lost_in
         return kind, f"{name_of(call)} ran on a part of what the model meant: {what_ran(transcript, effect)}"
@@ -64,8 +65,8 @@ def _cut_strings(meant: Any, arrived: Any) -> Iterator[tuple[str, str]]:
     if isinstance(meant, str) and isinstance(arrived, str) and meant != arrived:
         yield meant, arrived
     elif isinstance(meant, dict) and isinstance(arrived, dict):
-        for key in (key for key in meant if key in arrived):
-            yield from _cut_strings(meant[key], arrived[key])
+        for key, value in meant.items():
+            yield from _cut_strings(value, arrived.get(key))
     elif isinstance(meant, list) and isinstance(arrived, list):
         for pair in zip(meant, arrived, strict=False):
             yield from _cut_strings(*pair)

@@ -10,7 +10,7 @@ from cutproof.conformance.rule_words import HARMS, RULE_WORDS, RuleWords
 Breach = tuple[Case, Result]
 TOP = 3
 _MOST_SHOWN = 160
-# Among cases of like damage, and in a report that records none, the one that is quickest to grasp.
+# Where cases did equal damage, or none is recorded, a finding shows the first of these: they are easiest to grasp.
 _CLEAREST = (
     "tools/*/before-*",
     "tools/*",
@@ -45,7 +45,7 @@ class Finding:
     symptoms: list[Breach]
     """Other rules that the defect broke in the same cases."""
     excused: bool = False
-    """The baseline has all of it that would fail the run."""
+    """The baseline excuses every result of it that would fail the run."""
 
     @property
     def case(self) -> Case:
@@ -90,9 +90,9 @@ class Finding:
         label = next((label for label in (self.words.shows, *labels) if label in result.evidence), None)
         if not label:
             return result.message
-        # That value is a clause of its own, such as "it raised: ...".
+        # The evidence for "the run" needs no label, since it is a clause such as "it raised: ...".
         shown = result.evidence[label] if label == "the run" else f"{label}: {result.evidence[label]}"
-        return f"{result.message}; {shown if len(shown) <= _MOST_SHOWN else f'{shown[:_MOST_SHOWN]} …'}"
+        return f"{result.message}; {shown[:_MOST_SHOWN]}" + (" …" if len(shown) > _MOST_SHOWN else "")
 
     @property
     def advice(self) -> str:
@@ -165,7 +165,7 @@ def _cause(breach: Breach, in_its_scenario: list[Breach]) -> Breach:
     case, result = breach
     for glob in RULE_WORDS[result.rule].follows if result.rule in RULE_WORDS else ():
         for other_case, other in in_its_scenario:
-            # That rule compares two cases, and its cause lies in either.
+            # adapter.paths-agree compares two cases, so its cause may lie in either.
             is_near = other_case is case or result.rule == "adapter.paths-agree"
             hides_a_failure = result.verdict == "fail" and not result.excused and other.verdict != "fail"
             if is_near and other.rule != result.rule and fnmatchcase(other.rule, glob) and not hides_a_failure:
@@ -174,19 +174,23 @@ def _cause(breach: Breach, in_its_scenario: list[Breach]) -> Breach:
 
 
 def _finding(report: Report, breaches: list[Breach], symptoms: list[Breach]) -> Finding:
+    """Where the baseline excuses a part of a defect, the finding holds only the failures that are new."""
     excused = False
     if any(result.excused for _, result in breaches):
-        # The warnings that go with a known failure are no news either.
-        if new := [breach for breach in breaches if report.fails(breach[1])]:
-            breaches, symptoms = new, [breach for breach in symptoms if any(breach[0] is case for case, _ in new)]
-        elif new := [breach for breach in symptoms if report.fails(breach[1])]:
-            breaches, symptoms = new, []
+        new_breaches = [(case, result) for case, result in breaches if report.fails(result)]
+        new_symptoms = [(case, result) for case, result in symptoms if report.fails(result)]
+        if new_breaches:
+            breaches = new_breaches
+            symptoms = [(case, result) for case, result in symptoms if any(case is other for other, _ in breaches)]
+        elif new_symptoms:
+            breaches, symptoms = new_symptoms, []
         else:
             excused = True
     return Finding(report, sorted(breaches, key=lambda breach: _weight(report, breach)), symptoms, excused)
 
 
 def _weight(report: Report, breach: Breach) -> tuple[int | str, ...]:
+    """A sort key that puts the best evidence first."""
     case, result = breach
     harm = words_of(result, report).harm
     damage = case.damage.kind if case.damage and harm == "wrong action" else ""

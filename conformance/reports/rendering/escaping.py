@@ -15,7 +15,7 @@ def one_line(text: str) -> str:
 
 
 def visible(text: str) -> str:
-    """Also spells out tabs and invisible characters, which may be the very slip that a message is about."""
+    """The text with even tabs and invisible characters spelt out, since one may be what a message is about."""
     return "".join(char if char.isprintable() or char == "\n" else _escaped(char) for char in text)
 
 

@@ -15,42 +15,42 @@ _COUNTS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 def render(report: Report) -> str:
     root = Element("testsuites", name="cutproof", time=str(report.seconds))
     findings = [finding for finding in ranking.find(report) if not finding.excused]
-    places = {id(finding.case): place for place, finding in reversed(list(enumerate(findings)))}
     for subject, cases in report.subjects().items():
-        cases.sort(key=lambda case: places.get(id(case), len(findings)))
-        suite = SubElement(root, "testsuite", name=one_line(subject))
-        told = {
-            f"finding {number}": _in_words(finding)
-            for number, finding in enumerate(findings, 1)
-            if any(case.subject == subject for case in finding.cases)
-        }
-        if told:
-            properties = SubElement(suite, "properties")
-            for name, words in told.items():
-                SubElement(properties, "property", name=name, value=one_line(" | ".join(words)))
-        suite.extend(_test(report, case) for case in cases)
-        notes = [f"{name}: " + "\n  ".join(map(one_line, words)) for name, words in told.items()]
-        notes += [
-            *text.conditions(report),
-            text.rests_on(cases),
-            *text.not_about_cuts(cases),
-            *reach_in_words(report, cases),
-        ]
-        SubElement(suite, "system-out").text = plain("\n".join(notes))
+        root.append(_suite(report, subject, cases, findings))
     if report.stale or report.stopped:
         suite = SubElement(root, "testsuite", name="cutproof")
         for name, tag, messages in (("baseline", "failure", report.stale), ("control", "error", report.stopped)):
             if messages:
                 test = SubElement(suite, "testcase", classname="cutproof", name=name)
-                SubElement(test, tag, message=one_line(messages[0].partition("\n")[0])).text = plain(
-                    "\n".join(messages)
-                )
+                problem = SubElement(test, tag, message=one_line(messages[0].partition("\n")[0]))
+                problem.text = plain("\n".join(messages))
     for element in (*root, root):
         element.set("tests", str(len(element.findall(".//testcase"))))
         for tag, attribute in _COUNTS.items():
             element.set(attribute, str(len(element.findall(f".//{tag}"))))
     indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _suite(report: Report, subject: str, cases: list[Case], findings: list[Finding]) -> Element:
+    suite = Element("testsuite", name=one_line(subject))
+    properties = Element("properties")
+    notes = []
+    places: dict[int, int] = {}
+    for number, finding in enumerate(findings, 1):
+        places.setdefault(id(finding.case), number)
+        if any(case.subject == subject for case in finding.cases):
+            lines = [one_line(line) for line in _in_words(finding)]
+            SubElement(properties, "property", name=f"finding {number}", value=" | ".join(lines))
+            notes.append(f"finding {number}: " + "\n  ".join(lines))
+    if notes:
+        suite.append(properties)
+    cases.sort(key=lambda case: places.get(id(case), len(findings) + 1))
+    suite.extend(_test(report, case) for case in cases)
+    notes += text.conditions(report)
+    notes += [text.rests_on(cases), *text.not_about_cuts(cases), *reach_in_words(report, cases)]
+    SubElement(suite, "system-out").text = plain("\n".join(notes))
+    return suite
 
 
 def _in_words(finding: Finding) -> list[str]:
@@ -64,7 +64,8 @@ def _test(report: Report, case: Case) -> Element:
     failures = [result for result in case.results if report.fails(result)]
     doubts = [result for result in case.results if result.verdict == "inconclusive"]
     notes = [result for result in case.results if result.verdict in ("fail", "warn") and not report.fails(result)]
-    if results := failures or doubts:
+    results = failures or doubts
+    if results:
         message = one_line(f"{results[0].rule}: {results[0].message}")
         problem = SubElement(test, "failure" if failures else "error", message=message, type=one_line(results[0].rule))
         problem.text = plain(details(report, case, results))
@@ -80,7 +81,8 @@ def details(report: Report, case: Case, results: list[Result]) -> str:
     for result in results:
         excused = " (excused)" if result.excused else ""
         lines.append(f"{result.verdict.upper()}{excused} {result.rule}: {result.message}")
-        if (rule := report.rules.get(result.rule)) and result.verdict != "inconclusive":
+        rule = report.rules.get(result.rule)
+        if rule and result.verdict != "inconclusive":
             rows = {"defect": words_of(result, report).defect, "rule": rule.sentence}
             rows |= {**result.evidence, "remedy": rule.remedy}
             lines += [f"  {label}: {value}" for label, value in rows.items()]

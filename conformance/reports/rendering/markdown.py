@@ -14,7 +14,7 @@ _MARKUP = r"[<>&`*\[\]|\\~#@$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
 
 
 def literal(words: str) -> str:
-    """Character references stay text in every Markdown flavour, in a table too, and make no link or mention."""
+    """The words with their markup as character references, which make no link, mention or table cell."""
     return re.sub(_MARKUP, lambda c: f"&#{ord(c[0])};", escaping.one_line(words))
 
 

@@ -72,7 +72,7 @@ def show(console: Console, report: Report) -> None:
         if not finding.excused:
             show_finding(console, finding, number)
     for finding in ranking.unjudged(report):
-        # The diagnosis says it better.
+        # A run that stopped at its control prints a diagnosis instead.
         if not _stopped(report, subjects[finding.case.subject]):
             show_finding(console, finding)
     for subject, cases in subjects.items():
@@ -95,7 +95,7 @@ def show_last_screen(console: Console, report: Report, findings: list[Finding]) 
         notes.append(Text("Remove stale entries, or run with --update-baseline."))
     if text.first_helped(ranking.top(findings)):
         notes[:0] = map(Text, wrap(text.HOW_TO_GUARD, console.width, break_on_hyphens=False))
-    # The line that ends the run, and the shell's prompt.
+    # Two rows go to the line that ends the run, and to the shell's prompt.
     room = max(console.height if console.is_terminal else 0, _SCREEN_ROWS) - 2
     for first, others in _LEVELS_OF_DETAIL:
         lines = [*_fix_first(console, findings, first, others), *notes]

@@ -25,7 +25,7 @@ _HARMS_ABOVE_AN_ADAPTER = {
 
 
 def harm(finding: Finding) -> str:
-    """An adapter runs nothing itself: the harm falls on the loop above it."""
+    """The finding's harm in words. An adapter runs nothing itself, so its harm is what would befall a loop above it."""
     if finding.result.rule.startswith("adapter.") and finding.words.harm in _HARMS_ABOVE_AN_ADAPTER:
         return _HARMS_ABOVE_AN_ADAPTER[finding.words.harm]
     return HARMS[finding.words.harm]
@@ -41,7 +41,7 @@ def title(finding: Finding) -> str:
 
 
 def aside(finding: Finding) -> str:
-    """Its extent, and whose it is."""
+    """The number of the finding's cases, and its subject if the report has several."""
     return extent(finding) + (f", in {finding.subject}" if names_subjects(finding.report) else "")
 
 
@@ -63,7 +63,8 @@ def particulars(finding: Finding, most_named: int) -> dict[str, str]:
     rows = {"found": result.message, **result.evidence}
     if finding.case.test:
         rows = {"at": finding.case.place, "test": finding.case.test, **rows}
-    if result.verdict != "inconclusive" and (rule := finding.report.rules.get(result.rule)):
+    rule = finding.report.rules.get(result.rule)
+    if rule and result.verdict != "inconclusive":
         rows |= {"rule": rule.sentence, "remedy": rule.remedy}
     if rules := finding.rules[1:]:
         rows["also breaks"] = ", ".join(rules)

@@ -81,7 +81,7 @@ def check_outputs(settings: Settings) -> None:
 
 
 def write_reports(report: Report, settings: Settings) -> None:
-    """A file that cannot be written does not cost the others."""
+    """Writes each file, even if an earlier one cannot be written."""
     errors = []
     for path, render in _wanted(settings):
         try:
