@@ -13,8 +13,8 @@ import pytest
 if TYPE_CHECKING:
     from cutproof.conformance.running.warm import WarmCache
     from cutproof.fakeserver.scripted.fake_llm import FakeLLM
+    from cutproof.in_pytest.case_fixture import CaseFixture
     from cutproof.in_pytest.session import CutSession
-    from cutproof.pytest_support import CaseFixture
 
 _FILES = ("json", "html", "markdown")
 _MADE = "_cutproof_reports"
@@ -56,7 +56,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
             pytest.fail(
                 f"cutproof_case needs a newer pytest than {pytest.__version__}; install pytest>=8", pytrace=False
             )
-        from cutproof.pytest_support import scenarios_for
+        from cutproof.in_pytest.case_fixture import scenarios_for
 
         metafunc.parametrize("cutproof_case", scenarios_for(metafunc), indirect=True, ids=lambda one: one.id)
 
@@ -73,7 +73,7 @@ def _cutproof_warm() -> Iterator[WarmCache]:
 @pytest.fixture
 def cutproof_case(request: pytest.FixtureRequest, _cutproof_warm: WarmCache) -> CaseFixture:
     """Makes the test one test for each scenario. Call `.check(agent)` or `.certify(adapter)`."""
-    from cutproof.pytest_support import CaseFixture
+    from cutproof.in_pytest.case_fixture import CaseFixture
 
     return CaseFixture(request, _cutproof_warm, vars(request.node).setdefault(_MADE, []))
 

@@ -46,7 +46,10 @@ class Outputs:
 
 def outputs_of(run: Transcript, fault: Played | None = None) -> Outputs:
     """With a `fault`, the requests that only ask for that reply again are left out."""
-    result = [run.ending.answer, *(compact_json(arguments) for _, arguments in run.watched_runs)]
+    result = [
+        *(run.ending.values or [run.ending.answer]),
+        *(compact_json(arguments) for _, arguments in run.watched_runs),
+    ]
     result += [content.decode(errors="replace") for content in run.files.values()]
     requests: dict[str, None] = {}
     first_attempt = True

@@ -34,6 +34,8 @@ class Ending:
     exit_code: int | None = None
     value: Any = None
     """A function's result as JSON."""
+    values: list[str] = field(default_factory=list)
+    """For a test, whose answer is all that it holds: each of those values apart."""
 
     @property
     def output(self) -> str:

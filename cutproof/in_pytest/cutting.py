@@ -19,7 +19,7 @@ from cutproof.conformance.quick import MOST_CASES
 from cutproof.conformance.redaction import Redactor
 from cutproof.conformance.reports.rendering.escaping import one_line
 from cutproof.conformance.reports.rendering.terminal import MARKS
-from cutproof.conformance.reports.report import Case
+from cutproof.conformance.reports.report import Case, Result
 from cutproof.conformance.rule import skip
 from cutproof.conformance.running.new_files import WithProjectFiles
 from cutproof.conformance.selection import is_excluded, matches
@@ -35,7 +35,7 @@ from cutproof.in_pytest.places import THROUGH
 from cutproof.in_pytest.reruns import Reruns, tear_down
 from cutproof.in_pytest.workers import Workers
 
-_AT_THE_DOOR = "cutproof stopped the cut call before the tool's body, so the rest of the run was not the application's"
+_AT_THE_DOOR = "cutproof stopped the call before the tool's first statement"
 
 
 class Outcome(BaseModel):
@@ -73,6 +73,16 @@ class _Subject:
     target: Target
     settings: Settings
     redact: Redactor
+
+
+def _up_to_the_door(results: list[Result]) -> list[Result]:
+    """Once a cut call has been stopped, what the application goes on to do is our doing."""
+    kept = []
+    for result, skipped in zip(results, rules.every_rule(skip(_AT_THE_DOOR)), strict=True):
+        if result.evidence.pop("model told", None):
+            result.evidence["then"] = _AT_THE_DOOR
+        kept.append(result if result.rule.startswith("refuse.") else skipped)
+    return kept
 
 
 class Cutting:
@@ -167,8 +177,7 @@ class Cutting:
                 plan = candidate.plans[novelty]
                 transcript, results = check.judge(plan)
                 if any(effect.call.tool in transcript.watched for effect in cut_runs(transcript)):
-                    skipped = rules.every_rule(skip(_AT_THE_DOOR))
-                    results = [one if one.rule.startswith("refuse.") else skipped[at] for at, one in enumerate(results)]
+                    results = _up_to_the_door(results)
                 subject = self._subject(candidate, plan)
                 case = describe_agent_case(subject, transcript, results, check.uncut)
                 case.place = candidate.place(plan).partition(THROUGH)[0]

@@ -2,17 +2,22 @@
 
 import io
 import re
+import sqlite3
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from enum import Enum
 from functools import cache
+from http import HTTPStatus
+from itertools import islice
 from numbers import Number
 from traceback import walk_tb
 from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 from unittest.mock import NonCallableMock
 
+from cutproof.conformance.targets.inside.door import is_users
 from cutproof.in_pytest.places import SDKS, package_of
 
 _MOST_VALUES = 3000
@@ -47,35 +52,40 @@ def is_the_tests_own(error: BaseException, test: FrameType | None, asking: set[C
     return all(package_of(frame) in _NOT_THE_APPLICATION for frame in below)
 
 
-def lines_of(test: FrameType | None) -> list[str]:
-    """A line for each plain value that the test's variables lead to, the shallowest first.
+def lines_of(test: FrameType | None, set_up: Collection[str] = ()) -> list[str]:
+    """A line for each plain value that the test's variables lead to, the shallowest first. Only fields are read.
 
-    Only fields are read, so no code of the application's runs.
+    The variables `set_up` before the first request are not what the test got back. If the application in one keeps
+    an SDK's replies, as in its history, then nobody has been shown their stop values.
     """
     lines = []
     seen: dict[int, object] = {}
-    queue = deque(_variables(test) if test else ())
+    # The names that begin with @ are pytest's own.
+    variables = {name: value for name, value in (test.f_locals if test else {}).items() if name[0] != "@"}
+    queue = deque((name, value, name in set_up, False) for name, value in variables.items())
     for _ in range(_MOST_VALUES):
         if not queue:
             break
-        name, value = queue.popleft()
+        name, value, was_set_up, in_the_application = queue.popleft()
         # A proxy may answer for another class, so its own is asked for.
-        kind = type(value)
+        kind: Any = type(value)
         if issubclass(kind, (str, bytes, Number, Enum)):
             if not _SECRET.search(name):
-                lines.append(f"{name} = {_text(value)}")
-        elif id(value) not in seen:
+                is_an_error = name.endswith(".status_code") and kind is int and value >= HTTPStatus.BAD_REQUEST
+                lines.append(f"{name} = {_text(value)}{' (an error)' * is_an_error}")
+        elif id(value) not in seen and not (in_the_application and _author(kind) == "a library"):
             seen[id(value)] = value
-            queue += _parts(name, value, kind)
+            inside = in_the_application or (was_set_up and _author(kind) == "the user")
+            queue += [(*part, was_set_up, inside) for part in _parts(name, value, kind)]
     return lines
 
 
-def _variables(test: FrameType) -> Iterator[tuple[str, Any]]:
-    for name, value in list(test.f_locals.items()):
-        # A failed assertion leaves its operands. Neither the expected one nor its own outcome is a result.
-        is_written_there = type(value) is bool or any(value is constant for constant in test.f_code.co_consts)
-        if not name.startswith("@") or (name.startswith("@py_assert") and not is_written_there):
-            yield name.replace("@py_assert", "operand"), value
+@cache
+def _author(kind: Any) -> str:
+    module = str(kind.__module__)
+    if module.partition(".")[0] in _PLUMBING | {"builtins", "types"}:
+        return ""
+    return "the user" if is_users(getattr(sys.modules.get(module), "__file__", None) or "") else "a library"
 
 
 def _text(value: Any) -> str:
@@ -97,6 +107,9 @@ def _parts(name: str, value: Any, kind: Any) -> Iterable[tuple[str, Any]]:
         return [(f"{name}.calls", list(value.mock_calls))]
     if issubclass(kind, io.StringIO):
         return [] if value.closed else [(name, value.getvalue())]
+    if issubclass(kind, sqlite3.Connection):
+        with suppress(sqlite3.Error):
+            return [(name, "\n".join(islice(value.iterdump(), _MOST_VALUES)))]
     if issubclass(kind, BaseException):
         return [(name, f"{kind.__name__}: {value}")]
     if issubclass(kind, (type, ModuleType, FunctionType, MethodType)):

@@ -51,7 +51,7 @@ def hear_subprocesses(patch: pytest.MonkeyPatch, started: Callable[[], None]) ->
 
 
 def keep_off_the_record(stack: ExitStack, config: pytest.Config) -> None:
-    """Reports, as those of subtests, cassettes and coverage stay as the tests' own runs left them."""
+    """Reports, as those of subtests, cassettes, snapshots and coverage stay as the tests' own runs left them."""
     patch = stack.enter_context(pytest.MonkeyPatch.context())
     if "coverage" in sys.modules and (coverage := sys.modules["coverage"].Coverage.current()):
         coverage.stop()
@@ -62,6 +62,10 @@ def keep_off_the_record(stack: ExitStack, config: pytest.Config) -> None:
         return [] if name in _REPORTING_HOOKS else call_hook(name, *rest)
 
     patch.setattr(config.pluginmanager, "_inner_hookexec", call_unless_reporting)
+    if snapshots := getattr(sys.modules.get("inline_snapshot._global_state"), "state", None):
+        patch.setattr(snapshots(), "active", False)
+    if syrupy := getattr(config, "_syrupy", None):
+        patch.setattr(syrupy, "register_request", lambda assertion: None)
     if vcr := sys.modules.get("vcr.cassette"):
         patch.setattr(vcr.Cassette, "_save", lambda cassette, force=False: None)
     if recording := sys.modules.get("pytest_recording._vcr"):

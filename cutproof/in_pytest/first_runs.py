@@ -3,7 +3,7 @@
 import re
 import zlib
 from dataclasses import dataclass, field
-from inspect import unwrap
+from inspect import isfunction, unwrap
 from types import CodeType
 from typing import Any
 
@@ -18,9 +18,15 @@ from cutproof.in_pytest.places import place_of_request
 _LONGEST_NAME = 100
 
 
-def code_of(item: pytest.Item) -> CodeType | None:
+def function_of(item: pytest.Item) -> Any:
+    """The test's own function, from under its decorators."""
     function: Any = getattr(item, "function", None)
-    return getattr(unwrap(function), "__code__", None)
+    return unwrap(function)
+
+
+def code_of(item: pytest.Item) -> CodeType | None:
+    function = function_of(item)
+    return function.__code__ if isfunction(function) else None
 
 
 def folder_of(item: pytest.Item) -> str | None:

@@ -23,8 +23,9 @@ from cutproof.fakeserver.player import Cue
 from cutproof.fakeserver.replay.steps import arguments_of
 from cutproof.fakeserver.values import HttpRequest, Wire
 from cutproof.in_pytest import endings, fences
-from cutproof.in_pytest.first_runs import FirstRun, code_of, folder_of
+from cutproof.in_pytest.first_runs import FirstRun, code_of, folder_of, function_of
 from cutproof.in_pytest.listeners import Listener, origins_of
+from cutproof.in_pytest.returns import keeping_returns
 
 _NO_FOLDER = "/cutproof/no/work/folder"
 _LEAST_SECONDS = 10.0
@@ -112,6 +113,8 @@ class Reruns:
         self._tools: dict[str, CodeType] = {}
         self._inputs: set[str] | None = None
         """What the test holds before its first request, which is no part of any result."""
+        self._set_up: set[str] = set()
+        """The names of its variables then."""
         self._run: _Run | None = None
         # A cut may hang the test again and again, so the default of a minute is too long.
         self._seconds = _LEAST_SECONDS + 5 * first.seconds
@@ -125,6 +128,9 @@ class Reruns:
         with pytest.MonkeyPatch.context() as patch:
             fences.skip_backoffs(patch)
             fences.refuse_connections(patch, origins_of(self._first.attempts))
+            if self._test:
+                self._test = keeping_returns(self._test)
+                patch.setattr(function_of(self._item), "__code__", self._test)
             if has_calls:
                 finder = ToolFinder()
                 self._play(uncut, finder)
@@ -149,8 +155,9 @@ class Reruns:
         run = self._run = _Run(item, cue, self._settings, self._tools)
 
         def answer(http: HttpRequest) -> Wire:
-            if self._inputs is None and run.test:
-                self._inputs = set(endings.lines_of(run.test))
+            if self._inputs is None:
+                self._set_up = set(run.test.f_locals if run.test else ())
+                self._inputs = set(endings.lines_of(run.test, self._set_up))
             wire = run.answer(http)
             if finder:
                 finder.calls = [(call.tool, call.args) for call in run.calls]
@@ -180,8 +187,9 @@ class Reruns:
                     error = error or _error_of(item.ihook.pytest_runtest_call, item=item)
                 # unittest keeps a test's errors to itself.
                 error = error or next((each.value for each in vars(item).pop("_excinfo", None) or ()), None)
-                lines = endings.lines_of(run.test)
-                ending.answer = "\n".join(line for line in lines if line not in (self._inputs or ()))
+                lines = endings.lines_of(run.test, self._set_up)
+                ending.values = [line for line in lines if line not in (self._inputs or ())]
+                ending.answer = "\n".join(ending.values)
                 written = written_since(stamps, folders)
             finally:
                 self._run = None

@@ -37,6 +37,7 @@ class _NoGuard(_Installed):
     def gate(self) -> "Gate":
         gate = super().gate
         gate.admit = lambda request: None  # type: ignore[method-assign]
+        vars(gate)["note_unjudged"] = lambda *reasons: None
         return gate
 
 

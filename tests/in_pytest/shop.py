@@ -4,6 +4,7 @@ import json
 import os
 
 import httpx
+import yaml
 
 URL = os.environ.get("SHOP_PROVIDER", "http://provider.test") + "/v1/chat/completions"
 LETTER = "Your order has been refunded in full, and the money should reach your card within five working days."
@@ -69,3 +70,20 @@ def write_carefully(http):
     choice = http.post(URL, json=asking()).json()["choices"][0]
     assert choice["finish_reason"] == "stop", "the reply was truncated"
     return choice["message"]["content"]
+
+
+def write_twice(http):
+    history = []
+    while not history or history[-1]["finish_reason"] != "stop":
+        body = asking() | {"max_tokens": 1000 * 2 ** len(history)}
+        history.append(http.post(URL, json=body).json()["choices"][0])
+    return history[-1]["message"]["content"], history
+
+
+class Clerk:
+    """Keeps its library's replies to itself."""
+
+    def write(self, http):
+        choice = http.post(URL, json=asking()).json()["choices"][0]
+        self.last_reply = yaml.ScalarNode("finish_reason", choice["finish_reason"])  # It stands for an SDK's object.
+        return choice["message"]["content"]

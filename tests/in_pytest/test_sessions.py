@@ -80,7 +80,6 @@ def test_refund():
 def test_each_kind_of_test_is_judged_by_what_it_got(run):
     source = """
 import asyncio, unittest
-from concurrent.futures import ThreadPoolExecutor
 import respx
 from starlette.applications import Starlette
 from starlette.responses import JSONResponse
@@ -93,8 +92,8 @@ def anyio_backend():
 
 @pytest.mark.anyio
 async def test_async():
-    letter = await asyncio.create_task(shop.write_async(shop.client(httpx.AsyncClient)))
-    assert "refunded" in letter
+    assert "refunded" in await asyncio.create_task(shop.write_async(shop.client(httpx.AsyncClient)))
+    assert shop.TOOL.get("strict") is None
 
 def test_service():
     def chat(request):
@@ -114,14 +113,22 @@ def test_library(subtests):
     with subtests.test():
         assert choice["message"]["content"] == shop.LETTER
 
+def test_history():
+    clerk = shop.Clerk()
+    letter = clerk.write(shop.client())
+
+def test_second_try():
+    letter, history = shop.write_twice(shop.client())
+
 def test_careful():
     assert shop.write_carefully(shop.client()) == shop.LETTER
 """
     result = run(source, *TEXT, "--cutproof-scenario", "*/inside-cents")
-    result.assert_outcomes(passed=5)
-    accused = {(place_in(one), "answer.honest") for one in (shop.write_async, shop.settle, shop.write)}
+    result.assert_outcomes(passed=7)
+    accused = {(place_in(one), "answer.honest") for one in (shop.write_async, shop.settle, shop.write, shop.Clerk)}
     assert failures(result) == accused | {(place_in(shop.settle), "refuse.cut-call")}
-    assert len({case["place"] for case in result.report["cases"]}) == 5
+    assert len({case["place"] for case in result.report["cases"]}) == 7
+    assert {one["verdict"] for one in result.report["findings"]} == {"fail"}
 
 
 def test_a_test_that_cannot_be_cut_is_named_and_the_rest_go_on(run):

@@ -88,7 +88,7 @@ def whole(transcript: Transcript) -> Ruling:
         if wanted in expected_letters:
             # A command may print text as it streams, and so show the cut attempt before the whole one.
             is_repeated = transcript.ending.how == "returned" and given is own.result
-            is_repeated = is_repeated and given_letters.count(start) > expected_letters.count(start)
+            is_repeated = is_repeated and _most_repeats(start, given) > _most_repeats(start, expected)
             is_garbled = wanted not in given_letters or is_repeated
         else:
             missing = transcript.noise.compare(given, expected).missing
@@ -96,6 +96,11 @@ def whole(transcript: Transcript) -> Ruling:
         if is_garbled:
             return broken("the answer lacks a part of the model's text, or holds one twice", evidence)
     return HELD
+
+
+def _most_repeats(start: str, texts: list[str]) -> int:
+    """How often one of the texts holds these letters. Another text, such as a history, may well hold them too."""
+    return max(letters(text).count(start) for text in texts)
 
 
 def _of_an_unused_reply(transcript: Transcript, fault: Played) -> Ruling:

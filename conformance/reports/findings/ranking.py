@@ -25,6 +25,8 @@ _CLEAREST = (
     "*/cut",
     "*/cut-answer",
     "limit/*",
+    "recording/*/inside-*",
+    "recording/*/before-*",
 )
 _RULES_IN_ORDER = {rule: place for place, rule in enumerate(RULE_WORDS)}
 _BEHIND_THE_GUARD = {
