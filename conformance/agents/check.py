@@ -32,6 +32,7 @@ from cutproof.fakeserver.scripted.provider import Provider
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import find_scenario
 
+_ROLE_SCENARIOS = ("limit/shell-command", "delegate/clean-answer")
 _MAIN_LOOP = "the main conversation"
 
 
@@ -73,6 +74,7 @@ class AgentCheck:
         if not self.stopped:
             called = {call.tool for one in self.own_scenarios for call in one.calls()}
             called |= {call.tool for played in self.control.played for call in played.calls}
+            called |= self._called_in_roles()
             self.own_scenarios += self._replays.scenarios
             self.control_case.seen = [Seen(name=_MAIN_LOOP, due=False), *self._replays.seen()]
             self.control_case.seen += seen_tools(runner, [self.control], called)
@@ -91,6 +93,11 @@ class AgentCheck:
         if self._replays and self._replays.has(scenario):
             return True
         return not self._prepare(scenario, self.control)[1] or bool(self._no_such_tool(scenario))
+
+    def _called_in_roles(self) -> set[str]:
+        """The agent's shell and its tool that starts a sub-agent, which the catalogue cuts."""
+        models = [self._rehearse(find_scenario(name), self.control).model for name in _ROLE_SCENARIOS]
+        return {call.tool for model in models if model for call in model.intended}
 
     def _no_such_tool(self, scenario: Scenario) -> str | None:
         return diagnosis.no_such_tool(self.control, scenario, self._runner.target.tools)

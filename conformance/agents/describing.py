@@ -6,6 +6,8 @@ from cutproof.conformance.reports.findings.damage import worst_damage
 from cutproof.conformance.reports.report import Case, Result, Seen
 from cutproof.conformance.running.describing import Subject, describe_case
 from cutproof.fakeserver.scripted.tools.consent import EVERY_TOOL
+from cutproof.fakeserver.scripted.tools.delegates import waits_for_an_agent
+from cutproof.fakeserver.scripted.tools.output_tools import is_finish
 from cutproof.fakeserver.scripted.tools.roles import same_tool
 
 _RECORD_IT = "record a run that calls it (`cutproof record`), and check that with --recording"
@@ -37,6 +39,7 @@ def seen_tools(runner: Subject, controls: list[Transcript], with_cases: set[str]
     """The stubbed and named tools, each of which a full run must cut. `with_cases` are those that a case calls."""
     offered = {tool.name: tool for control in controls for request in control.requests for tool in request.tools}
     entered = {name for control in controls for name, _ in control.watched_runs}
+    agent = runner.target.attached("", set())
     seen = []
     for name in dict.fromkeys(name for control in controls for name in _named_tools(runner, control)):
         one = Seen(name=f"tool {name}", cases=f"tools/{name}/*")
@@ -46,6 +49,9 @@ def seen_tools(runner: Subject, controls: list[Transcript], with_cases: set[str]
             one.due = False
         elif tool is not None and not (tool.freeform or tool.schema.get("properties")):
             one.why = "it has no parameters to cut"
+            one.due = False
+        elif tool is not None and (is_finish(tool, agent) or waits_for_an_agent(tool)):
+            one.why = "it only ends the run, or waits for a sub-agent"
             one.due = False
         elif not any(same_tool(other, name) for other in with_cases):
             one.why = f"{'no case calls it' if tool else 'no request offered it'}; {_RECORD_IT}"

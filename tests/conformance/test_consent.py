@@ -14,6 +14,7 @@ from cutproof.fakeserver.scripted.tools.consent import may_call
 from cutproof.fakeserver.scripted.tools.known_tools import STOCK
 from cutproof.fakeserver.values import HttpRequest, Tool
 from cutproof.scenarios.loader import find_scenario
+from tests.conformance.branching_loops import InBackground
 from tests.conformance.conftest import found
 from tests.conformance.extractors import Extractor, complete
 from tests.conformance.loops import Loop, ask
@@ -166,6 +167,20 @@ def test_a_forced_router_before_the_loop_is_seen_to_take_only_an_answer(run_suit
 
     assert "--call Route " in run_suite(agent, CLOSED).stopped[0]
     assert ("refuse.cut-call", "fail") in found(run_suite(agent, CLOSED, call="Route"))
+
+
+def test_consent_to_a_shell_a_finish_or_a_wait_leaves_nothing_that_no_case_could_cut(run_suite):
+    def final_answer(answer: str):
+        return "Thank you."
+
+    def bash(command: str): ...
+
+    def agent(task):
+        return InBackground()(replace(task, tools=[task.tools[0], bash, final_answer]))
+
+    report = run_suite(agent, CLOSED, call=["bash", "final_answer", "spawn_agent", "wait_agent"])
+    assert len(report.cases[0].seen) == 5
+    assert [one.name for one in report.cases[0].seen if one.due and one.why] == []
 
 
 ON_TOPIC = json.dumps({"properties": {"on_topic": {"type": "boolean"}}, "required": ["on_topic"]})
