@@ -14,6 +14,10 @@ from cutproof.fakeserver.values import Reply, SentCall
 from cutproof.scenarios.format import Scenario, Turn
 
 
+class Thinking(str):
+    pass
+
+
 class StandIn(Player):
     runaway = False
 
@@ -31,12 +35,15 @@ class StandIn(Player):
         request = read_request(dialect, http, self._memory)
         said = self._answer(request)
         reply = Reply(f"standin{next(self._serial):012d}", output_tokens=40, input_tokens=50)
-        if isinstance(said, str):
-            reply.text = said
-        else:
-            calls = (SentCall(f"{reply.id}{n}", name, json.dumps(args)) for n, (name, args) in enumerate(said))
-            reply.calls = tuple(calls)
-            reply.reported = "tool_calls"
+        for part in [said] if isinstance(said, str) else said:
+            if isinstance(part, Thinking):
+                reply.reasoning = part
+            elif isinstance(part, str):
+                reply.text = part
+            else:
+                name, arguments = part
+                reply.calls += (SentCall(f"{reply.id}{len(reply.calls)}", name, json.dumps(arguments)),)
+                reply.reported = "tool_calls"
         reply, wire = deliver(dialect, request, reply)
         dialect.remember(request, reply, self._memory)
         return wire
@@ -45,7 +52,7 @@ class StandIn(Player):
 @dataclass
 class StandInCue:
     answer: Any
-    """Is given a request, and returns a text or a list of (tool, arguments)."""
+    """Is given a request, and returns a text, or a list of `Thinking`, a text and (tool, arguments)."""
     prompt: str
     scenario = Scenario(turns=[Turn()])
 
