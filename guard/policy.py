@@ -72,7 +72,8 @@ class Policy:
 
     def override(self, **changes: Any) -> Self:
         """A copy in which the named fields differ. Hints are merged, tool by tool."""
-        if unknown := changes.keys() - _RULES.keys():
+        unknown = changes.keys() - _RULES.keys()
+        if unknown:
             raise ValueError(f"a policy has no field {min(unknown)!r}")
         if isinstance(changes.get("hints"), Mapping):
             changes["hints"] = {**self.hints, **changes["hints"]}

@@ -1,7 +1,7 @@
 """The guard as a transport of httpx2 or httpx, for the `http_client=` of an SDK."""
 
 from threading import Lock
-from typing import Any
+from typing import Any, ClassVar
 
 import httpx2
 
@@ -15,64 +15,29 @@ from cutproof.guard.wire.gate import Gate
 MOST_IDLE_CONNECTIONS = 100
 
 
-class GuardTransport(Guarding, httpx2.BaseTransport):
-    """Guards the model requests of a client. `transport` does the sending, in place of the client's usual one."""
+class _Base(Guarding):
+    _client_class: ClassVar[str]
 
     def __init__(
         self,
         policy: Policy | None = None,
         *,
-        transport: httpx2.BaseTransport | None = None,
+        transport: httpx2.BaseTransport | httpx2.AsyncBaseTransport | None = None,
         limits: Limits | None = None,
     ) -> None:
         self._gate = Gate(policy, limits)
         self._given = transport
-        self._usual = _UsualTransports("Client")
-        SDKS.apply()
-
-    def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-        return send(self._gate, request, self._given or self._usual.get(request))
-
-    def close(self) -> None:
-        for each in [self._given] if self._given else self._usual.drain():
-            each.close()
-
-
-class AsyncGuardTransport(Guarding, httpx2.AsyncBaseTransport):
-    """`GuardTransport` for an `AsyncClient`."""
-
-    def __init__(
-        self,
-        policy: Policy | None = None,
-        *,
-        transport: httpx2.AsyncBaseTransport | None = None,
-        limits: Limits | None = None,
-    ) -> None:
-        self._gate = Gate(policy, limits)
-        self._given = transport
-        self._usual = _UsualTransports("AsyncClient")
-        SDKS.apply()
-
-    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        return await send_async(self._gate, request, self._given or self._usual.get(request))
-
-    async def aclose(self) -> None:
-        for each in [self._given] if self._given else self._usual.drain():
-            await each.aclose()
-
-
-class _UsualTransports:
-    """A client that is given a transport stops reading the proxy variables, so a plain one picks the way instead.
-
-    It is made at the first request, which shows whether it has to be of httpx2 or of httpx.
-    """
-
-    def __init__(self, client_class: str) -> None:
-        self._client_class = client_class
         self._clients: dict[object, Any] = {}
         self._lock = Lock()
+        SDKS.apply()
 
-    def get(self, request: httpx2.Request) -> Any:
+    def _sender(self, request: httpx2.Request) -> Any:
+        """The given transport, or else a plain client's, since only a client reads the proxy variables.
+
+        That client is made at the first request, which shows whether it has to be of httpx2 or of httpx.
+        """
+        if self._given:
+            return self._given
         httpx = library_of(request).module
         with self._lock:
             if httpx not in self._clients:
@@ -80,7 +45,33 @@ class _UsualTransports:
                 self._clients[httpx] = getattr(httpx, self._client_class)(limits=limits)
             return self._clients[httpx]._transport_for_url(request.url)
 
-    def drain(self) -> list[Any]:
+    def _to_close(self) -> list[Any]:
         with self._lock:
             clients, self._clients = self._clients, {}
-        return list(clients.values())
+        return [self._given] if self._given else list(clients.values())
+
+
+class GuardTransport(_Base, httpx2.BaseTransport):
+    """Guards the model requests of a client. `transport` does the sending, in place of the client's usual one."""
+
+    _client_class = "Client"
+
+    def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        return send(self._gate, request, self._sender(request))
+
+    def close(self) -> None:
+        for each in self._to_close():
+            each.close()
+
+
+class AsyncGuardTransport(_Base, httpx2.AsyncBaseTransport):
+    """`GuardTransport` for an `AsyncClient`."""
+
+    _client_class = "AsyncClient"
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        return await send_async(self._gate, request, self._sender(request))
+
+    async def aclose(self) -> None:
+        for each in self._to_close():
+            await each.aclose()

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from cutproof.guard.clients.listening import listeners
 from cutproof.guard.clients.messages import to_bytes
-from cutproof.guard.clients.runners import AsyncDriver, AsyncOpened, ClientErrors, Driver, Opened
+from cutproof.guard.clients.runners import AsyncDriver, AsyncRunner, ClientErrors, Driver, Runner
 from cutproof.guard.clients.signing import Signer
 from cutproof.guard.wire.gate import Gate
 from cutproof.guard.wire.observed import describe_fault
@@ -68,13 +68,20 @@ class Admitted:
         """An application in this process serves the request. Any model call that it makes is one of its own."""
         self._gate = gate
         self._signer = signer
-        self._target = to_bytes(request.target)
         self._signed_body: bytes | None = request.body
+
+    def runner(self, driver: Driver) -> Runner:
+        return Runner(self.guarded, _Driver(self, driver))
+
+    def async_runner(self, driver: AsyncDriver) -> AsyncRunner:
+        return AsyncRunner(self.guarded, _AsyncDriver(self, driver))
 
     @contextmanager
     def attempt(self, command: Send) -> Iterator[Send]:
         if self._signer and command.body != self._signed_body:
-            headers = self._signer.sign(self.request.method, self._target, command.headers, command.body)
+            headers = self._signer.sign(
+                self.request.method, to_bytes(self.request.target), command.headers, command.body
+            )
             command = replace(command, headers=headers)
         self._signed_body = None  # A signature gets stale, so the client's own serves the first attempt at most.
         # All empty bodies are one object. Nothing is lost if such a request is guarded twice: it is never repeated.
@@ -91,23 +98,21 @@ class Admitted:
             _attempt_of_context.reset(token)
 
 
-class AdmittedDriver:
-    def __init__(self, admitted: Admitted, driver: Driver) -> None:
-        self.errors = admitted.errors = driver.errors
-        self._admitted = admitted
-        self._driver = driver
+class _Driver:
+    """A client's driver, with what `Admitted` does around each attempt."""
 
-    def send(self, command: Send) -> Opened:
-        with self._admitted.attempt(command) as attempt:
-            return self._driver.send(attempt)
+    def __init__(self, admitted: Admitted, driver: Any) -> None:
+        self.errors: ClientErrors = driver.errors
+        self._attempt = admitted.attempt
+        self._send = driver.send
+        admitted.errors = driver.errors
+
+    def send(self, command: Send) -> Any:
+        with self._attempt(command) as attempt:
+            return self._send(attempt)
 
 
-class AsyncAdmittedDriver:
-    def __init__(self, admitted: Admitted, driver: AsyncDriver) -> None:
-        self.errors = admitted.errors = driver.errors
-        self._admitted = admitted
-        self._driver = driver
-
-    async def send(self, command: Send) -> AsyncOpened:
-        with self._admitted.attempt(command) as attempt:
-            return await self._driver.send(attempt)
+class _AsyncDriver(_Driver):
+    async def send(self, command: Send) -> Any:
+        with self._attempt(command) as attempt:
+            return await self._send(attempt)

@@ -89,9 +89,9 @@ class Upload:
         """Keep a chunk, and say whether to read on."""
         self.chunks.append(chunk)
         self._size += len(chunk)
-        if not self._has_begun and (start := bytes(chunk).lstrip()):
+        if not self._has_begun and bytes(chunk).strip():
             self._has_begun = True
-            self.may_be_for_a_model = start.startswith(_STARTS_OF_JSON)
+            self.may_be_for_a_model = bytes(chunk).lstrip().startswith(_STARTS_OF_JSON)
         return self.may_be_for_a_model and self._size <= MOST_BODY_BYTES
 
     def body(self) -> bytes | None:

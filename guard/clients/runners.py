@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol, Self
 import anyio
 
 from cutproof.guard.wire.guarded import GuardedRequest
-from cutproof.guard.wire.seam import READ, Command, Failed, Head, Send, Wait
+from cutproof.guard.wire.seam import READ, Failed, Head, Send, Wait
 
 _Kinds = tuple[type[Exception], ...]
 
@@ -85,11 +85,13 @@ class Runner:
         try:
             self._rest.close()
         except ValueError:  # It is being read.
-            if opened := self._opened:
+            opened = self._opened
+            if opened:
                 opened.close()
 
     def _run(self) -> Generator[bytes, None, None]:
         commands = self._guarded.commands()
+        errors = self._driver.errors
         result: object = None
         try:
             while not self._closed:
@@ -97,37 +99,32 @@ class Runner:
                     command = commands.send(result)
                 except StopIteration:
                     return
+                result = None
                 if command is READ:
                     assert self._opened
                     try:
                         result = next(self._opened.chunks, None)
-                    except self._driver.errors.reading as error:
+                    except errors.reading as error:
                         result = Failed(error=error)
                 elif isinstance(command, bytes):
-                    result = None
                     yield command
+                elif isinstance(command, Send):
+                    try:
+                        self._opened = self._driver.send(command)
+                        result = self._opened.head
+                    except errors.sending as error:
+                        result = Failed(error=error)
+                elif isinstance(command, Wait):
+                    time.sleep(command.seconds)
                 else:
-                    result = self._carry_out(command)
-            raise self._driver.errors.closed("The response was closed.")
+                    self._close_upstream()
+            raise errors.closed("The response was closed.")
         finally:
             self._close_upstream()
 
-    def _carry_out(self, command: Command) -> object:
-        if isinstance(command, Send):
-            try:
-                self._opened = self._driver.send(command)
-            except self._driver.errors.sending as error:
-                return Failed(error=error)
-            return self._opened.head
-        if isinstance(command, Wait):
-            time.sleep(command.seconds)
-        else:
-            self._close_upstream()
-        return None
-
     def _close_upstream(self) -> None:
-        if opened := self._opened:
-            self._opened = None
+        opened, self._opened = self._opened, None
+        if opened:
             opened.close()
 
 
@@ -158,11 +155,12 @@ class AsyncRunner:
         try:
             await self._rest.aclose()
         except RuntimeError:  # It is being read.
-            if opened := self._opened:
-                await opened.close()
+            if self._opened:
+                await self._opened.close()
 
     async def _run(self) -> AsyncGenerator[bytes, None]:
         commands = self._guarded.commands()
+        errors = self._driver.errors
         result: object = None
         try:
             while not self._closed:
@@ -170,35 +168,30 @@ class AsyncRunner:
                     command = commands.send(result)
                 except StopIteration:
                     return
+                result = None
                 if command is READ:
                     assert self._opened
                     try:
                         result = await anext(self._opened.chunks, None)
-                    except self._driver.errors.reading as error:
+                    except errors.reading as error:
                         result = Failed(error=error)
                 elif isinstance(command, bytes):
-                    result = None
                     yield command
+                elif isinstance(command, Send):
+                    try:
+                        self._opened = await self._driver.send(command)
+                        result = self._opened.head
+                    except errors.sending as error:
+                        result = Failed(error=error)
+                elif isinstance(command, Wait):
+                    await anyio.sleep(command.seconds)
                 else:
-                    result = await self._carry_out(command)
-            raise self._driver.errors.closed("The response was closed.")
+                    await self._close_upstream()
+            raise errors.closed("The response was closed.")
         finally:
             await self._close_upstream()
 
-    async def _carry_out(self, command: Command) -> object:
-        if isinstance(command, Send):
-            try:
-                self._opened = await self._driver.send(command)
-            except self._driver.errors.sending as error:
-                return Failed(error=error)
-            return self._opened.head
-        if isinstance(command, Wait):
-            await anyio.sleep(command.seconds)
-        else:
-            await self._close_upstream()
-        return None
-
     async def _close_upstream(self) -> None:
-        if opened := self._opened:
-            self._opened = None
+        opened, self._opened = self._opened, None
+        if opened:
             await opened.close()

@@ -7,6 +7,7 @@ credentials than the client did, and the proxy signs nothing for a caller that c
 import hmac
 import os
 import re
+from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -18,7 +19,6 @@ from urllib.parse import quote, unquote
 
 from cutproof.guard.clients.messages import is_model_url
 from cutproof.guard.clients.patches import Method, Patch
-from cutproof.guard.recent import Recent
 from cutproof.guard.wire.headers import value_of
 from cutproof.guard.wire.seam import Headers
 
@@ -35,7 +35,7 @@ _DATE_FORMAT = "%Y%m%dT%H%M%SZ"
 _PAYLOAD_HASH = b"x-amz-content-sha256"
 _UNSIGNED_PAYLOAD = b"UNSIGNED-PAYLOAD"
 
-_secrets: Recent[str] = Recent(MOST_SECRETS)
+_secrets: OrderedDict[str, str] = OrderedDict()
 """Those with which botocore has signed a model request in this process, by access key id."""
 
 
@@ -60,7 +60,8 @@ class Signer:
         cls, method: str, target: bytes, headers: Headers, body: bytes, *, host: bytes = b"", in_process: bool = False
     ) -> "Signer | None":
         """A signer with the client's secret: the environment's or, `in_process`, the one that botocore used."""
-        if not (authorization := _AUTHORIZATION.fullmatch(_canonical_value(headers, b"authorization"))):
+        authorization = _AUTHORIZATION.fullmatch(_canonical_value(headers, b"authorization"))
+        if not authorization:
             return None
         try:
             signed_at = datetime.strptime(_canonical_value(headers, _DATE).decode(), _DATE_FORMAT)
@@ -138,7 +139,10 @@ def _noting_the_secret(add_auth: Method) -> Method:
         # A request whose secret cannot be noted is only ever sent as it is.
         with suppress(Exception):
             if is_model_url(request.url):
-                _secrets.put(auth.credentials.access_key, auth.credentials.secret_key)
+                _secrets[auth.credentials.access_key] = auth.credentials.secret_key
+                _secrets.move_to_end(auth.credentials.access_key)
+                if len(_secrets) > MOST_SECRETS:
+                    _secrets.popitem(last=False)
         return result
 
     return add_auth_and_note

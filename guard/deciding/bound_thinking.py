@@ -15,6 +15,7 @@ _OTHER_VENDORS = re.compile(r"deepseek|kimi|minimax|glm|qwen|mimo")
 def binds_thinking(model: str, *, adaptive: bool = False) -> bool:
     """Where the name is an alias, `adaptive` settles it: under adaptive thinking, Claude needs no block back."""
     name = model.lower()
-    if version := _CLAUDE_VERSION.search(name):
+    version = _CLAUDE_VERSION.search(name)
+    if version:
         return int(version[1]) >= _FIRST_BINDING_CLAUDE
     return adaptive and not _OTHER_VENDORS.search(name)

@@ -61,7 +61,8 @@ def find_cause(
     reply: Reply, whole: list[bool], limit: int | None, window: int | None, policy: Policy, *, has_tools: bool
 ) -> Cause | None:
     """The gravest thing that is wrong with the reply. `whole` is `is_whole` for each of its calls."""
-    if cause := _abnormal_ending(reply, has_tools):
+    cause = _abnormal_ending(reply, has_tools)
+    if cause:
         return cause
     usage = usage_level(reply, limit)
     shown_by_usage = policy.usage_shows_cut and usage is UsageLevel.AT_LIMIT and reply.stop is not Stop.PAUSED

@@ -95,7 +95,8 @@ def decide(
         reply = replace(reply, text="")  # Nothing of it can be used.
     # Text that was prose when it was first cut has to be finished, whatever it looks like by now.
     structured = structured or (cause in CUTS and not before.text and looks_structured(reply.text))
-    if lower := acceptable_limit(reply, cause, before):
+    lower = acceptable_limit(reply, cause, before)
+    if lower:
         cause = Cause.LIMIT_REJECTED
         step = Step.RETRY
         after = before.lowered(lower)
@@ -120,7 +121,7 @@ def decide(
         first_limit=after.first_limit,
         ceiling=after.ceiling,
         event=_event(reply, cause, step, before, after, model=model, refused=len(refusals)),
-        after_notice=_follows_a_notice(previous),
+        after_notice=before.has_notice,
         text=text,
     )
 
@@ -153,12 +154,6 @@ def _needs_proof(reply: Reply, cause: Cause | None, policy: Policy) -> bool:
     return cause in (None, Cause.PAUSED)
 
 
-def _follows_a_notice(previous: Decision | None) -> bool:
-    if previous is None or previous.step is Step.PROCEED:
-        return False
-    return bool(previous.notice) or previous.after_notice
-
-
 def _course_so_far(previous: Decision | None, limit: int | None) -> Course:
     if previous is None or previous.step is Step.PROCEED:
         return Course(limit=limit, first_limit=limit)
@@ -167,6 +162,7 @@ def _course_so_far(previous: Decision | None, limit: int | None) -> Course:
         first_limit=previous.first_limit,
         ceiling=previous.ceiling,
         failures=previous.failures,
+        has_notice=bool(previous.notice) or previous.after_notice,
         text=previous.text if previous.step in ASKS_AGAIN else "",
     )
 

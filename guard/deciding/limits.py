@@ -5,7 +5,6 @@ from typing import Any
 
 from cutproof.guard.dialects.provider_errors import allowed_limit
 from cutproof.guard.jsontext import count
-from cutproof.guard.recent import Recent
 
 FALLBACK_LIMIT = 16384
 
@@ -17,7 +16,7 @@ class Limits:
         if not (catalogue is None or isinstance(catalogue, Mapping)):
             raise ValueError("a catalogue maps each model's name to an object with max_output_tokens")
         self._catalogue = catalogue or {}
-        self._taught: Recent[int] = Recent(1000)
+        self._taught: dict[str, int] = {}
 
     def resolve(self, model: str, setting: int | None = None) -> int:
         """The limit to send: the user's setting, else the model's own, else 16384. Never one known to be rejected."""
@@ -35,14 +34,15 @@ class Limits:
 
     def learn(self, model: str, error: str | None) -> int | None:
         """Remember the limit that a provider's "too large" error states, and return it."""
-        if allowed := allowed_limit(error or ""):
-            self._taught.put(model, allowed)
+        allowed = allowed_limit(error or "")
+        if allowed:
+            self._taught[model] = allowed
         return allowed
 
     def _entry(self, model: str) -> Mapping[str, Any]:
         # Routers put their own name, and the vendor's, in front of the model's.
         while model:
-            if isinstance(entry := self._catalogue.get(model), Mapping):
-                return entry
+            if isinstance(self._catalogue.get(model), Mapping):
+                return self._catalogue[model]
             model = model.partition("/")[2]
         return {}

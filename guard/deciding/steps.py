@@ -46,12 +46,13 @@ _ON_TEXT_CUT = {"continue": Step.CONTINUE, "fail": Step.FAIL, "off": Step.END_PA
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Course:
-    """What one decision hands to the next. `Decision` has the same fields, and explains them."""
+    """What one decision hands to the next. `Decision` explains the fields."""
 
     limit: int | None
     first_limit: int | None
     ceiling: int | None = None
     failures: int = 0
+    has_notice: bool = False
     text: str = ""
 
     def recovered(self) -> "Course":

@@ -82,7 +82,7 @@ class ServerSentEvents(Framing):
         if _CARRIAGE_RETURN not in data:
             return self._split_on(b"\n\n", data)
         if data.count(b"\r\n") == data.count(b"\r") == data.count(b"\n"):
-            return self._split_on(b"\r\n\r\n", data)
+            return self._split_on(b"\r\n\r\n", data)  # Gemini's line ends.
         ends = [0, *(found.end() for found in _BLANK_LINE.finditer(data))]
         self.pending += data[ends[-1] :]
         return [data[start:end] for start, end in pairwise(ends)]
@@ -97,7 +97,8 @@ class ServerSentEvents(Framing):
                 pass  # There may be further fields, or further lines of data.
         lines = frame.removeprefix(BOM_UTF8).splitlines()
         data = _field(lines, b"data:")
-        if error := _field(lines, b"error:") or (_field(lines, b"event:") == b"error" and data):
+        error = _field(lines, b"error:") or (_field(lines, b"event:") == b"error" and data)
+        if error:
             return _error_event(error)  # llama.cpp has used a field of its own.
         if not data and frame.lstrip().startswith(b"{"):
             data = frame  # Gemini sends an error in mid-stream as bare JSON.
@@ -183,7 +184,8 @@ class AwsEventStream(Framing):
         payload_start = 12 + _NUMBER.unpack_from(frame, 4)[0]
         headers = frame[12:payload_start]
         payload = json_object(frame[payload_start:-4]) or {}
-        if kind := _event_type(headers):
+        kind = _event_type(headers)
+        if kind:
             return {kind: payload}
         kind = _header(headers, b"\x0f:exception-type\x07") or _header(headers, b"\x0b:error-code\x07")
         return {"error": {"message": _header(headers, b"\x0e:error-message\x07"), **payload, "type": kind}}
@@ -226,6 +228,7 @@ def _header(headers: bytes, prefix: bytes) -> str:
 def json_object(data: bytes) -> Json | None:
     if not data:
         return None
-    if type(value := loads(data)) is not dict:
+    value = loads(data)
+    if type(value) is not dict:
         raise ValueError("an event is not a JSON object")
     return value

@@ -42,11 +42,13 @@ def error_in(event: Any) -> Json | None:
         return None
     choices = event.get("choices")
     for holder in (event, event.get("response"), event.get("x_groq"), *(choices if type(choices) is list else ())):
-        if is_filled(error := mapping(holder).get("error")):
+        error = mapping(holder).get("error")
+        if is_filled(error):
             return error if isinstance(error, dict) else {"message": str(error)}
     if "error" in (event.get("type"), event.get("object")):  # Responses; vLLM and Mistral
         return {"code": event.get("code"), "message": event.get("message")}
-    if (outcome := mapping(event.get("base_resp"))).get("status_code"):  # MiniMax
+    outcome = mapping(event.get("base_resp"))  # MiniMax
+    if outcome.get("status_code"):
         return {"code": outcome["status_code"], "message": outcome.get("status_msg")}
     return None
 
@@ -73,6 +75,7 @@ def error_stop(text: str) -> Stop:
 def allowed_limit(text: str) -> int | None:
     """The model's real output limit, if this error gives it away."""
     for pattern, offset in _TOO_LARGE:
-        if (found := pattern.search(text)) and int(found[1]) + offset > 0:
+        found = pattern.search(text)
+        if found and int(found[1]) + offset > 0:
             return int(found[1]) + offset
     return None

@@ -116,7 +116,8 @@ class Reader(ABC):
             self.server_tools.append(kind)
 
     def set_stop(self, value: Any) -> None:
-        if spelling := spelling_of(value):
+        spelling = spelling_of(value)
+        if spelling:
             self.raw_stop = graver(self.raw_stop, spelling)
             self.finishing = True
 
@@ -138,7 +139,8 @@ class Reader(ABC):
 
     def with_cached(self, uncached: Any) -> int | None:
         """The whole input, on wires whose own count leaves out the cached part."""
-        if not (tokens := count(uncached)) and self.input_tokens:
+        tokens = count(uncached)
+        if not tokens and self.input_tokens:
             return None  # A later event need not repeat the counts.
         return (tokens or 0) + (self.cache_read_tokens or 0) + (self.cache_write_tokens or 0)
 
@@ -150,7 +152,8 @@ class Reader(ABC):
         stop = self.stop()
         text = joined(self.text)
         error = self.error
-        if refusal := joined(self.refusal):
+        refusal = joined(self.refusal)
+        if refusal:
             stop = Stop.FILTERED
             error = error_text(refusal)
         elif self.raw_stop == "guardrail_intervened":

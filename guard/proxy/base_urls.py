@@ -53,7 +53,8 @@ def through_the_guard(
         names = (name, *_ALIASES.get(name, ()))
         if not url and name in _DEFAULTS and not any(map(environment.get, names)):
             # A program that loads the file would keep our value, and send its key to the wrong provider.
-            if listed := in_dotenv.intersection(names):
+            listed = in_dotenv.intersection(names)
+            if listed:
                 warn(f"{min(listed)} is set only in .env, so it is not guarded; export it first")
             else:
                 url = _DEFAULTS[name]

@@ -63,7 +63,8 @@ class Downstream:
             yield await self._read()
 
     async def _keep_more(self) -> None:
-        if chunk := await self._read():
+        chunk = await self._read()
+        if chunk:
             self._kept.append(chunk)
             self.kept_bytes += len(chunk)
         self._fits = self.kept_bytes <= MOST_BODY_BYTES and self.share.take(len(chunk))

@@ -1,10 +1,10 @@
 """The tally in Prometheus's format."""
 
-from collections.abc import Iterator
+from types import SimpleNamespace
+from typing import Any
 
-from prometheus_client import CollectorRegistry, Metric, generate_latest
+from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
-from prometheus_client.registry import Collector
 
 from cutproof.guard.proxy.tally import Tally
 
@@ -23,23 +23,12 @@ _COUNTERS = {
 
 
 def exposition(tally: Tally, *, observing: bool) -> bytes:
-    registry = CollectorRegistry()
-    registry.register(_TallyCollector(tally, observing))
-    return generate_latest(registry)
-
-
-class _TallyCollector(Collector):
-    def __init__(self, tally: Tally, observing: bool) -> None:
-        self._tally = tally
-        self._observing = observing
-
-    def collect(self) -> Iterator[Metric]:
-        families = {
-            name: CounterMetricFamily(f"cutproof_guard_{name}", meaning, labels=labels)
-            for name, (meaning, labels) in _COUNTERS.items()
-        }
-        for (name, *labels), total in self._tally.totals().items():
-            families[name].add_metric(labels, total)
-        yield from families.values()
-        meaning = "1 if the counters say only what the guard would have done"
-        yield GaugeMetricFamily("cutproof_guard_observing", meaning, int(self._observing))
+    families = {}
+    for name, (meaning, labels) in _COUNTERS.items():
+        families[name] = CounterMetricFamily(f"cutproof_guard_{name}", meaning, labels=labels)
+    for (name, *values), total in tally.totals().items():
+        families[name].add_metric(values, total)
+    meaning = "1 if the counters say only what the guard would have done"
+    gauge = GaugeMetricFamily("cutproof_guard_observing", meaning, int(observing))
+    collector: Any = SimpleNamespace(collect=lambda: [*families.values(), gauge])
+    return generate_latest(collector)

@@ -75,7 +75,8 @@ class DrainingServer(uvicorn.Server):
     async def _cut_off_at_the_deadline(self) -> None:
         while self._deadline and time.monotonic() < self._deadline:
             await asyncio.sleep(0.05)
-        if unfinished := len(self.server_state.tasks):
+        unfinished = len(self.server_state.tasks)
+        if unfinished:
             log.warning("the drain is over, and cuts off %d unfinished request(s)", unfinished)
         # To the proxy this is a client that has left. To the client it is a broken connection, and no clean end.
         for connection in list(self.server_state.connections):
@@ -139,7 +140,8 @@ class _Supervisor:
 
     def _fork(self, row: int) -> None:
         supervisor = os.getpid()
-        if pid := os.fork():
+        pid = os.fork()
+        if pid:
             self._rows[pid] = row
             return
         try:

@@ -1,56 +1,63 @@
 """What `cutproof guard` says when it ends."""
 
+from collections import Counter
 from typing import Any
 
 from cutproof.guard.deciding.causes import CUTS
 from cutproof.guard.policy import Policy
-from cutproof.guard.proxy.tally import OUTCOMES, Tally
+from cutproof.guard.proxy.tally import Tally
 
+_PLURALS = {"reply": "replies"}
 _DONE = {"retried": "asked for again", "ended": "handed over as cut", "failed": "ended in an error"}
 
 
 def summary_facts(tally: Tally, policy: Policy) -> dict[str, Any]:
-    totals = tally.totals()
-    counts = {"_".join(series): total for series, total in totals.items() if series[0] != "replies"}
-    replies = [
-        {"action": action, "cause": cause, "count": count}
-        for action, cause in OUTCOMES
-        if (count := totals["replies", action, cause])
-    ]
+    counts = {}
+    replies = []
+    for (name, *labels), total in tally.totals().items():
+        if name != "replies":
+            counts["_".join([name, *labels])] = total
+        elif total:
+            replies.append({"action": labels[0], "cause": labels[1], "count": total})
     return {"observed": policy.observe, **counts, "replies": replies}
 
 
 def summary_text(tally: Tally, policy: Policy) -> str:
-    totals = tally.totals()
+    facts = summary_facts(tally, policy)
     mode = "cutproof guard, observing (no reply was changed)" if policy.observe else "cutproof guard"
-    if not (totals["requests", "model"] or totals["unjudged",]):
+    if not (facts["requests_model"] or facts["unjudged"]):
         return f"{mode}: no model request came through it. A client with a base URL of its own is not guarded."
     would = "would have been " if policy.observe else ""
-    passed = sum(totals["replies", *outcome] for outcome in OUTCOMES if outcome[0] == "passed")
-    rows = [_row(passed, "reply", "replies", "passed")]
-    for action, cause in OUTCOMES:
-        if action in _DONE and (count := totals["replies", action, cause]):
-            rows.append((count, f"{cause}: {would}{_DONE[action]}"))
-    rows.append(_row(totals["calls", "withheld"], "tool call", "tool calls", f"{would}withheld"))
-    if_any = [
-        _row(totals["recoveries",], "request", "requests", "recovered on a retry"),
-        _row(totals["replies", "abandoned", "none"], "reply", "replies", "left by the client"),
-        _row(totals["unjudged",], "request", "requests", "not judged; the log says why"),
-        _row(totals["upstream_failures",], "connection", "connections", "to the upstream failed"),
+    by_action = Counter[str]()
+    by_cause = []
+    advice = []
+    for reply in facts["replies"]:
+        action, cause, count = reply.values()
+        by_action[action] += count
+        if action in _DONE:
+            by_cause.append(f"{count:>7,}  {cause}: {would}{_DONE[action]}")
+        if action == "failed" and cause in CUTS and not policy.boost:
+            advice = ["Some cuts ended in an error. --boost 2 raises the output limit on each retry."]
+    lines = [
+        f"{mode}: {facts['requests_model']:,} model request{'' if facts['requests_model'] == 1 else 's'}",
+        _row(by_action["passed"], "reply", "passed"),
+        *by_cause,
+        _row(facts["calls_withheld"], "tool call", f"{would}withheld"),
     ]
-    rows += [row for row in if_any if row[0]]
-    requests = totals["requests", "model"]
-    lines = [f"{mode}: {requests:,} model request{'' if requests == 1 else 's'}"]
-    lines += [f"{count:>7,}  {meaning}" for count, meaning in rows]
-    cached = totals["tokens", "cache_read"] + totals["tokens", "cache_write"]
-    tokens = f"Tokens: {totals['tokens', 'input']:,} in ({cached:,} cached), {totals['tokens', 'output']:,} out."
-    if retried := totals["retry_tokens", "input"]:
-        tokens += f" Retries used {retried:,} in and {totals['retry_tokens', 'output']:,} out."
-    lines.append(tokens)
-    if not policy.boost and any(totals["replies", "failed", cause] for cause in CUTS):
-        lines.append("Some cuts ended in an error. --boost 2 raises the output limit on each retry.")
-    return "\n".join(lines)
+    for count, noun, rest in (
+        (facts["recoveries"], "request", "recovered on a retry"),
+        (by_action["abandoned"], "reply", "left by the client"),
+        (facts["unjudged"], "request", "not judged; the log says why"),
+        (facts["upstream_failures"], "connection", "to the upstream failed"),
+    ):
+        if count:
+            lines.append(_row(count, noun, rest))
+    cached = facts["tokens_cache_read"] + facts["tokens_cache_write"]
+    tokens = "Tokens: {tokens_input:,} in ({cached:,} cached), {tokens_output:,} out."
+    if facts["retry_tokens_input"]:
+        tokens += " Retries used {retry_tokens_input:,} in and {retry_tokens_output:,} out."
+    return "\n".join([*lines, tokens.format(cached=cached, **facts), *advice])
 
 
-def _row(count: int, one: str, several: str, rest: str) -> tuple[int, str]:
-    return count, f"{one if count == 1 else several} {rest}"
+def _row(count: int, noun: str, rest: str) -> str:
+    return f"{count:>7,}  {noun if count == 1 else _PLURALS.get(noun, noun + 's')} {rest}"

@@ -7,7 +7,7 @@ import ipaddress
 import ssl
 import zlib
 from collections.abc import AsyncIterable, AsyncIterator
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from time import monotonic
 from urllib.request import getproxies, proxy_bypass
 
@@ -41,6 +41,8 @@ class Upstream:
         self.url = parse_upstream(url)
         self.idle_until = 0.0
         """Until then, a connection may have been kept from an earlier request."""
+        self._pools: dict[bool, httpcore2.AsyncConnectionPool] = {}
+        """By whether each of its connections serves one request only."""
         self._prefix = self.url.raw_path.rstrip(b"/")
 
     def target(self, path: bytes, query: bytes) -> bytes:
@@ -66,28 +68,22 @@ class Upstream:
         url = httpcore2.URL(scheme=self.url.raw_scheme, host=self.url.raw_host, port=self.url.port, target=target)
         timeout = {"connect": CONNECT_SECONDS, "read": read_timeout}
         request = httpcore2.Request(method, url, headers=headers, content=body, extensions={"timeout": timeout})
-        return await (self._single_use if fresh else self._kept).handle_async_request(request)
+        if fresh not in self._pools:
+            self._pools[fresh] = self._new_pool(0 if fresh else MOST_IDLE_CONNECTIONS)
+        return await self._pools[fresh].handle_async_request(request)
 
     async def release(self, response: httpcore2.Response) -> None:
         await response.aclose()
         self.idle_until = monotonic() + KEEP_ALIVE_SECONDS
 
     async def aclose(self) -> None:
-        for name in ("_kept", "_single_use"):
-            if pool := vars(self).pop(name, None):
-                await pool.aclose()
-
-    @cached_property
-    def _kept(self) -> httpcore2.AsyncConnectionPool:
-        return self._new_pool(MOST_IDLE_CONNECTIONS)
-
-    @cached_property
-    def _single_use(self) -> httpcore2.AsyncConnectionPool:
-        return self._new_pool(0)
+        while self._pools:
+            await self._pools.popitem()[1].aclose()
 
     def _new_pool(self, most_idle: int) -> httpcore2.AsyncConnectionPool:
         proxy = None
-        if proxy_url := environment_proxy(self.url.scheme, self.url.host):
+        proxy_url = environment_proxy(self.url.scheme, self.url.host)
+        if proxy_url:
             parsed = httpx2.Proxy(proxy_url)
             proxy = httpcore2.Proxy(str(parsed.url), auth=parsed.raw_auth)
         return httpcore2.AsyncConnectionPool(

@@ -87,7 +87,8 @@ class ThinkFilter:
         decided = undecided.start() if undecided else len(text)
         while position < len(text):
             if self._closer:
-                if not (end := self._closer.search(text, position)):
+                end = self._closer.search(text, position)
+                if not end:
                     position = len(text) if final else max(position, len(text) - _LONGEST_TOKEN)
                     break
                 position = end.end()

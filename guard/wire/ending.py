@@ -74,6 +74,7 @@ class Ending:
         self, attempt: Attempt, reply: Reply, text: str, *, cut: bool = False, stop_value: str | None = None
     ) -> bytes:
         """`text` is the whole answer. With `cut`, the reply loses its calls and ends at the limit or `stop_value`."""
+        # Whether this attempt has to be spliced to what the client has of an earlier one.
         is_retry = self.shown not in (None, attempt.relay)
         is_bound = self._request.binds_to_notice(reply.model)
         has_void_calls = any(call.void for call in attempt.incoming.reader.calls)
@@ -102,7 +103,7 @@ class Ending:
         splice = shown.splice()
         if is_bound:
             events = splice.without_thinking(events)
-        events = splice.rewrite(events, is_retry=shown is not self.shown or is_retry)
+        events = splice.rewrite(events, is_retry=self.shown is not attempt.relay)
         return self._response.end_stream(b"".join(map(shown.framing.encode, events)))
 
     def _set_text(self, documents: list[Json], reply: Reply, text: str) -> None:
@@ -124,7 +125,8 @@ class Ending:
         if not self._is_streaming:
             return self._response.whole(attempt.body)
         error = self._dialect.with_status(error_of_response(attempt.head, attempt.body, reply), reply.status)
-        if seconds := retry_after(attempt.head):
+        seconds = retry_after(attempt.head)
+        if seconds:
             error = self._dialect.with_retry_after(error, seconds)
         return self._end_in(self._dialect.provider_error_events(error))
 

@@ -34,6 +34,8 @@ from cutproof.guard.wire.seam import CLOSE, READ, ClientRequest, Command, Comman
 from cutproof.guard.wire.shared import Shared
 
 NO_ROOM = "The proxy holds as much as it may. Try again shortly."
+_ALREADY_OUT = "No retry could follow the part that has gone out; buffer=True (--buffer) holds that back."
+_NOT_REPEATABLE = "The request was not sent again, since it has state on the server, or a field that is not known."
 _CUT_AS_ERROR = (Stop.OUTPUT_LIMIT, Stop.MALFORMED)
 _FAILED_CALLS = (Cause.MALFORMED, Cause.POSSIBLY_CUT)
 _ROOM_STEP_BYTES = 64 * 1024
@@ -111,7 +113,8 @@ class GuardedRequest:
             if not isinstance(chunk, bytes):
                 attempt.broken_by = chunk.error if chunk else None
                 return
-            if out := attempt.feed(chunk):
+            out = attempt.feed(chunk)
+            if out:
                 self._ending.shown = attempt.relay
                 yield response.part(out)
             else:
@@ -145,6 +148,8 @@ class GuardedRequest:
         decision = self._decide(attempt, reply, policy)
         if decision.step in ASKS_AGAIN and not self._can_ask_again(attempt, reply, decision):
             decision = self._decide(attempt, reply, policy.override(max_retries=0))
+            obstacle = _ALREADY_OUT if self.repeatable else _NOT_REPEATABLE
+            decision = replace(decision, explanation=f"{decision.explanation} {obstacle}")
         self._report(decision.event)
         if decision.step not in ASKS_AGAIN:
             return self._ending.conclude(attempt, reply, decision, policy)
@@ -178,8 +183,8 @@ class GuardedRequest:
     def _decide(self, attempt: Attempt, reply: Reply, policy: Policy) -> Decision:
         request = self._request
         facts, limit = request.facts, request.limit
-        if request.is_poll and (echo := _echo(attempt)):
-            facts = read_settings(echo)
+        if request.is_poll and attempt.incoming.succeeded:
+            facts = read_settings(_echo(attempt))
             limit = facts.limit
         is_continuation = self._decision is not None and bool(self._decision.text)
         if is_continuation and has_attachments(attempt.contents()):

@@ -25,7 +25,7 @@ class Answer(NamedTuple):
 
 
 def without(headers: Iterable[tuple[bytes, bytes]], names: Container[bytes]) -> Headers:
-    return [(lower, value) for name, value in headers if (lower := name.lower()) not in names]
+    return [(name.lower(), value) for name, value in headers if name.lower() not in names]
 
 
 def value_of(headers: Headers, wanted: bytes) -> bytes:

@@ -28,24 +28,26 @@ class ObservedRequest(GuardedRequest):
         if isinstance(head, Failed):
             raise head.error
         self.response.head = head
-        self._safely(lambda: self._start(head))
+        self._safely(self._start, head)
         try:
             yield b""
-            while isinstance(chunk := (yield READ), bytes):
-                self._safely(lambda: self._show(self._decode(chunk)))
+            chunk = yield READ
+            while isinstance(chunk, bytes):
+                self._safely(self._show_chunk, chunk)
                 yield chunk
-            self._safely(lambda: self._show(chunk))
+                chunk = yield READ
+            self._safely(self._show, chunk)
         finally:
             self._safely(self._end_early)
         yield CLOSE
         if chunk:
             raise chunk.error
 
-    def _safely(self, step: Callable[[], None]) -> None:
+    def _safely(self, step: Callable[..., None], *arguments: object) -> None:
         if not self._shadow:
             return
         try:
-            step()
+            step(*arguments)
         except Exception as fault:
             self._attempt = None  # Or else dropping the shadow would report it as abandoned.
             self._shadow = None
@@ -56,6 +58,9 @@ class ObservedRequest(GuardedRequest):
         self._decode = decoder_for(head.headers)
         next(self._shadow)
         self._show(head)
+
+    def _show_chunk(self, chunk: bytes) -> None:
+        self._show(self._decode(chunk))
 
     def _show(self, result: Head | bytes | Failed | None) -> None:
         """Answer the shadow's command, and throw away what it would have sent to the client."""

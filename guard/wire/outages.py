@@ -50,7 +50,8 @@ def retry_after(head: Head) -> float | None:
 def error_of_response(head: Head, body: bytes, reply: Reply) -> Json:
     try:
         parsed = loads(body)
-        if error := error_in(parsed):
+        error = error_in(parsed)
+        if error:
             return error
         message = parsed.get("message") or reply.error
     except WRONG_SHAPE:

@@ -137,6 +137,7 @@ class Relay:
         events = []
         for frame, _ in frames:
             with suppress(*WRONG_SHAPE):
-                if event := self.framing.decode(frame):
+                event = self.framing.decode(frame)
+                if event:
                     events.append(event)
         return events

@@ -6,7 +6,6 @@ import sys
 import pytest
 
 from cutproof.guard import Failure, FailureStreak, Policy, write_file
-from cutproof.guard.recent import Recent
 
 
 @pytest.mark.parametrize(
@@ -37,15 +36,6 @@ def test_a_policy_is_overridden_field_by_field():
     assert own == Policy(max_retries=5, hints={"a": "One.", "b": "Two."})
     with pytest.raises(ValueError, match="no field 'retries'"):
         shared.override(retries=1)
-
-
-def test_recent_forgets_what_was_used_longest_ago():
-    recent = Recent(2)
-    recent.put("a", 1)
-    recent.put("b", 2)
-    recent.get("a")
-    recent.put("c", 3)
-    assert [recent.get(key) for key in "abc"] == [1, None, 3]
 
 
 def test_a_streak_needs_the_same_tool_and_class():

@@ -149,7 +149,7 @@ def test_shutting_down_closes_the_upstream_connections(echo):
     app = create_app(echo)
     with TestClient(app) as client:
         assert client.get("/a%0Ab/", follow_redirects=False).json()["target"] == "/a%0Ab/?"
-    assert "_kept" not in vars(app._upstream)
+    assert not app._upstream._pools
 
 
 def test_an_oversized_request_gets_413(client, proxy, echo, monkeypatch):

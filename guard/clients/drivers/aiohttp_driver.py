@@ -14,7 +14,7 @@ from aiohttp.client import _RequestContextManager
 from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
-from cutproof.guard.clients.admission import AsyncAdmittedDriver, admit
+from cutproof.guard.clients.admission import admit
 from cutproof.guard.clients.drivers.aiohttp_response import HEADER_ENCODING, client_response
 from cutproof.guard.clients.messages import (
     Upload,
@@ -26,7 +26,7 @@ from cutproof.guard.clients.messages import (
     text_headers,
 )
 from cutproof.guard.clients.patches import InstalledGate, Method, Patch
-from cutproof.guard.clients.runners import AsyncOpened, AsyncRunner, ClientErrors
+from cutproof.guard.clients.runners import AsyncOpened, ClientErrors
 from cutproof.guard.wire.gate import Gate
 from cutproof.guard.wire.seam import Head, Send
 
@@ -45,7 +45,8 @@ def patches(module: ModuleType, installed_gate: InstalledGate) -> list[Patch]:
 
     def wrap(request: Method) -> Method:
         async def guard_request(session: Any, method: str, str_or_url: Any, **options: Any) -> Any:
-            if _may_be_for_a_model(session, method, str_or_url) and (gate := installed_gate()):
+            gate = _may_be_for_a_model(session, method, str_or_url) and installed_gate()
+            if gate:
                 return await _guard(gate, session, method, str_or_url, options, partial(request, session))
             return await request(session, method, str_or_url, **options)
 
@@ -117,7 +118,7 @@ async def _guard(
     if not admitted:
         return await send(**options)
     driver = _Driver(session, send, options, content_type)
-    runner = AsyncRunner(admitted.guarded, AsyncAdmittedDriver(admitted, driver))
+    runner = admitted.async_runner(driver)
     head = await runner.start()
     if driver.latest and head == driver.head:
         # It is untouched. aiohttp shows a body's encoding even where it has undone it.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -9,11 +10,11 @@ import urllib3
 from botocore import exceptions  # type: ignore[import-untyped]
 from botocore.awsrequest import AWSResponse, HeadersDict  # type: ignore[import-untyped]
 
-from cutproof.guard.clients.admission import AdmittedDriver, admit
+from cutproof.guard.clients.admission import admit
 from cutproof.guard.clients.drivers.urllib3_bodies import HEADER_ENCODING, GuardedResponse, errors_with, opened
 from cutproof.guard.clients.messages import is_model_url, peek_body, raw_headers, text_headers
 from cutproof.guard.clients.patches import InstalledGate, Method, Patch
-from cutproof.guard.clients.runners import Opened, Runner
+from cutproof.guard.clients.runners import Opened
 from cutproof.guard.wire.gate import Gate
 from cutproof.guard.wire.seam import Head, Send
 
@@ -25,7 +26,7 @@ def patches(endpoint_module: ModuleType, installed_gate: InstalledGate) -> list[
         def send_guarded(endpoint: Any, request: Any) -> Any:
             gate = installed_gate()
             if gate and request.method == "POST" and is_model_url(request.url):
-                return _guard(gate, request, lambda each: send(endpoint, each))
+                return _guard(gate, request, partial(send, endpoint))
             return send(endpoint, request)
 
         return send_guarded
@@ -40,10 +41,11 @@ def _guard(gate: Gate, request: Any, send: Callable[[Any], Any]) -> Any:
         request = copy(request)
         request.body = unread
     headers = raw_headers(request.headers.items(), HEADER_ENCODING)
-    if body is None or not (admitted := admit(gate, request.url, headers, body)):
+    admitted = body is not None and admit(gate, request.url, headers, body)
+    if not admitted:
         return send(request)
     driver = _Driver(request, send)
-    runner = Runner(admitted.guarded, AdmittedDriver(admitted, driver))
+    runner = admitted.runner(driver)
     try:
         raw = GuardedResponse(runner.start(), runner, driver.latest)
         response = AWSResponse(request.url, raw.status, raw.headers, raw)
@@ -76,8 +78,8 @@ class _Driver:
         attempt.stream_output = True
         # Only a recent botocore has a timeout for one request. An older one keeps the client's.
         context = getattr(attempt, "context", None) or {}
-        if command.read_timeout and (config := context.get("client_config")):
-            own = context.get("read_timeout") or config.read_timeout
+        if command.read_timeout and context.get("client_config"):
+            own = context.get("read_timeout") or context["client_config"].read_timeout
             if not own or command.read_timeout < own:
                 attempt.context = context | {"read_timeout": command.read_timeout}
         response = self._send(attempt)

@@ -64,16 +64,18 @@ class _Attempts:
         self._request = request
         self._latest: Response | None = None
 
-    def response(self, head: Head, stream: object) -> Any:
+    def response(self, head: Head, stream: Any) -> "Response":
         """The response for the client. Its extensions, such as the HTTP version, are the latest attempt's."""
         extensions = dict(self._latest.extensions) if self._latest else {}
         if self._latest and self._latest.status_code != head.status:
             extensions.pop("reason_phrase", None)
-        return self.library.module.Response(head.status, headers=head.headers, stream=stream, extensions=extensions)
+        new_response: type[Response] = self.library.module.Response
+        return new_response(head.status, headers=head.headers, stream=stream, extensions=extensions)
 
     def _attempt(self, command: Send) -> "Request":
         extensions = dict(self._request.extensions)
-        if longest := command.read_timeout:
+        longest = command.read_timeout
+        if longest:
             timeout = dict(extensions.get("timeout") or {})
             extensions["timeout"] = timeout | {"read": min(timeout.get("read") or longest, longest)}
         httpx = self.library.module

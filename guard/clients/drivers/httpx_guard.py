@@ -1,17 +1,15 @@
 """Guards one request of httpx2 or httpx, for the transports and for `install`."""
 
-from collections.abc import AsyncIterator, Iterator
 from inspect import unwrap
 from itertools import chain, repeat
 from types import ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from cutproof.guard.clients.admission import Admitted, AdmittedDriver, AsyncAdmittedDriver, admit
+from cutproof.guard.clients.admission import Admitted, admit
 from cutproof.guard.clients.drivers.httpx_driver import AsyncHttpxDriver, HttpxDriver, library_of
 from cutproof.guard.clients.listening import is_heard
 from cutproof.guard.clients.messages import Upload
 from cutproof.guard.clients.patches import InstalledGate, Method, Patch
-from cutproof.guard.clients.runners import AsyncRunner, Runner
 from cutproof.guard.dialects import is_model_call
 from cutproof.guard.wire.gate import Gate
 
@@ -24,17 +22,19 @@ class Guarding:
 
 
 def send(gate: Gate, request: "Request", transport: "BaseTransport") -> "Response":
-    if _is_wanted(gate, request) and (admitted := _admit(gate, request, _body(request), transport)):
+    admitted = _is_wanted(gate, request) and _admit(gate, request, _body(request), transport)
+    if admitted:
         driver = HttpxDriver(request, transport)
-        runner = Runner(admitted.guarded, AdmittedDriver(admitted, driver))
+        runner = admitted.runner(driver)
         return driver.response(runner.start(), driver.library.stream(runner, runner))
     return transport.handle_request(request)
 
 
 async def send_async(gate: Gate, request: "Request", transport: "AsyncBaseTransport") -> "Response":
-    if _is_wanted(gate, request) and (admitted := _admit(gate, request, await _async_body(request), transport)):
+    admitted = _is_wanted(gate, request) and _admit(gate, request, await _async_body(request), transport)
+    if admitted:
         driver = AsyncHttpxDriver(request, transport)
-        runner = AsyncRunner(admitted.guarded, AsyncAdmittedDriver(admitted, driver))
+        runner = admitted.async_runner(driver)
         return driver.response(await runner.start(), driver.library.async_stream(runner, runner))
     return await transport.handle_async_request(request)
 
@@ -79,10 +79,10 @@ class _Again:
     def __init__(self, first_reading: Any, original: Any) -> None:
         self._readings = chain([first_reading], repeat(original))
 
-    def __iter__(self) -> Iterator[bytes]:
+    def __iter__(self) -> Any:
         return iter(next(self._readings))
 
-    def __aiter__(self) -> AsyncIterator[bytes]:
+    def __aiter__(self) -> Any:
         return aiter(next(self._readings))
 
 

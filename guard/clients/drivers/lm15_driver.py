@@ -5,10 +5,10 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from cutproof.guard.clients.admission import Admitted, AdmittedDriver, AsyncAdmittedDriver, admit
+from cutproof.guard.clients.admission import Admitted, admit
 from cutproof.guard.clients.messages import as_decoded, is_model_url, raw_headers, reason_phrase, text_headers
 from cutproof.guard.clients.patches import InstalledGate, Method, Patch
-from cutproof.guard.clients.runners import AsyncOpened, AsyncRunner, ClientErrors, Opened, Runner
+from cutproof.guard.clients.runners import AsyncOpened, ClientErrors, Opened
 from cutproof.guard.wire.seam import Head, Send
 
 _HEADER_ENCODING = "latin-1"
@@ -26,9 +26,10 @@ def patches(lm15: ModuleType, installed_gate: InstalledGate) -> list[Patch]:
 
     def wrap(stream: Method) -> Method:
         def stream_guarded(transport: Any, request: Any) -> Any:
-            if not (admitted := admitted_for(request)):
+            admitted = admitted_for(request)
+            if not admitted:
                 return stream(transport, request)
-            runner = Runner(admitted.guarded, AdmittedDriver(admitted, _Driver(lm15, stream, transport, request)))
+            runner = admitted.runner(_Driver(lm15, stream, transport, request))
             parts = _response_parts(runner.start())
             return lm15.TransportResponse(**parts, chunks=iter(runner), release=lambda is_read: runner.close())
 
@@ -36,16 +37,18 @@ def patches(lm15: ModuleType, installed_gate: InstalledGate) -> list[Patch]:
 
     def wrap_async(stream: Method) -> Method:
         async def stream_guarded(transport: Any, request: Any) -> Any:
-            if not (admitted := admitted_for(request)):
+            admitted = admitted_for(request)
+            if not admitted:
                 return await stream(transport, request)
             driver = _AsyncDriver(lm15, stream, transport, request)
-            runner = AsyncRunner(admitted.guarded, AsyncAdmittedDriver(admitted, driver))
+            runner = admitted.async_runner(driver)
             parts = _response_parts(await runner.start())
             return lm15.AsyncTransportResponse(**parts, chunks=runner, release=lambda is_read: runner.aclose())
 
         return stream_guarded
 
-    if missing := _REQUEST_FIELDS - {field.name for field in fields(lm15.TransportRequest)}:
+    missing = _REQUEST_FIELDS - {field.name for field in fields(lm15.TransportRequest)}
+    if missing:
         raise AttributeError(f"its requests have no {min(missing)}")
     for response_class in (lm15.TransportResponse, lm15.AsyncTransportResponse):
         response_class(**_response_parts(Head(200, [])), chunks=None, release=None)  # Another version may refuse.

@@ -8,7 +8,7 @@ import urllib3
 from requests.adapters import HTTPAdapter
 from requests.structures import CaseInsensitiveDict
 
-from cutproof.guard.clients.admission import AdmittedDriver, admit
+from cutproof.guard.clients.admission import admit
 from cutproof.guard.clients.drivers.urllib3_bodies import HEADER_ENCODING, GuardedResponse, errors_with, opened
 from cutproof.guard.clients.messages import (
     as_decoded,
@@ -18,7 +18,7 @@ from cutproof.guard.clients.messages import (
     text_headers,
 )
 from cutproof.guard.clients.patches import InstalledGate, Method, Patch
-from cutproof.guard.clients.runners import Opened, Runner
+from cutproof.guard.clients.runners import Opened
 from cutproof.guard.wire.gate import Gate
 from cutproof.guard.wire.seam import Head, Send
 
@@ -59,10 +59,11 @@ class _GuardedAdapter:
             return self._adapter.send(request, **options)
         body, unread = peek_body(request.body, request.headers.get("content-type"))
         headers = raw_headers(request.headers.items(), HEADER_ENCODING)
-        if body is None or not (admitted := admit(self._gate, request.url, headers, body, request.method)):
+        admitted = body is not None and admit(self._gate, request.url, headers, body, request.method)
+        if not admitted:
             return self._pass_on(request, unread, options)
         driver = _Driver(request, self._adapter, options)
-        runner = Runner(admitted.guarded, AdmittedDriver(admitted, driver))
+        runner = admitted.runner(driver)
         raw = GuardedResponse(runner.start(), runner, driver.latest)
         # This method keeps no state, and a custom adapter need not have it.
         return HTTPAdapter.build_response(self._adapter, request, raw)

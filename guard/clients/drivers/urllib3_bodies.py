@@ -37,7 +37,8 @@ def _arriving(raw: urllib3.HTTPResponse, most: int, decode: bool | None) -> Iter
     if not can_read_early:
         # Before urllib3 2.2, the way not to wait is to ask for no more than has come.
         while waiting := _waiting_bytes(raw):
-            if chunk := raw.read(min(most, waiting), decode_content=decode):
+            chunk = raw.read(min(most, waiting), decode_content=decode)
+            if chunk:
                 yield chunk
     read = raw.read1 if can_read_early else raw.read
     while chunk := read(most, decode_content=decode):

@@ -103,7 +103,8 @@ class AnthropicReader(Reader):
             return self.say(delta["text"])
         if kind == "input_json_delta":
             piece = delta.get("partial_json") or ""
-            if call := self._calls.get(index):
+            call = self._calls.get(index)
+            if call:
                 call.pieces.append(as_text(piece))
             elif index in self._blocks:
                 self.has_news = True  # The arguments of a server's tool.
@@ -140,7 +141,8 @@ class AnthropicReader(Reader):
 
     def _stop(self, index: Any, *, incomplete: bool) -> None:
         block = self._blocks.get(index, {})
-        if call := self._calls.get(index):
+        call = self._calls.get(index)
+        if call:
             call.closed = not incomplete
             if incomplete:
                 self._incomplete.append(call)

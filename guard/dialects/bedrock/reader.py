@@ -25,9 +25,10 @@ class BedrockReader(Reader):
         index = payload.get("contentBlockIndex")
         if kind == "contentBlockDelta":
             return self._read_delta(index, payload["delta"])
-        if kind == "contentBlockStart" and (use := mapping(payload.get("start")).get("toolUse")):
-            self._start_call(index, use)
-        elif kind == "contentBlockStop" and (call := self._calls.get(index)):
+        if kind == "contentBlockStart" and mapping(payload.get("start")).get("toolUse"):
+            self._start_call(index, payload["start"]["toolUse"])
+        elif kind == "contentBlockStop" and index in self._calls:
+            call = self._calls[index]
             call.closed = True
             call.pieces = call.pieces if any(call.pieces) else ["{}"]
         elif kind == "messageStop":
@@ -44,7 +45,8 @@ class BedrockReader(Reader):
         self.set_stop(body.get("stopReason"))
         self._read_usage(body)
         for index, block in enumerate(body["output"]["message"]["content"] or ()):
-            if use := block.get("toolUse"):
+            use = block.get("toolUse")
+            if use:
                 call = self._start_call(index, use)
                 call.closed = True
                 call.pieces = [as_text(use.get("input"))]
@@ -69,7 +71,8 @@ class BedrockReader(Reader):
         return call
 
     def _read_delta(self, index: Any, delta: Json) -> str:
-        if use := delta.get("toolUse"):
+        use = delta.get("toolUse")
+        if use:
             self._calls[index].pieces.append(as_text(use.get("input") or ""))
         elif text := delta.get("text"):
             return self.say(text)
@@ -81,7 +84,8 @@ class BedrockReader(Reader):
 
     def _read_reasoning(self, thought: Json) -> None:
         self.think(thought.get("text"))
-        if signature := thought.get("signature"):
+        signature = thought.get("signature")
+        if signature:
             signed = {"text": "".join(self.reasoning[self._thinking_from :]), "signature": signature}
             self.replayable_reasoning.append({"reasoningContent": {"reasoningText": signed}})
             self._thinking_from = len(self.reasoning)

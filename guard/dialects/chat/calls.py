@@ -49,7 +49,8 @@ class CallFragments:
             inner = {"name": kind, "input": fragment[kind]}
         piece = inner.get("input" if custom else "arguments")
         piece = "" if piece is None else as_text(piece)
-        if call := self._find(index, word(inner.get("name")), word(fragment.get("id")), piece):
+        call = self._find(index, word(inner.get("name")), word(fragment.get("id")), piece)
+        if call:
             call.freeform = call.freeform or custom
             call.pieces.append(piece)
 

@@ -94,7 +94,8 @@ class Chat(OpenAI):
     def carry_reasoning(self, earlier: Json, body: Json) -> None:
         message = body["choices"][0]["message"]
         for key in _REASONING:
-            if reasoning := earlier["choices"][0]["message"].get(key):
+            reasoning = earlier["choices"][0]["message"].get(key)
+            if reasoning:
                 message[key] = reasoning + message[key] if message.get(key) else reasoning
 
     def drop_thinking(self, body: Json) -> None:

@@ -55,7 +55,8 @@ class ChatReader(Reader):
                     text += content if type(content) is str else self._text_of(content)
                     if len(delta) == 1:
                         continue
-                if fragments := delta.get("tool_calls"):
+                fragments = delta.get("tool_calls")
+                if fragments:
                     calls = self._fragments[choice.get("index")]
                     for fragment in fragments:
                         calls.add(fragment.get("index"), fragment)
@@ -104,15 +105,18 @@ class ChatReader(Reader):
     def _read_ending(self, choice: Json) -> None:
         self.set_stop(choice.get("finish_reason"))
         self.native_stop = graver(self.native_stop, spelling_of(word(choice.get("native_finish_reason"))))
-        if usage := choice.get("usage"):
+        usage = choice.get("usage")
+        if usage:
             self._read_usage(mapping(usage))  # Moonshot puts it here.
         if is_filled(choice.get("error")):
             self.fail(choice)
 
     def _read_vendors_ending(self, event: Json) -> None:
-        if usage := mapping(event.get("x_groq")).get("usage"):
+        usage = mapping(event.get("x_groq")).get("usage")
+        if usage:
             self._read_usage(mapping(usage))
-        if error := error_in(event):
+        error = error_in(event)
+        if error:
             self.fail(error)
 
     def _read_usage(self, usage: Json) -> None:
@@ -138,16 +142,20 @@ class ChatReader(Reader):
         return "" if self.text else self._text_of(message.get("content"))
 
     def _read_rest(self, choice: Json, message: Json) -> None:
-        if (legacy := message.get("function_call")) and not message.get("tool_calls"):
+        legacy = message.get("function_call")
+        if legacy and not message.get("tool_calls"):
             self._fragments[choice.get("index")].add(0, {"function": legacy})
-        if reasoning := message.get("reasoning_content"):
+        reasoning = message.get("reasoning_content")
+        if reasoning:
             self._wants_reasoning_back = True
         self.think(reasoning or message.get("reasoning"))
         if message.get("executed_tools"):
             self.note_server_tool("executed_tools")  # Groq's built-in ones.
-        if refusal := message.get("refusal"):
+        refusal = message.get("refusal")
+        if refusal:
             self.refuse(refusal)
-        if (media := message.get("audio") or message.get("images")) and is_filled(media):
+        media = message.get("audio") or message.get("images")
+        if media and is_filled(media):
             self.note_media()
             self._summed_up = bool(mapping(media).get("expires_at"))
 

@@ -24,8 +24,8 @@ class Gemini(Dialect):
     read_request = staticmethod(read_request)
 
     def set_limit(self, body: Json, limit: int) -> None:
-        config = body[key := spelled(body, "generationConfig")]
-        body[key] = {**config, spelled(config, "maxOutputTokens"): limit}
+        key = spelled(body, "generationConfig")
+        body[key] = {**body[key], spelled(body[key], "maxOutputTokens"): limit}
 
     def messages(self, body: Json) -> list[Json]:
         # A lone turn may leave its role out; a conversation may not.

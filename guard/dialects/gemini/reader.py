@@ -42,11 +42,12 @@ class GeminiReader(Reader):
                 self._read_stop(candidate)
             if "continuationToken" in candidate:
                 self.resumable = self.has_news = True
-        if usage := event.get("usageMetadata"):
+        usage = event.get("usageMetadata")
+        if usage:
             self._read_usage(mapping(usage))
-        if not candidates and (reason := mapping(event.get("promptFeedback")).get("blockReason")):
+        if not candidates and mapping(event.get("promptFeedback")).get("blockReason"):
             self._blocked = True
-            self.set_stop(reason)
+            self.set_stop(event["promptFeedback"]["blockReason"])
         text = ""
         for candidate in candidates:
             for part in (candidate.get("content") or {}).get("parts") or ():
@@ -81,8 +82,7 @@ class GeminiReader(Reader):
             if goes_on or self.raw_stop == _UNSPECIFIED:
                 self.raw_stop = None
                 self.finishing = False
-        if reason := candidate.get("finishReason"):
-            self.set_stop(reason)
+        self.set_stop(candidate.get("finishReason"))
 
     def _read_usage(self, usage: Json) -> None:
         # Thoughts count against the limit, but not among the candidates' tokens.
@@ -97,12 +97,12 @@ class GeminiReader(Reader):
         self.set_usage(output=output or None, reasoning=thoughts, prompt=usage.get("promptTokenCount"))
 
     def _read_part(self, part: Json) -> str:
-        if (call := part.get("functionCall")) is not None:
-            self._read_call(call, word(part.get("thoughtSignature")))
+        if part.get("functionCall") is not None:
+            self._read_call(part["functionCall"], word(part.get("thoughtSignature")))
         if part.get("thought"):
             self.think(part.get("text"))
-        elif text := part.get("text"):
-            return self.say(text)
+        elif part.get("text"):
+            return self.say(part["text"])
         elif part.get("executableCode") or part.get("codeExecutionResult"):
             self.note_server_tool("code_execution")
         elif part.get("toolCall"):

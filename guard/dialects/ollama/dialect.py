@@ -30,7 +30,8 @@ class Ollama(Dialect):
         return [(document["message"], "content")] if "message" in document else []
 
     def carry_reasoning(self, earlier: Json, body: Json) -> None:
-        if thinking := earlier["message"].get("thinking"):
+        thinking = earlier["message"].get("thinking")
+        if thinking:
             body["message"]["thinking"] = thinking + (body["message"].get("thinking") or "")
 
     def cut_body(self, body: Json, stop_value: str | None) -> None:

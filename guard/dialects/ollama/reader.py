@@ -33,7 +33,7 @@ class OllamaReader(Reader):
         self.think(message.get("thinking"))
         if message.get("images"):
             self.note_media()
-        return self.say(content) if (content := message.get("content")) else ""
+        return self.say(message.get("content") or "")
 
     def read_body(self, body: Json) -> None:
         self.read_event(body)

@@ -109,7 +109,8 @@ class ResponsesSplice(BlockSplice):
 
     def close_error(self, event: Json) -> Json:
         event["sequence_number"] = self._sequence = self._sequence + 1
-        if response := event.get("response"):
+        response = event.get("response")
+        if response:
             event["response"] = {**response, **self._response, "status": "failed", "error": response["error"]}
         return event
 
