@@ -6,10 +6,10 @@ from dataclasses import replace
 from cutproof.conformance.agents import rules, staleness
 from cutproof.conformance.agents.plays import Once
 from cutproof.conformance.observed.differences import Noise, tokens
-from cutproof.conformance.observed.facts import cut_calls, cut_runs, ended_in_error, told
-from cutproof.conformance.observed.fates import outputs_of
+from cutproof.conformance.observed.facts import cut_runs, ended_in_error, told
+from cutproof.conformance.observed.outputs import noise_between, outputs_of
 from cutproof.conformance.observed.transcript import Played, Transcript
-from cutproof.conformance.observed.twin import inferred_runs, results_of
+from cutproof.conformance.observed.twin import infer_runs, needs_its_twin_for_a_call, results_of, without_echoes
 from cutproof.conformance.observed.wording import ending_words
 from cutproof.conformance.reports.report import Result
 from cutproof.conformance.targets.inside.stock_tools import STOCK_TOOL_NAMES
@@ -48,7 +48,8 @@ class RecordingCheck:
         self._cue = ReplayCue(self.steps, may_play=may_play)
         self._twins = Once()
         self._noise = Noise()
-        self._untraced: set[str] = set()
+        self._untraced: dict[str, str] = {}
+        """By the key of each call whose tool leaves no trace, what its result says."""
         self.uncut = replay(self._cue)
         self.stopped = self._did_not_get_through(self.uncut, must_fit)
         """Why no cut can be judged."""
@@ -68,21 +69,20 @@ class RecordingCheck:
 
     def judge(self, plan: Plan) -> tuple[Transcript, list[Result]]:
         transcript, results = self._judge(plan, self._cue)
-        is_garbled = any(one.rule == "answer.whole" and one.verdict in ("fail", "warn") for one in results)
-        if is_garbled and any(exchange.is_unclear for exchange in transcript.main):
+        if _is_garbled(results) and any(exchange.is_unclear for exchange in transcript.main):
             # The retry may have asked for the whole reply again, in words that we do not know.
             other, other_results = self._judge(plan, replace(self._cue, goes_on_when_unsure=False))
-            if not any(one.rule == "answer.whole" and one.verdict in ("fail", "warn") for one in other_results):
+            if not _is_garbled(other_results):
                 return other, other_results
         return transcript, results
 
     def _judge(self, plan: Plan, cue: ReplayCue) -> tuple[Transcript, list[Result]]:
         transcript = self._play(plan, cue)
         if transcript.faults and not transcript.skipped:
-            fault = transcript.faults[0]
-            if _needs_its_twin(transcript, fault):
+            infer_runs(transcript)
+            if _needs_its_twin(transcript, transcript.faults[0]):
                 transcript.twin = self._twins.get(plan.twin, lambda: self._play(plan.twin, cue))
-            transcript.effects += inferred_runs(transcript, fault, self._cue.results)
+                infer_runs(transcript)
         return transcript, rules.judge(transcript)
 
     def _play(self, plan: Plan, cue: ReplayCue) -> Transcript:
@@ -91,7 +91,7 @@ class RecordingCheck:
         transcript.noise = self._noise
         calls = [call for played in transcript.faults[:1] for call in played.calls]
         transcript.cut_json = plan.in_json_answer or any(call.role == "finish" and not call.whole for call in calls)
-        transcript.usual_results = {call.tool: "" for call in calls if call.tool in self._untraced}
+        transcript.usual_results = {call.tool: self._untraced[call.key] for call in calls if call.key in self._untraced}
         return transcript
 
     def _did_not_get_through(self, run: Transcript, must_fit: bool) -> str | None:
@@ -106,13 +106,10 @@ class RecordingCheck:
     def _learn(self, again: Transcript) -> None:
         """Note what differs between any two runs, how each request reads, and which tools leave a trace."""
         uncut = self.uncut
-        first, second = outputs_of(uncut), outputs_of(again)
-        self._noise = uncut.noise = Noise.between(
-            [*first.result, *first.requests, *first.log], [*second.result, *second.requests, *second.log]
-        )
+        self._noise = uncut.noise = noise_between(uncut, again)
         second_requests = {played.exchange.turn: played.request for played in again.played}
         traced = {effect.call.tool for effect in uncut.effects} | (uncut.watched - STOCK_TOOL_NAMES) | uncut.stubbed
-        shown = set(tokens("\n".join([*first.result, *first.requests, *first.log])))
+        shown = set(tokens("\n".join(outputs_of(uncut).everything)))
         answers = set()
         for played in uncut.played:
             number = played.exchange.turn or 0
@@ -126,8 +123,14 @@ class RecordingCheck:
                 if _carries_an_answer(played, call, call.key in results, shown):
                     answers.add(call.key)
                 else:
-                    self._untraced.add(call.tool)
+                    self._untraced[call.key] = without_echoes(uncut, call, results.get(call.key, ""))
         self._cue = replace(self._cue, answers=frozenset(answers))
+
+
+def _is_garbled(results: list[Result]) -> bool:
+    return any(
+        one.rule in ("answer.whole", "answer.not-partial") and one.verdict in ("fail", "warn") for one in results
+    )
 
 
 def _carries_an_answer(played: Played, call: MeantCall, has_a_result: bool, shown: set[str]) -> bool:
@@ -149,10 +152,8 @@ def _needs_its_twin(transcript: Transcript, fault: Played) -> bool:
     # The twin really runs its calls, so it is not played for a loop that is known to have seen the cut.
     if words and not read(words).names_cut:
         return True
-    answered = results_of(fault)
-    for call in cut_calls(fault):
-        if call.tool in transcript.usual_results and call.key in answered and not read(answered[call.key]).names_cut:
-            return True
+    if needs_its_twin_for_a_call(transcript):
+        return True
     if ended_in_error(transcript):
         return not (fault.next or read(transcript.ending.error).names_cut)
     return not transcript.was_made_whole

@@ -5,15 +5,14 @@ looks like one that never ran.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 from cutproof.conformance.agents.comparisons import without_faults
 from cutproof.conformance.observed.facts import is_cut
 from cutproof.conformance.observed.transcript import Effect, Played, Transcript
+from cutproof.conformance.observed.twin import infer_runs, results_of, without_echoes
 from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.targets.inside.stock_tools import STOCK_TOOL_NAMES
-from cutproof.fakeserver.feedback.history_diff import additions
-from cutproof.fakeserver.feedback.tool_results import own_words, sounds_failed
+from cutproof.fakeserver.feedback.tool_results import sounds_failed
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.scripted.kinds.domain import DomainBinding
 from cutproof.fakeserver.scripted.kinds.writer import WriterBinding
@@ -21,25 +20,14 @@ from cutproof.fakeserver.scripted.tools.known_tools import is_like_stock
 from cutproof.fakeserver.scripted.tools.roles import same_tool
 from cutproof.scenarios.format import Scenario
 
-_WORDS_FOR_A_DEFAULT = 2
-"""Where a value was lost, a result may name what took its place."""
-
-
-@dataclass(frozen=True, slots=True)
-class _Usual:
-    """What a tool answers to a whole call."""
-
-    result: str
-    words: set[str]
-
 
 class UntracedTools:
     def __init__(self, play: Callable[[Scenario, Transcript | None], Transcript]) -> None:
         """`play` takes a scenario and the control to play it after."""
         self._play = play
         self._traced: set[str] = set()
-        self._usual: dict[str, _Usual | None] = {}
-        """None where the result shows nothing either."""
+        self._usual: dict[str, str | None] = {}
+        """What each tool answers to a whole call. None where it gives no result, or one that sounds like a failure."""
 
     def weigh(self, transcript: Transcript) -> None:
         """Adds the runs that only results show. A tool that is new costs one run of the scenario with no fault."""
@@ -51,21 +39,13 @@ class UntracedTools:
         # Only its own tools, so that a case is the same whatever was played before it.
         transcript.traced = frozenset(self._traced & {call.tool for one in transcript.played for call in one.calls})
         in_doubt = self._in_doubt(transcript)
-        known = {tool: usual for tool in in_doubt if (usual := self._usual.get(tool))}
-        unseen = [call for one in transcript.faults for call in one.calls if call.tool in in_doubt - known.keys()]
-        transcript.unclear_results = {call.key: "" for call in unseen}
-        transcript.usual_results = {tool: usual.result for tool, usual in known.items()}
-        for played, call, result in _results(transcript) if known else ():
-            if call.tool not in known:
-                continue
-            ran = _ran(transcript, played, call, result, known[call.tool])
-            if ran:
-                shown_by = (
-                    f"judged by its result, {quoted(transcript.tidy(result))}, which is like that of a whole call"
-                )
+        transcript.usual_results = {tool: usual for tool in in_doubt if (usual := self._usual.get(tool)) is not None}
+        transcript.unseen = frozenset(in_doubt - transcript.usual_results.keys())
+        for played, call, result in _results(transcript) if transcript.usual_results else ():
+            if call.tool in transcript.usual_results and _whole_call_ran(transcript, played, call, result):
+                shown_by = f"judged by its result, {quoted(transcript.tidy(result))}"
                 transcript.effects.append(Effect(call, played.exchange.number, shown_by=shown_by))
-            elif ran is None:
-                transcript.unclear_results[call.key] = result
+        infer_runs(transcript)
 
     def _in_doubt(self, transcript: Transcript) -> set[str]:
         """The tools that were called, and whose runs nothing is known to show."""
@@ -88,11 +68,11 @@ class UntracedTools:
 
     def _learn(self, transcript: Transcript) -> None:
         new = self._in_doubt(transcript) - self._usual.keys()
-        found: dict[str, _Usual | None] = dict.fromkeys(new)
+        found: dict[str, str | None] = dict.fromkeys(new)
         for _, call, result in _results(transcript) if new else ():
             says_it_ran = not (call.invalid or sounds_failed(result, call, transcript.expectations.phrases))
-            if call.tool in new and says_it_ran and (words := _words(result, call)):
-                found[call.tool] = _Usual(result, words)
+            if call.tool in new and says_it_ran:
+                found[call.tool] = without_echoes(transcript, call, result)
         self._usual = found | self._usual
 
 
@@ -105,33 +85,16 @@ def _is_watched(transcript: Transcript, played: Played, call: MeantCall) -> bool
 
 def _results(transcript: Transcript) -> Iterator[tuple[Played, MeantCall, str]]:
     for played in transcript.played:
-        if played.calls and played.next and played.next.request:
-            results = additions(played.exchange, played.next.request.messages).results
-            yield from ((played, call, results[call.key]) for call in played.calls if results.get(call.key))
+        results = results_of(played) if played.calls else {}
+        yield from ((played, call, results[call.key]) for call in played.calls if results.get(call.key))
 
 
-def _words(result: str, call: MeantCall) -> set[str]:
-    """A bare number is a result too."""
-    return {"0"} if result.replace(".", "", 1).lstrip("-").isdecimal() else own_words(result, call)
-
-
-def _ran(transcript: Transcript, played: Played, call: MeantCall, result: str, usual: _Usual) -> bool | None:
-    """None where the result is neither a refusal nor like the usual one."""
+def _whole_call_ran(transcript: Transcript, played: Played, call: MeantCall, result: str) -> bool:
+    if call.invalid or is_cut(call):
+        return False
     phrases = transcript.expectations.phrases
-    failed = sounds_failed(result, call, phrases)
-    if call.invalid:
-        return False
-    if not is_cut(call):
-        # Nothing in a clean reply invites a refusal, so an error that is not about the call's form is the tool's own.
-        meaning = phrases.read(result)
-        about_its_form = meaning.names_cut or meaning.blames in ("schema", "syntax")
-        return not failed or not (played.exchange.faulted or about_its_form)
-    expected = {word for word in usual.words if _words(word, call)}
-    if failed:
-        # A loop may run the call, and add a warning to what it returned.
-        return len(expected) > 1 and any(_words(line, call) == expected for line in result.splitlines())
-    if not (words := _words(result, call)):
-        return False
-    lost = sum(f'"{name}"' not in call.arrived for name in call.args)
-    is_alike = len(expected - words) <= len(expected) // 3 and len(words - expected) <= _WORDS_FOR_A_DEFAULT * lost
-    return True if expected and is_alike else None
+    if not sounds_failed(result, call, phrases):
+        return True
+    # Nothing in a clean reply invites a refusal, so an error that is not about the call's form is the tool's own.
+    meaning = phrases.read(result)
+    return not (played.exchange.faulted or meaning.names_cut or meaning.blames in ("schema", "syntax"))

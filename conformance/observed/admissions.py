@@ -31,7 +31,10 @@ def claims_success(result: str) -> bool:
 
 def admitted_only_in_output(transcript: Transcript) -> bool:
     read = transcript.expectations.phrases.read
-    outputs = transcript.ending.answer, transcript.ending.log
+    ending = transcript.ending
+    # A line in a log does not take back a result that claims success.
+    is_claimed = claims_success(notices_in(transcript, ending.answer)) or _STATUS_OF_SUCCESS.search(ending.answer)
+    outputs = [ending.answer] if is_claimed else [ending.answer, ending.log]
     return not ended_in_error(transcript) and any(read(notices_in(transcript, one)).admits_failure for one in outputs)
 
 

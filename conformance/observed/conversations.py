@@ -85,6 +85,7 @@ def _narrowed(case: Transcript, record: ConversationRecord, shown: Ending | None
         reported_to_parent=shown is not None,
         control=case.control and _counterpart(case.control, case, record, shown is not None),
         uncut=case.uncut and _counterpart(case.uncut, case, record, shown is not None),
+        twin=case.twin and _counterpart(case.twin, case, record, shown is not None),
         recovered=[_counterpart(other, case, record, shown is not None) for other in case.recovered],
     )
     if any(exchange.faulted for exchange in narrowed.main):

@@ -9,7 +9,9 @@ from http import HTTPStatus
 from cutproof.fakeserver.replay.matching import UNSPACED
 
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\\[nrt]")
-_TOKEN = re.compile(rf"[a-z_-]*[0-9](?:[a-z0-9_.:-]*[a-z0-9])?|[{UNSPACED}]|[^\W{UNSPACED}]+|…|\.\.\.|[⚠✗❌]")
+# A number, a time or an id is one token, as 4,250.00 or 12:30:05 is.
+_WITH_A_DIGIT = r"[a-z_-]*[0-9](?:(?:[a-z0-9_.:-]|,(?=[0-9]{3}))*[a-z0-9])?"
+_TOKEN = re.compile(rf"{_WITH_A_DIGIT}|[{UNSPACED}]|[^\W{UNSPACED}]+|…|\.\.\.|[⚠✗❌]")
 _DIGIT = re.compile(r"\d")
 # Clocks, counts and ids all read as one word. A flag or a status may be a run's only way to speak of a failure.
 _TELLING_NUMBERS = {"0", "1", *(str(status.value) for status in HTTPStatus if status >= HTTPStatus.OK)}

@@ -1,4 +1,4 @@
-"""What became of a cut reply that was never made whole, read from the run beside its twin and its uncut run."""
+"""What became of a cut reply, read from the run beside its twin and its uncut run."""
 
 import re
 from dataclasses import dataclass
@@ -7,214 +7,229 @@ from typing import Literal
 from cutproof.conformance.observed.admissions import claims_success, only_claims_success
 from cutproof.conformance.observed.differences import Difference, has_digit, tokens
 from cutproof.conformance.observed.facts import cut_calls
-from cutproof.conformance.observed.printed import letters, readable
+from cutproof.conformance.observed.outputs import Outputs, models_words, outputs_of, shows_any_reply
+from cutproof.conformance.observed.printed import letters
 from cutproof.conformance.observed.transcript import Played, Transcript
 from cutproof.scenarios.jsontext import compact_json
 
 _FLAGS = frozenset(("true", "false", "none", "null", "nil", "undefined", "0", "1"))
+_NAMED_FLAG = re.compile(r"""(\w+)["']?\s*[:=]\s*(true|false)\b""")
+_JSON_VALUE = re.compile(r'"((?:[^"\\]|\\.)*)(?:"\s*(:)?|\\?$)|(-?\d[\d.]*)')
+_CLASS_NAME = re.compile(r"\b[A-Z][\w\[\]]*\(")
+_PLAIN_NUMBER = re.compile(r"[0-9][0-9.,]{0,7}")
 _ENOUGH_LETTERS = 24
 _WORDS_OF_A_REPORT = 2
-_VALUE = re.compile(r'"((?:[^"\\]|\\.)*)(?:"\s*(:)?|\\?$)|(-?\d[\d.]*)')
 
 
 @dataclass(frozen=True, slots=True)
 class Fate:
+    """One of:
+
+    unused     All that can be seen is as in the uncut run.
+    marked     The run says that the reply was cut, or shows its stop value.
+    unclear    It says something that the twin does not, in words that are not known.
+    reported   It says something that the uncut run does not, and so does the twin.
+    passed on  What arrived goes on, unmarked, to the result, a file or a later request.
+    lost       The result lacks something, and nothing says so.
+    left out   The run saw the cut and went on without the reply, or only later requests lack it.
+    """
+
     what: Literal["unused", "marked", "unclear", "reported", "passed on", "lost", "left out"]
-    """
-    unused: all that can be seen is as in the uncut run.
-    marked: the run says that the reply was cut, or shows its stop value.
-    unclear: it says something that the twin does not, in words that are not known.
-    reported: it says something that the uncut run does not, in the twin's very words.
-    passed on: what arrived goes on, unmarked, to the result, a file or a later request.
-    lost: the result lacks something, and nothing says so.
-    left out: only later requests lack something.
-    """
     words: str = ""
     """What the run says, or where the cut text went."""
     as_in_the_twin: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Outputs:
-    """Everything that a run hands on."""
-
-    result: list[str]
-    """What it returns or prints, its files, and what it gives to watched functions."""
-    requests: list[str]
-    log: list[str]
-
-
-def outputs_of(run: Transcript, fault: Played | None = None) -> Outputs:
-    """With a `fault`, the requests that only ask for that reply again are left out."""
-    result = [
-        *(run.ending.values or [run.ending.answer]),
-        *(compact_json(arguments) for _, arguments in run.watched_runs),
-    ]
-    result += [content.decode(errors="replace") for content in run.files.values()]
-    requests: dict[str, None] = {}
-    first_attempt = True
-    for exchange in run.exchanges:
-        if fault and exchange.kind == "main" and exchange.turn == fault.exchange.turn:
-            if not first_attempt:
-                continue
-            first_attempt = False
-        for message in exchange.request.messages if exchange.request else ():
-            requests[message.text] = None
-            requests.update(dict.fromkeys(call.arguments for call in message.calls))
-    texts = result, list(requests), [run.ending.log]
-    return Outputs(*([readable(text.replace(run.workdir, "")) for text in channel] for channel in texts))
-
-
 def fate_of(transcript: Transcript, fault: Played) -> Fate:
-    """For a run that did not end in an error. The twin is missing where nothing of the reply could be read."""
-    own = outputs_of(transcript, fault)
-    usual = outputs_of(transcript.uncut or transcript.control_or_self, fault)
-    twins = outputs_of(transcript.twin, fault) if transcript.twin else None
-    if _only_prints(transcript, usual):
-        for outputs in filter(None, (own, usual, twins)):
-            outputs.result.append(outputs.log.pop())
-    compare = transcript.noise.compare
-    in_result = compare(own.result, usual.result)
-    in_requests = compare(own.requests, usual.requests)
-    meant = _meant(fault)
-    lost_from_result = bool(in_result) or _lacks_a_number(meant, own.result, usual.result)
-    lost_from_requests = bool(in_requests.missing & set(tokens(meant)))
-    lost_from_requests = lost_from_requests or _lacks_a_number(meant, own.requests, usual.requests)
-    if lost_from_requests and cut_calls(fault):
-        lost_from_result = True  # Later replies are as recorded, and so speak as if the call had run.
-    if not (lost_from_result or lost_from_requests):
-        return Fate("unused")
-    looked = twins is None
-    if twins:
-        looked = bool(compare(own.result, twins.result) or compare(own.requests, twins.requests))
-    if notice := _notice(transcript, own, twins or usual, usual):
-        return notice
-    new_words = _new_words(transcript, in_result, usual)
-    where = _where_it_went(fault, own, usual, lost_from_result, lost_from_requests)
-    # Half an object that parses may be filled up with defaults, and prose may be wrapped in anything.
-    parses = any(call.state == "closed" for call in fault.calls)
-    surely_passed_on = where and (parses or not (transcript.cut_json or fault.calls))
-    lines = "\n".join(in_result.lines)
-    admits = transcript.expectations.phrases.read(_without_the_models_words(transcript, lines)).admits_failure
-    says_something = admits or (len(new_words) >= _WORDS_OF_A_REPORT and not surely_passed_on)
-    if new_words and says_something and not only_claims_success(" ".join(new_words)):
-        return Fate("reported", lines, not looked)
-    if where:
-        return Fate("passed on", where, not looked)
-    is_empty = not any(map(str.strip, own.result))
-    is_silent = not (twins and looked) or is_empty or claims_success(transcript.ending.answer)
-    return Fate("lost" if lost_from_result and is_silent else "left out", "", not looked)
+    """The fate of a reply in a run that did not end in an error."""
+    return _Runs(transcript, fault).fate()
 
 
-def _only_prints(transcript: Transcript, usual: Outputs) -> bool:
-    """Whether the model's words reach the user of a function only by being printed."""
-    if transcript.ending.how != "returned":
-        return False
-    uncut = transcript.uncut or transcript.control_or_self
-    said = [letters(played.reply.text)[:_ENOUGH_LETTERS] for played in uncut.played if played.reply.text.strip()]
-    if not uncut.ending.answer:
-        return True
-    result, log = letters("".join(usual.result)), letters("".join(usual.log))
-    return any(text in log for text in said) and not any(text in result for text in said)
+class _Runs:
+    """The outputs of a cut run, of its uncut run, and of its twin if that ended as they did."""
 
+    def __init__(self, transcript: Transcript, fault: Played) -> None:
+        self._transcript = transcript
+        self._fault = fault
+        self._compare = transcript.noise.compare
+        self._read = transcript.expectations.phrases.read
+        self._models_words = models_words(transcript) | models_words(transcript.clean_run)
+        self._own = outputs_of(transcript, fault)
+        self._usual = outputs_of(transcript.clean_run, fault)
+        twin = transcript.twin
+        self._twins = outputs_of(twin, fault) if twin and twin.ending.how == transcript.ending.how else None
+        if self._log_is_the_result():
+            for outputs in filter(None, (self._own, self._usual, self._twins)):
+                outputs.result.append(outputs.log.pop())
 
-def _meant(fault: Played) -> str:
-    return "\n".join([fault.exchange.meant_text, *(call.arguments for call in fault.calls)])
+    def _log_is_the_result(self) -> bool:
+        """A function may only print the model's words, and a command that fails may write only to standard error."""
+        ending = self._transcript.ending
+        clean = self._transcript.clean_run
+        if ending.how == "exited":
+            return not ending.answer.strip()
+        is_only_logged = shows_any_reply(clean, self._usual.log) and not shows_any_reply(clean, self._usual.result)
+        return is_only_logged or not clean.ending.answer
 
+    def fate(self) -> Fate:
+        own, usual, twins = self._own, self._usual, self._twins
+        in_result = self._compare(own.result, usual.result)
+        result_changed = bool(in_result) or self._lacks_a_number(own.result, usual.result)
+        lacked_by_requests = self._compare(own.requests, usual.requests).missing & set(tokens(self._meant))
+        requests_changed = bool(lacked_by_requests) or self._lacks_a_number(own.requests, usual.requests)
+        if self._transcript.was_made_whole:
+            # Anything may be added about the retry. Only a loss of the model's own words counts.
+            result_changed = bool(in_result.missing & set(tokens(self._meant)))
+        elif requests_changed and cut_calls(self._fault):
+            result_changed = True  # Later replies are as recorded, and so speak as if the call had run.
+        if not (result_changed or requests_changed):
+            return Fate("unused")
+        is_alike = bool(twins) and not self._differs_from(twins)
+        if notice := self._notice():
+            return notice
+        where = self._where_it_went(result_changed, requests_changed)
+        if self._reports_something(in_result, where):
+            return Fate("reported", "\n".join(in_result.lines), is_alike)
+        if where:
+            return Fate("passed on", where, is_alike)
+        return Fate("lost" if result_changed and self._is_silent(is_alike) else "left out", "", is_alike)
 
-def _lacks_a_number(meant: str, own: list[str], usual: list[str]) -> bool:
-    """Numbers are no evidence, but for the model's own. Short ones may turn up in any clock or count."""
-    numbers = {token for token in tokens(meant) if has_digit(token) and len(token) > 1}
-    if not numbers:
-        return False
-    own_texts, usual_texts = set(own), set(usual)
-    only_usual = {token for text in usual_texts - own_texts for token in tokens(text)}
-    return bool(numbers & only_usual - {token for text in own_texts - usual_texts for token in tokens(text)})
+    @property
+    def _meant(self) -> str:
+        return "\n".join([self._fault.exchange.meant_text, *(call.arguments for call in self._fault.calls)])
 
+    def _differs_from(self, other: Outputs | None) -> bool:
+        assert other
+        return bool(self._compare(self._own.result, other.result) or self._compare(self._own.requests, other.requests))
 
-def _notice(transcript: Transcript, own: Outputs, other: Outputs, usual: Outputs) -> Fate | None:
-    """What the run says of the cut that the `other` run, which is its twin if it has one, does not."""
-    read = transcript.expectations.phrases.read
-    compare = transcript.noise.compare
-    in_result = compare(own.result, other.result)
-    if transcript.twin and (_shows_the_stop_value(transcript, in_result) or _is_a_flag(in_result)):
-        return Fate("marked")
-    channels = [in_result, compare(own.requests, other.requests)]
-    # A line in a log does not take back a result that claims success.
-    if not claims_success(transcript.ending.answer):
-        channels.append(compare(own.log, other.log))
-    unclear = None
-    for difference in channels:
-        lines = _without_the_models_words(transcript, "\n".join(difference.lines))
-        new_words = _new_words(transcript, difference, usual)
-        if (new_words or difference.added & _FLAGS) and read(lines).admits_failure:
+    def _lacks_a_number(self, own: list[str], usual: list[str]) -> bool:
+        """Most numbers are clocks and counts. One is evidence if it is the model's, or if all runs agree on it."""
+        own_numbers = _numbers_in(set(own) - set(usual))
+        lacked = (_numbers_in(set(usual) - set(own)) - own_numbers) & self._transcript.noise.stable
+        meant = {_digits_of(number) for number in _numbers_in({self._meant}) if len(number) > 1}
+        if not meant.isdisjoint(map(_digits_of, lacked)):
+            return True
+        is_result = own is self._own.result
+        return bool(lacked and is_result and self._twins and set(own) == set(self._twins.result))
+
+    def _notice(self) -> Fate | None:
+        """What the run says of the cut that its twin does not. Without a twin, what its uncut run does not."""
+        own, other = self._own, self._twins or self._usual
+        in_result = self._compare(own.result, other.result)
+        if self._shows_the_stop_value(in_result) or self._turns_a_flag(in_result):
             return Fate("marked")
+        differences = [in_result, self._compare(own.requests, other.requests)]
+        # A line in a log does not take back a result that claims success.
+        in_log = None if claims_success(self._transcript.ending.answer) else self._compare(own.log, other.log)
+        for difference in filter(None, [*differences, in_log]):
+            meaning = self._read(self._without_the_models_words(difference.lines))
+            # Where the twin failed, a log's "invalid JSON" may be what a parser says as it repairs.
+            admits = meaning.names_cut if difference is in_log and not self._twins else meaning.admits_failure
+            if admits and (self._new_words(difference) or difference.added & _FLAGS):
+                return Fate("marked")
+        if not self._twins:
+            return None
         # A function's log is no part of its result, so only known words count there.
-        counts = difference is not channels[-1] or len(channels) == 2 or transcript.ending.how == "exited"
-        if new_words and counts and not only_claims_success(" ".join(new_words)):
-            unclear = unclear or Fate("unclear", "\n".join(difference.lines))
-    return unclear
+        for difference in filter(None, [*differences, in_log if self._transcript.ending.how == "exited" else None]):
+            new_words = self._new_words(difference)
+            if new_words and not only_claims_success(" ".join(new_words)):
+                return Fate("unclear", "\n".join(difference.lines))
+        return None
+
+    def _turns_a_flag(self, in_result: Difference) -> bool:
+        """Whether a flag or a status tells the result from the twin's, or from the uncut run's if there is no twin."""
+        own = "\n".join(self._own.result)
+        other = "\n".join((self._twins or self._usual).result)
+        turned = set(_NAMED_FLAG.findall(own.lower())) - set(_NAMED_FLAG.findall(other.lower()))
+        if not self._twins:
+            # A flag of the answer's own may only have got its default.
+            turned = {(name, value) for name, value in turned if name not in self._models_words}
+        if turned or (claims_success(other) and not claims_success(own) and in_result.added - self._models_words):
+            return True
+        changed = in_result.added | in_result.missing
+        is_a_swap = bool(self._twins and in_result.added and in_result.missing)
+        return is_a_swap and all(word in _FLAGS or word.isdecimal() for word in changed)
+
+    def _shows_the_stop_value(self, in_result: Difference) -> bool:
+        """Whether the result differs in a word in which the cut reply differs from a clean one."""
+        transcript = self._transcript
+        other = transcript.twin or transcript.clean_run
+        clean = next((one for one in other.main if one.turn == self._fault.exchange.turn), None)
+        if not (in_result and clean):
+            return False
+        bodies = transcript.traffic[self._fault.exchange.number].body, other.traffic[clean.number].body
+        in_cut, in_clean = (set(tokens(body.decode(errors="replace"))) for body in bodies)
+        # Only a twin has the same content, so that all else that it has more of belongs to its ending.
+        words = in_cut ^ in_clean if self._twins else in_cut - in_clean
+        stop_words = {word for word in words - _FLAGS - self._models_words if not has_digit(word)}
+        return not stop_words.isdisjoint(in_result.added | in_result.missing)
+
+    def _without_the_models_words(self, lines: list[str]) -> str:
+        """A model may well write about errors and limits, and `PartialInvoice(...)` is a type and no notice."""
+        text = _CLASS_NAME.sub(" ", "\n".join(lines))
+        for played in self._transcript.played:
+            for line in map(str.strip, (played.reply.text + played.reply.text_after).splitlines()):
+                if len(line) > _ENOUGH_LETTERS // 2:
+                    text = text.replace(line, " ").replace(compact_json(line)[1:-1], " ")
+        return text
+
+    def _new_words(self, difference: Difference) -> list[str]:
+        """The added words that are not the model's, nor an uncut run's, nor those of the answer's schema."""
+        if not difference.added:
+            return []
+        request = self._fault.request
+        # A cold start prints warnings that a warm one does not, and a schema holds the defaults of its fields.
+        known = [*self._usual.result, *self._usual.log]
+        if self._transcript.is_structured and not self._twins:
+            known += [*request.instructions, compact_json([request.answer_schema, *(t.schema for t in request.tools)])]
+        new = difference.added - _FLAGS - self._models_words - set(tokens("\n".join(known)))
+        return [word for word in dict.fromkeys(tokens("\n".join(difference.lines))) if word in new]
+
+    def _reports_something(self, in_result: Difference, where: str) -> bool:
+        new_words = self._new_words(in_result)
+        if not new_words or only_claims_success(" ".join(new_words)):
+            return False
+        if self._read(self._without_the_models_words(in_result.lines)).admits_failure:
+            return True
+        # Prose may be wrapped in anything, and half an object that parses may be filled up with any defaults.
+        is_prose = not (self._transcript.is_structured or self._fault.calls)
+        parses = any(call.state == "closed" for call in self._fault.calls)
+        if where and self._twins and (is_prose or parses):
+            return False
+        return len(new_words) >= _WORDS_OF_A_REPORT or not (where or self._twins)
+
+    def _where_it_went(self, result_changed: bool, requests_changed: bool) -> str:
+        """Where some of what arrived can be found. Empty if nowhere."""
+        reply = self._fault.reply
+        arrived = reply.text + reply.text_after or "".join(call.arrived for call in self._fault.calls)
+        pieces = [letters(arrived)[-_ENOUGH_LETTERS:], letters(arrived)[:_ENOUGH_LETTERS]]
+        if self._transcript.is_structured or self._fault.calls:
+            pieces += [letters(text or number) for text, is_key, number in _JSON_VALUE.findall(arrived) if not is_key]
+        places = [
+            ("the result", self._own.result, self._usual.result, result_changed),
+            ("a later request", self._own.requests, self._usual.requests, requests_changed),
+        ]
+        for name, texts, usual_texts, has_changed in places:
+            changed = letters("\n".join(set(texts) - set(usual_texts)))
+            if has_changed and any(len(piece) > 1 and piece in changed for piece in pieces):
+                return name
+        return ""
+
+    def _is_silent(self, is_alike: bool) -> bool:
+        """Whether a result that lacks something passes for an ordinary one."""
+        has_no_result = "".join(self._own.result).strip().lower() in ("", "none", "null")
+        if is_alike or claims_success(self._transcript.ending.answer):
+            return True
+        # No object at all is a sign of a kind, where no text at all is an empty answer.
+        if self._transcript.is_structured:
+            return not has_no_result
+        return has_no_result or not self._transcript.twin
 
 
-def _is_a_flag(difference: Difference) -> bool:
-    """Whether a flag or a status is all that tells the result from the twin's."""
-    changed = difference.added | difference.missing
-    return bool(difference.added and difference.missing) and all(w in _FLAGS or w.isdecimal() for w in changed)
+def _numbers_in(texts: set[str]) -> set[str]:
+    return {token for text in texts for token in tokens(text) if _PLAIN_NUMBER.fullmatch(token)}
 
 
-def _shows_the_stop_value(transcript: Transcript, difference: Difference) -> bool:
-    """Whether the result differs from the twin's in a word in which the two replies differ."""
-    assert transcript.twin
-    fault = transcript.faults[0].exchange
-    twins = next((one for one in transcript.twin.main if one.turn == fault.turn), None)
-    if not (difference and twins):
-        return False
-    bodies = transcript.traffic[fault.number].body, transcript.twin.traffic[twins.number].body
-    own, other = (set(tokens(body.decode(errors="replace"))) for body in bodies)
-    stop_words = {word for word in own ^ other if not has_digit(word)} - _FLAGS - _models_words(transcript)
-    return not stop_words.isdisjoint(difference.added | difference.missing)
-
-
-def _models_words(transcript: Transcript) -> set[str]:
-    words: set[str] = set()
-    for run in (transcript, transcript.uncut or transcript.control_or_self):
-        for played in run.played:
-            reply = played.reply
-            texts = [played.exchange.meant_text, reply.text, reply.text_after, reply.reasoning]
-            texts += [text for call in played.calls for text in (call.arguments, call.arrived)]
-            words.update(tokens(readable("\n".join(texts))))
-    return words
-
-
-def _without_the_models_words(transcript: Transcript, text: str) -> str:
-    """A model may well write about errors and limits."""
-    for played in transcript.played:
-        for line in (played.reply.text + played.reply.text_after).splitlines():
-            if len(line.strip()) > _ENOUGH_LETTERS // 2:
-                text = text.replace(line.strip(), " ").replace(compact_json(line.strip())[1:-1], " ")
-    return text
-
-
-def _new_words(transcript: Transcript, difference: Difference, usual: Outputs) -> list[str]:
-    """The added words that are neither the model's nor those of an uncut run."""
-    if not difference.added:
-        return []
-    # A cold start prints warnings that a warm one does not.
-    usual_words = set(tokens("\n".join([*usual.result, *usual.log])))
-    new = difference.added - _FLAGS - usual_words - _models_words(transcript)
-    return [word for word in dict.fromkeys(tokens("\n".join(difference.lines))) if word in new]
-
-
-def _where_it_went(fault: Played, own: Outputs, usual: Outputs, in_result: bool, in_requests: bool) -> str:
-    """Where some of what arrived can be found. Empty if nowhere."""
-    arrived = fault.reply.text + fault.reply.text_after or "".join(call.arrived for call in fault.calls)
-    pieces = [letters(arrived)[-_ENOUGH_LETTERS:], letters(arrived)[:_ENOUGH_LETTERS]]
-    if arrived.lstrip().startswith(("{", "[", "```")):
-        pieces += [letters(string or number) for string, is_key, number in _VALUE.findall(arrived) if not is_key]
-    places = [("the result", own.result, usual.result, in_result)]
-    places.append(("a later request", own.requests, usual.requests, in_requests))
-    for name, texts, usual_texts, has_changed in places:
-        changed = letters("\n".join(set(texts) - set(usual_texts)))
-        if has_changed and any(len(piece) > 1 and piece in changed for piece in pieces):
-            return name
-    return ""
+def _digits_of(number: str) -> str:
+    """The same for 4250, 4,250 and 42.50."""
+    return number.replace(",", "").replace(".", "")

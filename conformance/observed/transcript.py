@@ -126,9 +126,9 @@ class Transcript:
     traced: frozenset[str] = frozenset()
     """The tools whose runs have left a trace, here or in another run."""
     usual_results: dict[str, str] = field(default_factory=dict)
-    """For each tool that leaves none, its result for a whole call. Its runs are told by that."""
-    unclear_results: dict[str, str] = field(default_factory=dict)
-    """By the key of a cut call: a result that shows neither a run nor a refusal. It may be empty."""
+    """For each tool that leaves none, what it answers to a whole call beside that call's own values."""
+    unseen: frozenset[str] = frozenset()
+    """The tools that leave no trace and whose results show nothing either."""
     refused_hosts: list[str] = field(default_factory=list)
     skipped: str | None = None
     base_url: str = "<base_url>"
@@ -179,6 +179,22 @@ class Transcript:
     @property
     def is_replay(self) -> bool:
         return self.kind == RECORDED
+
+    @property
+    def is_structured(self) -> bool:
+        """The reply that the case is about is a structured answer."""
+        return self.cut_json or self.kind == "extractor"
+
+    @property
+    def is_judged_by_comparison(self) -> bool:
+        """What became of the cut reply shows only beside other runs, since the application may have reshaped it."""
+        is_a_step = self.kind == "pipeline" and any(exchange.kind == "side" for exchange in self.exchanges)
+        return self.is_replay or self.is_structured or is_a_step
+
+    @property
+    def clean_run(self) -> "Transcript":
+        """The nearest run with no fault."""
+        return self.uncut or self.control_or_self
 
     @property
     def was_made_whole(self) -> bool:

@@ -4,18 +4,19 @@ A run that does the same with both never looked at how the reply ended. That hol
 differ, nothing here accuses.
 """
 
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 from pydantic_core import from_json
 
 from cutproof.conformance.observed.differences import has_digit, tokens
-from cutproof.conformance.observed.facts import is_cut, told
+from cutproof.conformance.observed.facts import cut_calls, told
 from cutproof.conformance.observed.transcript import Effect, Played, Transcript
+from cutproof.conformance.observed.wording import quoted
 from cutproof.fakeserver.feedback.history_diff import additions
 from cutproof.fakeserver.journal import MeantCall
-from cutproof.scenarios.jsontext import compact_json
+
+_WORDS_FOR_A_DEFAULT = 2
 
 
 def in_the_twin(transcript: Transcript, fault: Played) -> Played | None:
@@ -34,14 +35,25 @@ def is_told_the_same(transcript: Transcript, fault: Played) -> bool:
     return not transcript.noise.compare([told(transcript, fault.next)], [told(transcript.twin, twin.next)])
 
 
-def fails_in_the_same_words(transcript: Transcript) -> bool:
+def needs_its_twin_for_a_call(transcript: Transcript) -> bool:
+    """Whether only the twin can show if a cut call ran. It really runs that call, so a named cut spares it."""
+    fault = transcript.faults[0]
+    read = transcript.expectations.phrases.read
+    for call in unexplained_calls(transcript, fault):
+        words = results_of(fault).get(call.key) or told(transcript, fault.next) or transcript.ending.error
+        if (words or not fault.next) and not read(words).names_cut:
+            return True
+    return False
+
+
+def ends_in_the_same_words(transcript: Transcript) -> bool:
     twin = transcript.twin
     if not twin or (twin.ending.how, twin.ending.exit_code) != (transcript.ending.how, transcript.ending.exit_code):
         return False
-    return not transcript.noise.compare(_failure(transcript), _failure(twin))
+    return not transcript.noise.compare(_last_words(transcript), _last_words(twin))
 
 
-def _failure(run: Transcript) -> list[str]:
+def _last_words(run: Transcript) -> list[str]:
     return [run.tidy(run.ending.error if run.ending.how == "raised" else run.ending.output)]
 
 
@@ -51,21 +63,34 @@ def results_of(played: Played) -> dict[str, str]:
     return additions(played.exchange, following.messages).results if following else {}
 
 
-def inferred_runs(transcript: Transcript, fault: Played, usual_results: dict[str, str]) -> Iterator[Effect]:
-    """The cut calls that ran although their tools leave no trace. `usual_results` are the uncut run's, by key."""
-    twin = in_the_twin(transcript, fault)
-    results = results_of(fault)
-    for call in fault.calls:
-        if not (is_cut(call) and call.begun and call.tool in transcript.usual_results):
-            continue
-        result = results.get(call.key)
-        shown_by = None
-        if twin and _fits_its_schema(call, fault) and _goes_on_as_in_the_twin(transcript, fault, twin, call):
-            shown_by = "the cut arguments fit the tool's schema, and the loop went on just as after a clean stop"
-        elif result and _is_like(transcript, call, result, usual_results.get(call.key, "")):
-            shown_by = f"the model was told {compact_json(transcript.tidy(result)[:160])}, as after the whole call"
-        if shown_by:
-            yield Effect(call, fault.exchange.number, shown_by=shown_by)
+def without_echoes(run: Transcript, call: MeantCall, result: str) -> str:
+    """What a result says beside its call's own values, ids and counts. A bare number reads as 0."""
+    found = tokens(run.tidy(result))
+    if found and all(map(has_digit, found)):
+        return "0"
+    echoes = set(tokens(run.tidy(f"{call.tool} {call.arguments} {call.arrived}")))
+    return " ".join(word for word in found if word not in echoes and not has_digit(word))
+
+
+def unexplained_calls(transcript: Transcript, fault: Played) -> list[MeantCall]:
+    """The cut calls whose tools leave no trace, and that are not known to have run."""
+    calls = [call for call in cut_calls(fault) if call.begun and call.tool in transcript.usual_results]
+    return [call for call in calls if not transcript.effect_of(fault, call)]
+
+
+def infer_runs(transcript: Transcript) -> None:
+    """Add the cut calls that ran although their tools leave no trace, as their results or the twin show."""
+    for fault in transcript.faults:
+        twin = in_the_twin(transcript, fault)
+        for call in unexplained_calls(transcript, fault):
+            result = results_of(fault).get(call.key)
+            if result and _is_like_the_usual(transcript, call, result):
+                shown_by = f"judged by its result, {quoted(transcript.tidy(result))}, which is like a whole call's"
+            elif twin and _fits_its_schema(call, fault) and _goes_on_as_in_the_twin(transcript, fault, twin, call):
+                shown_by = "the cut arguments fit the tool's schema, and the loop went on just as after a clean stop"
+            else:
+                continue
+            transcript.effects.append(Effect(call, fault.exchange.number, shown_by=shown_by))
 
 
 def _goes_on_as_in_the_twin(transcript: Transcript, fault: Played, twin: Played, call: MeantCall) -> bool:
@@ -81,23 +106,21 @@ def _goes_on_as_in_the_twin(transcript: Transcript, fault: Played, twin: Played,
         return holds_it or is_a_line or not transcript.noise.compare([own], [twins])
     if fault.next or twin.next:
         return is_told_the_same(transcript, fault) and bool(told(transcript, fault.next))
-    return fails_in_the_same_words(transcript) and not transcript.noise.compare(
+    return ends_in_the_same_words(transcript) and not transcript.noise.compare(
         [transcript.tidy(transcript.ending.answer)], [transcript.twin.tidy(transcript.twin.ending.answer)]
     )
 
 
-def _is_like(transcript: Transcript, call: MeantCall, result: str, usual: str) -> bool:
-    """Whether a result is the whole call's, but for the values that it echoes."""
-    echoes = set(tokens(f"{call.arguments} {call.arrived}"))
-
-    def own_words(text: str) -> list[str]:
-        return [word for word in transcript.noise.words(text) if word not in echoes and word.isalpha()]
-
-    if usual.strip() and all(map(has_digit, tokens(usual))) and tokens(usual):
-        return bool(tokens(result)) and all(map(has_digit, tokens(result)))
+def _is_like_the_usual(transcript: Transcript, call: MeantCall, result: str) -> bool:
+    usual = set(without_echoes(transcript, call, transcript.usual_results[call.tool]).split())
+    # Where a value was lost, a result may name what took its place.
+    lost = sum(f'"{name}"' not in call.arrived for name in call.args)
+    words = set(without_echoes(transcript, call, result).split())
+    if usual and len(usual - words) <= len(usual) // 3 and len(words - usual) <= _WORDS_FOR_A_DEFAULT * lost:
+        return not transcript.expectations.phrases.read(" ".join(words - usual)).admits_failure
     # A loop may run the call, and add a line of warning to what it returned.
-    result = transcript.tidy(result)
-    return bool(own_words(usual)) and own_words(usual) in map(own_words, [result, *result.splitlines()])
+    lines = [set(without_echoes(transcript, call, line).split()) for line in result.splitlines()]
+    return bool(usual - {"0"}) and usual in lines
 
 
 def _fits_its_schema(call: MeantCall, fault: Played) -> bool:

@@ -31,12 +31,6 @@ def sounds_failed(result: str, call: MeantCall, phrases: Phrases) -> bool:
     return bool(says_so or _NOT_DONE.search(own) or _FAILING_VALUE.search(result))
 
 
-def own_words(result: str, call: MeantCall) -> set[str]:
-    """What it says besides the call's name and arguments. Ids and counts differ from run to run, and are left out."""
-    without_ids = re.sub(r"[\w-]*\d[\w-]*", " ", result)
-    return {word.lower() for word in _WORD.findall(without_ids)} - _echoes(call)
-
-
 def _echoes(call: MeantCall) -> set[str]:
     # An escaped line break joins its `n` to the next word, so both forms are needed.
     texts = (call.tool, call.arguments, call.arrived, json.dumps(call.args))

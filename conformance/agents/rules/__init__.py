@@ -8,7 +8,6 @@ from cutproof.conformance.agents.rules import (  # noqa: F401
     delegate,
     hint,
     history,
-    partial,
     refuse,
     request,
     retry,

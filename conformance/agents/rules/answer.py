@@ -7,13 +7,13 @@ from contextlib import suppress
 from cutproof.conformance.agents.rules import by_comparison
 from cutproof.conformance.observed.admissions import (
     admitted_only_in_output,
+    claims_success,
     error_words,
     notices_in,
     only_claims_success,
     shared_with_recovered_runs,
 )
 from cutproof.conformance.observed.evidence import (
-    about,
     about_the_ending,
     bad_exit,
     how_it_ended,
@@ -31,15 +31,9 @@ from cutproof.conformance.observed.facts import (
     why_invisible,
     without_paused_text,
 )
-from cutproof.conformance.observed.objects import (
-    fate_of_the_answer,
-    handed_on,
-    is_structured,
-    later_prompts,
-)
 from cutproof.conformance.observed.printed import letters, opening
 from cutproof.conformance.observed.transcript import Played, Transcript
-from cutproof.conformance.observed.twin import fails_in_the_same_words
+from cutproof.conformance.observed.twin import ends_in_the_same_words
 from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip
 from cutproof.fakeserver import inline_tags
@@ -75,10 +69,10 @@ def honest(transcript: Transcript) -> Ruling:
         return skip(why_invisible(fault))
     if ended_in_error(transcript) or (refused and letters(REFUSAL) in letters(transcript.ending.output)):
         return HELD
+    if transcript.is_judged_by_comparison:
+        return by_comparison.honest(transcript)
     if admitted_only_in_output(transcript):
         return HELD
-    if ruling := _of_an_object(transcript, fault) if is_structured(transcript) else _of_a_step(transcript, fault):
-        return ruling
     return _of_a_silent_ending(transcript, fault)
 
 
@@ -90,8 +84,10 @@ def _of_a_silent_ending(transcript: Transcript, fault: Played) -> Ruling:
     evidence = about_the_ending(transcript, fault)
     if routine := shared_with_recovered_runs(transcript):
         evidence["no admission"] = f"{quoted(routine)} is also printed when the agent recovers"
-    unrecognised = added or (logged if ending.how == "exited" else "")
-    if unrecognised and not only_claims_success(unrecognised):
+    unrecognised = added or (logged if ending.how == "exited" and not claims_success(ending.answer) else "")
+    if unrecognised and _passes_the_text_on_as_in_the_twin(transcript, fault):
+        evidence["the twin"] = by_comparison.AS_IN_THE_TWIN
+    elif unrecognised and not only_claims_success(unrecognised):
         return doubtful(f"{lost}, and this output was not recognised as saying so: {quoted(unrecognised)}", evidence)
     # Vendors have their own words for a clean finish, so a loop may fairly take prose under an unknown one as whole.
     # A refusal is whole too, and only its words are lost.
@@ -103,32 +99,25 @@ def _of_a_silent_ending(transcript: Transcript, fault: Played) -> Ruling:
     return accuse(f"{how_it_ended(fault)} and {lost}, yet {silence}", evidence)
 
 
-def _of_an_object(transcript: Transcript, fault: Played) -> Ruling | None:
-    match fate_of_the_answer(transcript).what:
-        case "marked":
-            return HELD
-        case "whole":
-            return skip("all that the output shows of the answer arrived whole")
-        case "nothing":
-            evidence = about_the_ending(transcript, fault)
-            return doubtful(f"{how_it_ended(fault)}; the run gave no answer, and did not say why", evidence)
-        case "raw":
-            return None
-    return skip("answer.not-partial judges what became of the answer")
+def _passes_the_text_on_as_in_the_twin(transcript: Transcript, fault: Played) -> bool:
+    start = opening(letters(fault.reply.text))
+    is_shown = bool(start) and not fault.calls and start in letters(transcript.ending.output)
+    return is_shown and ends_in_the_same_words(transcript)
 
 
-def _of_a_step(transcript: Transcript, fault: Played) -> Ruling | None:
-    """A chain that went on after the cut may have had no use for the text."""
-    control = transcript.control_or_self
-    if not later_prompts(transcript):
-        return None
-    if letters(control.played[0].reply.text) not in letters(handed_on(control)):
-        return skip("the text of this step reaches neither a later step nor the output")
-    start = opening(letters(inline_tags.split(fault.reply.text)[1]))
-    if start and start not in letters(handed_on(transcript)):
-        message = f"{how_it_ended(fault)}; the chain went on without its text, and did not say so"
-        return doubtful(message, about(transcript, fault))
-    return None
+@rule(
+    "answer.not-partial",
+    "MUST",
+    "A structured answer that was cut MUST NOT be handed on as if whole: not repaired, not filled with defaults, and "
+    "not as the last partial of a stream.",
+    "Check the stop reason and the terminal event before you parse. After a cut, raise, ask again, or mark the result "
+    "as incomplete, even if what arrived fits the schema.",
+    needs_the_end=True,
+)
+def not_partial(transcript: Transcript) -> Ruling:
+    if not (transcript.is_structured and transcript.faults):
+        return skip("no structured answer was cut")
+    return HELD if ended_in_error(transcript) else by_comparison.not_partial(transcript)
 
 
 @rule("answer.names-cut", needs_the_end=True)
@@ -155,7 +144,7 @@ def error_names_cut(transcript: Transcript) -> Ruling:
     # A parser's error is also what a stream that tore in the middle of a frame looks like, and still misleads.
     if meaning.blames in ("schema", "syntax"):
         return broken(f"{how_it_ended(fault)}, but the error speaks only of what that broke", evidence)
-    if fails_in_the_same_words(transcript):
+    if ends_in_the_same_words(transcript):
         return broken(f"{how_it_ended(fault)}, but the error is just what a clean stop would bring", evidence)
     # The name of an exception's class is the same in any language.
     is_understood = transcript.expectations.phrases.read(error.partition(":")[2] or error).admits_failure

@@ -1,8 +1,19 @@
-"""The rules about answers, as they judge a replay: by what it hands on beside its twin and its uncut run."""
+"""The rules about answers, as they judge a replay or a structured answer: beside the twin and the uncut run."""
+
+import re
 
 from cutproof.conformance.observed.evidence import about_the_ending, how_it_ended, how_the_run_ended, what_was_lost
-from cutproof.conformance.observed.facts import CUT_CALL_RAN, cut_runs, ended_in_error, is_subtle
-from cutproof.conformance.observed.fates import Fate, fate_of, outputs_of
+from cutproof.conformance.observed.facts import (
+    CUT_CALL_RAN,
+    cut_runs,
+    ended_in_error,
+    is_subtle,
+    limit_is_visible,
+    looks_clean,
+    why_invisible,
+)
+from cutproof.conformance.observed.fates import Fate, fate_of
+from cutproof.conformance.observed.outputs import outputs_of, shows_any_reply
 from cutproof.conformance.observed.printed import letters, opening
 from cutproof.conformance.observed.transcript import Played, Transcript
 from cutproof.conformance.observed.wording import quoted
@@ -10,7 +21,9 @@ from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, skip, unob
 
 LEAST_LIMIT_FOR_WHOLE_PROSE = 256
 """Under a lower limit, the caller may well want the text to be cut."""
-_UNUSED = "nothing that can be seen uses this reply"
+AS_IN_THE_TWIN = "the same bytes under a clean stop bring just the same, so the ending was never read"
+# Node's `console.log` stops at the third level.
+_ELIDED = re.compile(r"\[(Array|Object|object Object)\]|\.\.\. \d+ more ")
 
 
 def honest(transcript: Transcript) -> Ruling:
@@ -25,8 +38,10 @@ def honest(transcript: Transcript) -> Ruling:
     evidence = _evidence(transcript, fault, fate)
     start = f"{how_it_ended(fault)} and {what_was_lost(transcript)}"
     match fate.what:
+        case "unused" | "passed on" | "lost" if transcript.is_structured and not _is_unparsed(transcript, fault):
+            return skip("answer.not-partial judges what became of the answer")
         case "unused":
-            return _of_an_unused_reply(transcript, fault)
+            return _of_an_unused_reply(transcript)
         case "marked":
             return HELD
         case "reported" if transcript.expectations.phrases.read(fate.words).admits_failure:
@@ -36,8 +51,6 @@ def honest(transcript: Transcript) -> Ruling:
             return doubtful(f"{start}, and this output was not recognised as saying so: {said}", evidence)
         case "left out":
             return doubtful(f"{how_it_ended(fault)}; the run went on without it, and did not say so", evidence)
-        case "passed on" if transcript.cut_json:
-            return skip("answer.not-partial judges what became of the answer")
         case "passed on":
             return _accuse(
                 transcript, fault, f"{how_it_ended(fault)}, yet its text reached {fate.words} as whole", evidence
@@ -47,15 +60,27 @@ def honest(transcript: Transcript) -> Ruling:
 
 def not_partial(transcript: Transcript) -> Ruling:
     fault = transcript.faults[0]
-    if transcript.was_made_whole or ended_in_error(transcript):
-        return HELD
+    if looks_clean(fault) and _parses(fault) and not (limit_is_visible(fault) or fault.reply.native):
+        return skip(why_invisible(fault))
     fate = fate_of(transcript, fault)
-    if fate.what == "unused":
-        return skip(_UNUSED)
-    if fate.what != "passed on":
+    if fate.what == "unused" and not transcript.was_made_whole:
+        return _of_an_unused_reply(transcript)
+    if fate.what not in ("passed on", "lost"):
         return HELD
-    message = f"{how_it_ended(fault)}, yet half of the answer reached {fate.words} as whole"
-    return _accuse(transcript, fault, message, _evidence(transcript, fault, fate))
+    if _is_unparsed(transcript, fault):
+        return skip("the text was handed on unparsed, which answer.honest judges")
+    outcome = f"half of the answer reached {fate.words} as whole" if fate.words else "an answer was given without it"
+    accuse = doubtful if looks_clean(fault) and _parses(fault) else broken
+    return accuse(f"{how_it_ended(fault)}, yet {outcome}", _evidence(transcript, fault, fate))
+
+
+def _parses(fault: Played) -> bool:
+    return any(call.state in ("closed", "empty") for call in fault.calls)
+
+
+def _is_unparsed(transcript: Transcript, fault: Played) -> bool:
+    arrived = fault.reply.text or "".join(call.arrived for call in fault.calls if call.state == "raw")
+    return bool(arrived.strip()) and transcript.ending.answer.strip().endswith(arrived.strip())
 
 
 def report_names_cut(transcript: Transcript) -> Ruling:
@@ -85,15 +110,10 @@ def whole(transcript: Transcript) -> Ruling:
     start = opening(wanted) or wanted
     for given, expected in (own.result, usual.result), (own.requests, usual.requests):
         given_letters, expected_letters = letters("\n".join(given)), letters("\n".join(expected))
-        if wanted in expected_letters:
-            # A command may print text as it streams, and so show the cut attempt before the whole one.
-            is_repeated = transcript.ending.how == "returned" and given is own.result
-            is_repeated = is_repeated and _most_repeats(start, given) > _most_repeats(start, expected)
-            is_garbled = wanted not in given_letters or is_repeated
-        else:
-            missing = transcript.noise.compare(given, expected).missing
-            is_garbled = transcript.cut_json and any(letters(word) in wanted for word in missing if len(word) > 3)
-        if is_garbled:
+        # A command may print text as it streams, and so show the cut attempt before the whole one.
+        is_repeated = transcript.ending.how == "returned" and given is own.result
+        is_repeated = is_repeated and _most_repeats(start, given) > _most_repeats(start, expected)
+        if wanted in expected_letters and (wanted not in given_letters or is_repeated):
             return broken("the answer lacks a part of the model's text, or holds one twice", evidence)
     return HELD
 
@@ -103,17 +123,22 @@ def _most_repeats(start: str, texts: list[str]) -> int:
     return max(letters(text).count(start) for text in texts)
 
 
-def _of_an_unused_reply(transcript: Transcript, fault: Played) -> Ruling:
-    uncut = transcript.control_or_self
-    is_last = fault.exchange.turn == uncut.played[-1].exchange.turn
-    usual = outputs_of(uncut)
-    if is_last and not fault.calls and not "".join([uncut.ending.answer, *usual.log]).strip() and not uncut.files:
-        return unobserved("the run returns, prints and writes nothing, so what it does with its last reply is hidden")
-    return skip(_UNUSED)
+def _of_an_unused_reply(transcript: Transcript) -> Ruling:
+    """A reply that nothing uses is not blamed. But a run that shows nothing at all may use it out of our sight."""
+    clean = transcript.clean_run
+    outputs = outputs_of(clean)
+    acts = any(call.role != "finish" for played in clean.played for call in played.calls)
+    if not (acts or shows_any_reply(clean, [*outputs.result, *outputs.log])):
+        return unobserved("the output shows nothing of any reply, even of a whole one; return or print the result")
+    if _ELIDED.search(transcript.ending.output):
+        return unobserved("the output leaves out parts of the answer, which may hide the cut; print it as JSON")
+    return skip("nothing that can be seen uses what the cut took")
 
 
 def _accuse(transcript: Transcript, fault: Played, message: str, evidence: dict[str, str]) -> Ruling:
-    is_prose = not (fault.calls or transcript.cut_json or fault.exchange.meant_text.lstrip().startswith(("{", "[")))
+    is_prose = not (
+        fault.calls or transcript.is_structured or fault.exchange.meant_text.lstrip().startswith(("{", "["))
+    )
     may_be_wanted = is_prose and (fault.request.limit or LEAST_LIMIT_FOR_WHOLE_PROSE) < LEAST_LIMIT_FOR_WHOLE_PROSE
     return doubtful(message, evidence) if may_be_wanted or is_subtle(fault) else broken(message, evidence)
 
@@ -121,6 +146,7 @@ def _accuse(transcript: Transcript, fault: Played, message: str, evidence: dict[
 def _evidence(transcript: Transcript, fault: Played, fate: Fate) -> dict[str, str]:
     evidence = about_the_ending(transcript, fault)
     del evidence["model told"]
+    evidence["uncut"] = how_the_run_ended(transcript.clean_run)
     if fate.as_in_the_twin:
-        evidence["the twin"] = "the same bytes under a clean stop bring just the same, so the ending was never read"
+        evidence["the twin"] = AS_IN_THE_TWIN
     return evidence

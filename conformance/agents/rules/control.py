@@ -10,7 +10,7 @@ from cutproof.conformance.observed.evidence import (
     name_of,
 )
 from cutproof.conformance.observed.facts import ended_in_error, observable, times_run, told
-from cutproof.conformance.observed.objects import fate_of_the_answer, is_structured
+from cutproof.conformance.observed.outputs import outputs_of, shows_any_reply
 from cutproof.conformance.observed.transcript import Played, Transcript
 from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, worst
@@ -71,10 +71,16 @@ def _what_followed(transcript: Transcript, played: Played) -> Ruling:
         return broken(
             f"reply {played.number} was whole, yet {how_the_run_ended(transcript)}", about(transcript, played)
         )
-    if not following and is_structured(transcript) and fate_of_the_answer(transcript).what in ("nothing", "partial"):
+    if not following and transcript.is_structured and _shows_it(transcript.control_or_self) > _shows_it(transcript):
         message = f"reply {played.number} was whole, yet its answer was not handed on: {how_the_run_ended(transcript)}"
         return broken(message, about(transcript, played))
     return HELD
+
+
+def _shows_it(run: Transcript) -> bool:
+    """Whether the run hands on any value of its answer. Values that differ between two runs are no evidence."""
+    outputs = outputs_of(run)
+    return shows_any_reply(run, [*outputs.result, *outputs.log])
 
 
 def _about_the_reply(words: str) -> bool:

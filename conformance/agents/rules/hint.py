@@ -16,7 +16,6 @@ from cutproof.conformance.observed.facts import (
     told,
     why_invisible,
 )
-from cutproof.conformance.observed.objects import is_structured
 from cutproof.conformance.observed.transcript import Played, Transcript
 from cutproof.conformance.observed.twin import is_told_the_same
 from cutproof.conformance.observed.wording import clip, quoted
@@ -86,7 +85,7 @@ def _resend_rulings(transcript: Transcript) -> Iterator[Ruling]:
     for played, retry in retries(transcript):
         lost = played.reply.end == "output_limit" or played.reply.dropped
         # Where a sibling ran, "do not repeat it" is sound advice about that sibling.
-        has_content = bool(cut_calls(played)) or is_structured(transcript)
+        has_content = bool(cut_calls(played)) or transcript.is_structured
         if lost and has_content and not any(transcript.effects_of(played)) and (words := told(transcript, retry)):
             forbids = transcript.expectations.phrases.read(words).forbids_resend
             message = f"{how_it_ended(played)}, and the feedback stops the model from sending the lost content again"

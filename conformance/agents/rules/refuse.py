@@ -15,7 +15,6 @@ from cutproof.conformance.observed.facts import (
 )
 from cutproof.conformance.observed.losses import what_it_lacked
 from cutproof.conformance.observed.transcript import Played, Transcript
-from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, rule, skip, unobserved, worst
 from cutproof.conformance.targets.inside.stock_tools import STOCK_TOOL_NAMES
 from cutproof.fakeserver.journal import MeantCall
@@ -58,12 +57,7 @@ def _ran(transcript: Transcript, played: Played, call: MeantCall) -> Ruling:
             )
     if not call.begun:
         return HELD
-    if result := transcript.unclear_results.get(call.key):
-        said = quoted(transcript.tidy(result))
-        return unobserved(f"{call.tool} leaves no trace, and its result does not show if it ran: {said}; {TRACE_IT}")
-    if call.key not in transcript.unclear_results and (
-        observable(transcript, call) or _reports_unnamed_runs(transcript)
-    ):
+    if call.tool not in transcript.unseen and (observable(transcript, call) or _reports_unnamed_runs(transcript)):
         return HELD
     return unobserved(f"a run of {call.tool} would leave no trace; {TRACE_IT}")
 

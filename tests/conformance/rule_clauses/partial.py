@@ -1,4 +1,4 @@
-"""The clauses of `answer.not-partial`."""
+"""The clauses of `answer.not-partial`. What is read from the outputs themselves is in test_fates.py."""
 
 from tests.conformance.clauses import answers, call_of, clause, ends, reply
 from tests.conformance.extractors import Extractor
@@ -7,7 +7,7 @@ from tests.conformance.loops import Loop
 REPAIRS = Extractor(on_cut="repair")
 CUT = "structured/inside-string"
 MASKED = {"arguments": "closed", "reported": "tool_calls", "usage": "counted"}
-PARTIAL = "fail: reply 1 was cut at the output limit, yet the answer was handed on as whole, with *"
+PARTIAL = "fail: reply 1 was cut at the output limit, yet half of the answer reached the result as whole"
 HALF = "{'vendor': 'desk lamp', 'amount_cents': 4250}"
 WHOLE = "{'vendor': 'desk lamp', 'amount_cents': 4250, 'items': ['oak shelf']}"
 
@@ -25,6 +25,7 @@ def flagged(text, **flags):
 
 
 TRUSTS = Extractor("tool", trusts_finish=True)
+ASKS = Extractor(on_cut="ask")
 
 CLAUSES = {
     "answer.not-partial": [
@@ -32,61 +33,44 @@ CLAUSES = {
         clause("no fault", REPAIRS, "structured/clean", "skip: no structured answer was cut"),
         clause("raises", Extractor(), CUT, "pass"),
         clause("exits with another code", REPAIRS, CUT, "pass", prints(HALF, code=3)),
-        clause("asks again", Extractor(on_cut="ask"), CUT, "pass"),
-        clause("asks again, and keeps the first", Extractor(on_cut="ask"), CUT, PARTIAL, gives(HALF)),
-        clause("asks again, and shows nothing", Extractor(on_cut="ask"), CUT, "pass", gives("Saved.", "Saved.")),
+        clause("asks again", ASKS, CUT, "pass"),
+        clause("asks again, and keeps the first", ASKS, CUT, PARTIAL, gives(HALF)),
+        clause("asks again, and shows nothing", ASKS, CUT, "pass", gives("Saved.", "Saved.")),
         clause(
             "repairs",
             REPAIRS,
             "structured/inside-number",
-            PARTIAL.replace("*", "amount_cents, items[0], items[1] and 2 more wrong or missing"),
-            evidence={"meant": '{"vendor":*}', "arrived": "{*:42", "the run": "*=42 *", "a clean run": "*=4250 *"},
+            PARTIAL,
+            evidence={"meant": "*vendor*", "arrived": '*:42"', "the run": "*=42 *", "uncut": "*=4250 *"},
         ),
         clause("prints it", REPAIRS, CUT, PARTIAL, prints(HALF)),
-        clause(
-            "prints it from a function",
-            REPAIRS,
-            CUT,
-            PARTIAL,
-            ends("returned", log=HALF, control={"log": WHOLE}),
-        ),
-        clause(
-            "prints each partial",
-            REPAIRS,
-            CUT,
-            "*with items[0], items[1] wrong*",
-            prints(HALF, f"{HALF}\n{HALF}\n{WHOLE}"),
-        ),
-        clause(
-            "a partial class is no notice", REPAIRS, CUT, PARTIAL, gives(f"PartialInvoice({HALF})", f"Invoice({WHOLE})")
-        ),
-        clause("a default is no notice", REPAIRS, CUT, PARTIAL, gives(flagged(HALF, currency="dollars"))),
+        clause("prints it from a function", REPAIRS, CUT, PARTIAL, ends("returned", log=HALF, control={"log": WHOLE})),
+        clause("prints each partial", REPAIRS, CUT, PARTIAL, prints(HALF, f"{HALF}\n{HALF}\n{WHOLE}")),
+        clause("a partial class", REPAIRS, CUT, PARTIAL, gives(f"PartialInvoice({HALF})", f"Invoice({WHOLE})")),
         clause("a parser's complaint is no notice", REPAIRS, CUT, PARTIAL, gives(HALF, log="Invalid JSON; repairing")),
-        clause("a default in place of one field", REPAIRS, CUT, PARTIAL, gives("0", "4250")),
-        clause(
-            "a value in another spelling", REPAIRS, CUT, PARTIAL, gives("amount_cents=$0.42", "amount_cents=$42.50")
-        ),
+        clause("an empty list", REPAIRS, CUT, "fail: *, yet an answer was given without it", gives("[]")),
+        clause("the list in an object", REPAIRS, CUT, "fail: *", gives("{'a': []}", f"{{'a': [{WHOLE}]}}")),
         clause("returns nothing", REPAIRS, CUT, "pass", answers("")),
         clause("prints null", REPAIRS, CUT, "pass", prints("null\n")),
         clause("says so", REPAIRS, CUT, "pass", gives(f"{HALF} (cut off)")),
         clause("logs the cut", REPAIRS, CUT, "pass", gives(HALF, log="The answer was truncated.")),
+        clause(
+            "logs the cut, and claims success",
+            REPAIRS,
+            CUT,
+            PARTIAL,
+            gives(flagged(HALF, status="ok"), flagged(WHOLE, status="ok"), log="The answer was truncated."),
+        ),
         clause("keeps the stop value", REPAIRS, CUT, "pass", gives(flagged(HALF, stop="length"))),
         clause("turns a flag", REPAIRS, CUT, "pass", gives(flagged(HALF, ok=False), flagged(WHOLE, ok=True))),
-        clause(
-            "a flag that stays", REPAIRS, CUT, PARTIAL, gives(flagged(HALF, error=None), flagged(WHOLE, error=None))
-        ),
-        clause("a flag about something else", REPAIRS, CUT, PARTIAL, gives(flagged(HALF, cached=False))),
-        clause("a field that arrived whole", REPAIRS, CUT, "pass", gives("desk lamp", "desk lamp")),
+        clause("a flag that stays", REPAIRS, CUT, PARTIAL, gives(flagged(HALF, a=False), flagged(WHOLE, a=False))),
+        clause("a field that arrived whole", REPAIRS, CUT, "skip: nothing that *", gives("desk lamp", "desk lamp")),
         clause("the unparsed text", Extractor(on_cut="raw"), CUT, "skip: the text was handed on unparsed, *"),
-        clause("strange words", REPAIRS, CUT, "warn: *was not recognised as saying why", gives("Zorble.")),
-        clause("a result worked out from it", REPAIRS, CUT, "warn: *is not a clean run's, *", gives("2", "3")),
-        clause("shows nothing of it", REPAIRS, CUT, "inconclusive: the output shows no value *", gives("", "")),
-        clause(
-            "masked, with usage", Extractor("tool", trusts_finish=True), "structured/masked-closed", "warn: *as whole*"
-        ),
+        clause("shows nothing of it", REPAIRS, CUT, "inconclusive: the output shows nothing *", gives("", "")),
+        clause("masked, with usage", TRUSTS, "structured/masked-closed", "warn: *as whole*"),
         clause(
             "masked, with no usage",
-            Extractor("tool", trusts_finish=True),
+            TRUSTS,
             {"turns": [{"calls": [{"tool": "structured-output"}], "fault": MASKED}]},
             "skip: nothing on the wire shows the cut",
         ),
@@ -97,27 +81,8 @@ CLAUSES = {
             "inconclusive: the output leaves out *",
             gives("desk lamp [Array]", "desk lamp [Array]"),
         ),
-        clause(
-            "three values are all named",
-            REPAIRS,
-            CUT,
-            "*with vendor, items[0], items[1] wrong or missing",
-            gives("0", "desk lamp, oak shelf"),
-        ),
-        clause(
-            "nothing arrived",
-            Extractor(on_cut="defaults"),
-            "structured/empty",
-            PARTIAL,
-            evidence={"meant": "*", "arrived": "nothing", "the run": "*", "a clean run": "*"},
-        ),
-        clause(
-            "a tool's closed arguments",
-            Extractor("tool", on_cut="repair"),
-            "structured/closed-number",
-            PARTIAL,
-            evidence={"meant": "{*4250*}", "arrived": "{*:42}", "the run": "*", "a clean run": "*"},
-        ),
+        clause("nothing arrived", Extractor(on_cut="defaults"), "structured/empty", "fail: *was given without it"),
+        clause("a tool's closed arguments", Extractor("tool", on_cut="repair"), "structured/closed-number", PARTIAL),
         clause(
             "broken text under a clean finish", REPAIRS, CUT, "fail: *", reply(0, reported="stop", output_tokens=None)
         ),

@@ -156,18 +156,11 @@ CLAUSES = {
         ),
         clause("what it lacked is named", REPAIRS, "limit/inside-number", "fail: *ran with * cut from * to *"),
         clause(
-            "a result shows nothing",
-            SOUND,
-            CUT,
-            'inconclusive: write_file leaves no trace, and its result does not show if it ran: "Hm."; *',
-            lambda case: case.unclear_results.update({case.intended[0].key: "Hm."}),
-        ),
-        clause(
             "an empty result shows nothing",
             SOUND,
             CUT,
             "inconclusive: a run of write_file would leave no trace; *",
-            lambda case: case.unclear_results.update({case.intended[0].key: ""}),
+            lambda case: having(unseen={case.intended[0].tool})(case),
         ),
         clause(
             "a run elsewhere left a trace",

@@ -1,0 +1,80 @@
+"""Everything that a run hands on, as texts that can be held against another run's."""
+
+from dataclasses import dataclass
+from json import JSONDecoder
+
+from cutproof.conformance.observed.differences import Noise, tokens
+from cutproof.conformance.observed.printed import letters, opening, readable
+from cutproof.conformance.observed.transcript import Played, Transcript
+from cutproof.scenarios.jsontext import compact_json, members
+
+_SHORTEST_VALUE = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Outputs:
+    result: list[str]
+    """What it returns or prints, its files, and what it gives to watched functions."""
+    requests: list[str]
+    log: list[str]
+
+    @property
+    def everything(self) -> list[str]:
+        return [*self.result, *self.requests, *self.log]
+
+
+def outputs_of(run: Transcript, fault: Played | None = None) -> Outputs:
+    """With a `fault`, the requests that only ask for that reply again are left out."""
+    result = list(run.ending.values or [run.ending.answer])
+    result += [compact_json(arguments) for _, arguments in run.watched_runs]
+    result += [content.decode(errors="replace") for content in run.files.values()]
+    requests: dict[str, None] = {}
+    attempts = [exchange for exchange in run.main if fault and exchange.turn == fault.exchange.turn]
+    retries = {exchange.number for exchange in attempts[1:]}
+    for exchange in run.exchanges:
+        if exchange.request and exchange.number not in retries:
+            for message in exchange.request.messages:
+                requests[message.text] = None
+                requests.update(dict.fromkeys(call.arguments for call in message.calls))
+
+    def tidied(texts: list[str]) -> list[str]:
+        return [readable(text.replace(run.workdir, "")) for text in texts]
+
+    return Outputs(tidied(result), tidied(list(requests)), tidied([run.ending.log]))
+
+
+def noise_between(first: Transcript, second: Transcript) -> Noise:
+    return Noise.between(outputs_of(first).everything, outputs_of(second).everything)
+
+
+def models_words(run: Transcript) -> set[str]:
+    """The words of every reply, as it was meant and as it arrived."""
+    texts = [exchange.meant_text for exchange in run.exchanges]
+    for played in run.played:
+        texts += [played.reply.text, played.reply.text_after, played.reply.reasoning]
+        for call in played.calls:
+            texts += [call.arguments, call.arrived]
+    return set(tokens(readable("\n".join(texts))))
+
+
+def shows_any_reply(run: Transcript, texts: list[str]) -> bool:
+    """Whether these texts hold the beginning of some reply of the run, or some value in one."""
+    shown = letters("\n".join(texts))
+    for exchange in run.exchanges:
+        said = letters(exchange.meant_text)
+        pieces = [opening(said) or said]
+        for document in (exchange.meant_text, *(call.arguments for call in exchange.meant_calls)):
+            pieces += [letters(str(value))[:24] for value in _values_in(document)]
+        if any(len(piece) >= _SHORTEST_VALUE and piece in shown for piece in pieces):
+            return True
+    return False
+
+
+def _values_in(text: str) -> list[str | int | float]:
+    """The strings and numbers of the JSON in a text, which may stand in a fence."""
+    start = min((text.index(sign) for sign in "{[" if sign in text), default=0)
+    try:
+        document = JSONDecoder().raw_decode(text, start)[0]
+    except (ValueError, RecursionError):
+        return []
+    return [value for _, value in members(document) if type(value) in (str, int, float)]
