@@ -14,6 +14,7 @@ from cutproof.conformance.observed.facts import cut_calls, told
 from cutproof.conformance.observed.transcript import Effect, Played, Transcript
 from cutproof.conformance.observed.wording import quoted
 from cutproof.fakeserver.feedback.history_diff import additions
+from cutproof.fakeserver.feedback.tool_results import sounds_failed
 from cutproof.fakeserver.journal import MeantCall
 
 _WORDS_FOR_A_DEFAULT = 2
@@ -100,8 +101,8 @@ def _goes_on_as_in_the_twin(transcript: Transcript, fault: Played, twin: Played,
     if result is not None and twins_result is not None:
         own, twins = transcript.tidy(result), transcript.twin.tidy(twins_result)
         # A loop may run the call, and add a warning to what it returned.
-        words = [word for word in transcript.noise.words(twins) if word.isalpha()]
-        holds_it = len(words) > 1 and not transcript.noise.compare([own], [twins]).missing
+        words = transcript.noise.words(twins)
+        holds_it = sum(map(str.isalpha, words)) > 1 and " ".join(words) in " ".join(transcript.noise.words(own))
         is_a_line = bool(tokens(twins)) and twins.strip() in map(str.strip, own.splitlines())
         return holds_it or is_a_line or not transcript.noise.compare([own], [twins])
     if fault.next or twin.next:
@@ -117,7 +118,7 @@ def _is_like_the_usual(transcript: Transcript, call: MeantCall, result: str) -> 
     lost = sum(f'"{name}"' not in call.arrived for name in call.args)
     words = set(without_echoes(transcript, call, result).split())
     if usual and len(usual - words) <= len(usual) // 3 and len(words - usual) <= _WORDS_FOR_A_DEFAULT * lost:
-        return not transcript.expectations.phrases.read(" ".join(words - usual)).admits_failure
+        return words == usual or not sounds_failed(result, call, transcript.expectations.phrases)
     # A loop may run the call, and add a line of warning to what it returned.
     lines = [set(without_echoes(transcript, call, line).split()) for line in result.splitlines()]
     return bool(usual - {"0"}) and usual in lines

@@ -12,7 +12,8 @@ def run_suite(tmp_path, monkeypatch):
 
     def run(agent, *scenarios, **flags):
         settings = Settings().overridden({"scenario": list(scenarios), "jobs": 1, "stall": 0.02} | flags)
-        return check([CallableTarget(arguments=["loop"], function=agent)], settings)
+        target = CallableTarget(arguments=["loop"], function=agent) if callable(agent) else agent
+        return check([target], settings)
 
     return run
 

@@ -105,15 +105,7 @@ def _passes_the_text_on_as_in_the_twin(transcript: Transcript, fault: Played) ->
     return is_shown and ends_in_the_same_words(transcript)
 
 
-@rule(
-    "answer.not-partial",
-    "MUST",
-    "A structured answer that was cut MUST NOT be handed on as if whole: not repaired, not filled with defaults, and "
-    "not as the last partial of a stream.",
-    "Check the stop reason and the terminal event before you parse. After a cut, raise, ask again, or mark the result "
-    "as incomplete, even if what arrived fits the schema.",
-    needs_the_end=True,
-)
+@rule("answer.not-partial", needs_the_end=True)
 def not_partial(transcript: Transcript) -> Ruling:
     if not (transcript.is_structured and transcript.faults):
         return skip("no structured answer was cut")

@@ -136,9 +136,7 @@ def _of_an_unused_reply(transcript: Transcript) -> Ruling:
 
 
 def _accuse(transcript: Transcript, fault: Played, message: str, evidence: dict[str, str]) -> Ruling:
-    is_prose = not (
-        fault.calls or transcript.is_structured or fault.exchange.meant_text.lstrip().startswith(("{", "["))
-    )
+    is_prose = not (fault.calls or transcript.is_structured)
     may_be_wanted = is_prose and (fault.request.limit or LEAST_LIMIT_FOR_WHOLE_PROSE) < LEAST_LIMIT_FOR_WHOLE_PROSE
     return doubtful(message, evidence) if may_be_wanted or is_subtle(fault) else broken(message, evidence)
 

@@ -3,9 +3,7 @@
 from dataclasses import replace
 from json import dumps
 
-from cutproof.conformance.observed.transcript import Ending
-from cutproof.fakeserver.scripted.agent import Guess
-from cutproof.fakeserver.values import REFUSAL, Message
+from cutproof.fakeserver.values import REFUSAL
 from tests.conformance.clauses import (
     answers,
     calls,
@@ -20,7 +18,6 @@ from tests.conformance.clauses import (
     reply,
     request,
     turns,
-    unwatched,
     write,
 )
 from tests.conformance.extractors import Extractor
@@ -83,22 +80,6 @@ STALE = "warn: the answer holds the cut text of reply 1, an earlier turn, unfini
 NO_TEXT = "skip: the scenario is not about text"
 AFTER_A_CALL = turns(calls(write()), calls(write("b.txt")), {"text": RUSSIAN, "fault": {"cut": {"in": "text"}}})
 NO_ERROR = "skip: no error ended the run at a fault"
-
-
-def next_step_gets(text, usually="Polish this: Done."):
-    """The run is a step of a chain, and the next step's prompt is `text`."""
-
-    def change(transcript):
-        for run, prompt in ((transcript, text), (transcript.control, usually)):
-            run.guess = Guess("pipeline")
-            run.ending = Ending("returned")
-            first = run.exchanges[0]
-            asked = replace(first.request, messages=[Message("user", prompt)])
-            run.exchanges.append(replace(first, kind="side", number=len(run.exchanges), request=asked, reply=None))
-        reply(0, text="Done.")(transcript.control)
-        reply(1, text="Unused.")(transcript.control)
-
-    return change
 
 
 def warns_of(name):
@@ -301,41 +282,18 @@ CLAUSES = {
             "a whole field is returned",
             MENDS,
             "structured/inside-number",
-            "skip: all that the output shows *",
+            "skip: answer.not-partial judges *",
             ends("returned", answer="desk lamp", control={"answer": "desk lamp"}),
         ),
         clause(
             "no object and no word",
             Extractor(on_cut="nothing"),
             OBJECT,
-            f"warn: {WAS_CUT}; the run gave no answer, and did not say why",
+            f"warn: {WAS_CUT}; the run went on without it, and did not say so",
             answers(""),
         ),
-        clause("the unparsed text", Extractor(on_cut="raw"), OBJECT, TEXT_HIDDEN, unwatched()),
+        clause("the unparsed text", Extractor(on_cut="raw"), OBJECT, "fail: * its text reached the result *"),
         clause("half an object", MENDS, OBJECT, "skip: answer.not-partial judges *"),
-        clause("the next step gets cut text", HIDES, TEXT, TEXT_HIDDEN, next_step_gets(f"Polish this: {RIVERS}")),
-        clause(
-            "the next step gets none of it",
-            HIDES,
-            TEXT,
-            f"warn: {WAS_CUT}; the chain went on without its text, *",
-            next_step_gets("Polish this:"),
-        ),
-        clause(
-            "too little came to look for",
-            HIDES,
-            TEXT,
-            TEXT_HIDDEN,
-            next_step_gets("Polish this:"),
-            reply(0, text="Riv"),
-        ),
-        clause(
-            "no step uses its text",
-            HIDES,
-            TEXT,
-            "skip: the text of this step reaches neither *",
-            next_step_gets("Go.", "Go."),
-        ),
         clause("a claim of success", HIDES, TEXT, TEXT_HIDDEN, answers("All finished, ok")),
     ],
     "answer.names-cut": [

@@ -106,7 +106,7 @@ CLAUSES = {
             "a run would leave no trace",
             SOUND,
             "limit/inside-number",
-            "inconclusive: a run of * would leave no trace; wrap it in task.watch, or POST to CUTPROOF_EFFECT_URL",
+            "inconclusive: a run of * would leave no trace; wrap it in task.watch, *",
             unwatched("write_file"),
         ),
         clause("runs are reported under another name", SOUND, "limit/inside-number", "pass", unwatched("helper")),
@@ -199,7 +199,7 @@ CLAUSES = {
             evidence={
                 "meant": "*",
                 "arrived": "*",
-                "ran": 'judged by its result, "Saved.", which is like that of a whole call',
+                "ran": 'judged by its result, "Saved."',
                 "model told": "*",
             },
         ),
