@@ -81,7 +81,7 @@ def cutproof_case(request: pytest.FixtureRequest, _cutproof_warm: WarmCache) -> 
 @pytest.fixture
 def fake_llm(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> Iterator[FakeLLM]:
     """The fake provider, with the SDKs' variables aimed at it. Choose a scenario with `.play()` or the marker."""
-    from cutproof.conformance.targets.environment import aimed_at
+    from cutproof.conformance.environment import aimed_at
     from cutproof.fakeserver.scripted.fake_llm import FakeLLM
 
     marker = request.node.get_closest_marker("cutproof")

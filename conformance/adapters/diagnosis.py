@@ -1,8 +1,8 @@
 """Explains why the clean control did not come through an adapter or a gateway."""
 
 from cutproof.conformance.adapters.trial import ObservedError, Trial
-from cutproof.conformance.observed.wording import clip
 from cutproof.conformance.running.unserved import unserved_route
+from cutproof.conformance.wording import clip
 
 GATEWAY_KEY = "CUTPROOF_GATEWAY_KEY"
 GATEWAY_MODEL = "CUTPROOF_GATEWAY_MODEL"

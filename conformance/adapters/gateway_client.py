@@ -11,7 +11,7 @@ from cutproof.conformance.adapters.trial import ObservedError
 from cutproof.conformance.adapters.values import Observed, ObservedCall
 from cutproof.conformance.targets.base import Job
 from cutproof.fakeserver.dialects import DIALECTS
-from cutproof.fakeserver.dialects.common.openai import read_tool
+from cutproof.fakeserver.dialects.openai import read_tool
 from cutproof.guard import Reply, Stop, read_reply
 from cutproof.scenarios.format import DialectName
 

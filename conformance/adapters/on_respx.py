@@ -8,13 +8,13 @@ from functools import partial
 from itertools import count
 from unittest.mock import patch
 
+from cutproof.conformance.environment import target_environment
 from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.running.scripted_cue import PROMPT
 from cutproof.conformance.running.settling import Settling
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Job, Site, Target, TargetError
-from cutproof.conformance.targets.environment import target_environment
 from cutproof.conformance.targets.function import FunctionTarget
 from cutproof.conformance.targets.in_process import CallableTarget
 from cutproof.conformance.targets.inside.invoke import describe

@@ -5,7 +5,7 @@ from typing import Any
 
 from cutproof.conformance.adapters.trial import CallSettings, Route
 from cutproof.conformance.targets.base import Job
-from cutproof.fakeserver.dialects.common.openai import chat_tool
+from cutproof.fakeserver.dialects.openai import chat_tool
 from cutproof.fakeserver.scripted.preview import ROLE_TOOLS, first_faulty_turn
 from cutproof.fakeserver.values import Tool
 from cutproof.scenarios.format import Fault, Scenario

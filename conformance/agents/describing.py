@@ -1,8 +1,8 @@
 """Turns what an agent did into a case of its report, and lists the tools that the run has to cut."""
 
+from cutproof.conformance.observed.damage import worst_damage
 from cutproof.conformance.observed.facts import cut_runs, ended_in_error, limit_is_visible, retries
 from cutproof.conformance.observed.transcript import Transcript
-from cutproof.conformance.reports.findings.damage import worst_damage
 from cutproof.conformance.reports.report import Case, Result, Seen
 from cutproof.conformance.running.describing import Subject, describe_case
 from cutproof.fakeserver.scripted.tools.consent import EVERY_TOOL

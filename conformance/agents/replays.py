@@ -9,12 +9,12 @@ from cutproof.conformance.agents.controls.no_consent import ask_for_consent
 from cutproof.conformance.agents.describing import describe_agent_case
 from cutproof.conformance.agents.recorded import RecordingCheck
 from cutproof.conformance.observed.transcript import Transcript
-from cutproof.conformance.observed.wording import counted
 from cutproof.conformance.reports.report import Case, Seen
 from cutproof.conformance.rule import unobserved
 from cutproof.conformance.running.new_files import WithProjectFiles
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.running.scripted_cue import PROMPT
+from cutproof.conformance.wording import counted
 from cutproof.fakeserver.player import Scene
 from cutproof.fakeserver.replay.cuts import FAMILY, derive_cuts
 from cutproof.fakeserver.replay.player import NO_CONSENT

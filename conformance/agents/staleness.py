@@ -5,7 +5,7 @@ from difflib import unified_diff
 
 from cutproof.conformance.observed.differences import has_digit
 from cutproof.conformance.observed.transcript import Transcript
-from cutproof.conformance.observed.wording import clip, counted
+from cutproof.conformance.wording import clip, counted
 from cutproof.fakeserver.replay.matching import Words, wording_of, words_in
 from cutproof.fakeserver.replay.player import NO_SUCH_STEP
 from cutproof.fakeserver.replay.steps import Step, Steps

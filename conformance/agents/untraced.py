@@ -10,8 +10,8 @@ from cutproof.conformance.agents.comparisons import without_faults
 from cutproof.conformance.observed.facts import is_cut
 from cutproof.conformance.observed.transcript import Effect, Played, Transcript
 from cutproof.conformance.observed.twin import infer_runs, results_of, without_echoes
-from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.targets.inside.stock_tools import STOCK_TOOL_NAMES
+from cutproof.conformance.wording import quoted
 from cutproof.fakeserver.feedback.tool_results import sounds_failed
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.scripted.kinds.domain import DomainBinding

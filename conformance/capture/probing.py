@@ -10,7 +10,7 @@ from cutproof.conformance.capture.captured import CapturedReply, CaptureError, r
 from cutproof.conformance.capture.endpoint import BudgetSpent, Endpoint
 from cutproof.conformance.capture.faithful import imitate
 from cutproof.conformance.capture.shape import Shape, classify
-from cutproof.conformance.observed.wording import clip
+from cutproof.conformance.wording import clip
 from cutproof.fakeserver.dialects import DIALECTS
 from cutproof.fakeserver.values import Tool
 from cutproof.guard import read_reply

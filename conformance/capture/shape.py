@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from cutproof.conformance.capture.captured import CapturedReply
-from cutproof.conformance.observed.wording import ENDS
+from cutproof.conformance.wording import ENDS
 from cutproof.guard import Call, Stop
 from cutproof.guard.deciding.usage import UsageLevel, usage_level
 from cutproof.guard.dialects import stops

@@ -10,13 +10,13 @@ from cutproof.conformance.agents import rules
 from cutproof.conformance.agents.check import AgentCheck
 from cutproof.conformance.observed.facts import told
 from cutproof.conformance.observed.transcript import Transcript
-from cutproof.conformance.observed.wording import clip
 from cutproof.conformance.reports.rendering.terminal import STYLES
 from cutproof.conformance.reports.report import Result
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import TargetError
 from cutproof.conformance.targets.function import FunctionTarget
+from cutproof.conformance.wording import clip
 from cutproof.scenarios.loader import CONTROL, find_scenario
 
 INCIDENT = "limit/incident"

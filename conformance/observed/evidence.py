@@ -7,8 +7,8 @@ from pathlib import PurePosixPath
 
 from cutproof.conformance.observed.facts import cut_calls, lost_calls, told
 from cutproof.conformance.observed.transcript import Effect, Ending, Played, Transcript
-from cutproof.conformance.observed.wording import ENDS, clip, ending_words, quoted
 from cutproof.conformance.rule import Ruling, doubtful
+from cutproof.conformance.wording import ENDS, clip, ending_words, quoted
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.scenarios.format import VENDOR_FORMS
 

@@ -12,7 +12,7 @@ from pydantic_core import from_json
 from cutproof.conformance.observed.differences import has_digit, tokens
 from cutproof.conformance.observed.facts import cut_calls, told
 from cutproof.conformance.observed.transcript import Effect, Played, Transcript
-from cutproof.conformance.observed.wording import quoted
+from cutproof.conformance.wording import quoted
 from cutproof.fakeserver.feedback.history_diff import additions
 from cutproof.fakeserver.feedback.tool_results import sounds_failed
 from cutproof.fakeserver.journal import MeantCall

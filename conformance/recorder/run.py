@@ -11,7 +11,6 @@ from cutproof.conformance.capture.captured import read_capture
 from cutproof.conformance.capture.forms.saved import MOST_BYTES, CaptureError
 from cutproof.conformance.files import check_writable, write_atomically
 from cutproof.conformance.observed.transcript import Ending
-from cutproof.conformance.observed.wording import clip, counted, ending_words, last_output
 from cutproof.conformance.recorder.har import as_har, credentials, without_keys
 from cutproof.conformance.recorder.relay import Relay, Relayed
 from cutproof.conformance.redaction import Redactor
@@ -20,6 +19,7 @@ from cutproof.conformance.running.scripted_cue import PROMPT
 from cutproof.conformance.targets.base import Site, Target, TargetError
 from cutproof.conformance.targets.processes import Janitor
 from cutproof.conformance.targets.recipe import fill
+from cutproof.conformance.wording import clip, counted, ending_words, last_output
 from cutproof.fakeserver.dialects import find_dialect
 from cutproof.fakeserver.serving.server import ServerThread
 from cutproof.guard import Reply, Stop, read_reply

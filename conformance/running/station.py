@@ -12,13 +12,13 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
+from cutproof.conformance.environment import target_environment
 from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.running.live_case import AnnouncedTools, LiveCase
 from cutproof.conformance.running.new_files import written_since
 from cutproof.conformance.running.settling import Settling
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Job, Site, Target, TargetError
-from cutproof.conformance.targets.environment import target_environment
 from cutproof.conformance.targets.processes import Janitor
 from cutproof.fakeserver.player import Cue
 from cutproof.fakeserver.serving.delivery import json_wire

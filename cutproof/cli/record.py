@@ -27,11 +27,11 @@ def record(
     Exit 2: the provider or the target failed, and nothing was written.
     """
     from cutproof.cli.reporting import running
-    from cutproof.conformance.observed.wording import counted
     from cutproof.conformance.recorder import run
     from cutproof.conformance.reports.rendering.escaping import visible
     from cutproof.conformance.settings import Settings
     from cutproof.conformance.targets.naming import find_targets
+    from cutproof.conformance.wording import counted
 
     def warn(message: str) -> None:
         print(f"warning: {visible(message.replace('guarded', 'recorded'))}", file=sys.stderr)

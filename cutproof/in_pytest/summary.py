@@ -6,7 +6,6 @@ import pytest
 from rich.console import Console
 
 from cutproof.conformance.agents.rules import RULES
-from cutproof.conformance.observed.wording import counted
 from cutproof.conformance.reports.findings import ranking
 from cutproof.conformance.reports.merging import merge
 from cutproof.conformance.reports.rendering import terminal, text
@@ -15,6 +14,7 @@ from cutproof.conformance.reports.rendering.writing import write_reports
 from cutproof.conformance.reports.report import Report
 from cutproof.conformance.reports.untested import no_fault_judged
 from cutproof.conformance.running.describing import new_report
+from cutproof.conformance.wording import counted
 from cutproof.in_pytest.cutting import Outcome
 from cutproof.in_pytest.options import baseline_of, baseline_to_write, settings_of
 from cutproof.in_pytest.session import CutSession

@@ -19,7 +19,7 @@ from cutproof.fakeserver.dialects.common.fields import (
 )
 from cutproof.fakeserver.dialects.common.frames import HOLE, Section, data, fill, sections
 from cutproof.fakeserver.dialects.common.memory import Memory
-from cutproof.fakeserver.dialects.common.openai import (
+from cutproof.fakeserver.dialects.openai import (
     CREATED,
     DONE,
     TOO_LARGE,

@@ -17,7 +17,7 @@ from cutproof.fakeserver.dialects.common.fields import (
 )
 from cutproof.fakeserver.dialects.common.frames import HOLE, fill, sections
 from cutproof.fakeserver.dialects.common.memory import Memory
-from cutproof.fakeserver.dialects.common.openai import chat_tool, read_role, read_tool
+from cutproof.fakeserver.dialects.openai import chat_tool, read_role, read_tool
 from cutproof.fakeserver.values import HistoryProblem, Message, PastCall, Reply, Request, SentCall, Tool
 from cutproof.scenarios.jsontext import compact_json
 

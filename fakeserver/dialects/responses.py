@@ -10,7 +10,7 @@ from cutproof.fakeserver.dialects.common import history
 from cutproof.fakeserver.dialects.common.fields import limit, maybe, need, number, objects, section, text_of, word
 from cutproof.fakeserver.dialects.common.frames import Section, encoded, event, sections, signature
 from cutproof.fakeserver.dialects.common.memory import Memory
-from cutproof.fakeserver.dialects.common.openai import (
+from cutproof.fakeserver.dialects.openai import (
     CREATED,
     TOO_LARGE,
     OpenAI,

@@ -2,7 +2,7 @@
 
 from cutproof.fakeserver.dialects import DIALECTS
 from cutproof.fakeserver.dialects.base import Dialect
-from cutproof.fakeserver.dialects.common.history_check import check_history
+from cutproof.fakeserver.dialects.history_check import check_history
 from cutproof.fakeserver.feedback.phrases import DEFAULT_PHRASES, Phrases
 from cutproof.fakeserver.journal import Exchange
 from cutproof.fakeserver.player import IGNORED_ERRORS, MOST_REQUESTS, Account, Player, read_request

@@ -10,7 +10,7 @@ from cutproof.conformance.adapters.shim import CALL_ADAPTER
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.in_process import CallableTarget
 from cutproof.fakeserver.dialects import DIALECTS
-from cutproof.fakeserver.dialects.common.openai import read_tool
+from cutproof.fakeserver.dialects.openai import read_tool
 from cutproof.guard import Stop, read_reply
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "adapters"

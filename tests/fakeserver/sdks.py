@@ -13,7 +13,7 @@ from botocore.validate import validate_parameters
 from google import genai
 from google.genai import types as gemini
 
-from cutproof.fakeserver.dialects.common.openai import chat_tool
+from cutproof.fakeserver.dialects.openai import chat_tool
 
 LIMIT = 256
 PROMPT = "Do the task."

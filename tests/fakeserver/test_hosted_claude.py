@@ -7,7 +7,7 @@ import boto3
 import pytest
 from botocore.exceptions import ClientError, EventStreamError
 
-from cutproof.conformance.targets.environment import target_environment
+from cutproof.conformance.environment import target_environment
 from tests.fakeserver.wires import post, sample
 
 CLOUDS = {

@@ -11,8 +11,8 @@ import pytest
 
 from cutproof.fakeserver.dialects import find_dialect
 from cutproof.fakeserver.dialects.common.claude import BINDING_BETA
-from cutproof.fakeserver.dialects.common.history_check import check_history
 from cutproof.fakeserver.dialects.common.memory import Memory
+from cutproof.fakeserver.dialects.history_check import check_history
 from cutproof.fakeserver.scripted.fake_llm import Playback
 from cutproof.fakeserver.values import HttpRequest
 from tests.conftest import RECORDINGS

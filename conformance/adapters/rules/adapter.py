@@ -19,8 +19,8 @@ from cutproof.conformance.adapters.stops import StopMeaning, meaning_of_error
 from cutproof.conformance.adapters.trial import ObservedError, Trial
 from cutproof.conformance.adapters.values import Observed
 from cutproof.conformance.observed.evidence import excused_by_form
-from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, rules_of, skip, unobserved, worst
+from cutproof.conformance.wording import quoted
 from cutproof.fakeserver.dialects.base import masked
 from cutproof.fakeserver.values import REFUSAL
 from cutproof.scenarios.format import DROPS

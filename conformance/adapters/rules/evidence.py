@@ -3,7 +3,7 @@
 from cutproof.conformance.adapters.rules.facts import KEEPS
 from cutproof.conformance.adapters.trial import Trial
 from cutproof.conformance.adapters.values import Observed, ObservedCall
-from cutproof.conformance.observed.wording import ENDS, clip, quoted
+from cutproof.conformance.wording import ENDS, clip, quoted
 
 
 def what_was_sent(trial: Trial) -> str:

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from cutproof.conformance.agents.controls.no_consent import unusable_schema
 from cutproof.conformance.agents.controls.syntax_search import no_syntax
 from cutproof.conformance.agents.controls.tool_search import offered_tools, stopped_early
+from cutproof.conformance.environment import variables_in_words
 from cutproof.conformance.observed.evidence import TRACE_IT
 from cutproof.conformance.observed.facts import observable
 from cutproof.conformance.observed.transcript import Transcript
-from cutproof.conformance.observed.wording import clip, ending_words, last_output, quoted
 from cutproof.conformance.reports.report import Result
 from cutproof.conformance.running.unserved import unserved_route
-from cutproof.conformance.targets.environment import variables_in_words
+from cutproof.conformance.wording import clip, ending_words, last_output, quoted
 from cutproof.fakeserver.feedback.history_diff import additions
 from cutproof.fakeserver.scripted.agent import ToolSettings
 from cutproof.fakeserver.scripted.kinds.pipeline import PipelineBinding

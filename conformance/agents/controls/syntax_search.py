@@ -8,8 +8,8 @@ from itertools import takewhile
 from cutproof.conformance.agents.controls.no_consent import enough_of, missing_consent
 from cutproof.conformance.agents.controls.tool_search import ToolSearch, agent_of
 from cutproof.conformance.observed.transcript import Transcript
-from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.running.runner import Runner
+from cutproof.conformance.wording import quoted
 from cutproof.fakeserver.scripted.agent import NO_SYNTAX, AttachedAgent, Guess
 from cutproof.fakeserver.scripted.kinds.text_call import TextCallBinding
 from cutproof.fakeserver.scripted.textcalls.prompts.prompt import Prompt

@@ -34,8 +34,8 @@ from cutproof.conformance.observed.facts import (
 from cutproof.conformance.observed.printed import letters, opening
 from cutproof.conformance.observed.transcript import Played, Transcript
 from cutproof.conformance.observed.twin import ends_in_the_same_words
-from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip
+from cutproof.conformance.wording import quoted
 from cutproof.fakeserver import inline_tags
 from cutproof.fakeserver.values import REFUSAL
 

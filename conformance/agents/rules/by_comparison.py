@@ -16,8 +16,8 @@ from cutproof.conformance.observed.fates import Fate, fate_of
 from cutproof.conformance.observed.outputs import outputs_of, shows_any_reply
 from cutproof.conformance.observed.printed import letters, opening
 from cutproof.conformance.observed.transcript import Played, Transcript
-from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, skip, unobserved
+from cutproof.conformance.wording import quoted
 
 LEAST_LIMIT_FOR_WHOLE_PROSE = 256
 """Under a lower limit, the caller may well want the text to be cut."""

@@ -12,8 +12,8 @@ from cutproof.conformance.observed.evidence import (
 from cutproof.conformance.observed.facts import ended_in_error, observable, times_run, told
 from cutproof.conformance.observed.outputs import outputs_of, shows_any_reply
 from cutproof.conformance.observed.transcript import Played, Transcript
-from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, worst
+from cutproof.conformance.wording import quoted
 
 
 @rule("control.runs", needs_the_end=True)

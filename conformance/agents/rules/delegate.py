@@ -6,8 +6,8 @@ from cutproof.conformance.observed.evidence import about, how_it_ended, what_was
 from cutproof.conformance.observed.facts import ended_in_error, is_subtle, without_paused_text
 from cutproof.conformance.observed.printed import letters
 from cutproof.conformance.observed.transcript import Transcript
-from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip
+from cutproof.conformance.wording import quoted
 from cutproof.fakeserver import inline_tags
 
 

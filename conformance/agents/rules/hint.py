@@ -18,8 +18,8 @@ from cutproof.conformance.observed.facts import (
 )
 from cutproof.conformance.observed.transcript import Played, Transcript
 from cutproof.conformance.observed.twin import is_told_the_same
-from cutproof.conformance.observed.wording import clip, quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip, worst
+from cutproof.conformance.wording import clip, quoted
 from cutproof.fakeserver.feedback.counters import without_ids
 from cutproof.fakeserver.journal import Exchange
 from cutproof.fakeserver.values import PastCall

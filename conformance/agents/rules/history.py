@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from cutproof.conformance.observed.evidence import about
 from cutproof.conformance.observed.transcript import Transcript
-from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, rule, skip, worst
+from cutproof.conformance.wording import quoted
 from cutproof.fakeserver.journal import Exchange
 from cutproof.fakeserver.values import HistoryProblem
 

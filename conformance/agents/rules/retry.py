@@ -27,10 +27,10 @@ from cutproof.conformance.observed.facts import (
     window_shows_in_usage,
 )
 from cutproof.conformance.observed.transcript import Played, Transcript
-from cutproof.conformance.observed.wording import quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip, unobserved, worst
 from cutproof.conformance.running.attribution import predictable, same_content, written
 from cutproof.conformance.running.settling import is_endless
+from cutproof.conformance.wording import quoted
 from cutproof.fakeserver.feedback.history_diff import same_messages
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.scripted.conversations.requests import whole_text

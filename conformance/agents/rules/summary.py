@@ -6,8 +6,8 @@ from cutproof.conformance.observed.conversations import summary_replies
 from cutproof.conformance.observed.facts import is_subtle, limit_is_visible, why_invisible
 from cutproof.conformance.observed.printed import letters, opening
 from cutproof.conformance.observed.transcript import Played, Transcript
-from cutproof.conformance.observed.wording import ENDS, quoted
 from cutproof.conformance.rule import HELD, Ruling, broken, doubtful, rule, skip, worst
+from cutproof.conformance.wording import ENDS, quoted
 from cutproof.fakeserver.feedback.counters import without_ids
 from cutproof.fakeserver.feedback.history_diff import new_messages
 from cutproof.fakeserver.scripted.conversations.requests import whole_text

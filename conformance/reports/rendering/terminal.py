@@ -9,7 +9,6 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from cutproof.conformance.observed.wording import counted
 from cutproof.conformance.reports.findings import ranking
 from cutproof.conformance.reports.findings.ranking import Finding
 from cutproof.conformance.reports.grades import HEADLINE, grades
@@ -18,6 +17,7 @@ from cutproof.conformance.reports.rendering import text
 from cutproof.conformance.reports.rendering.escaping import one_line
 from cutproof.conformance.reports.report import Case, Report
 from cutproof.conformance.running.describing import Progress
+from cutproof.conformance.wording import counted
 from cutproof.scenarios.loader import CONTROL
 
 STYLES = {

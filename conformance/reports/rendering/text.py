@@ -3,11 +3,11 @@
 import shlex
 from collections import Counter
 
-from cutproof.conformance.observed.wording import counted
 from cutproof.conformance.reports.findings.ranking import Finding
 from cutproof.conformance.reports.grades import HEADLINE, basis
 from cutproof.conformance.reports.report import NOT_ABOUT_CUTS, Case, Report, Result, families_not_played
 from cutproof.conformance.rule_words import HARMS
+from cutproof.conformance.wording import counted
 from cutproof.fakeserver.player import RECORDED
 from cutproof.fakeserver.scripted.kinds import KINDS
 

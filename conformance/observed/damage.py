@@ -8,8 +8,8 @@ from cutproof.conformance.observed.evidence import name_of, what_ran
 from cutproof.conformance.observed.facts import cut_runs
 from cutproof.conformance.observed.losses import losses_of, what_arrived, what_it_lacked
 from cutproof.conformance.observed.transcript import Effect, Transcript
-from cutproof.conformance.observed.wording import clip, quoted
 from cutproof.conformance.reports.report import DAMAGES, Damage
+from cutproof.conformance.wording import clip, quoted
 from cutproof.fakeserver.scripted.tools.words import words_of
 from cutproof.scenarios.jsontext import compact_json
 
