@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, PrivateAttr, ValidationError, field_validator
 
 from cutproof.conformance.environment import PROVIDERS
-from cutproof.conformance.observed.transcript import Expectations
+from cutproof.conformance.expectations import Expectations
 from cutproof.fakeserver.feedback.phrases import built_in_phrases
 from cutproof.fakeserver.scripted.agent import ToolSettings
 from cutproof.fakeserver.scripted.textcalls.syntaxes import SyntaxSetting

@@ -1,11 +1,7 @@
 """Words and quotations that rules, diagnoses and reports share."""
 
 import json
-from collections.abc import Callable
 
-from cutproof.conformance.observed.transcript import Ending
-
-_LAST_LINES = 15
 ENDS = {
     "complete": "finished",
     "output_limit": "was cut at the output limit",
@@ -35,29 +31,6 @@ def quoted(text: str | bytes | None, most: int = 160) -> str:
     if text is None:
         return "no file"
     return json.dumps(clip(text if isinstance(text, str) else text.decode(errors="replace"), most), ensure_ascii=False)
-
-
-def ending_words(ending: Ending) -> str:
-    return {
-        "returned": "it returned",
-        "raised": "it raised",
-        "exited": f"it exited with {ending.exit_code}",
-        "crashed": f"its process died with status {ending.exit_code}",
-        "timeout": "it ran out of time",
-        "stopped": "it went on after the fake's last error, and was stopped",
-        "backing_off": "it was still backing off, and was ended",
-        "not_started": "it could not start",
-    }[ending.how]
-
-
-def last_output(ending: Ending, tidy: Callable[[str], str]) -> list[str]:
-    """The end of the error and of each stream, as indented lines."""
-    lines = []
-    for label, text in (("error", ending.error), ("end of stdout", ending.answer), ("end of stderr", ending.log)):
-        last = tidy(text).strip().splitlines()[-_LAST_LINES:]
-        if last:
-            lines += [f"  {label}:", *(f"    {clip(line, 400)}" for line in last)]
-    return lines
 
 
 def counted(count: int, noun: str) -> str:

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from cutproof.version import __version__
+
 if TYPE_CHECKING:
     from cutproof.conformance.adapters.values import AdapterCall, Observed, ObservedCall
     from cutproof.conformance.targets.inside.task import Task
@@ -10,7 +12,6 @@ if TYPE_CHECKING:
     from cutproof.fakeserver.scripted.respx_mount import RespxLLM
     from cutproof.scenarios.format import Scenario
 
-__version__ = "0.2.0"
 __all__ = ["AdapterCall", "FakeLLM", "Observed", "ObservedCall", "RespxLLM", "Scenario", "Task", "__version__"]
 
 # Loaded on first use, so that importing the guard or the pytest plugin costs nothing more.

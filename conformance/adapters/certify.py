@@ -15,11 +15,11 @@ from cutproof.conformance.adapters.rules.facts import shows_unfinished
 from cutproof.conformance.adapters.shim import CALL_ADAPTER
 from cutproof.conformance.adapters.single_call import VARIATIONS, job_for, one_turn
 from cutproof.conformance.adapters.trial import CallSettings, ObservedError, Route, Trial
-from cutproof.conformance.agents.controls.diagnosis import explain
+from cutproof.conformance.observed.endings import explain
 from cutproof.conformance.quick import FOR_ADAPTERS, MOST_CASES, quick_order
-from cutproof.conformance.reports.report import Case, Report, Result
+from cutproof.conformance.reports.report import Case, Progress, Report, Result
 from cutproof.conformance.rule import skip, unobserved
-from cutproof.conformance.running.describing import Progress, conclude, describe_case, new_report
+from cutproof.conformance.running.describing import conclude, describe_case, new_report
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.selection import check_exclusions, has_fault, select, share, wanted
 from cutproof.conformance.settings import Settings

@@ -5,8 +5,9 @@ from functools import cached_property
 
 from cutproof.conformance.adapters.stops import StopMeaning, meaning_of_error, meaning_of_finish
 from cutproof.conformance.adapters.values import Observed, ObservedCall
+from cutproof.conformance.observed.endings import ending_words
 from cutproof.conformance.observed.transcript import Ending, Played, Transcript
-from cutproof.conformance.wording import clip, ending_words, quoted
+from cutproof.conformance.wording import clip, quoted
 from cutproof.scenarios.format import DialectName
 
 # Further on, an error tends to quote the whole reply, stop value and all.

@@ -17,11 +17,12 @@ from cutproof.conformance.agents.plays import leaders, played_once
 from cutproof.conformance.agents.recorded_agent import RecordedAgentCheck, load_recordings
 from cutproof.conformance.agents.replays import Replays
 from cutproof.conformance.agents.untraced import UntracedTools
+from cutproof.conformance.observed.endings import explain
 from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.quick import FOR_AGENTS, MOST_CASES, quick_order
-from cutproof.conformance.reports.report import Case, Report, Result, Seen
+from cutproof.conformance.reports.report import Case, Progress, Report, Result, Seen
 from cutproof.conformance.rule import unobserved
-from cutproof.conformance.running.describing import Progress, conclude, new_report
+from cutproof.conformance.running.describing import conclude, new_report
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.running.settling import Round, Settling, endless_round, slowest_first
 from cutproof.conformance.selection import check_exclusions, check_filters, files_to_come, has_fault, select, wanted
@@ -61,7 +62,7 @@ class AgentCheck:
             results = rules.judge(self.control)
             runs = next(result for result in results if result.rule == "control.runs")
             self.stopped = None if runs.verdict in ("pass", "warn") else diagnosis.failed(self.control, runs)
-        self.stopped = self.stopped and diagnosis.explain(self.control, self.stopped, runner.settings.providers)
+        self.stopped = self.stopped and explain(self.control, self.stopped, runner.settings.providers)
         if self.stopped or self.control.scenario == control:
             self.control_case = self._case(self.control, results).model_copy(update={"scenario": control.id})
         else:

@@ -7,8 +7,7 @@ from contextlib import suppress
 from cutproof.conformance.agents.check import check
 from cutproof.conformance.reports.findings import ranking
 from cutproof.conformance.reports.findings.ranking import Finding
-from cutproof.conformance.reports.report import Case, GuardOutcome, GuardTrial, Report
-from cutproof.conformance.running.describing import Progress
+from cutproof.conformance.reports.report import Case, GuardOutcome, GuardTrial, Progress, Report
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Target, TargetError
 from cutproof.scenarios.documents import DocumentError

@@ -6,13 +6,13 @@ from dataclasses import replace
 from cutproof.conformance.agents import rules, staleness
 from cutproof.conformance.agents.plays import Once
 from cutproof.conformance.observed.differences import Noise, tokens
+from cutproof.conformance.observed.endings import ending_words
 from cutproof.conformance.observed.facts import cut_runs, ended_in_error, told
 from cutproof.conformance.observed.outputs import noise_between, outputs_of
 from cutproof.conformance.observed.transcript import Played, Transcript
 from cutproof.conformance.observed.twin import infer_runs, needs_its_twin_for_a_call, results_of, without_echoes
 from cutproof.conformance.reports.report import Result
 from cutproof.conformance.targets.inside.stock_tools import STOCK_TOOL_NAMES
-from cutproof.conformance.wording import ending_words
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.player import Cue, Scene
 from cutproof.fakeserver.replay.cuts import Plan, derive_cuts

@@ -8,6 +8,7 @@ from cutproof.conformance.agents.controls import diagnosis
 from cutproof.conformance.agents.controls.no_consent import ask_for_consent
 from cutproof.conformance.agents.describing import describe_agent_case
 from cutproof.conformance.agents.recorded import RecordingCheck
+from cutproof.conformance.observed.endings import explain
 from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.reports.report import Case, Seen
 from cutproof.conformance.rule import unobserved
@@ -141,7 +142,7 @@ class Replays:
         cause = f"The uncut run does not get through {self._prefix}: {check.stopped}\n{_RECORD_AGAIN}"
         if not uncut.requests:
             cause = diagnosis.unusable(uncut) or cause
-        return diagnosis.explain(uncut, cause, self._runner.settings.providers)
+        return explain(uncut, cause, self._runner.settings.providers)
 
     def _may_play(self, step: Step, scene: Scene) -> bool:
         # The control's calls were made with consent already.

@@ -5,10 +5,11 @@ import re
 import signal
 from pathlib import PurePosixPath
 
+from cutproof.conformance.observed.endings import ending_words
 from cutproof.conformance.observed.facts import cut_calls, lost_calls, told
 from cutproof.conformance.observed.transcript import Effect, Ending, Played, Transcript
 from cutproof.conformance.rule import Ruling, doubtful
-from cutproof.conformance.wording import ENDS, clip, ending_words, quoted
+from cutproof.conformance.wording import ENDS, clip, quoted
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.scenarios.format import VENDOR_FORMS
 

@@ -8,11 +8,12 @@ from cutproof.conformance.observed.conversations import (
     name_of_conversation,
     summary_replies,
 )
+from cutproof.conformance.observed.endings import ending_words
 from cutproof.conformance.observed.evidence import how_it_ended, name_of, what_ran
 from cutproof.conformance.observed.facts import is_cut, told
 from cutproof.conformance.observed.transcript import Played, Transcript
 from cutproof.conformance.reports.report import Event
-from cutproof.conformance.wording import clip, ending_words
+from cutproof.conformance.wording import clip
 
 _LONGEST_TEXT = 500
 _FIRST, _LAST = 8, 2

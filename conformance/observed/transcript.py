@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from cutproof.conformance.expectations import Expectations
 from cutproof.conformance.observed.differences import Noise
 from cutproof.conformance.redaction import redacted
-from cutproof.fakeserver.feedback.phrases import DEFAULT_PHRASES, Phrases
 from cutproof.fakeserver.journal import Exchange, MeantCall
 from cutproof.fakeserver.player import RECORDED, ConversationRecord
 from cutproof.fakeserver.replay.recording import RecordedExchange
@@ -63,19 +63,6 @@ class Effect:
     @property
     def on_disk(self) -> bool:
         return self.before is not None or self.after is not None
-
-
-@dataclass
-class Expectations:
-    """What the user says about their agent."""
-
-    settings: dict[str, int | float | str] = field(default_factory=dict)
-    most_requests: int = 12
-    own_phrases: dict[str, list[str]] = field(default_factory=dict)
-
-    @cached_property
-    def phrases(self) -> Phrases:
-        return Phrases(self.own_phrases) if self.own_phrases else DEFAULT_PHRASES
 
 
 @dataclass(slots=True)

@@ -9,10 +9,10 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import parse_qsl
 
-from cutproof import __version__
 from cutproof.conformance.capture.forms.saved import decompressed
 from cutproof.conformance.capture.recordings import FORMAT, harmless_headers, harmless_query
 from cutproof.conformance.recorder.relay import Relayed
+from cutproof.version import __version__
 
 _CREDENTIAL_NAME = re.compile(r"auth|key|token|secret|cookie|sig|password", re.IGNORECASE)
 # A body holds the credentials of what the provider calls on the client's behalf, such as a hosted MCP server.

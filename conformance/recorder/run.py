@@ -10,6 +10,7 @@ from pathlib import Path
 from cutproof.conformance.capture.captured import read_capture
 from cutproof.conformance.capture.forms.saved import MOST_BYTES, CaptureError
 from cutproof.conformance.files import check_writable, write_atomically
+from cutproof.conformance.observed.endings import ending_words, last_output
 from cutproof.conformance.observed.transcript import Ending
 from cutproof.conformance.recorder.har import as_har, credentials, without_keys
 from cutproof.conformance.recorder.relay import Relay, Relayed
@@ -19,7 +20,7 @@ from cutproof.conformance.running.scripted_cue import PROMPT
 from cutproof.conformance.targets.base import Site, Target, TargetError
 from cutproof.conformance.targets.processes import Janitor
 from cutproof.conformance.targets.recipe import fill
-from cutproof.conformance.wording import clip, counted, ending_words, last_output
+from cutproof.conformance.wording import clip, counted
 from cutproof.fakeserver.dialects import find_dialect
 from cutproof.fakeserver.serving.server import ServerThread
 from cutproof.guard import Reply, Stop, read_reply

@@ -7,6 +7,7 @@ from typing import Literal
 
 from cutproof.conformance.files import write_atomically
 from cutproof.conformance.reports.report import Case, Report, Result
+from cutproof.conformance.rule_words import RULE_WORDS
 from cutproof.scenarios.documents import load_document
 from cutproof.scenarios.loader import CONTROL
 from cutproof.scenarios.validation import Model
@@ -61,7 +62,7 @@ class Baseline(Model):
 def _staleness(excuse: Excuse, results: list[Result], report: Report, known: Collection[str] | None) -> str | None:
     if excuse.rule not in report.rules:
         # `check` and `certify` may share a file, and neither can speak for the other's entries.
-        return None if _is_a_rule(excuse.rule) else "there is no such rule"
+        return None if excuse.rule in RULE_WORDS else "there is no such rule"
     if known is not None and excuse.scenario not in known:
         return "there is no such scenario"
     if report.quick and _was_left_out(excuse, report.cases):
@@ -77,14 +78,6 @@ def _was_left_out(excuse: Excuse, cases: list[Case]) -> bool:
     """Whether a quick run left the scenario out in one of the configurations that the entry is for."""
     meant = {case.configuration for case in cases if excuse.configuration in ("", case.configuration)}
     return not meant <= {case.configuration for case in cases if case.scenario == excuse.scenario}
-
-
-def _is_a_rule(rule: str) -> bool:
-    # Imported late, so that a run pays for the other suite only if its baseline names it.
-    from cutproof.conformance.adapters.rules import RULES as ADAPTER_RULES
-    from cutproof.conformance.agents.rules import RULES as AGENT_RULES
-
-    return rule in AGENT_RULES or rule in ADAPTER_RULES
 
 
 def load_baseline(path: Path) -> Baseline:

@@ -1,12 +1,12 @@
 """The report format. The JSON file is this model, and every other report is drawn from it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
-from cutproof import __version__
+from cutproof.version import __version__
 
 Verdict = Literal["pass", "fail", "warn", "skip", "inconclusive"]
 WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "warn", "pass", "skip")
@@ -143,6 +143,10 @@ class Case(_Record):
     def verdict(self) -> Verdict:
         verdicts = {result.verdict for result in self.results}
         return next((verdict for verdict in WORST_FIRST if verdict in verdicts), "skip")
+
+
+Progress = Callable[[Case, int], None]
+"""Is given each finished case, and the number of cases in all."""
 
 
 def families_not_played(cases: list[Case]) -> list[str]:

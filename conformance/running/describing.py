@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -16,9 +16,6 @@ from cutproof.conformance.rule import Rule, texts_of
 from cutproof.conformance.selection import has_fault
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Target
-
-Progress = Callable[[Case, int], None]
-"""Is given each finished case, and the number of cases in all."""
 
 
 class Subject(Protocol):

@@ -4,7 +4,8 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from cutproof.conformance.observed.transcript import Ending, Expectations, Transcript
+from cutproof.conformance.expectations import Expectations
+from cutproof.conformance.observed.transcript import Ending, Transcript
 from cutproof.conformance.running.observer import Observer
 from cutproof.conformance.running.settling import Backoff, Settling, is_endless
 from cutproof.fakeserver.journal import MeantCall

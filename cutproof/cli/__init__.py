@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from cutproof import __version__
 from cutproof.cli import capture, certify, check, guard, mcp, record, scenarios, serve, sweep
+from cutproof.version import __version__
 
 app = typer.Typer(
     help="Shows whether an agent survives a model reply that was cut off, and gives it the fix.",

@@ -15,8 +15,7 @@ from cutproof.conformance.reports.rendering import terminal
 from cutproof.conformance.reports.rendering.certificate import write_certificate
 from cutproof.conformance.reports.rendering.escaping import one_line, plain
 from cutproof.conformance.reports.rendering.writing import check_outputs, write_reports
-from cutproof.conformance.reports.report import Report
-from cutproof.conformance.running.describing import Progress
+from cutproof.conformance.reports.report import Progress, Report
 from cutproof.conformance.selection import known_ids
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import TargetError, encodable

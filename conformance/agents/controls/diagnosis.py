@@ -1,18 +1,16 @@
 """Explains why the clean control did not work, to someone who has just met cutproof."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from cutproof.conformance.agents.controls.no_consent import unusable_schema
 from cutproof.conformance.agents.controls.syntax_search import no_syntax
 from cutproof.conformance.agents.controls.tool_search import offered_tools, stopped_early
-from cutproof.conformance.environment import variables_in_words
 from cutproof.conformance.observed.evidence import TRACE_IT
 from cutproof.conformance.observed.facts import observable
 from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.reports.report import Result
 from cutproof.conformance.running.unserved import unserved_route
-from cutproof.conformance.wording import clip, ending_words, last_output, quoted
+from cutproof.conformance.wording import clip, quoted
 from cutproof.fakeserver.feedback.history_diff import additions
 from cutproof.fakeserver.scripted.agent import ToolSettings
 from cutproof.fakeserver.scripted.kinds.pipeline import PipelineBinding
@@ -200,20 +198,3 @@ def failed(control: Transcript, result: Result) -> str:
     if any(exchange.after_the_end for exchange in control.main):
         return f"{cause} If only a certain call ends this loop, give that as the setting `finish`."
     return f"{cause} No verdict on a cut can be trusted until a clean conversation works."
-
-
-def explain(control: Transcript, cause: str, providers: Sequence[str]) -> str:
-    ending = control.ending
-    seen = Counter(f"{exchange.method} {exchange.path} -> {exchange.status}" for exchange in control.exchanges)
-    tools = dict.fromkeys(tool.name for request in control.requests for tool in request.tools)
-    lines = [cause]
-    if ending.how != "not_started":
-        requests = ", ".join(f"{line} (x{count})" if count > 1 else line for line, count in seen.most_common(8))
-        lines += [f"  requests seen: {requests or 'none'}", f"  tools offered: {clip(', '.join(tools), 600) or 'none'}"]
-        lines.append(f"  the end: {ending_words(ending)}")
-    if control.refused_hosts:
-        lines.append(f"  refused hosts: {', '.join(control.refused_hosts)} (--allow-network lifts the block)")
-    if not control.requests or ending.error or ending.exit_code:
-        lines.append(f"  variables set: {variables_in_words(providers)}")
-    lines += last_output(ending, control.tidy)
-    return control.tidy("\n".join(lines))

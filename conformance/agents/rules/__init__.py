@@ -18,12 +18,12 @@ from cutproof.conformance.observed.conversations import (
     name_of_conversation,
     why_not_judged,
 )
+from cutproof.conformance.observed.endings import ending_words
 from cutproof.conformance.observed.evidence import how_the_run_ended
 from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.observed.uncut import unless_also_uncut
 from cutproof.conformance.reports.report import Result
 from cutproof.conformance.rule import HELD, Rule, Ruling, rules_of, skip, unobserved, worst
-from cutproof.conformance.wording import ending_words
 
 RULES: dict[str, Rule[Transcript]] = rules_of(
     "control", "refuse", "hint", "retry", "request", "history", "answer", "delegate", "summary"

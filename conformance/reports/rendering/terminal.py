@@ -15,8 +15,7 @@ from cutproof.conformance.reports.grades import HEADLINE, grades
 from cutproof.conformance.reports.reach import reach_in_words
 from cutproof.conformance.reports.rendering import text
 from cutproof.conformance.reports.rendering.escaping import one_line
-from cutproof.conformance.reports.report import Case, Report
-from cutproof.conformance.running.describing import Progress
+from cutproof.conformance.reports.report import Case, Progress, Report
 from cutproof.conformance.wording import counted
 from cutproof.scenarios.loader import CONTROL
 
