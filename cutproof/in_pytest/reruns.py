@@ -155,7 +155,7 @@ class Reruns:
         run = self._run = _Run(item, cue, self._settings, self._tools)
 
         def answer(http: HttpRequest) -> Wire:
-            if self._inputs is None:
+            if self._inputs is None and not finder:
                 self._set_up = set(run.test.f_locals if run.test else ())
                 self._inputs = set(endings.lines_of(run.test, self._set_up))
             wire = run.answer(http)
