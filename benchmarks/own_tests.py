@@ -49,14 +49,25 @@ def test_refund(number):
         letter = desk.answer(client, f"Ticket {{number}}: the kettle came broken.")
     assert "five working days" in letter
 """
+# Two processes differ by more than what is measured. So in one, every other empty test runs without the plugin.
 NO_MODEL = """
 import pytest
 
-@pytest.mark.parametrize("number", range(1000))
-def test_sum(number):
-    assert sum(range(number)) >= 0
+@pytest.mark.parametrize("number", range(3000))
+def test_nothing(number):
+    pass
 """
-ROUNDS = 7
+IN_TURNS = """
+from cutproof.in_pytest.first_runs import FirstRuns
+
+def pytest_runtestloop(session):
+    plugins = session.config.pluginmanager
+    listening = next(one for one in plugins.get_plugins() if isinstance(one, FirstRuns))
+    for item, following in zip(session.items, [*session.items[1:], None]):
+        plugins.unregister(listening) if plugins.is_registered(listening) else plugins.register(listening)
+        item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+    return True
+"""
 
 
 def measure() -> dict[str, float]:
@@ -69,14 +80,12 @@ def measure() -> dict[str, float]:
             flags = "--cutproof", "--cutproof-json", "report.json"
             reruns = _times(folder, REFUNDS.format(count=count), *flags)["rerun"]
             counts.append(len(json.loads((folder / "report.json").read_text())["cases"]))
-        ratios = []
-        for _ in range(ROUNDS):
-            without, flagged = (statistics.median(_times(folder, NO_MODEL, *f)["test"]) for f in ([], ["--cutproof"]))
-            ratios.append(flagged / without)
+        (folder / "conftest.py").write_text(TIMER + IN_TURNS)
+        turns = _times(folder, NO_MODEL, "--cutproof")["test"]
     return {
         "rerun_over_test": statistics.median(reruns) / statistics.median(alone),
         "cases_of_tenfold_tests_ratio": counts[1] / counts[0],
-        "test_without_model_added_percent": (statistics.median(ratios) - 1) * 100,
+        "empty_test_added_percent": (statistics.median(turns[1::2]) / statistics.median(turns[::2]) - 1) * 100,
     }
 
 

@@ -114,7 +114,7 @@ def test_the_ci_guide(project):
     lines = "".join(blocks("docs/ci.md", "sh")).splitlines()
     assert [project.run(*shlex.split(line)[1:]).code for line in lines] == [0, 1, 0, 1]
     project.write("agent.py", (project.path / "agent.py").read_text() + "\nrun = careful\n")
-    project.write("test_guide.py", blocks("docs/ci.md", "python")[0])
+    project.write("test_guide.py", blocks("docs/pytest.md", "python")[0])
     assert "3 passed" in subprocess.check_output([sys.executable, "-m", "pytest", "-q"], cwd=project.path, text=True)
 
 
