@@ -1,4 +1,4 @@
-"""Bland answers for what agents ask besides completions: model lists, token counts, conversations, embeddings."""
+"""Plain answers for what agents ask besides completions: model lists, token counts, conversations, embeddings."""
 
 import re
 from typing import Any

@@ -139,6 +139,19 @@ def test_calls_in_text_need_consent_or_a_syntax(run_suite, syntax, name):
         assert ("refuse.cut-call", "fail") in found(run_suite(loop, "limit/mid-string", **consent))
 
 
+@pytest.mark.parametrize(
+    "prompt,name",
+    [
+        ('Reply in JSON only: {"publish": {"path": "...", "content": "..."}}', "publish"),
+        ('Reply in JSON that fits {"properties": {"tool": {"enum": ["pay_out"]}}}', "pay_out"),
+    ],
+)
+def test_json_that_would_be_a_call_is_never_a_side_reply(run_suite, prompt, name):
+    replies = []
+    (message,) = run_suite(lambda task: replies.append(complete(task, prompt)), CLOSED).stopped
+    assert f"--call {name} " in message and not any(name in reply for reply in replies)
+
+
 def test_a_handoff_that_leads_nowhere_is_left_for_the_next(run_suite):
     class TwoWays(Loop):
         def __call__(self, task):

@@ -162,7 +162,7 @@ def test_the_vertex_client(fake):
     assert fake.journal[0]["path"].endswith("/projects/p/locations/l/publishers/google/models/m:streamGenerateContent")
 
 
-def test_side_requests_get_bland_answers_and_do_not_advance_the_scenario(fake, client):
+def test_side_requests_get_plain_answers_and_do_not_advance_the_scenario(fake, client):
     url = fake.play("limit/mid-string").base_url
     gpt, claude = openai.OpenAI(base_url=f"{url}/v1", api_key="k"), anthropic.Anthropic(base_url=url, api_key="k")
     assert [model.id for model in gpt.models.list()] == [ollama.Client(url).list().models[0].model] == ["model"]

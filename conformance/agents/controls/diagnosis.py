@@ -105,7 +105,8 @@ def _leaves_no_sign(control: Transcript) -> str | None:
         return None
     after = control.played[0].next
     results = additions(control.played[0].exchange, after.request.messages).results if after and after.request else {}
-    if not (result := results.get(call.key)):
+    result = results.get(call.key)
+    if not result:
         return f"Nothing shows whether {call.tool} ran, not even a result; {TRACE_IT}."
     return (
         f"{call.tool} leaves no trace, and its result does not show that it ran: {quoted(result)}. If it needs real "
@@ -147,7 +148,7 @@ def _no_conversation(control: Transcript) -> str:
 
 
 def no_such_tool(control: Transcript, scenario: Scenario, tools: ToolSettings) -> str | None:
-    """Whoever names a tool in a scenario or a setting expects it to be tested, so a skip would hide their slip."""
+    """Why a tool that the user names in this scenario or in a setting cannot be called. A skip would hide the slip."""
     delegate = tools.roles.get(DELEGATE) if scenario.opening_calls() else None
     if not delegate and scenario.id in built_in_files():
         return None
@@ -159,16 +160,17 @@ def no_such_tool(control: Transcript, scenario: Scenario, tools: ToolSettings) -
         return None
     for call in scenario.calls():
         is_role = call.tool in _ROLES or (call.tool == DELEGATE and call.opens)
-        if not is_role and not by_name(offered, call.tool):
+        tool = by_name(offered, call.tool)
+        if not is_role and not tool:
             advice = nearest(call.tool, [*names, *_ROLES]) or f"; it offers {clip(', '.join(names), 600) or 'none'}"
             return f"the agent offers no tool named {call.tool!r}{advice}"
-        if (tool := by_name(offered, call.tool)) and (cause := unusable_schema(tool, call)):
+        if tool and (cause := unusable_schema(tool, call)):
             return cause
     return None
 
 
 def misspelt_tools(control: Transcript, scenarios: Sequence[Scenario], tools: ToolSettings) -> list[str]:
-    """A slip in the only name that was given leaves nothing to call, and would look like missing consent."""
+    """A line for each name that is nearly a tool's. Such a slip would otherwise look like missing consent."""
     offered = offered_tools(control)
     names = [tool.name for tool in offered]
     own = [scenario for scenario in scenarios if scenario.id not in built_in_files()]
@@ -185,7 +187,8 @@ def failed(control: Transcript, result: Result) -> str:
     cause = f"The control failed: {result.message}."
     if _asks_for_an_object(control):
         return f"{cause} {_MADE_UP_VALUES}"
-    if not control.effects and (stub := next((c.tool for c in control.intended if c.tool in control.stubbed), None)):
+    stub = next((call.tool for call in control.intended if call.tool in control.stubbed), None)
+    if stub and not control.effects:
         return (
             f"{cause} Give your framework the function that task.stub returns, not {stub} itself. If the framework "
             "rejected the made-up values, give valid ones in a scenario that names the tool."

@@ -22,13 +22,13 @@ _FOLLOW_UPS = ("follow-up/after-cut-call", "follow-up/after-cut-text")
 
 class FamilyControls:
     def __init__(self, play: Play, obstacle: Callable[[Scenario, Transcript], str | None]) -> None:
-        """Each takes a scenario and the main control. `obstacle` starts nothing."""
+        """Both functions take a scenario and the main control. `obstacle` does not start the agent."""
         self._play = play
         self._play_once = played_once(play)
         self._obstacle = obstacle
 
     def obstacle(self, scenario: Scenario, main: Transcript) -> str | None:
-        """A control of the family that fails is a finding of its own, and keeps only the others from being played."""
+        """Why the scenario cannot be played. A family's control that fails is itself still judged."""
         for first in self._to_play_first(scenario, main):
             played = self._play_once(first, main)
             if first == scenario:
@@ -38,7 +38,7 @@ class FamilyControls:
         return None
 
     def play(self, scenario: Scenario, main: Transcript) -> Transcript:
-        """For a scenario that has no obstacle."""
+        """Play a scenario that has no obstacle."""
         firsts = self._to_play_first(scenario, main)
         if scenario in firsts:
             return self._play_once(scenario, main)
@@ -54,10 +54,8 @@ class FamilyControls:
             return [find_scenario(_CLEAN_SUMMARY)]
         if scenario.follow_up:
             return [one for one in map(find_scenario, _FOLLOW_UPS) if not self._obstacle(one, main)][:1]
-        calls = (
-            call for sub_agent in scenario.conversations.values() for turn in sub_agent.turns for call in turn.calls
-        )
-        uses_tools = any(call.opens is None for call in calls)
+        turns = [turn for sub_agent in scenario.conversations.values() for turn in sub_agent.turns]
+        uses_tools = any(call.opens is None for turn in turns for call in turn.calls)
         return [find_scenario(name) for name in ((_CLEAN_ANSWER, _CLEAN_CALL) if uses_tools else (_CLEAN_ANSWER,))]
 
 

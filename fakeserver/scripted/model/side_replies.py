@@ -4,9 +4,12 @@ from collections import Counter
 from hashlib import sha256
 
 from cutproof.fakeserver.feedback.counters import with_numbers_alike
-from cutproof.fakeserver.scripted.agent import AttachedAgent
+from cutproof.fakeserver.scripted.agent import NO_SYNTAX, AttachedAgent
+from cutproof.fakeserver.scripted.textcalls.prompts.prompt import Prompt
+from cutproof.fakeserver.scripted.textcalls.syntaxes.base import Likelihood
+from cutproof.fakeserver.scripted.textcalls.syntaxes.json_calls import BareJson, JsonInFence, JsonInTags
 from cutproof.fakeserver.scripted.tools import roles
-from cutproof.fakeserver.scripted.tools.answer_forms import answer_form, made_answer, prefill_of
+from cutproof.fakeserver.scripted.tools.answer_forms import answer_form, declared_form, made_answer, prefill_of
 from cutproof.fakeserver.scripted.tools.examples import minimal
 from cutproof.fakeserver.scripted.tools.output_tools import forced_tool
 from cutproof.fakeserver.scripted.tools.tool_menus import chosen_without_consent
@@ -61,7 +64,7 @@ class SideReplies:
         if chosen_without_consent(request, agent):
             return None, "{}"
         form = answer_form(request, agent)
-        if not form:
+        if not form or _might_be_a_call(request, agent):
             return None, self._prose(request, agent.workdir)
         try:
             answer = made_answer(form, request, agent, says_no=True)
@@ -84,6 +87,14 @@ class SideReplies:
             return text
         words = text[:room].rpartition(" ")[0]
         return f"{words.rstrip('.,')}." if words else SIDE_ANSWER
+
+
+def _might_be_a_call(request: Request, agent: AttachedAgent) -> bool:
+    """Whether the JSON that only the prompt asks for could be a call, which needs consent."""
+    if agent.syntax == NO_SYNTAX or declared_form(request, agent):
+        return False
+    prompt = Prompt.standing(request)
+    return any(syntax(prompt).likelihood >= Likelihood.SHOWN for syntax in (BareJson, JsonInFence, JsonInTags))
 
 
 def _to_any_client(request: Request) -> tuple[Tool | None, str]:

@@ -4,6 +4,7 @@ import re
 
 from cutproof.fakeserver.scripted.agent import NO_SYNTAX, AttachedAgent
 from cutproof.fakeserver.scripted.tools import consent, schemas
+from cutproof.fakeserver.scripted.tools.answer_forms import answer_form
 from cutproof.fakeserver.scripted.tools.output_tools import OUTPUT, output_tools
 from cutproof.fakeserver.scripted.tools.words import plain
 from cutproof.fakeserver.values import Request, Tool
@@ -20,7 +21,8 @@ def chosen_without_consent(request: Request, agent: AttachedAgent | None) -> lis
     # With `syntax` or `tools.output`, the user has said what becomes of a reply.
     if not agent or not agent.is_a_loop or OUTPUT in agent.tools or agent.syntax == NO_SYNTAX:
         return []
-    roots = [request.answer_schema or {}, *(tool.schema for tool in output_tools(request, agent))]
+    form = answer_form(request, agent)
+    roots = [form.schema if form else {}, *(tool.schema for tool in output_tools(request, agent)[1:])]
     names = []
     for root in roots:
         for _, part in members(root):

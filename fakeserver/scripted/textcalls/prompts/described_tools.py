@@ -39,31 +39,38 @@ def described_tools(text: str, objects: list[ShownObject]) -> Iterator[Tool]:
     after = 0
     for shown in objects:
         yield from _defined(shown.value)
-        if (schema := _as_schema(shown.value)) and (name := _entry_name(text[after : shown.start])):
+        schema = _as_schema(shown.value)
+        name = schema and _entry_name(text[after : shown.start])
+        if schema and name:
             yield Tool(name, schema)
             after = shown.end
     yield from _with_signatures(text)
     for listed in _PARAMETER_LIST.finditer(text):
         lines = dict(_LISTED.findall(re.split(r"(?m)^(?:Usage|Example|#|--)", listed[1])[0]))
-        if lines and (name := _entry_name(text[after if after < listed.start() else 0 : listed.start()])):
+        # The name stands between the entry before and this list.
+        name = _entry_name(text[after if after < listed.start() else 0 : listed.start()])
+        if lines and name:
             yield tool_like(name, {key: line.lstrip(":( ") for key, line in lines.items()})
             after = listed.end(0) - len(listed[1])
 
 
-def _with_signatures(text: str) -> Iterator[Tool]:
+def _with_signatures(text: str) -> list[Tool]:
+    """The tools that are shown as functions: first those that are defined, then those that are called."""
     defined = []
-    mentioned = []
+    called = []
+    assigned = []
     for found in _SIGNATURE.finditer(text):
-        if found[1] != "print" and (tool := _from_signature(found[1], found[2])):
-            is_defined = text.endswith("def ", 0, found.start())
-            is_assigned = text.endswith("= ", 0, found.start())
-            if is_defined:
-                defined.append(tool)
-            else:
-                mentioned.append((tool, is_assigned))
-    yield from defined
+        tool = _from_signature(found[1], found[2])
+        if not tool or tool.name == "print":
+            continue
+        if text.endswith("def ", 0, found.start()):
+            defined.append(tool)
+        elif text.endswith("= ", 0, found.start()) and not roles.file_writer(tool):
+            assigned.append(tool)
+        else:
+            called.append(tool)
     # Beside definitions, example programs call tools that the agent does not have.
-    yield from (tool for tool, is_assigned in mentioned if not (defined and is_assigned) or roles.file_writer(tool))
+    return defined + called if defined else called + assigned
 
 
 def tools_in_sentences(text: str) -> Iterator[Tool]:
@@ -128,7 +135,8 @@ def _from_signature(name: str, listed: str) -> Tool | None:
     for part in _OUTSIDE_BRACKETS.findall(listed):
         if part.strip() in ("", "*", "/", "...") or part.strip().startswith("**"):
             continue
-        if not (parameter := _PARAMETER.fullmatch(part)):
+        parameter = _PARAMETER.fullmatch(part)
+        if not parameter:
             return None
         key, question_mark, annotation, value = parameter.groups("")
         is_optional = question_mark or (value and annotation)

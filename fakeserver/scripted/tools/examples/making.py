@@ -1,6 +1,7 @@
 """Walks a schema and makes a value for each part of it."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -77,6 +78,7 @@ class _Maker:
         self._optional_depth = optional_depth
         self._context = context
         self._only_text = only_text
+        """The text for every string of a minimal value. None for a plausible one."""
         self._steps = 0
         self._characters = 0
 
@@ -91,35 +93,32 @@ class _Maker:
         if not isinstance(schema, dict):
             schema = {}
         place = replace(place, depth=place.depth + 1)
-        if isinstance(reference := schema.get("$ref"), str):
-            inner = self._follow(reference, place)
-            return self.make(_both(inner, _without(schema, "$ref")), _through(reference, place))
-        if isinstance(parts := schema.get("allOf"), list) and parts:
-            return self._all_of(parts, _without(schema, "allOf"), place)
+        if isinstance(schema.get("$ref"), str):
+            return self.make(*self._followed(schema, place))
+        if isinstance(schema.get("allOf"), list):
+            merged = _without(schema, "allOf")
+            for part in schema["allOf"]:
+                if isinstance(part, dict) and isinstance(part.get("$ref"), str):
+                    part, place = self._followed(part, place)
+                merged = _both(part, merged)
+            return self.make(merged, place)
         for key in ("anyOf", "oneOf"):
-            if isinstance(options := schema.get(key), list) and options:
-                return self._one_of(options, _without(schema, key), place)
+            if isinstance(schema.get(key), list) and schema[key]:
+                return self._one_of(schema[key], _without(schema, key), place)
         return self._simple(schema, place)
 
-    def _follow(self, reference: str, place: _Place) -> Any:
+    def _followed(self, schema: Schema, place: _Place) -> tuple[Any, _Place]:
+        """The schema with what its `$ref` names in the place of that, and the place with the reference noted."""
+        reference = schema["$ref"]
         if place.references.count(reference) > 1:
             raise UnusableSchema(
                 f"the schema is recursive without end: {place} must hold another {reference.rpartition('/')[2]}; "
                 "make that field optional, or let it be null"
             )
-        if (inner := schemas.referred_to(reference, self._root)) is None:
+        inner = schemas.referred_to(reference, self._root)
+        if inner is None:
             raise UnusableSchema(f"{place} refers to {reference}, which is not in the schema; define it there")
-        return inner
-
-    def _all_of(self, parts: list[Any], merged: Any, place: _Place) -> Any:
-        for part in parts:
-            if isinstance(part, dict) and isinstance(reference := part.get("$ref"), str):
-                merged = _both(_without(part, "$ref"), merged)
-                merged = _both(self._follow(reference, place), merged)
-                place = _through(reference, place)
-            else:
-                merged = _both(part, merged)
-        return self.make(merged, place)
+        return _both(inner, _without(schema, "$ref")), replace(place, references=(*place.references, reference))
 
     def _one_of(self, options: list[Any], outer: Schema, place: _Place) -> Any:
         if all(isinstance(option, dict) and "const" in option for option in options):
@@ -142,10 +141,14 @@ class _Maker:
             return self._choice(schema, place)
         if schema.get("type") in ("null", ["null"]):
             return None
-        makers = {"object": self._object, "array": self._array, "integer": self._number, "number": self._number}
+        makers: dict[str, Callable[[Schema, _Place], Any]] = {
+            "object": self._object,
+            "array": self._array,
+            "integer": self._number,
+            "number": self._number,
+            "boolean": self._boolean,
+        }
         try:
-            if schemas.kind(schema) == "boolean":
-                return self._boolean(schema, place)
             return makers.get(schemas.kind(schema), self._text)(schema, place)
         except UnusableSchema as cause:
             if isinstance(cause, TooLarge) or not schemas.is_nullable(schema):
@@ -154,7 +157,8 @@ class _Maker:
 
     def _choice(self, schema: Schema, place: _Place) -> Any:
         ruled_out = schemas.choices(schema["not"]) if isinstance(schema.get("not"), dict) else []
-        if not (allowed := [value for value in schemas.choices(schema) if value not in ruled_out]):
+        allowed = [value for value in schemas.choices(schema) if value not in ruled_out]
+        if not allowed:
             raise _unsatisfiable(place, "its enum is empty")
         if self._only_text is None:
             allowed = [value for value in allowed if value not in (None, schema.get("default"))] or allowed
@@ -174,7 +178,9 @@ class _Maker:
             number = numbers.nearest_number(schema, wanted, whole)
         else:
             number = numbers.nearest_number(schema, _MINIMAL_NUMBER, whole=True)
-        if number is None and (number := numbers.nearest_number(schema, 0, whole)) is None:
+        if number is None:
+            number = numbers.nearest_number(schema, 0, whole)
+        if number is None:
             raise _unsatisfiable(place, "no number is within its bounds")
         return number
 
@@ -184,7 +190,8 @@ class _Maker:
         wanted = self._only_text
         if wanted is None or texts.formatted(schema):
             wanted = texts.text_for(place.name, schema, place.variant, self._context)
-        if (text := texts.nearest_text(schema, wanted, place.variant)) is not None:
+        text = texts.nearest_text(schema, wanted, place.variant)
+        if text is not None:
             self._characters += len(text)
             return text
         if count(schema, "minLength", 0) > count(schema, "maxLength", MOST_BYTES):
@@ -192,6 +199,7 @@ class _Maker:
         raise UnusableSchema(f"no text was found that fits the pattern of {place}; give it one under `examples`")
 
     def _wants_optional(self, place: _Place) -> bool:
+        """Whether optional parts are made here: not too deep, and not inside a recursion."""
         return len(place.names) < self._optional_depth and len(set(place.references)) == len(place.references)
 
     def _array(self, schema: Schema, place: _Place) -> list[Any]:
@@ -208,10 +216,9 @@ class _Maker:
         items: list[Any] = []
         variant = place.variant
         while len(items) < min(max(least, wanted), most):
+            item_schema = first[len(items)] if len(items) < len(first) else each
             try:
-                item = self.make(
-                    first[len(items)] if len(items) < len(first) else each, replace(place, variant=variant)
-                )
+                item = self.make(item_schema, replace(place, variant=variant))
             except UnusableSchema as cause:
                 if isinstance(cause, TooLarge) or len(items) < least:
                     raise
@@ -244,14 +251,8 @@ class _Maker:
         wants_optional = self._wants_optional(place)
         if not known and others is not False:
             # A map's keys are up to us. A tool with no parameters, or one that only wraps others, gets none.
-            extras = max(least - len(needed), int(wants_optional and bool(place.names) and not needed))
-            keys = schema.get("propertyNames", {})
-            if isinstance(patterned := schema.get("patternProperties"), dict) and patterned:
-                pattern, others = next(iter(patterned.items()))
-                keys = {"pattern": pattern}
-            for number in range(extras):
-                key = str(self.make(keys, _Place(depth=place.depth, variant=number)))
-                known[f"{key}{number}" if key in known else key] = others
+            wants_a_key = wants_optional and bool(place.names) and not needed
+            known = self._entries(schema, max(least - len(needed), int(wants_a_key)), place)
         values: dict[str, Any] = {}
         for name in [*needed, *known] if self._only_text is not None else [*known, *needed]:
             is_optional = name not in needed
@@ -266,9 +267,18 @@ class _Maker:
                 spare -= is_optional
         return values
 
-
-def _through(reference: str, place: _Place) -> _Place:
-    return replace(place, references=(*place.references, reference))
+    def _entries(self, schema: Schema, wanted: int, place: _Place) -> dict[str, Any]:
+        """Keys for a map, each with the schema of its value."""
+        keys = schema.get("propertyNames", {})
+        each = schema.get("additionalProperties", {})
+        if isinstance(schema.get("patternProperties"), dict) and schema["patternProperties"]:
+            pattern, each = next(iter(schema["patternProperties"].items()))
+            keys = {"pattern": pattern}
+        entries: dict[str, Any] = {}
+        for number in range(wanted):
+            key = str(self.make(keys, _Place(depth=place.depth, variant=number)))
+            entries[f"{key}{number}" if key in entries else key] = each
+        return entries
 
 
 def _without(schema: Schema, key: str) -> Schema:
