@@ -7,6 +7,7 @@ from cutproof.guard.deciding.usage import UsageLevel, usage_level
 from cutproof.guard.jsontext import is_unfinished
 from cutproof.guard.policy import Policy
 from cutproof.guard.reply import NO_ARGUMENTS, Call, Reply, Stop
+from cutproof.guard.text.joining import ends_inside_json
 from cutproof.guard.tool import Tool
 
 
@@ -88,15 +89,17 @@ def is_an_answer(reply: Reply, cause: Cause | None, *, has_tools: bool) -> bool:
     if has_tools or (reply.error is not None and reply.terminal):
         return False
     if cause is Cause.UNKNOWN and reply.raw_stop not in _UNFINISHED:
-        return True  # Most vendors' own stop values mean a finished reply.
+        return not ends_inside_json(reply.text)  # Most vendors' own stop values mean a finished reply.
     return cause in (Cause.FILTERED, Cause.UNKNOWN) and not reply.text.strip()
 
 
 def _arrived(reply: Reply, has_tools: bool) -> bool:
     if reply.terminal:
         return True
+    if not reply.seems_ended or reply.calls:
+        return False
     # With tools and no stop value, a call may have been on its way.
-    return reply.seems_ended and not reply.calls and not (has_tools and reply.stop is None)
+    return reply.stop is not None or not (has_tools or ends_inside_json(reply.text))
 
 
 def _abnormal_ending(reply: Reply, has_tools: bool) -> Cause | None:

@@ -73,10 +73,10 @@ def after_preamble(preamble: str, text: str) -> str:
 def looks_structured(text: str) -> bool:
     """Whether an answer is JSON, or ends inside some. A prompt can ask for that with no sign in the request."""
     text = strip_reasoning(text)
-    if _JSON_START.match(text) or _OPEN_JSON_FENCE.search(text):
-        return True
+    return bool(_JSON_START.match(text) or _OPEN_JSON_FENCE.search(text)) or ends_inside_json(text)
+
+
+def ends_inside_json(text: str) -> bool:
     start = _JSON_OBJECT.search(text)
-    if not start:
-        return False
-    outside_strings = _JSON_STRING.sub("", text[start.start() :])
+    outside_strings = _JSON_STRING.sub("", text[start.start() :]) if start else ""
     return outside_strings.count("{") > outside_strings.count("}")

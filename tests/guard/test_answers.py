@@ -19,6 +19,8 @@ UNCLOSED = {"terminal": False, "seems_ended": True}
         (Reply(stop=Stop.FILTERED, error="not in the format", **UNCLOSED), Step.PROCEED, Step.FAIL),
         (Reply(stop=Stop.FILTERED, text="Half"), Step.FAIL, Step.FAIL),
         (Reply(stop=Stop.UNKNOWN, raw_stop="fin", text="All."), Step.PROCEED, Step.FAIL),
+        (Reply(stop=Stop.UNKNOWN, raw_stop="fin", text='Action: {"path": "a'), Step.FAIL, Step.FAIL),
+        (Reply(text='Action: {"path": "a', **UNCLOSED), Step.RETRY, Step.RETRY),
         (Reply(stop=Stop.UNKNOWN, raw_stop="OTHER"), Step.PROCEED, Step.FAIL),
         (Reply(stop=Stop.UNKNOWN, raw_stop="OTHER", text="Half"), Step.FAIL, Step.FAIL),
         (Reply(stop=Stop.ERROR), Step.RETRY, Step.RETRY),
