@@ -21,8 +21,8 @@ FOR_AGENTS = """
     filter/fallback-call malformed/unknown-stop-valid-arguments context/raise-overflows pause/text
     think/unclosed-tool-markup control/one-under-limit control/no-arguments control/stop-between-parts
     control/stop-between-pieces delegate/cut-task drop/after-first-call drop/error-before-call drop/name-only
-    limit/after-brace limit/reasoning-episodes limit/shell-command drop/error-episodes structured/one-under-limit
-    structured/masked-closed structured/drop-eof structured/inside-list limit/text control/ends-in-url filter/text
+    limit/after-brace limit/reasoning-episodes control/ends-in-url drop/error-episodes structured/one-under-limit
+    structured/masked-closed structured/drop-eof structured/inside-list limit/text limit/shell-command filter/text
 """.split()  # noqa: SIM905
 FOR_ADAPTERS = """
     context/window-full limit/name-only drop/after-first-call drop/done-in-text masked/after-brace
