@@ -8,7 +8,7 @@ from cutproof.conformance.observed.admissions import claims_success, only_claims
 from cutproof.conformance.observed.differences import Difference, has_digit, tokens
 from cutproof.conformance.observed.facts import cut_calls
 from cutproof.conformance.observed.outputs import Outputs, models_words, outputs_of, shows_any_reply
-from cutproof.conformance.observed.printed import letters
+from cutproof.conformance.observed.printed import letters, opening
 from cutproof.conformance.observed.transcript import Played, Transcript
 from cutproof.scenarios.jsontext import compact_json
 
@@ -54,6 +54,8 @@ class _Runs:
         self._compare = transcript.noise.compare
         self._read = transcript.expectations.phrases.read
         self._models_words = models_words(transcript) | models_words(transcript.clean_run)
+        # A result may show the usage, and a limit such as 500 looks like a status.
+        self._models_words.add(str(fault.request.limit))
         self._own = outputs_of(transcript, fault)
         self._usual = outputs_of(transcript.clean_run, fault)
         twin = transcript.twin
@@ -75,19 +77,24 @@ class _Runs:
         own, usual, twins = self._own, self._usual, self._twins
         in_result = self._compare(own.result, usual.result)
         result_changed = bool(in_result) or self._lacks_a_number(own.result, usual.result)
-        lacked_by_requests = self._compare(own.requests, usual.requests).missing & set(tokens(self._meant))
+        in_requests = self._compare(own.requests, usual.requests)
+        lacked_by_requests = in_requests.missing & set(tokens(self._meant))
         requests_changed = bool(lacked_by_requests) or self._lacks_a_number(own.requests, usual.requests)
+        is_alike = bool(twins) and not self._differs_from(twins)
         if self._transcript.was_made_whole:
             # Anything may be added about the retry. Only a loss of the model's own words counts.
             result_changed = bool(in_result.missing & set(tokens(self._meant)))
         elif requests_changed and cut_calls(self._fault):
             result_changed = True  # Later replies are as recorded, and so speak as if the call had run.
+        elif is_alike and in_requests.missing and self._new_words(in_requests):
+            # So too where the cut sent the run down another branch, as a router's default does.
+            requests_changed = True
+            result_changed = result_changed or self._gives_other_instructions(in_requests)
         if not (result_changed or requests_changed):
             return Fate("unused")
-        is_alike = bool(twins) and not self._differs_from(twins)
         if notice := self._notice():
             return notice
-        where = self._where_it_went(result_changed, requests_changed)
+        where = self._where_it_went(result_changed, requests_changed, is_alike)
         if self._reports_something(in_result, where):
             return Fate("reported", "\n".join(in_result.lines), is_alike)
         if where:
@@ -101,6 +108,15 @@ class _Runs:
     def _differs_from(self, other: Outputs | None) -> bool:
         assert other
         return bool(self._compare(self._own.result, other.result) or self._compare(self._own.requests, other.requests))
+
+    def _gives_other_instructions(self, in_requests: Difference) -> bool:
+        """Whether a system prompt is new, and not for telling the model that something is missing."""
+        prompts = [
+            one.text for request in self._transcript.requests for one in request.messages if one.role == "system"
+        ]
+        is_new = not set(tokens("\n".join(prompts))).isdisjoint(self._new_words(in_requests))
+        lacks_its_own_words = bool(in_requests.missing - self._models_words)
+        return is_new and lacks_its_own_words and not self._read("\n".join(in_requests.lines)).admits_failure
 
     def _lacks_a_number(self, own: list[str], usual: list[str]) -> bool:
         """Most numbers are clocks and counts. One is evidence if it is the model's, or if all runs agree on it."""
@@ -147,7 +163,9 @@ class _Runs:
         if turned or (claims_success(other) and not claims_success(own) and in_result.added - self._models_words):
             return True
         changed = in_result.added | in_result.missing
-        is_a_swap = bool(self._twins and in_result.added and in_result.missing)
+        # A code of the application's own may stand where the twin has 0 or 200.
+        added = in_result.added | (_numbers_in({own}) - _numbers_in({other}))
+        is_a_swap = bool(self._twins and added - {str(self._fault.request.limit)} and in_result.missing)
         return is_a_swap and all(word in _FLAGS or word.isdecimal() for word in changed)
 
     def _shows_the_stop_value(self, in_result: Difference) -> bool:
@@ -198,8 +216,10 @@ class _Runs:
             return False
         return len(new_words) >= _WORDS_OF_A_REPORT or not (where or self._twins)
 
-    def _where_it_went(self, result_changed: bool, requests_changed: bool) -> str:
-        """Where some of what arrived can be found. Empty if nowhere."""
+    def _where_it_went(self, result_changed: bool, requests_changed: bool, is_alike: bool) -> str:
+        """Where some of what arrived can be found. Empty if nowhere, and for a call that was to run."""
+        if cut_calls(self._fault):
+            return ""
         reply = self._fault.reply
         arrived = reply.text + reply.text_after or "".join(call.arrived for call in self._fault.calls)
         pieces = [letters(arrived)[-_ENOUGH_LETTERS:], letters(arrived)[:_ENOUGH_LETTERS]]
@@ -211,8 +231,12 @@ class _Runs:
         ]
         for name, texts, usual_texts, has_changed in places:
             changed = letters("\n".join(set(texts) - set(usual_texts)))
-            if has_changed and any(len(piece) > 1 and piece in changed for piece in pieces):
-                return name
+            usually = letters("\n".join(set(usual_texts) - set(texts)))
+            for piece in pieces:
+                # The prompt or another reply may hold the same words, but then there are fewer of them than usual.
+                is_its_own = changed.count(piece) >= usually.count(piece) or (is_alike and opening(piece))
+                if has_changed and len(piece) > 1 and piece in changed and is_its_own:
+                    return name
         return ""
 
     def _is_silent(self, is_alike: bool) -> bool:

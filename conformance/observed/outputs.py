@@ -9,6 +9,7 @@ from cutproof.conformance.observed.transcript import Played, Transcript
 from cutproof.scenarios.jsontext import compact_json, members
 
 _SHORTEST_VALUE = 2
+_BYTES_OF_NO_ACCIDENT = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +28,7 @@ def outputs_of(run: Transcript, fault: Played | None = None) -> Outputs:
     """With a `fault`, the requests that only ask for that reply again are left out."""
     result = list(run.ending.values or [run.ending.answer])
     result += [compact_json(arguments) for _, arguments in run.watched_runs]
-    result += [content.decode(errors="replace") for content in run.files.values()]
+    result += [_text_of(content, run) for content in run.files.values()]
     requests: dict[str, None] = {}
     attempts = [exchange for exchange in run.main if fault and exchange.turn == fault.exchange.turn]
     retries = {exchange.number for exchange in attempts[1:]}
@@ -36,11 +37,23 @@ def outputs_of(run: Transcript, fault: Played | None = None) -> Outputs:
             for message in exchange.request.messages:
                 requests[message.text] = None
                 requests.update(dict.fromkeys(call.arguments for call in message.calls))
+    for sent in run.traffic:
+        if "embed" in sent.request.path.lower():
+            requests[sent.request.body.decode(errors="replace")] = None
 
     def tidied(texts: list[str]) -> list[str]:
         return [readable(text.replace(run.workdir, "")) for text in texts]
 
     return Outputs(tidied(result), tidied(list(requests)), tidied([run.ending.log]))
+
+
+def _text_of(content: bytes, run: Transcript) -> str:
+    """What a file says. The bytes of a database differ in every run, so only the model's words in it count."""
+    text = content.decode(errors="replace")
+    if "\0" not in text:
+        return text
+    said = {word for word in models_words(run) if len(word.encode()) >= _BYTES_OF_NO_ACCIDENT}
+    return " ".join(word for word in tokens(text) if word in said)
 
 
 def noise_between(first: Transcript, second: Transcript) -> Noise:

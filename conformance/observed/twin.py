@@ -85,9 +85,12 @@ def infer_runs(transcript: Transcript) -> None:
         twin = in_the_twin(transcript, fault)
         for call in unexplained_calls(transcript, fault):
             result = results_of(fault).get(call.key)
-            if result and _is_like_the_usual(transcript, call, result):
+            is_alike = twin is not None and _goes_on_as_in_the_twin(transcript, fault, twin, call)
+            # A refusal may differ from a usual result in one sign or one number, so a replay asks the twin too.
+            asks_the_twin = transcript.is_replay and not transcript.expectations.phrases.read(result or "").names_cut
+            if result and _is_like_the_usual(transcript, call, result) and (is_alike or not asks_the_twin):
                 shown_by = f"judged by its result, {quoted(transcript.tidy(result))}, which is like a whole call's"
-            elif twin and _fits_its_schema(call, fault) and _goes_on_as_in_the_twin(transcript, fault, twin, call):
+            elif is_alike and _fits_its_schema(call, fault):
                 shown_by = "the cut arguments fit the tool's schema, and the loop went on just as after a clean stop"
             else:
                 continue

@@ -32,7 +32,9 @@ def describe_case(
     """A `way_in`, such as a gateway's client dialect, gets a column of the grid to itself."""
     scenario = transcript.scenario
     target = runner.target
-    request = next((e.request for e in (*transcript.main, *transcript.exchanges) if e.request), None)
+    # An application may use several wires, and a case is about the one that was cut.
+    exchanges = [*(played.exchange for played in transcript.faults), *transcript.main, *transcript.exchanges]
+    request = next((exchange.request for exchange in exchanges if exchange.request), None)
     name = runner.settings.subject or shlex.join(word for word in target.arguments if word != "--")
     column = " ".join(filter(None, (target.configuration, way_in)))
     details = ", ".join(filter(None, (column, "guarded" if runner.settings.guard else "")))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
+from operator import itemgetter
 
 from pydantic_core import from_json
 
@@ -76,7 +77,7 @@ def derive_cuts(steps: Steps, only: set[int] | None = None) -> Cuts:
     first_steps: dict[Hashable, int] = {}
     """For each shape of cut at each likely place, the step that has it."""
     variants: set[Hashable] = set()
-    doubtful: list[tuple[Step, Plan, int]] = []
+    doubtful: list[tuple[bool, Step, Plan, int]] = []
     by_step: dict[int, list[Plan]] = {}
     for step in steps.steps:
         if only is not None and step.number not in only:
@@ -94,12 +95,14 @@ def derive_cuts(steps: Steps, only: set[int] | None = None) -> Cuts:
         else:
             first = next(first_steps[place.likely, shape] for shape, _ in plans if (place.likely, shape) in first_steps)
             cuts.repeats[step.number] = first
-            if place not in variants:
-                doubtful.append((step, replace(plans[0][1], novelty=place), first))
+            # Only a test shows the line that asked. Two templates for a text may begin alike.
+            if place not in variants or not (step.calls or step.exchange.place):
+                is_likelier = place not in variants or step is steps.steps[-1]
+                doubtful.append((is_likelier, step, replace(plans[0][1], novelty=place), first))
         variants.add(place)
     # A step that may come from other code gets its most telling cut, while that at most doubles the cases of a place.
     room = {number: len(plans) for number, plans in by_step.items()}
-    for step, plan, first in reversed(doubtful):
+    for _, step, plan, first in sorted(reversed(doubtful), key=itemgetter(0), reverse=True):
         if room.get(first, 0) > 1 and (playable := _playable(step, [plan])):
             room[first] -= 1
             by_step[step.number] = playable

@@ -108,7 +108,12 @@ def whole(transcript: Transcript) -> Ruling:
     evidence = {"meant": quoted(transcript.tidy(meant), 300), "the run": how_the_run_ended(transcript)}
     wanted = letters(meant)
     start = opening(wanted) or wanted
-    for given, expected in (own.result, usual.result), (own.requests, usual.requests):
+    # A history may keep the cut turn and the rest as two.
+    turns = {
+        one.text for request in transcript.clean_run.requests for one in request.messages if one.role == "assistant"
+    }
+    handed_on = [text for text in usual.requests if text not in turns]
+    for given, expected in (own.result, usual.result), (own.requests, handed_on):
         given_letters, expected_letters = letters("\n".join(given)), letters("\n".join(expected))
         # A command may print text as it streams, and so show the cut attempt before the whole one.
         is_repeated = transcript.ending.how == "returned" and given is own.result

@@ -65,7 +65,9 @@ def _names_cut(transcript: Transcript, played: Played, retry: Exchange) -> Rulin
         return accuse(f"{how_it_ended(played)}; the next request shows the failed call and does not say why", evidence)
     if meaning.forbids_resend:
         return skip("the feedback forbids a resend, which hint.allows-resend reports")
-    if meaning.blames:
+    # A loop that has seen the cut may ask for "the whole JSON" in a language in which that is our only word.
+    has_looked = transcript.is_replay and transcript.twin and not is_told_the_same(transcript, played)
+    if meaning.blames and (not has_looked or read(words.lower().replace("json", "")).blames):
         return accuse(f"{how_it_ended(played)}, but the feedback blames {BLAMED[meaning.blames]}", evidence)
     if is_told_the_same(transcript, played):
         return accuse(f"{how_it_ended(played)}, but the model is told just what a clean stop would get", evidence)

@@ -69,6 +69,9 @@ def bounded(transcript: Transcript) -> Ruling:
     most = transcript.expectations.most_requests
     streak = longest = 0
     for exchange in transcript.main:
+        # A replayed loop may ask a guardrail or a sub-agent between two attempts.
+        if transcript.is_replay and transcript.faults and exchange.turn != transcript.faults[0].exchange.turn:
+            continue
         if not (exchange.faulted or exchange.rejected):
             streak = 0
         elif not exchange.transport_retry:

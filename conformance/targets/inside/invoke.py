@@ -39,7 +39,7 @@ class Caller:
                 result = self._await(result)
             if not self._gives_json:
                 result = self._drained(result)
-            answer = "" if result is None else str(result)
+            answer = "" if result is None else _in_words(result)
         # `sys.exit` and pytest's failures do not derive from `Exception`.
         except BaseException as error:
             if os.getpid() != pid:
@@ -73,6 +73,12 @@ class Caller:
         self._loop = self._loop or asyncio.new_event_loop()
         asyncio.set_event_loop(self._loop)
         return self._loop.run_until_complete(awaitable)
+
+
+def _in_words(result: object) -> str:
+    """An object of a plain class prints only its address, so its attributes stand for it."""
+    text = str(result)
+    return str(getattr(result, "__dict__", text)) if text == object.__repr__(result) else text
 
 
 async def _all_of(items: AsyncIterator[Any]) -> list[Any]:
