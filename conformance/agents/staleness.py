@@ -2,6 +2,7 @@
 
 import re
 from difflib import unified_diff
+from functools import lru_cache
 
 from cutproof.conformance.observed.differences import has_digit
 from cutproof.conformance.observed.transcript import Transcript
@@ -61,7 +62,12 @@ def unreached_step(steps: Steps, run: Transcript) -> str | None:
 
 
 def _words_of(request: Request, role: str) -> Words:
-    text = "\n".join(message.text for message in request.messages if message.role == role)
+    return _lasting_words("\n".join(message.text for message in request.messages if message.role == role))
+
+
+@lru_cache(maxsize=64)
+def _lasting_words(text: str) -> Words:
+    """The words of a text, less its paths and numbers. Cached, since most requests repeat their prompts."""
     return frozenset(word for word in words_in(_PATH.sub(" ", text)) if not has_digit(word))
 
 

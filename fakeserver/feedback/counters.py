@@ -4,7 +4,8 @@ import re
 
 _DIGITS = re.compile(r"\d+")
 # An id is ASCII: in a script with no spaces, all that touches a digit would be the whole sentence.
-_HOLDS_A_DIGIT = re.compile(r"[!-~]*\d[!-~]*")
+# It is sought only from the start of a word, or a long word would be read again from each of its letters.
+_HOLDS_A_DIGIT = re.compile(r"(?<![!-~])[!-~]*\d[!-~]*")
 
 
 def with_numbers_alike(text: str) -> str:

@@ -6,6 +6,7 @@ filled in twice from two templates. So there are two degrees of sameness.
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from cutproof.fakeserver.feedback.counters import without_ids
 from cutproof.fakeserver.replay.matching import WORD, Words, words_in
@@ -34,13 +35,13 @@ class CodePlaces:
         settings = request.dialect, request.stream, bool(request.limit), tools, compact_json(request.answer_schema)
         if step.exchange.place:
             return CodePlace((step.exchange.place, settings), None)
-        system = without_ids(" ".join(message.text for message in request.messages if message.role == "system"))
+        system = _words_without_ids(" ".join(message.text for message in request.messages if message.role == "system"))
         question = next((message.text for message in request.messages if message.role == "user"), "")
         # A template ends at a colon or a line break, if not sooner.
         heading = without_ids(question[:200]).strip().partition("\n")[0].partition(":")[0]
         opening = tuple(WORD.findall(heading)[:_WORDS_OF_A_TEMPLATE])
-        instructions = self._first_one_like(words_in(system)) if system or tools else opening[:1]
-        return CodePlace((settings, request.model, request.limit, instructions), (words_in(system), opening))
+        instructions = self._first_one_like(system) if system or tools else opening[:1]
+        return CodePlace((settings, request.model, request.limit, instructions), (system, opening))
 
     def _first_one_like(self, prompt: Words) -> Words:
         for earlier in self._system_prompts:
@@ -48,3 +49,9 @@ class CodePlaces:
                 return earlier
         self._system_prompts.append(prompt)
         return prompt
+
+
+@lru_cache(maxsize=64)
+def _words_without_ids(text: str) -> Words:
+    """Cached, since every step of a loop has the same system prompt."""
+    return words_in(without_ids(text))

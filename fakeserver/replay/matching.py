@@ -1,8 +1,10 @@
 """Tells which recorded step a request is, by the words that the two share. It reads no word for its meaning."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import count
 
 from cutproof.fakeserver.replay.steps import identity_of
 from cutproof.fakeserver.values import Request
@@ -15,6 +17,9 @@ WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+")
 _COST_OF_A_MISSING_WORD = 2
 
 Words = frozenset[str]
+Bits = int
+"""A set of words, with a bit for each. Every request is held against every step, which takes long with real sets."""
+_PLACES: defaultdict[str, int] = defaultdict(count().__next__)
 
 
 @lru_cache(maxsize=4096)
@@ -22,12 +27,17 @@ def words_in(text: str) -> Words:
     return frozenset(WORD.findall(text.lower()))
 
 
+@lru_cache(maxsize=4096)
+def _bits_of(words: Words) -> Bits:
+    return sum(1 << _PLACES[word] for word in words)
+
+
 @dataclass(frozen=True, slots=True)
 class Wording:
     """What tells one request from another. Tools' results are left out, since they may differ from run to run."""
 
-    system: Words
-    asked: Words
+    system: Bits
+    asked: Bits
     """Of the user's messages."""
     frame: Words
     """The model, the tools, the answer's schema and the calls in the history."""
@@ -36,35 +46,36 @@ class Wording:
         return Wording(self.system & other.system, self.asked & other.asked, self.frame & other.frame)
 
     def without(self, words: Words) -> "Wording":
-        return Wording(self.system - words, self.asked - words, self.frame)
+        others = ~_bits_of(words)
+        return Wording(self.system & others, self.asked & others, self.frame)
 
     def distance_to(self, request: "Wording") -> int:
-        distance = 0
-        for own, given in (self.system, request.system), (self.asked, request.asked), (self.frame, request.frame):
-            shared = len(own & given)
-            distance += _COST_OF_A_MISSING_WORD * (len(own) - shared) + len(given) - shared
-        return distance
+        shared = len(self.frame & request.frame)
+        missing, added = len(self.frame) - shared, len(request.frame) - shared
+        for own, given in (self.system, request.system), (self.asked, request.asked):
+            missing += (own & ~given).bit_count()
+            added += (given & ~own).bit_count()
+        return _COST_OF_A_MISSING_WORD * missing + added
 
     def is_mostly_in(self, request: "Wording") -> bool:
         """Whether the request holds more than half of these words."""
         own = self.system | self.asked
-        return 2 * len(own & (request.system | request.asked)) > len(own) or not own
+        return 2 * (own & (request.system | request.asked)).bit_count() > own.bit_count() or not own
 
 
 def wording_of(request: Request) -> Wording:
-    system: set[str] = set()
-    asked: set[str] = set()
+    system = asked = 0
     frame = {f"model {request.model}"}
     frame.update(f"tool {tool.name}" for tool in request.tools)
     if request.answer_schema is not None:
         frame.update(f"schema {word}" for word in words_in(compact_json(request.answer_schema)))
     for message in request.messages:
         if message.role == "system":
-            system |= words_in(message.text)
+            system |= _bits_of(words_in(message.text))
         elif message.role == "user":
-            asked |= words_in(message.text)
+            asked |= _bits_of(words_in(message.text))
         frame.update(call_word(call.name, call.arguments) for call in message.calls)
-    return Wording(frozenset(system), frozenset(asked), frozenset(frame))
+    return Wording(system, asked, frozenset(frame))
 
 
 @lru_cache(maxsize=4096)
