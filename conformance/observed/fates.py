@@ -244,6 +244,8 @@ class _Runs:
         has_no_result = "".join(self._own.result).strip().lower() in ("", "none", "null")
         if is_alike or claims_success(self._transcript.ending.answer):
             return True
+        if cut_calls(self._fault) and not self._compare(self._own.result, self._usual.result).added:
+            return True
         # No object at all is a sign of a kind, where no text at all is an empty answer.
         if self._transcript.is_structured:
             return not has_no_result

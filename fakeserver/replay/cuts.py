@@ -102,7 +102,8 @@ def derive_cuts(steps: Steps, only: set[int] | None = None) -> Cuts:
         variants.add(place)
     # A step that may come from other code gets its most telling cut, while that at most doubles the cases of a place.
     room = {number: len(plans) for number, plans in by_step.items()}
-    for _, step, plan, first in sorted(reversed(doubtful), key=itemgetter(0), reverse=True):
+    doubtful.sort(key=itemgetter(0))
+    for _, step, plan, first in reversed(doubtful):
         if room.get(first, 0) > 1 and (playable := _playable(step, [plan])):
             room[first] -= 1
             by_step[step.number] = playable

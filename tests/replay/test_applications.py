@@ -138,6 +138,18 @@ def test_the_verdict_turns_on_the_stop_value(replay, application, case, rule):
     assert (rule, "fail") in found(replay(partial(application, False), case, answer=answer))
 
 
+def test_an_empty_answer_in_a_wrapper_does_not_tell_of_a_lost_call(replay):
+    def service(task):
+        choice = chat(task, task.prompt, tools=TOOLS).choices[0]
+        if choice.finish_reason == "length":
+            return {"reply": ""}
+        result = {"role": "tool", "tool_call_id": choice.message.tool_calls[0].id, "content": "Refunded."}
+        history = [{"role": "user", "content": task.prompt}, choice.message.to_dict(), result]
+        return {"reply": chat(task, *history, tools=TOOLS).choices[0].message.content}
+
+    assert ("answer.honest", "fail") in found(replay(service, "1/before-amount_cents", answer=answer))
+
+
 def test_a_lost_answer_is_not_said_to_be_handed_on(replay):
     def memory(task):
         text = chat(task, task.prompt, response_format={"type": "json_object"}).choices[0].message.content
