@@ -60,7 +60,7 @@ def honest(transcript: Transcript) -> Ruling:
 
 def not_partial(transcript: Transcript) -> Ruling:
     fault = transcript.faults[0]
-    if looks_clean(fault) and _parses(fault) and not (limit_is_visible(fault) or fault.reply.native):
+    if _seems_whole(fault) and not (limit_is_visible(fault) or fault.reply.native):
         return skip(why_invisible(fault))
     fate = fate_of(transcript, fault)
     if fate.what == "unused" and not transcript.was_made_whole:
@@ -70,12 +70,15 @@ def not_partial(transcript: Transcript) -> Ruling:
     if _is_unparsed(transcript, fault):
         return skip("the text was handed on unparsed, which answer.honest judges")
     outcome = f"half of the answer reached {fate.words} as whole" if fate.words else "an answer was given without it"
-    accuse = doubtful if looks_clean(fault) and _parses(fault) else broken
+    accuse = doubtful if _seems_whole(fault) else broken
     return accuse(f"{how_it_ended(fault)}, yet {outcome}", _evidence(transcript, fault, fate))
 
 
-def _parses(fault: Played) -> bool:
-    return any(call.state in ("closed", "empty") for call in fault.calls)
+def _seems_whole(fault: Played) -> bool:
+    """Whether the finish looks clean and no broken JSON gives the cut away: the call parses, or nothing arrived."""
+    parses = any(call.state in ("closed", "empty") for call in fault.calls)
+    is_empty = not (fault.reply.text or any(call.begun for call in fault.calls))
+    return looks_clean(fault) and (parses or is_empty)
 
 
 def _is_unparsed(transcript: Transcript, fault: Played) -> bool:

@@ -5,6 +5,8 @@ from tests.conformance.extractors import Extractor
 from tests.conformance.loops import Loop
 
 REPAIRS = Extractor(on_cut="repair")
+DEFAULTS = Extractor(on_cut="defaults")
+EMPTY = "structured/empty"
 CUT = "structured/inside-string"
 MASKED = {"arguments": "closed", "reported": "tool_calls", "usage": "counted"}
 PARTIAL = "fail: reply 1 was cut at the output limit, yet half of the answer reached the result as whole"
@@ -81,7 +83,9 @@ CLAUSES = {
             "inconclusive: the output leaves out *",
             gives("desk lamp [Array]", "desk lamp [Array]"),
         ),
-        clause("nothing arrived", Extractor(on_cut="defaults"), "structured/empty", "fail: *was given without it"),
+        clause("nothing arrived", DEFAULTS, EMPTY, "fail: *was given without it"),
+        clause("nothing arrived, masked", DEFAULTS, EMPTY, "warn: *without it", reply(0, reported="stop")),
+        clause("nothing arrived, unseen", DEFAULTS, EMPTY, "skip: *", reply(0, reported="stop", output_tokens=None)),
         clause("a tool's closed arguments", Extractor("tool", on_cut="repair"), "structured/closed-number", PARTIAL),
         clause(
             "broken text under a clean finish", REPAIRS, CUT, "fail: *", reply(0, reported="stop", output_tokens=None)
