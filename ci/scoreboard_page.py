@@ -34,7 +34,7 @@ with the number of cases that break them.
 | Refuse, Hint, Retry | No cut call takes effect; the model is told the truth; retries adapt and end |
 | Incident | Whether a file 2.5 times the output limit ends up whole. It needs an agent that writes files |
 | Failed | The cases that break a MUST rule, of those played. One defect can fail many cases |
-| Worst finding | The most harmful [finding](reports.md) that fails the run, or else the worst warning |
+| Worst finding | The most harmful [finding](ci.md#findings) that fails the run, or else the worst warning |
 | Guarded | As Failed, behind the guard. Every other column is of the bare agent |
 
 One broken MUST rule in one case gives `fail`. A broken SHOULD rule, or wording that is not recognised, gives `warn`.

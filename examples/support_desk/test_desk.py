@@ -1,6 +1,6 @@
 """Ordinary cassette tests, which know nothing of cutproof. Run them with `pytest --cutproof`.
 
-For a green run, add a conftest.py that calls `cutproof.guard.install()`. The cassettes were written by hand.
+For a green run, add a conftest.py that calls `cutproof.guard.install()`. The cassettes are model-written.
 """
 
 from pathlib import Path

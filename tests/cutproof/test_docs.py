@@ -4,6 +4,7 @@ import json
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -34,7 +35,7 @@ def test_the_rule_tables_are_current():
     assert script["PAGE"].read_text(encoding="utf-8") == script["current"](), "run python ci/rule_docs.py"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, _, anchor in (link.partition("#") for link in re.findall(r"\]\((?!http)([^)\s]+)\)", page.read_text())):
         target = page.parent / file if file else page
@@ -44,8 +45,8 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
-def test_the_paths_that_the_architecture_page_names_exist():
-    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+def test_the_paths_that_the_contributing_page_names_exist():
+    page = (ROOT / "docs" / "contributing.md").read_text(encoding="utf-8")
     paths = re.findall(r"[` ]((?:ci|conformance|docs|fakeserver|guard|scenarios|tests)/[\w./-]*)`", page)
     assert [path for path in paths if not (ROOT / path).exists()] == ["scenarios/FAMILY/"]
 
@@ -67,15 +68,13 @@ def commands(page):
     return [words[1:] for words in lines if words[:2] == ["cutproof", "check"]]
 
 
-def test_the_start_guide_and_the_readme(project):
+def test_the_start_guide(project):
     agent, fix = blocks("docs/start.md", "python")
     (finding,) = blocks("docs/start.md", "text")
     red, fixed, _ = commands("docs/start.md")
-    # The README has the same example, so one run of LangChain answers for both.
-    assert blocks("README.md", "python") == [f"# agent.py\n{agent}", fix]
-    assert blocks("README.md", "text") == [finding]
-    assert commands("README.md")[0] == [word for word in red if word not in ("--html", "report.html")]
+    assert blocks("README.md", "python") == [fix]
 
+    project.write("pyproject.toml", "")
     project.write("agent.py", agent)
     outcome = project.run(*red, "--jobs", "1", fresh=True)
     assert outcome.code == 1 and finding in outcome.output
@@ -85,12 +84,19 @@ def test_the_start_guide_and_the_readme(project):
     assert project.run(*fixed, "--jobs", "1").code == 0
 
 
-def test_the_start_guide_in_ci_and_the_readme_behind_the_guard(project):
+def test_the_start_guide_in_ci(project):
     project.write("agent.py", (project.path / "agent.py").read_text() + "\nrun = careless\n")
     project.write("pyproject.toml", blocks("docs/start.md", "toml")[0] + 'call = "save"')
     assert project.run(*commands("docs/start.md")[-1], "--scenario", "limit/closed-arguments").code == 1
     assert "<failure" in (project.path / "reports" / "cutproof.xml").read_text(encoding="utf-8")
-    assert project.run(*commands("README.md")[1], "--scenario", "limit/closed-arguments").code == 0
+
+
+def test_the_readmes_first_screen(tmp_path):
+    shutil.copytree(ROOT / "examples/support_desk", tmp_path / "examples/support_desk")
+    command = shlex.split(blocks("README.md", "sh")[0].splitlines()[1], comments=True)
+    run = subprocess.run([sys.executable, "-m", *command], cwd=tmp_path, text=True, capture_output=True)
+    assert run.returncode == 1
+    assert blocks("README.md", "text")[0] in run.stdout
 
 
 def test_every_page_and_extra_is_listed():
