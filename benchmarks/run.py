@@ -5,7 +5,7 @@ import os
 import platform
 import sys
 
-PARTS = ("suite", "program", "server", "guard", "install", "proxy", "own_tests")
+PARTS = ("suite", "replay", "program", "server", "guard", "install", "proxy", "own_tests")
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):

@@ -8,6 +8,7 @@ from cutproof.conformance.agents.plays import Once
 from cutproof.conformance.observed.differences import Noise, tokens
 from cutproof.conformance.observed.endings import ending_words
 from cutproof.conformance.observed.facts import cut_runs, ended_in_error, told
+from cutproof.conformance.observed.fates import needs_its_twin_for_the_fate
 from cutproof.conformance.observed.outputs import noise_between, outputs_of
 from cutproof.conformance.observed.transcript import Played, Transcript
 from cutproof.conformance.observed.twin import infer_runs, needs_its_twin_for_a_call, results_of, without_echoes
@@ -156,4 +157,4 @@ def _needs_its_twin(transcript: Transcript, fault: Played) -> bool:
         return True
     if ended_in_error(transcript):
         return not (fault.next or read(transcript.ending.error).names_cut)
-    return not transcript.was_made_whole
+    return not transcript.was_made_whole and needs_its_twin_for_the_fate(transcript, fault)

@@ -45,6 +45,11 @@ def fate_of(transcript: Transcript, fault: Played) -> Fate:
     return _Runs(transcript, fault).fate()
 
 
+def needs_its_twin_for_the_fate(transcript: Transcript, fault: Played) -> bool:
+    """False for a run that names the cut in its result, or that hands on just what the uncut run does."""
+    return not _Runs(transcript, fault).is_plain()
+
+
 class _Runs:
     """The outputs of a cut run, of its uncut run, and of its twin if that ended as they did."""
 
@@ -72,6 +77,14 @@ class _Runs:
             return not ending.answer.strip()
         is_only_logged = shows_any_reply(clean, self._usual.log) and not shows_any_reply(clean, self._usual.result)
         return is_only_logged or not clean.ending.answer
+
+    def is_plain(self) -> bool:
+        own, usual = self._own, self._usual
+        in_result = self._compare(own.result, usual.result)
+        if self._new_words(in_result) and self._read(self._without_the_models_words(in_result.lines)).names_cut:
+            return True
+        lacked = (_numbers_in(set(usual.result)) - _numbers_in(set(own.result))) & self._transcript.noise.stable
+        return not (lacked or self._compare(own.requests, usual.requests)) and self.fate().what == "unused"
 
     def fate(self) -> Fate:
         own, usual, twins = self._own, self._usual, self._twins
