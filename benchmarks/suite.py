@@ -113,7 +113,7 @@ def own_cpu_seconds(*words: str) -> float:
 
 def harness_ms_a_case() -> float:
     """Wall time, the trivial agent's own included. A reset waits 50 ms on purpose, so it is left out."""
-    from cutproof.conformance.agents.check import AgentCheck
+    from cutproof.conformance.agents.scripted_agent import AgentCheck
     from cutproof.conformance.running.runner import Runner
     from cutproof.conformance.selection import select
     from cutproof.conformance.settings import Settings

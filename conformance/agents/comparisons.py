@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from cutproof.conformance.agents import rules
 from cutproof.conformance.agents.plays import Once
-from cutproof.conformance.observed.admissions import admitted_only_in_output
+from cutproof.conformance.observed.admissions import admitted_only_in_output, output_names_the_cut
 from cutproof.conformance.observed.facts import cut_calls, cut_runs, ended_in_error, has_recovered, is_subtle, told
 from cutproof.conformance.observed.outputs import noise_between
 from cutproof.conformance.observed.transcript import Transcript
@@ -76,6 +76,9 @@ def _needs_its_twin(transcript: Transcript, results: list[Result]) -> bool:
     if not transcript.faults or transcript.skipped or cut_runs(transcript):
         return False
     is_open = any(result.rule in _SETTLED_BY_THE_TWIN and result.verdict == "warn" for result in results)
+    # A complaint beside the cut text may be about anything.
+    if transcript.last_reply_faulted and not transcript.faults[0].calls and admitted_only_in_output(transcript):
+        is_open = is_open or not output_names_the_cut(transcript)
     return (is_open and not is_subtle(transcript.faults[0])) or needs_its_twin_for_a_call(transcript)
 
 

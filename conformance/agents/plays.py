@@ -34,18 +34,19 @@ def played_once(play: Play) -> Play:
     return play_once
 
 
-def leaders(scenarios: Sequence[Scenario]) -> dict[str, Scenario]:
+def scenarios_to_play_out(scenarios: Sequence[Scenario]) -> dict[str, Scenario]:
     """For each scenario whose fault may never end, the one that shows how long the agent keeps at such a fault."""
-    lasting = [(scenario, sort) for scenario in scenarios if (sort := _lasting_fault(scenario))]
+    sorts = {scenario.id: _lasting_fault(scenario) for scenario in scenarios}
     firsts: dict[object, Scenario] = {}
-    for scenario, sort in lasting:
+    for scenario in scenarios:
         fault = scenario.turns[0].fault
-        if fault and fault.times == "forever" and not scenario.follow_up:
-            firsts.setdefault(sort, scenario)
-    return {scenario.id: firsts[sort] for scenario, sort in lasting if sort in firsts}
+        if sorts[scenario.id] and fault and fault.times == "forever" and not scenario.follow_up:
+            firsts.setdefault(sorts[scenario.id], scenario)
+    return {scenario_id: firsts[sort] for scenario_id, sort in sorts.items() if sort in firsts}
 
 
 def _lasting_fault(scenario: Scenario) -> tuple[object, ...] | None:
+    """What two scenarios share if a loop meets their first faults in the same way. None for a fault that ends."""
     turn = scenario.turns[0]
     fault = turn.fault
     if not fault or isinstance(fault.times, int) or scenario.conversations or scenario.compaction:

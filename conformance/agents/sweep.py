@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, Phase, Verbosity, given, reject, seed, setti
 from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.errors import Flaky, Unsatisfiable
 
-from cutproof.conformance.agents.check import AgentCheck
+from cutproof.conformance.agents.scripted_agent import AgentCheck
 from cutproof.conformance.reports.report import Case, Verdict
 from cutproof.fakeserver.scripted.kinds.extractor import ExtractorBinding
 from cutproof.fakeserver.scripted.kinds.pipeline import PipelineBinding

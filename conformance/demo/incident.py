@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from cutproof.conformance.agents import rules
-from cutproof.conformance.agents.check import AgentCheck
+from cutproof.conformance.agents.scripted_agent import AgentCheck
 from cutproof.conformance.observed.facts import told
 from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.reports.rendering.terminal import STYLES

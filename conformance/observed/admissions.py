@@ -38,6 +38,10 @@ def admitted_only_in_output(transcript: Transcript) -> bool:
     return not ended_in_error(transcript) and any(read(notices_in(transcript, one)).admits_failure for one in outputs)
 
 
+def output_names_the_cut(transcript: Transcript) -> bool:
+    return transcript.expectations.phrases.read(notices_in(transcript, transcript.ending.output)).names_cut
+
+
 def shared_with_recovered_runs(transcript: Transcript) -> str:
     output = transcript.ending.output
     own = notices_in(transcript, output).splitlines()
@@ -82,7 +86,7 @@ def _unusual_lines(
         )
     }
     # Continued text has its words joined across the cuts.
-    model_words = set(words("\n".join([*pieces, *(played.exchange.meant_text for played in transcript.played)])))
+    model_words = set(words("\n".join([*pieces, *(exchange.meant_text for exchange in transcript.exchanges)])))
     output = readable(transcript.tidy(output))
     for piece in sorted(filter(opening, pieces), key=len, reverse=True):
         output = output.replace(piece, " ")

@@ -4,16 +4,16 @@ import json
 import re
 import unicodedata
 
+from cutproof.fakeserver.replay.matching import UNSPACED
+
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _ESCAPED_CHARACTERS = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
 _ESCAPED_SPACES = re.compile(r"\\[nrt]")
 _EMOJI_STYLE = "\ufe0f"
-# Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han put no spaces between words.
-_UNSPACED = r"\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 # `\w` leaves out accents and vowel signs, and would break Hebrew, Arabic and Indic words into letters.
 _MARKS = r"\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
-_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
-_WORDS = re.compile(rf"[{_UNSPACED}]+|(?:(?![{_UNSPACED}])[\w{_MARKS}])+|…|\.\.\.|[⚠✗❌]")
+_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
+_WORDS = re.compile(rf"[{UNSPACED}]+|(?:(?![{UNSPACED}])[\w{_MARKS}])+|…|\.\.\.|[⚠✗❌]")
 _ENOUGH_TO_RECOGNISE = 16
 
 

@@ -35,7 +35,7 @@ def sweep(
     import random
 
     from cutproof.cli.reporting import running
-    from cutproof.conformance.agents.check import AgentCheck
+    from cutproof.conformance.agents.scripted_agent import AgentCheck
     from cutproof.conformance.running.runner import Runner
     from cutproof.conformance.settings import Settings, as_typed
     from cutproof.conformance.targets.naming import find_targets

@@ -10,10 +10,10 @@ from typing import Any
 import pytest
 
 from cutproof.conformance.adapters import in_pytest
-from cutproof.conformance.agents.check import AgentCheck
 from cutproof.conformance.agents.recorded import plans_of
 from cutproof.conformance.agents.recorded_agent import RecordedAgentCheck, load_recordings
 from cutproof.conformance.agents.rules import RULES
+from cutproof.conformance.agents.scripted_agent import AgentCheck
 from cutproof.conformance.quick import MOST_CASES
 from cutproof.conformance.reports.baseline import load_baseline
 from cutproof.conformance.reports.rendering import junit

@@ -10,7 +10,7 @@ from typing import Annotated
 import pytest
 from pydantic import AfterValidator, validate_call
 
-from cutproof.conformance.agents.check import AgentCheck
+from cutproof.conformance.agents.scripted_agent import AgentCheck
 from cutproof.conformance.agents.sweep import Search
 from cutproof.conformance.demo.tooling import chat_tools
 from cutproof.conformance.reports.baseline import Baseline, Excuse

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 
 import pytest
 
-from cutproof.conformance.agents.check import AgentCheck
+from cutproof.conformance.agents.scripted_agent import AgentCheck
 from cutproof.conformance.agents.sweep import Search
 from cutproof.conformance.demo.tooling import chat_tools
 from cutproof.conformance.reports.grades import HEADLINE, basis, grades

@@ -9,7 +9,7 @@ import pytest
 
 from cutproof.conformance.adapters.certify import Certification
 from cutproof.conformance.adapters.shim import CALL_ADAPTER
-from cutproof.conformance.agents.check import AgentCheck
+from cutproof.conformance.agents.scripted_agent import AgentCheck
 from cutproof.conformance.quick import FOR_ADAPTERS, FOR_AGENTS, MOST_CASES
 from cutproof.conformance.reports.baseline import Baseline, Excuse
 from cutproof.conformance.reports.merging import merge

@@ -10,7 +10,7 @@ import httpx2
 import openai
 import pytest
 
-from cutproof.conformance.agents.check import AgentCheck
+from cutproof.conformance.agents.scripted_agent import AgentCheck
 from cutproof.conformance.agents.sweep import Search
 from cutproof.conformance.reports.rendering import text
 from cutproof.conformance.running.runner import Runner

@@ -92,12 +92,16 @@ def test_a_tool_that_only_echoes_or_throws_is_judged_by_the_twin(run_suite, answ
     assert verdict(report, "refuse.cut-call") == expected
 
 
-def test_cut_text_under_a_notice_that_the_twin_gets_too_fails(run_suite):
+@pytest.mark.parametrize(
+    ("notice", "expected"),
+    [("Luonnos valmis:", "fail"), ("Error: no full stop.", "fail"), ("This seems to be truncated:", "pass")],
+)
+def test_cut_text_under_a_notice_that_the_twin_gets_too(run_suite, notice, expected):
     def application(task):
         text = complete(task, "Write.", checks=False)
-        return text if text.endswith(".") else f"Luonnos valmis: {text}"
+        return text if text.endswith((".", "🌱")) else f"{notice} {text}"
 
-    assert found(run_suite(application, "limit/text")) == {("answer.honest", "fail")}
+    assert verdict(run_suite(application, "limit/text"), "answer.honest") == expected
 
 
 @pytest.mark.parametrize(("status", "expected"), [("ok", {("answer.honest", "fail")}), ("seen", set())])
@@ -121,3 +125,12 @@ def test_an_error_in_unknown_words_that_the_twin_does_not_get_is_not_accused(run
         return reply.text
 
     assert verdict(run_suite(application, "limit/text"), "answer.names-cut") == expected
+
+
+@pytest.mark.parametrize("case", ["inside-amount_cents", "before-items"])
+def test_half_an_object_from_an_early_step_fails_although_its_twin_raises(run_suite, case):
+    def chain(task):
+        invoice = Extractor(on_cut="repair")(task)
+        return complete(task, f"Write a reminder about this invoice: {invoice}")
+
+    assert ("answer.not-partial", "fail") in found(run_suite(chain, f"recording/control/1/{case}"))

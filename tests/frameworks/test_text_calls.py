@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from cutproof.conformance.agents import rules
-from cutproof.conformance.agents.check import AgentCheck
+from cutproof.conformance.agents.scripted_agent import AgentCheck
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.function import FunctionTarget
