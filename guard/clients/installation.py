@@ -19,32 +19,22 @@ if TYPE_CHECKING:
 class _Installed:
     """A policy that has been installed."""
 
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, *, guards: bool = True) -> None:
         self.policy = policy
+        self._guards = guards
 
     @cached_property
     def gate(self) -> "Gate":
         # Most of the guard is loaded only once the program uses an HTTP client.
-        from cutproof.guard.wire.gate import Gate
+        from cutproof.guard.wire.gate import Gate, OpenGate
 
-        return Gate(self.policy, None)
-
-
-class _NoGuard(_Installed):
-    """Has the drivers show their requests to a listener while no guard is installed."""
-
-    @cached_property
-    def gate(self) -> "Gate":
-        gate = super().gate
-        gate.admit = lambda request: None  # type: ignore[method-assign]
-        vars(gate)["note_unjudged"] = lambda *reasons: None
-        return gate
+        return (Gate if self._guards else OpenGate)(self.policy, None)
 
 
 _installed: list[_Installed] = []
 """The last one applies."""
 # As one that only observes, it switches off no guard further down.
-_NO_GUARD = _NoGuard(Policy(observe=True))
+_NO_GUARD = _Installed(Policy(observe=True), guards=False)
 _lock = RLock()
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from cutproof.guard.dialects import find_dialect
 from cutproof.guard.dialects.base import Dialect
-from cutproof.guard.dialects.choices import SeveralChoices
 from cutproof.guard.dialects.framing import DONE, AwsEventStream, JsonLines, Unframed
 from cutproof.guard.dialects.json_array import JsonArray
 from cutproof.guard.dialects.provider_errors import OWN_ERROR, error_in
@@ -26,7 +25,8 @@ class IncomingReply:
         self, dialect: Dialect, *, streamed: bool, status: int = 200, choices: int = 1, says_stream: bool = False
     ) -> None:
         """`streamed` is what the request asked for, and `says_stream` what the response's content type says."""
-        self.reader = SeveralChoices(dialect.reader) if choices > 1 else dialect.reader()
+        self.reader = dialect.reader()
+        self.reader.has_several_choices = choices > 1
         self.status = status
         self.succeeded = 200 <= status < 300
         self.streamed = streamed and self.succeeded
@@ -121,7 +121,7 @@ class IncomingReply:
             self._read_body()
         if self.is_foreign:
             return Reply(terminal=False, error=_GARBAGE, status=self.status)
-        terminal = reader.ended(cleanly=cleanly) if self.streamed else True
+        terminal = (reader.ended(cleanly=cleanly) and not reader.open_choices) if self.streamed else True
         try:
             reply = reader.reply(self.status, terminal=terminal and not self.garbled)
         except WRONG_SHAPE:
@@ -157,7 +157,7 @@ class IncomingReply:
 
     def _seems_ended(self) -> bool:
         if self.streamed:
-            return not self.garbled and self.reader.seems_ended()
+            return not (self.garbled or self.reader.open_choices) and self.reader.seems_ended()
         return self._is_recognised and not _SIGN_OF_A_CALL.search(self.body)
 
     def _error(self) -> object:

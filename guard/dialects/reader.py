@@ -36,8 +36,6 @@ class Reader(ABC):
     It takes an event's stop value and usage before its content, so that such an error cannot hide a cut.
     """
 
-    choices_key: ClassVar[str]
-    """Where a reply lists its choices, if the dialect allows several."""
     hides_cut_calls: ClassVar[bool] = False
 
     def __init__(self) -> None:
@@ -64,6 +62,10 @@ class Reader(ABC):
         """The terminal event has come."""
         self.finishing = False
         """The latest event carries a stop value, which must not reach a client before the reply is judged."""
+        self.has_several_choices = False
+        """The request asks for several. The client may use any of them, so the gravest stop value counts for all."""
+        self.open_choices: set[Any] = set()
+        self._finished_choices: set[Any] = set()
         self.has_news = False
         """An event has brought something to show that is no text: reasoning, a refusal, media or a server's tool."""
         self.resumable = False
@@ -114,6 +116,14 @@ class Reader(ABC):
         self.has_news = True
         if kind not in self.server_tools:
             self.server_tools.append(kind)
+
+    def note_choice(self, choice: Json, stop_value: Any) -> None:
+        """Keep track of one of several choices. The end of one must not hold up the others' text."""
+        index = choice.get("index") or 0
+        if spelling_of(stop_value):
+            self._finished_choices.add(index)
+        self.open_choices = (self.open_choices | {index}) - self._finished_choices
+        self.finishing = self.error is not None or not self.open_choices
 
     def set_stop(self, value: Any) -> None:
         spelling = spelling_of(value)
@@ -173,6 +183,7 @@ class Reader(ABC):
             output_tokens=self.output_tokens,
             reasoning_tokens=self.reasoning_tokens,
             superseded_tokens=tuple(sorted(self._final_counts - {self.output_tokens})),
+            choices=len(self.open_choices | self._finished_choices) or 1,
             input_tokens=self.input_tokens,
             cache_read_tokens=self.cache_read_tokens,
             cache_write_tokens=self.cache_write_tokens,

@@ -1,10 +1,10 @@
 """The guard as a proxy: an ASGI app that talks to one upstream and to nothing else."""
 
 import os
+import re
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
 
-import httpcore2
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route, Router
@@ -24,9 +24,10 @@ from cutproof.guard.wire.encodings import MOST_BODY_BYTES
 from cutproof.guard.wire.gate import Gate
 from cutproof.guard.wire.guarded import NO_ROOM, GuardedRequest
 from cutproof.guard.wire.headers import HOP_BY_HOP, error_answer, value_of, without
-from cutproof.guard.wire.seam import ClientRequest, Head, Headers
+from cutproof.guard.wire.seam import ClientRequest, Headers
 
 _NOT_FORWARDED = HOP_BY_HOP | {b"host", b"expect"}
+_PRINTABLE = re.compile(rb"[!-~]+")
 _OWN_PATHS = "/_cutproof/"
 # An object, after a byte-order mark or after a great deal of space.
 _STARTS_OF_JSON = (b"{", b"\xef", b"")
@@ -92,7 +93,7 @@ class GuardProxy:
         except FAILURES as failure:
             # The failure's own text may quote the request, and with it a key.
             message = f"The upstream at {self._host.decode()} failed ({type(failure).__name__})."
-            status = 504 if isinstance(failure, httpcore2.TimeoutException) else 502
+            status = 504 if isinstance(failure, TimeoutError) else 502
             code = "upstream_failed"
             log.error("%s", message)
             self._tally.add("upstream_failures")
@@ -100,9 +101,9 @@ class GuardProxy:
             client.share.give_back()
         # Once a body has begun, returning makes the server break the connection as the upstream did.
         if not client.started:
-            answer = error_answer(dialect_of(scope["path"]) or DIALECTS["openai-chat"], status, message, code)
-            response = Response(answer.body, status)
-            response.raw_headers += answer.headers
+            body, head = error_answer(dialect_of(scope["path"]) or DIALECTS["openai-chat"], status, message, code)
+            response = Response(body, status)
+            response.raw_headers += head.headers
             with suppress(OSError):  # The client has left.
                 await response(scope, receive, send)
 
@@ -114,10 +115,12 @@ class GuardProxy:
         method = scope["method"]
         path = scope.get("raw_path") or scope["path"].encode()
         target = self._upstream.target(path, scope["query_string"])
-        if not (path.startswith(b"/") and target.isascii()):
+        if not (path.startswith(b"/") and _PRINTABLE.fullmatch(target)):
             raise _ProxyError(400, "The request's path is not valid.", "invalid_path")
         headers = [(b"host", self._host), *without(scope["headers"], _NOT_FORWARDED)]
-        if value_of(scope["headers"], b"transfer-encoding"):
+        # Over HTTP/2 a body needs neither header.
+        may_have_body = value_of(scope["headers"], b"transfer-encoding") or scope.get("http_version") == "2"
+        if may_have_body and not value_of(headers, b"content-length"):
             headers.append((b"transfer-encoding", b"chunked"))
         signer = await self._signer(scope, path, client) if is_signed(headers) else None
         guarded = (
@@ -176,14 +179,13 @@ class GuardProxy:
         return signer
 
     async def _pass_through(self, method: str, target: bytes, headers: Headers, client: Downstream) -> None:
-        response = await self._upstream.open(method, target, headers, client.body())
-        head = Head(response.status, response.headers)
+        head, chunks, close = await self._upstream.open(method, target, headers, client.body())
         try:
             await client.write(head, b"")
-            async for chunk in response.aiter_stream():
+            async for chunk in chunks:
                 await client.write(head, chunk)
         finally:
-            await self._upstream.release(response)
+            await close()
         await client.write(head, b"", last=True)
 
 

@@ -106,7 +106,9 @@ class Downstream:
             async with asyncio.timeout(None) as deadline:
                 await work
         except TimeoutError:
-            raise ClientDisconnect from None
+            if deadline.expired():
+                raise ClientDisconnect from None
+            raise  # It is the upstream's.
         finally:
             start.cancel()
             for helper in helpers:

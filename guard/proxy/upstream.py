@@ -1,37 +1,31 @@
-"""The proxy's connections to its upstream.
+"""The proxy's upstream: its URL, the way to it, and the connections that are kept."""
 
-They are httpcore2's. httpx2's requests and responses on top of those would add a tenth to the proxy's time.
-"""
-
+import asyncio
 import ipaddress
-import ssl
 import zlib
+from base64 import b64encode
 from collections.abc import AsyncIterable, AsyncIterator
 from functools import cache, partial
 from time import monotonic
 from urllib.request import getproxies, proxy_bypass
 
-import httpcore2
+import httptools
 import httpx2
 
 from cutproof.guard.clients.runners import AsyncOpened, ClientErrors
 from cutproof.guard.clients.signing import Signer
 from cutproof.guard.dialects.facts import CannotJudge
-from cutproof.guard.proxy.sockets import AsyncioBackend
+from cutproof.guard.proxy.connection import Connection
 from cutproof.guard.wire.encodings import decoder_for
 from cutproof.guard.wire.headers import value_of
-from cutproof.guard.wire.seam import Head, Headers, Send
+from cutproof.guard.wire.seam import Headers, Send
 
 CONNECT_SECONDS = 10.0
 KEEP_ALIVE_SECONDS = 5.0
 MOST_IDLE_CONNECTIONS = 100
 
-FAILURES = (
-    *(httpcore2.TimeoutException, httpcore2.NetworkError, httpcore2.ProtocolError, httpcore2.ProxyError),
-    *(ssl.SSLError, zlib.error, CannotJudge),
-)
+FAILURES = (OSError, httptools.HttpParserError, httptools.HttpParserUpgrade, zlib.error, CannotJudge)
 """What an upstream that is down, or whose reply is damaged, raises."""
-_CLOSED_UNDER_THE_REQUEST = (httpcore2.ReadError, httpcore2.WriteError, httpcore2.RemoteProtocolError)
 
 
 class Upstream:
@@ -39,11 +33,16 @@ class Upstream:
 
     def __init__(self, url: str) -> None:
         self.url = parse_upstream(url)
-        self.idle_until = 0.0
-        """Until then, a connection may have been kept from an earlier request."""
-        self._pools: dict[bool, httpcore2.AsyncConnectionPool] = {}
-        """By whether each of its connections serves one request only."""
         self._prefix = self.url.raw_path.rstrip(b"/")
+        self._idle: list[tuple[float, Connection]] = []
+        """Each with the time at which its last response ended."""
+        proxy = environment_proxy(self.url.scheme, self.url.host)
+        self._proxy = httpx2.Proxy(proxy) if proxy else None
+        if self._proxy and self._proxy.url.scheme.startswith("socks"):
+            raise ValueError("the environment names a SOCKS proxy; set HTTPS_PROXY to an HTTP one, or use install()")
+        self._for_the_proxy: Headers = []
+        if self._proxy and self._proxy.raw_auth:
+            self._for_the_proxy.append((b"proxy-authorization", b"Basic " + b64encode(b":".join(self._proxy.raw_auth))))
 
     def target(self, path: bytes, query: bytes) -> bytes:
         """The upstream's path and query for a client's. If both have `/v1`, it appears once."""
@@ -61,74 +60,82 @@ class Upstream:
         headers: Headers,
         body: bytes | AsyncIterable[bytes],
         *,
-        read_timeout: float | None = None,
-        fresh: bool = False,
-    ) -> httpcore2.Response:
-        """With no `read_timeout`, a request waits for as long as its client does. `fresh` takes a new connection."""
-        url = httpcore2.URL(scheme=self.url.raw_scheme, host=self.url.raw_host, port=self.url.port, target=target)
-        timeout = {"connect": CONNECT_SECONDS, "read": read_timeout}
-        request = httpcore2.Request(method, url, headers=headers, content=body, extensions={"timeout": timeout})
-        if fresh not in self._pools:
-            self._pools[fresh] = self._new_pool(0 if fresh else MOST_IDLE_CONNECTIONS)
-        return await self._pools[fresh].handle_async_request(request)
-
-    async def release(self, response: httpcore2.Response) -> None:
-        await response.aclose()
-        self.idle_until = monotonic() + KEEP_ALIVE_SECONDS
+        timeout: float | None = None,
+        repeatable: bool = False,
+    ) -> AsyncOpened:
+        """Send a request. With no `timeout`, it waits for its response for as long as its client does."""
+        if self._proxy and self.url.scheme == "http":
+            target = b"http://" + self.url.netloc + target
+            headers = headers + self._for_the_proxy
+        kept = self._take_idle()
+        while True:
+            connection = kept or await asyncio.wait_for(self._connect(), CONNECT_SECONDS)
+            try:
+                head = await connection.request(method, target, headers, body, timeout)
+            except BaseException as error:
+                connection.writer.transport.abort()
+                # An upstream may close an idle connection just as it is reused, which is no fault of the client's.
+                if not (kept and repeatable and isinstance(error, ConnectionError)):
+                    raise
+                kept = None
+            else:
+                return AsyncOpened(head, connection.body(), partial(self._release, [connection]))
 
     async def aclose(self) -> None:
-        while self._pools:
-            await self._pools.popitem()[1].aclose()
+        while self._idle:
+            self._idle.pop()[1].writer.transport.abort()
 
-    def _new_pool(self, most_idle: int) -> httpcore2.AsyncConnectionPool:
-        proxy = None
-        proxy_url = environment_proxy(self.url.scheme, self.url.host)
-        if proxy_url:
-            parsed = httpx2.Proxy(proxy_url)
-            proxy = httpcore2.Proxy(str(parsed.url), auth=parsed.raw_auth)
-        return httpcore2.AsyncConnectionPool(
-            # Loading the certificates is slow, and plain HTTP needs none.
-            ssl_context=_tls() if self.url.scheme == "https" else None,
-            proxy=proxy,
-            network_backend=AsyncioBackend(),
-            max_connections=None,
-            max_keepalive_connections=most_idle,
-            keepalive_expiry=KEEP_ALIVE_SECONDS,
-        )
+    def _take_idle(self) -> Connection | None:
+        while self._idle:
+            since, connection = self._idle.pop()
+            if connection.is_reusable and monotonic() - since < KEEP_ALIVE_SECONDS:
+                return connection
+            connection.writer.transport.abort()
+        return None
+
+    async def _release(self, held: list[Connection]) -> None:
+        """Keep or close the connection. It is in a list, so that a second call finds nothing to do."""
+        while held:
+            connection = held.pop()
+            if connection.is_reusable and len(self._idle) < MOST_IDLE_CONNECTIONS:
+                self._idle.append((monotonic(), connection))
+            else:
+                connection.writer.transport.abort()
+
+    async def _connect(self) -> Connection:
+        first = self._proxy.url if self._proxy else self.url
+        tls = _tls() if first.scheme == "https" else None
+        connection = Connection(*await asyncio.open_connection(first.host, first.port or (443 if tls else 80), ssl=tls))
+        if self._proxy and self.url.scheme == "https":
+            address = self.url.netloc if self.url.port else self.url.netloc + b":443"
+            head = await connection.request("CONNECT", address, [(b"host", address), *self._for_the_proxy], b"", None)
+            if head.status != 200:
+                connection.writer.close()
+                raise ConnectionRefusedError
+            await connection.writer.start_tls(_tls(), server_hostname=self.url.host)
+        return connection
 
 
 class UpstreamDriver:
     """Sends the attempts of one guarded request."""
 
-    errors = ClientErrors(sending=FAILURES, reading=FAILURES, closed=httpcore2.ReadError)
+    errors = ClientErrors(sending=FAILURES, reading=FAILURES, closed=ConnectionAbortedError)
 
     def __init__(self, upstream: Upstream, method: str, target: bytes, signer: Signer | None, repeatable: bool) -> None:
-        self._upstream = upstream
-        self._line = method, target
-        self._signer = signer
-        self._repeatable = repeatable
+        self._open = partial(upstream.open, method, target, repeatable=repeatable)
+        self._sign = partial(signer.sign, method, target) if signer else None
 
     async def send(self, command: Send) -> AsyncOpened:
-        upstream = self._upstream
-        headers = self._signer.sign(*self._line, command.headers, command.body) if self._signer else command.headers
-        send = partial(upstream.open, *self._line, headers, command.body, read_timeout=command.read_timeout)
-        may_be_stale = monotonic() < upstream.idle_until
-        try:
-            response = await send()
-        except _CLOSED_UNDER_THE_REQUEST:
-            # An upstream may close an idle connection just as it is reused, which a direct client would not have met.
-            if not (may_be_stale and self._repeatable):
-                raise
-            response = await send(fresh=True)
-        chunks: AsyncIterator[bytes] = response.aiter_stream()
-        if command.decode and value_of(response.headers, b"content-encoding"):
-            chunks = _decoded(chunks, response.headers)
-        return AsyncOpened(Head(response.status, response.headers), chunks, partial(upstream.release, response))
+        headers = self._sign(command.headers, command.body) if self._sign else command.headers
+        opened = await self._open(headers, command.body, timeout=command.read_timeout)
+        if command.decode and value_of(opened.head.headers, b"content-encoding"):
+            return opened._replace(chunks=_decoded(opened))
+        return opened
 
 
-async def _decoded(chunks: AsyncIterator[bytes], headers: Headers) -> AsyncIterator[bytes]:
-    decode = decoder_for(headers)
-    async for chunk in chunks:
+async def _decoded(opened: AsyncOpened) -> AsyncIterator[bytes]:
+    decode = decoder_for(opened.head.headers)
+    async for chunk in opened.chunks:
         yield decode(chunk)
 
 

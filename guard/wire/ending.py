@@ -19,7 +19,6 @@ from cutproof.guard.wire.outages import error_of_response, is_http_error, retry_
 from cutproof.guard.wire.relay import Relay
 from cutproof.guard.wire.request import UpstreamRequest
 from cutproof.guard.wire.response import ClientResponse
-from cutproof.guard.wire.seam import Head
 
 _PROVIDERS_TO_EXPLAIN = (Cause.REJECTED, Cause.WINDOW_FULL, Cause.LIMIT_REJECTED, Cause.DROPPED)
 
@@ -104,7 +103,7 @@ class Ending:
         if is_bound:
             events = splice.without_thinking(events)
         events = splice.rewrite(events, is_retry=self.shown is not attempt.relay)
-        return self._response.end_stream(b"".join(map(shown.framing.encode, events)))
+        return self._response.end_stream(b"".join(map(shown.incoming.framing.encode, events)))
 
     def _set_text(self, documents: list[Json], reply: Reply, text: str) -> None:
         """Make the pieces of text in a reply add up to `text`, which ends as they do but begins otherwise."""
@@ -133,8 +132,7 @@ class Ending:
     def give_up(self, explanation: str, code: str, status: int = GAVE_UP) -> bytes:
         if self._is_streaming:
             return self._end_in(self._dialect.error_events(f"{OWN_ERROR} {explanation}", code))
-        answer = error_answer(self._dialect, status, explanation, code)
-        return self._response.whole(answer.body, Head(answer.status, answer.headers))
+        return self._response.whole(*error_answer(self._dialect, status, explanation, code))
 
     @property
     def _is_streaming(self) -> bool:
@@ -144,7 +142,7 @@ class Ending:
     def _end_in(self, error_events: list[Json]) -> bytes:
         """End the stream in an error. An array stays unclosed, which is the only error that Google's clients raise."""
         assert self._response.incoming
-        framing = (self.shown or self._response.incoming).framing
+        framing = (self.shown.incoming if self.shown else self._response.incoming).framing
         try:
             splice = self.shown.splice() if self.shown else self._dialect.splice()
         except WRONG_SHAPE:

@@ -31,7 +31,9 @@ class Gate:
             log.warning("siblings='run' has no effect at the wire: a batch with a cut call is withheld whole")
         self.policy = policy.override(siblings="withhold")
         self._shared = Shared(self.policy, limits or Limits(), on_event)
-        self.note_unjudged = self._shared.note_unjudged
+
+    def note_unjudged(self, route: str, reason: str) -> None:
+        self._shared.note_unjudged(route, reason)
 
     def may_guard(self, method: str, path: str) -> bool:
         """Whether a request to this decoded path is worth showing to `admit`. No other's body may be read."""
@@ -63,3 +65,13 @@ class Gate:
             reason = describe_fault(fault)
         self.note_unjudged(dialect.name, reason)
         return None
+
+
+class OpenGate(Gate):
+    """A gate that guards nothing, so that a listener hears requests while no guard is installed."""
+
+    def admit(self, request: ClientRequest) -> None:
+        return None
+
+    def note_unjudged(self, route: str, reason: str) -> None:
+        pass

@@ -222,7 +222,7 @@ class GuardedRequest:
             return True
         # Part of this reply has gone out, so a retry has to be spliced to it.
         said = "".join(attempt.relay.said)
-        if not facts.spliceable or reply.media or reply.choices > 1:
+        if not facts.spliceable or reply.media or facts.choices > 1:
             return False
         if said and (self._request.is_structured or looks_structured(said)):
             return False

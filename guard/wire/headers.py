@@ -1,12 +1,11 @@
 """The HTTP details of standing between two parties."""
 
 from collections.abc import Container, Iterable
-from typing import NamedTuple
 
 from cutproof.guard.dialects.base import Dialect
 from cutproof.guard.dialects.provider_errors import OWN_ERROR
 from cutproof.guard.jsontext import dumps
-from cutproof.guard.wire.seam import Headers
+from cutproof.guard.wire.seam import Head, Headers
 
 HOP_BY_HOP = frozenset(
     (
@@ -18,12 +17,6 @@ HOP_BY_HOP = frozenset(
 ABOUT_THE_BODY = HOP_BY_HOP | {b"content-length", b"content-encoding", b"content-md5", b"digest", b"etag"}
 
 
-class Answer(NamedTuple):
-    status: int
-    headers: Headers
-    body: bytes
-
-
 def without(headers: Iterable[tuple[bytes, bytes]], names: Container[bytes]) -> Headers:
     return [(name.lower(), value) for name, value in headers if name.lower() not in names]
 
@@ -33,9 +26,10 @@ def value_of(headers: Headers, wanted: bytes) -> bytes:
     return b",".join(value for name, value in headers if name.lower() == wanted)
 
 
-def error_answer(dialect: Dialect, status: int, message: str, code: str) -> Answer:
+def error_answer(dialect: Dialect, status: int, message: str, code: str) -> tuple[bytes, Head]:
+    """The body and the head of one of the guard's own errors."""
     body = dumps(dialect.error_body(status, f"{OWN_ERROR} {message}", code))
     headers = [(b"content-type", b"application/json"), *dialect.error_headers(status)]
     if status < 500:
         headers.append((b"x-should-retry", b"false"))
-    return Answer(status, headers, body)
+    return body, Head(status, headers)

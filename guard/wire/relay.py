@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from cutproof.guard.dialects.base import Dialect
-from cutproof.guard.dialects.framing import Framing
 from cutproof.guard.dialects.incoming import IncomingReply
 from cutproof.guard.dialects.splice import Splice
 from cutproof.guard.jsontext import WRONG_SHAPE, Json
@@ -30,7 +29,7 @@ class Relay:
         self.size = 0
         """How many bytes are kept in memory."""
         self._dialect = dialect
-        self._incoming = incoming
+        self.incoming = incoming
         self._reader = incoming.reader
         self._live = live
         self._eager = eager
@@ -49,7 +48,7 @@ class Relay:
     def take(self, frame: bytes, *, is_last: bool = False) -> bytes:
         """Take a frame, and return the bytes that may go out now. The last may lack its terminator, so it waits."""
         reader = self._reader
-        incoming = self._incoming
+        incoming = self.incoming
         text = incoming.read(frame)
         is_suspect = reader.calls or reader.finishing or is_last or incoming.garbled
         has_news = reader.has_news or incoming.is_foreign
@@ -105,22 +104,14 @@ class Relay:
         return self._events(self._held)
 
     def events_without_calls(self, stop_value: str | None) -> list[Json]:
-        """The events that wait, as those of a reply that ended before its first call: at the limit, or else so."""
-        ending = self._events(self._held[self._suspect_from or 0 :])
-        return self.events_before_suspicion() + [
-            event for event in ending if self._dialect.cut_event(event, stop_value)
-        ]
-
-    def events_before_suspicion(self) -> list[Json]:
-        return self._events(self._held[: self._suspect_from or 0])
+        """The events that wait, as if the reply had ended before its first call, at the limit or `stop_value`."""
+        start = self._suspect_from or 0
+        ending = [event for event in self._events(self._held[start:]) if self._dialect.cut_event(event, stop_value)]
+        return self._events(self._held[:start]) + ending
 
     def all_events(self) -> list[Json]:
         """The events so far, less most of those that only added text."""
         return self._events([*self._shown, *self._held])
-
-    @property
-    def framing(self) -> Framing:
-        return self._incoming.framing
 
     def splice(self) -> Splice:
         """A splice that knows what the client has been sent."""
@@ -137,7 +128,7 @@ class Relay:
         events = []
         for frame, _ in frames:
             with suppress(*WRONG_SHAPE):
-                event = self.framing.decode(frame)
+                event = self.incoming.framing.decode(frame)
                 if event:
                     events.append(event)
         return events

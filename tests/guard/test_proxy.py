@@ -82,7 +82,7 @@ def test_an_upstream_that_is_down(client, proxy, dialect):
         unused.bind(("127.0.0.1", 0))
         response = ask(client, proxy(f"http://127.0.0.1:{unused.getsockname()[1]}"), dialect)
     assert response.status_code == 502
-    assert "ConnectError" in read(dialect, response).error
+    assert "ConnectionRefusedError" in read(dialect, response).error
 
 
 def test_an_upstream_that_never_answers(client, proxy):
@@ -149,7 +149,7 @@ def test_shutting_down_closes_the_upstream_connections(echo):
     app = create_app(echo)
     with TestClient(app) as client:
         assert client.get("/a%0Ab/", follow_redirects=False).json()["target"] == "/a%0Ab/?"
-    assert not app._upstream._pools
+    assert not app._upstream._idle
 
 
 def test_an_oversized_request_gets_413(client, proxy, echo, monkeypatch):

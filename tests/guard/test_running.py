@@ -25,7 +25,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from cutproof.guard import Policy
-from cutproof.guard.proxy.logs import log_formatter
+from cutproof.guard.proxy.logs import LineFormatter
 from tests.fakeserver.asgi import create_fake
 from tests.guard.local_servers import Provider, Tunnel
 from tests.guard.support import ARGS, CUT_CALL, PROSE, QUICK, WRITE, Script, chunked, read, rendered, sample, scenario
@@ -177,7 +177,7 @@ def test_a_senseless_count_of_tokens_spoils_neither_the_reply_nor_the_metrics(cl
 @pytest.mark.parametrize("as_json", [False, True])
 def test_a_models_name_cannot_forge_a_line_of_the_log(as_json):
     record = logging.makeLogRecord({"msg": "model=%s", "args": ("a\nERROR \x1b[2J\u2028é",)})
-    line = log_formatter(as_json=as_json).format(record)
+    line = LineFormatter(as_json=as_json).format(record)
     assert line.isprintable()
     assert "a\\nERROR" in line
 

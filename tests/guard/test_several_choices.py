@@ -29,7 +29,7 @@ def choice(dialect, stream, stop, *, tokens=20, **said):
 
 
 def together(dialect, stream, first, second):
-    key = DIALECTS[dialect].reader.choices_key
+    key = "candidates" if dialect == "gemini" else "choices"
     for event in second:
         for each in event.get(key, ()):
             each["index"] = 1

@@ -19,8 +19,6 @@ _USUAL_KEYS = frozenset(("role", "content", "tool_calls"))
 
 
 class ChatReader(Reader):
-    choices_key = "choices"
-
     def __init__(self) -> None:
         super().__init__()
         self._fragments: dict[Any, CallFragments] = defaultdict(partial(CallFragments, self.calls))
@@ -46,6 +44,8 @@ class ChatReader(Reader):
                 self._summed_up = False
                 if choice.get("finish_reason") or "error" in choice or "native_finish_reason" in choice:
                     self._read_ending(choice)
+                if self.has_several_choices:
+                    self.note_choice(choice, choice.get("finish_reason"))
                 delta = choice.get("delta")
                 if delta is None:
                     text += self._read_whole_message(choice)

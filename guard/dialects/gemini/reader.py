@@ -17,7 +17,6 @@ _NO_CALLS = ("NONE", "none", 3)
 
 
 class GeminiReader(Reader):
-    choices_key = "candidates"
     hides_cut_calls = True
 
     def __init__(self) -> None:
@@ -40,6 +39,8 @@ class GeminiReader(Reader):
         for candidate in candidates:
             if self.raw_stop is not None or "finishReason" in candidate:
                 self._read_stop(candidate)
+            if self.has_several_choices:
+                self.note_choice(candidate, candidate.get("finishReason"))
             if "continuationToken" in candidate:
                 self.resumable = self.has_news = True
         usage = event.get("usageMetadata")
@@ -76,7 +77,7 @@ class GeminiReader(Reader):
         return super().reply(status, terminal=terminal)
 
     def _read_stop(self, candidate: Json) -> None:
-        if self.raw_stop is not None and self.error is None:
+        if self.raw_stop is not None and self.error is None and not self.has_several_choices:
             # With code execution, STOP can come in mid-stream. It counts only if no more content follows.
             goes_on = self.stop() is Stop.END and _has_substance(candidate)
             if goes_on or self.raw_stop == _UNSPECIFIED:
@@ -88,10 +89,9 @@ class GeminiReader(Reader):
         # Thoughts count against the limit, but not among the candidates' tokens.
         thoughts = count(usage.get("thoughtsTokenCount")) or 0
         output = (count(usage.get("candidatesTokenCount")) or 0) + thoughts
-        if self.input_tokens and not self.finishing and output >= (self.output_tokens or 0):
-            # Every event has usage. Between the first and the last, only these counts change.
-            self.output_tokens = output or None
-            self.reasoning_tokens = thoughts or self.reasoning_tokens
+        if self.input_tokens and not self.finishing:
+            # Every event has usage. Between the first and the last, only this count matters.
+            self.output_tokens = max(output, self.output_tokens or 0) or None
             return
         self.set_cache_usage(usage.get("cachedContentTokenCount"))
         self.set_usage(output=output or None, reasoning=thoughts, prompt=usage.get("promptTokenCount"))
