@@ -14,6 +14,7 @@ from cutproof.conformance.observed.transcript import Played, Transcript
 from cutproof.conformance.observed.twin import infer_runs, needs_its_twin_for_a_call, results_of, without_echoes
 from cutproof.conformance.reports.report import Result
 from cutproof.conformance.targets.inside.stock_tools import STOCK_TOOL_NAMES
+from cutproof.conformance.wording import counted
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.player import Cue, Scene
 from cutproof.fakeserver.replay.cuts import Plan, derive_cuts
@@ -98,11 +99,11 @@ class RecordingCheck:
     def _did_not_get_through(self, run: Transcript, must_fit: bool) -> str | None:
         if must_fit and (cause := staleness.unanswered_request(self.steps, run)):
             return cause
-        if must_fit and (cause := staleness.unreached_step(self.steps, run)):
-            return staleness.changed_request(self.steps, run, run) or cause
-        if run.ending.how not in ("returned", "exited"):
-            return staleness.changed_request(self.steps, run, run) or f"with nothing cut, {ending_words(run.ending)}"
-        return None
+        cause = staleness.unreached_step(self.steps, run) if must_fit else None
+        # A program that fails with nothing cut would hide its failures at the cuts.
+        if run.ending.how not in ("returned", "exited") or (must_fit and run.ending.exit_code):
+            cause = f"with nothing cut, {ending_words(run.ending)} after {counted(len(run.played), 'model call')}"
+        return cause and (staleness.changed_request(self.steps, run, run) or cause)
 
     def _learn(self, again: Transcript) -> None:
         """Note what differs between any two runs, how each request reads, and which tools leave a trace."""

@@ -31,7 +31,7 @@ from cutproof.scenarios.format import Scenario
 
 CONTROL_NAME = "control"
 """The NAME of the scripted control's own recording."""
-_RECORD_AGAIN = "If the application or its prompts have changed, record it again with `cutproof record`."
+_RECORD_AGAIN = "Mend any error that shows below. If the application has changed, record it again: `cutproof record`."
 
 
 class Replays:

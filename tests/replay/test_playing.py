@@ -58,6 +58,7 @@ def test_a_call_in_text_needs_consent_too(replay):
         (Desk(language="sw"), "+system: Panga ujumbe"),
         (Desk(stream=True), "+wire: openai-chat, streamed"),
         (lambda task: ask(task, "Translate this into French.", task.prompt), "-system: Sort the customer"),
+        (lambda task: [Desk()(task), {}["db"]], "with nothing cut, it raised"),
         (lambda task: [Desk()(task), ask(task, "Now sing.", "la")], "comes after all 4 recorded ones"),
     ],
 )
