@@ -43,17 +43,20 @@ def pytest_unconfigure():
 REFUNDS = """
 import desk, openai, pytest, vcr
 
+# Making a client takes most of such a test's time, so it is shared. That leaves cutproof's part at its largest.
+CLIENT = openai.OpenAI(api_key="none")
+
 @pytest.mark.parametrize("number", range({count}))
 def test_refund(number):
-    with vcr.use_cassette("cassettes/test_refund.yaml", record_mode="none"), openai.OpenAI(api_key="none") as client:
-        letter = desk.answer(client, f"Ticket {{number}}: the kettle came broken.")
+    with vcr.use_cassette("cassettes/test_refund.yaml", record_mode="none"):
+        letter = desk.answer(CLIENT, f"Ticket {{number}}: the kettle came broken.")
     assert "five working days" in letter
 """
-# Two processes differ by more than what is measured. So in one, every other empty test runs without the plugin.
+# Two processes differ by more than what is measured. So in one, every other batch of empty tests runs without the plugin.
 NO_MODEL = """
 import pytest
 
-@pytest.mark.parametrize("number", range(3000))
+@pytest.mark.parametrize("number", range(6000))
 def test_nothing(number):
     pass
 """
@@ -63,8 +66,9 @@ from cutproof.in_pytest.first_runs import FirstRuns
 def pytest_runtestloop(session):
     plugins = session.config.pluginmanager
     listening = next(one for one in plugins.get_plugins() if isinstance(one, FirstRuns))
-    for item, following in zip(session.items, [*session.items[1:], None]):
-        plugins.unregister(listening) if plugins.is_registered(listening) else plugins.register(listening)
+    for number, (item, following) in enumerate(zip(session.items, [*session.items[1:], None])):
+        if number % 50 == 0:
+            plugins.unregister(listening) if plugins.is_registered(listening) else plugins.register(listening)
         item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
     return True
 """
@@ -74,18 +78,19 @@ def measure() -> dict[str, float]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(shutil.copytree(EXAMPLE, name, dirs_exist_ok=True))
         (folder / "conftest.py").write_text(TIMER)
-        alone = _times(folder, REFUNDS.format(count=30))["test"]
         counts = []
         for count in (3, 30):
             flags = "--cutproof", "--cutproof-json", "report.json"
-            reruns = _times(folder, REFUNDS.format(count=count), *flags)["rerun"]
+            times = _times(folder, REFUNDS.format(count=count), *flags)
             counts.append(len(json.loads((folder / "report.json").read_text())["cases"]))
         (folder / "conftest.py").write_text(TIMER + IN_TURNS)
         turns = _times(folder, NO_MODEL, "--cutproof")["test"]
+    without, listened = ([took for at, took in enumerate(turns) if at // 50 % 2 == side] for side in (0, 1))
     return {
-        "rerun_over_test": statistics.median(reruns) / statistics.median(alone),
+        "test_ms": statistics.median(times["test"]) * 1000,
+        "rerun_over_test": statistics.median(times["rerun"]) / statistics.median(times["test"]),
         "cases_of_tenfold_tests_ratio": counts[1] / counts[0],
-        "empty_test_added_percent": (statistics.median(turns[1::2]) / statistics.median(turns[::2]) - 1) * 100,
+        "empty_test_added_percent": (statistics.median(listened) / statistics.median(without) - 1) * 100,
     }
 
 

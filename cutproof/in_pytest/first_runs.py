@@ -61,13 +61,13 @@ class FirstRun:
 
 
 class FirstRuns:
-    """A plugin. It has no hook wrapper, which would cost the tests that ask no model."""
+    """A plugin. It notices a test only once that makes a request, so that the others cost nothing."""
 
     def __init__(self, config: pytest.Config) -> None:
         self.kept: dict[str, FirstRun] = {}
         """By node id, the tests that made a request to a provider or started a subprocess."""
-        self.listener = Listener(self._place)
-        self._root = config.rootpath
+        self.listener = Listener(self._attempts, self._place)
+        self._config = config
         self._current: FirstRun | None = None
         patch = pytest.MonkeyPatch()
         config.add_cleanup(patch.undo)
@@ -76,12 +76,6 @@ class FirstRuns:
         session.__enter__()
         config.add_cleanup(lambda: session.__exit__(None, None, None))  # type: ignore[arg-type]
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        if not self.listener.answer:
-            self._current = FirstRun(item)
-            self.listener.attempts = self._current.attempts
-
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         run = self._current
         if not run:
@@ -89,18 +83,30 @@ class FirstRuns:
         # A plugin that repeats a failed test reports the earlier tries under an outcome of its own.
         run.passed &= report.outcome not in ("failed", "skipped")
         run.seconds += report.duration
-        if report.when == "teardown" and (run.attempts or run.subprocesses):
+        if report.when == "teardown":
             if "cutproof_case" not in getattr(run.item, "fixturenames", ()):
                 self.kept[run.item.nodeid] = run
             self._current = None
             self.listener.attempts = []
 
+    def _running(self) -> FirstRun | None:
+        """The test that is under way. There is none during collection, or in a rerun."""
+        if not (self._current or self.listener.answer):
+            state = getattr(self._config.pluginmanager.get_plugin("session"), "_setupstate", None)
+            items = [node for node in list(state.stack if state else ()) if isinstance(node, pytest.Item)]
+            self._current = FirstRun(items[0]) if items else None
+        return self._current
+
+    def _attempts(self) -> list[Attempt]:
+        run = self._running()
+        return run.attempts if run else []
+
     def _place(self) -> str:
-        run = self._current
+        run = self._running()
         if run:
             run.folder = run.folder or folder_of(run.item)
-        return place_of_request(code_of(run.item) if run else None, self._root)
+        return place_of_request(code_of(run.item) if run else None, self._config.rootpath)
 
     def _note_subprocess(self) -> None:
-        if self._current and not self.listener.answer:
-            self._current.subprocesses.append(len(self._current.attempts))
+        if run := self._running():
+            run.subprocesses.append(len(run.attempts))

@@ -195,10 +195,12 @@ def origins_of(attempts: list[Attempt]) -> set[str]:
 class Listener:
     """Records the attempts of a test. Once it has an `answer`, it sends nothing on, and answers from there."""
 
-    def __init__(self, place: Callable[[], str]) -> None:
+    def __init__(self, own_attempts: Callable[[], list[Attempt]], place: Callable[[], str]) -> None:
+        """The two functions give the list that the running test is recorded in, and the line that is asking."""
         self.attempts: list[Attempt] = []
         """Of the test's first run."""
         self.answer: Callable[[HttpRequest], Wire] | None = None
+        self._own_attempts = own_attempts
         self._place = place
 
     def wants(self, url: str) -> bool:
@@ -212,6 +214,7 @@ class Listener:
         if not (is_for_a_model or self.wants(request.origin + request.target)):
             return False
         if not self.answer:
+            self.attempts = self._own_attempts()
             _Recorded(admitted, self.attempts, self._place() if is_for_a_model else "")
         elif is_for_a_model or any(_path(attempt.request) == _path(request) for attempt in self.attempts):
             _Answered(admitted, self.answer)

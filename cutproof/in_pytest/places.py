@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -27,16 +28,16 @@ def package_of(frame: FrameType) -> str:
 
 
 def place_of_request(test: CodeType | None, root: Path) -> str:
-    stacks = [list(_outwards(sys._getframe()))]
-    if not any(_is_users(frame) for frame in stacks[0]):
-        # A framework has moved the request to a task or a thread, for which the user's code is waiting.
-        stacks += _waiting_stacks()
-    own = [frame for stack in stacks for frame in stack if _is_users(frame)]
+    stack = list(outwards(sys._getframe()))
+    own = list(filter(_is_users, stack))
+    # A framework may have moved the request to a task or a thread, for which the user's code is waiting.
+    own += filter(_is_users, _in_other_tasks())
+    own = own or list(filter(_is_users, outwards(sys._current_frames().get(threading.main_thread().ident or 0))))
     for frame in own:
         if not (test and _is_part_of(frame.f_code, test)):
             return _line(frame, root)
     # Many tests that call one framework run the same code. One that calls an SDK handles the reply itself.
-    frameworks = [frame for frame in stacks[0] if package_of(frame) not in SDKS and not _is_users(frame)]
+    frameworks = [frame for frame in stack if package_of(frame) not in SDKS and not _is_users(frame)]
     return THROUGH.join(_line(frames[0], root) for frames in (own, frameworks) if frames) or "an unknown place"
 
 
@@ -55,20 +56,19 @@ def _line(frame: FrameType, root: Path) -> str:
     return f"{name}:{frame.f_lineno}"
 
 
-def _outwards(frame: FrameType | None) -> Iterator[FrameType]:
+def outwards(frame: FrameType | None) -> Iterator[FrameType]:
     while frame:
         yield frame
         frame = frame.f_back
 
 
-def _waiting_stacks() -> list[list[FrameType]]:
-    stacks = []
+def _in_other_tasks() -> list[FrameType]:
+    """The frames of the tasks that are waiting, each task's innermost first."""
+    frames: list[FrameType] = []
     with suppress(RuntimeError):  # No event loop runs here.
         for task in sorted(asyncio.all_tasks(), key=lambda task: task.get_name()):
-            frames = []
             waiting: Any = task.get_coro()
             while frame := getattr(waiting, "cr_frame", None):
-                frames.append(frame)
+                frames.insert(0, frame)
                 waiting = waiting.cr_await
-            stacks.append(frames[::-1])
-    return stacks + [list(_outwards(frame)) for frame in sys._current_frames().values()]
+    return frames

@@ -1,11 +1,12 @@
 """Runs one test again with fresh fixtures, while a player answers its model requests."""
 
 import io
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, redirect_stderr, redirect_stdout, suppress
-from traceback import format_exception_only, walk_stack
+from traceback import format_exception_only
 from types import CodeType, FrameType
 from typing import Any
 
@@ -25,6 +26,7 @@ from cutproof.fakeserver.values import HttpRequest, Wire
 from cutproof.in_pytest import endings, fences
 from cutproof.in_pytest.first_runs import FirstRun, code_of, folder_of, function_of
 from cutproof.in_pytest.listeners import Listener, origins_of
+from cutproof.in_pytest.places import outwards
 from cutproof.in_pytest.returns import keeping_returns
 
 _NO_FOLDER = "/cutproof/no/work/folder"
@@ -71,7 +73,7 @@ class _Run:
                 self.how = self.how or "stopped"
             if self.how:
                 raise fences.Stopped
-            self.asking.update(frame.f_code for frame, _ in walk_stack(None))
+            self.asking.update(frame.f_code for frame in outwards(sys._getframe()))
             try:
                 return self.case.handle(http)
             except Exception as defect:

@@ -26,7 +26,7 @@ def provider():
 @pytest.mark.parametrize("name", CLIENTS)
 def test_a_reply_is_recorded_decoded_and_without_keys(provider, name):
     provider.give((200, SSE | {"content-encoding": "gzip"}, [gzip.compress(b"data: 1\n\n")]))
-    listener = Listener(lambda: "app.py:1")
+    listener = Listener(list, lambda: "app.py:1")
     with listening(listener), closing(CLIENTS[name]()) as client:
         got = client.post(f"{provider.url}/v1/chat/completions?key=secret", BODY, headers={"x-api-key": "secret"})
     (exchange,) = (attempt.exchange() for attempt in listener.attempts)
@@ -45,7 +45,7 @@ def test_a_drop_raises_what_a_real_one_does(provider, name, streamed):
 
     provider.give((200, SSE if streamed else {"content-length": "99"}, [b"data: 1\n\n", BREAK]))
     real = error()
-    listener = Listener(str)
+    listener = Listener(list, str)
     wire = Wire(200, [*SSE.items()], [b"data: 1\n\n"], streamed, "close", None if streamed else 99)
     listener.answer = lambda http: wire
     with listening(listener):
