@@ -52,7 +52,7 @@ def test_refund(number):
         letter = desk.answer(CLIENT, f"Ticket {{number}}: the kettle came broken.")
     assert "five working days" in letter
 """
-# Two processes differ by more than what is measured. So in one, every other batch of empty tests runs without the plugin.
+# Two processes differ by more than what is measured. So in one, every other batch runs without the plugin.
 NO_MODEL = """
 import pytest
 

@@ -171,7 +171,9 @@ class Cutting:
         """Gives each novelty that has had its case."""
         with self._checked(candidate) as check:
             if check.stopped:
-                self._drop(candidate, f"does not repeat itself: {check.uncut.tidy(check.stopped)}")
+                error = check.uncut.ending.error
+                cause = check.stopped if error in check.stopped else f"{check.stopped}; it raised {error}"
+                self._drop(candidate, f"does not repeat itself: {check.uncut.tidy(cause)}")
                 return
             for novelty in novelties:
                 plan = candidate.plans[novelty]

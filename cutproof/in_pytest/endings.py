@@ -42,10 +42,9 @@ def is_the_tests_own(error: BaseException, test: FrameType | None, asking: set[C
     """Whether the test itself raised this over what it was given, and not the application, whose code was `asking`."""
     frames = [frame for frame, _ in walk_tb(error.__traceback__)]
     # pytest's own outcomes, such as "DID NOT RAISE", are no `Exception`.
-    if not isinstance(error, Exception):
+    # A mock around the test complains after its end that it was never asked.
+    if not isinstance(error, Exception) or test not in frames:
         return package_of(frames[-1]) in _TEST_TOOLS
-    if test not in frames:
-        return False
     below = frames[frames.index(test) + 1 :]
     if isinstance(error, AssertionError) and "@pytest_ar" in frames[-1].f_globals:
         return all(frame.f_code not in asking or package_of(frame) in _NOT_THE_APPLICATION for frame in below)

@@ -11,12 +11,17 @@ import pytest
 import vcr
 
 
-@pytest.fixture
-def client(request):
-    desk.LEDGER.clear()
-    cassette = Path(__file__).with_name("cassettes") / f"{request.node.name}.yaml"
-    with vcr.use_cassette(cassette, record_mode="none"), openai.OpenAI(api_key="none") as client:
+@pytest.fixture(scope="session")
+def client():
+    with openai.OpenAI(api_key="none") as client:
         yield client
+
+
+@pytest.fixture(autouse=True)
+def cassette(request):
+    desk.LEDGER.clear()
+    with vcr.use_cassette(Path(__file__).with_name("cassettes") / f"{request.node.name}.yaml", record_mode="none"):
+        yield
 
 
 def test_refund(client):

@@ -101,12 +101,13 @@ def test_service():
     response = TestClient(Starlette(routes=[Route("/api/chat", chat, methods=["POST"])])).post("/api/chat", json={})
     assert response.status_code == 200
 
+ROUTER = respx.mock(assert_all_called=True)
+
 class TestOld(unittest.TestCase):
-    @respx.mock
+    @ROUTER
     def test_respx(self):
-        route = respx.post(shop.URL).mock(side_effect=shop.mocked)
-        letter = shop.write(httpx.Client(verify=False))
-        self.assertEqual((letter, route.call_count), (shop.LETTER, 1))
+        ROUTER.post(shop.URL).mock(side_effect=shop.mocked)
+        self.assertEqual(shop.write(httpx.Client(verify=False)), shop.LETTER)
 
 def test_library(subtests):
     choice = shop.whole_choice(shop.client())
