@@ -45,7 +45,8 @@ def _families(cases: list[Case]) -> list[str]:
 
 
 def _counted(family: str, case: Case) -> list[Result]:
-    judged = (result for result in case.results if result.rule.startswith(f"{family}.") and result.verdict != "skip")
+    prefix = f"{family}."
+    judged = [result for result in case.results if result.verdict != "skip" and result.rule.startswith(prefix)]
     return [result for result in judged if not (result.verdict == "pass" and result.rule in _HOLD_BY_THE_WAY)]
 
 

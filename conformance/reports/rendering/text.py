@@ -47,8 +47,11 @@ def aside(finding: Finding) -> str:
 
 def names_subjects(report: Report) -> bool:
     """Whether a finding has to say whose it is."""
-    subjects = {(case.subject_name, case.guarded) for case in report.cases}
-    return len(subjects) > 1 or any(case.place for case in report.cases)
+    for case in report.cases:
+        first = report.cases[0]
+        if case.place or (case.subject_name, case.guarded) != (first.subject_name, first.guarded):
+            return True
+    return False
 
 
 def essentials(finding: Finding) -> dict[str, str]:
@@ -126,7 +129,8 @@ def not_about_cuts(cases: list[Case]) -> list[str]:
 
 
 def is_excused(case: Case) -> bool:
-    worst = [result for result in case.results if result.verdict == case.verdict]
+    verdict = case.verdict
+    worst = [result for result in case.results if result.verdict == verdict]
     return bool(worst) and all(result.excused for result in worst)
 
 
