@@ -79,6 +79,20 @@ def test_a_stream_that_stops_at_any_byte_lets_no_unfinished_call_out(judged):
             assert judge(exchange, part)[1].run in ((), whole.calls), (exchange.source, end)
 
 
+def test_a_stream_that_drops_and_starts_again_gives_its_whole_answer_once_or_an_error(judged):
+    streams = [(each, reply) for each, reply, _ in judged if reply.text and each.facts().stream and not reply.refusal]
+    seeded = random.Random(13)
+    recovered = 0
+    for exchange, whole in (tried := seeded.sample(streams, 300)):
+        end = seeded.randrange(len(exchange.body))
+        _, content, _ = replay(exchange, exchange.body[:end], exchange.body)
+        seen, _ = judge(exchange, content)
+        if not seen.error:
+            recovered += 1
+            assert (seen.text, seen.calls, seen.stop) == (whole.text, whole.calls, whole.stop), (exchange.source, end)
+    assert recovered > len(tried) / 2
+
+
 def test_no_reshaping_of_a_reply_makes_the_reader_raise_or_the_guard_fail(judged):
     seeded = random.Random(17)
     for exchange, _, _ in seeded.sample([each for each in judged if len(each[0].body) < 8000], 600):

@@ -63,13 +63,13 @@ def _body(row, key):
     return base64.b64decode(row[key]) if row.get(f"{key}_base64") else row[key].encode()
 
 
-def replay(exchange, body=None, **policy):
-    """The status and the bytes that a client gets, and the number of upstream requests."""
+def replay(exchange, *bodies, **policy):
+    """The status and the bytes that a client gets, and the number of upstream requests. The last body repeats."""
     requests = []
 
     def upstream(request):
         requests.append(request)
-        reads = in_reads(exchange.body) if body is None else [body]
+        reads = [bodies[min(len(requests), len(bodies)) - 1]] if bodies else in_reads(exchange.body)
         return httpx2.Response(exchange.status, headers=exchange.headers, content=iter(reads))
 
     transport = GuardTransport(Policy(backoff=0, **policy), transport=httpx2.MockTransport(upstream))
