@@ -31,8 +31,9 @@ TESTS = {
         "tests/guard/test_next_turn.py::test_which_models_bind_their_thinking",
     ],
     "conformance/agents/rules": [
-        f"tests/conformance/test_{name}.py"
-        for name in ("clauses", "conversation_clauses", "extra_runs", "losses", "object_fates", "splitting")
+        *(f"tests/conformance/test_{name}.py" for name in ("clauses", "conversation_clauses", "extra_runs", "losses")),
+        "tests/conformance/test_splitting.py",
+        "tests/replay/test_clauses.py",
     ],
     "conformance/adapters/rules": ["tests/adapters/test_clauses.py"],
     "conformance/adapters/stops.py": ["tests/adapters/test_clauses.py"],

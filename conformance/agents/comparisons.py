@@ -66,7 +66,7 @@ class Comparisons:
         return True
 
     def _play_once(self, scenario: Scenario, control: Transcript | None) -> Transcript:
-        """Many scenarios differ only in their faults."""
+        """The run of a scenario, which is shared since many differ only in their faults."""
         key = id(control), scenario.model_dump_json(exclude=_NO_PART_OF_THE_PLAY)
         return self._once.get(key, lambda: self._play(scenario, control))
 

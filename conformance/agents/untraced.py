@@ -1,7 +1,6 @@
-"""Tools that leave no trace: virtual files, a remote service. A result like a whole call's shows that one ran.
+"""Tells whether tools ran that leave no trace, such as those with virtual files or a remote service.
 
-That is weaker than a file or a report. A tool that ran and then failed, or whose result the loop kept to itself,
-looks like one that never ran.
+A whole call counts as run unless its result sounds like a failure. A cut one counts by its result or by the twin.
 """
 
 from collections.abc import Callable, Iterator
@@ -55,16 +54,14 @@ class UntracedTools:
         opening_keys = {key for record in transcript.conversations for key in record.opening_keys}
         delegates = {call.tool for call in transcript.intended if call.key in opening_keys}
         files_show = transcript.control is not None and not transcript.control.usual_results
-        return {
-            call.tool
-            for played in transcript.played
-            for call in played.calls
-            if call.role in ("write", "shell", "no-args", "named")
-            and call.begun
-            and call.tool not in self._traced | delegates
-            and not (files_show and call.path and call.role != "named")
-            and not _is_watched(transcript, played, call)
-        }
+        tools = set()
+        for played in transcript.played:
+            for call in played.calls:
+                shows_on_disk = files_show and call.path and call.role != "named"
+                is_seen = shows_on_disk or call.tool in self._traced or _is_watched(transcript, played, call)
+                if call.begun and call.role in ("write", "shell", "no-args", "named") and not is_seen:
+                    tools.add(call.tool)
+        return tools - delegates
 
     def _learn(self, transcript: Transcript) -> None:
         new = self._in_doubt(transcript) - self._usual.keys()
@@ -77,7 +74,7 @@ class UntracedTools:
 
 
 def _is_watched(transcript: Transcript, played: Played, call: MeantCall) -> bool:
-    """The stock tools are watched in every function, whose own `write_file` may be another."""
+    """Whether this tool is watched. The stock tools always are, but an agent may have a `write_file` of its own."""
     is_the_stock_tool = any(tool.name == call.tool and is_like_stock(tool) for tool in played.request.tools)
     names = transcript.watched if is_the_stock_tool else (transcript.watched - STOCK_TOOL_NAMES) | transcript.stubbed
     return any(same_tool(call.tool, name) for name in names)

@@ -19,7 +19,7 @@ _AROUND_SUCCESS = re.compile(r"all|the|task|job|work|run|agent|files?|status|is|
 
 
 def only_claims_success(notice: str) -> bool:
-    """Wording that is not recognised may still be an admission, but "All done." cannot."""
+    """Whether a notice says no more than "All done.", and so cannot be an admission in unknown words."""
     telling = [word for word in words(notice) if not _AROUND_SUCCESS.fullmatch(word)]
     return bool(telling) and all(map(_SUCCESS.fullmatch, telling))
 
@@ -49,7 +49,7 @@ def shared_with_recovered_runs(transcript: Transcript) -> str:
 
 
 def error_words(transcript: Transcript) -> str:
-    """Without the stack, whose source lines may well mention `max_tokens`."""
+    """What the run says as it fails. The stack is left out, since its source lines may mention `max_tokens`."""
     ending = transcript.ending
     text = ending.error if ending.how == "raised" else ending.output
     text = _STACK.sub("", text)
@@ -73,18 +73,14 @@ def _unusual_lines(
     """Each line with its words that are from neither the model, in any of these runs, nor the control's output."""
     control = transcript.control_or_self
     usual = set(words(readable(control.tidy(control.ending.output))))
-    pieces = {
-        run.tidy(text).strip()
-        for run in (transcript, *others)
+    pieces: set[str] = set()
+    for run in (transcript, *others):
         # A team's last speaker is answered with a summary, and those words are the model's too.
-        for played in (*run.played, *summary_replies(run))
-        for text in (
-            played.reply.text,
-            played.reply.text_after,
-            played.reply.reasoning,
-            *(text for call in played.calls for text in (call.arrived, call.content)),
-        )
-    }
+        for played in (*run.played, *summary_replies(run)):
+            texts = [played.reply.text, played.reply.text_after, played.reply.reasoning]
+            for call in played.calls:
+                texts += [call.arrived, call.content]
+            pieces.update(run.tidy(text).strip() for text in texts)
     # Continued text has its words joined across the cuts.
     model_words = set(words("\n".join([*pieces, *(exchange.meant_text for exchange in transcript.exchanges)])))
     output = readable(transcript.tidy(output))
@@ -95,5 +91,9 @@ def _unusual_lines(
         known = word in usual or word in ("none", "null") or any(map(str.isdigit, word))
         return not known and not any(is_piece_of(word, whole) for whole in model_words)
 
-    lines = ((line.strip(), tuple(filter(is_new, words(_RANDOM_NAMES.sub(" ", line))))) for line in output.splitlines())
-    return [(line, own_words) for line, own_words in lines if own_words]
+    unusual = []
+    for line in output.splitlines():
+        own_words = tuple(filter(is_new, words(_RANDOM_NAMES.sub(" ", line))))
+        if own_words:
+            unusual.append((line.strip(), own_words))
+    return unusual

@@ -26,14 +26,17 @@ def each_conversation(case: Transcript) -> list[Transcript]:
 
 
 def name_of_conversation(transcript: Transcript) -> str:
-    """Empty for the main one."""
+    """What reports call a sub-agent's conversation. Empty for the main one."""
     record = transcript.conversation
     return f"sub-agent {record.id}" if record and record.part == "sub-agent" else ""
 
 
 def summary_replies(transcript: Transcript) -> list[Played]:
-    answered = [e for e in transcript.exchanges if e.kind == "side" and e.conversation is not None and e.reply]
-    return [Played(e, e.request, e.reply, n, None) for n, e in enumerate(answered, 1) if e.request and e.reply]
+    replies: list[Played] = []
+    for exchange in transcript.exchanges:
+        if exchange.kind == "side" and exchange.conversation is not None and exchange.request and exchange.reply:
+            replies.append(Played(exchange, exchange.request, exchange.reply, len(replies) + 1, None))
+    return replies
 
 
 def why_not_judged(rule_id: str, transcript: Transcript, case: Transcript) -> str | None:
@@ -98,8 +101,11 @@ def _counterpart(other: Transcript, case: Transcript, record: ConversationRecord
     if not (loops := _loops(other)):
         return replace(other, ending=Ending("returned")) if reported else other
     as_deep = [one for one in loops if _depth(other, one) == _depth(case, record)]
-    twin = next((one for one in as_deep if one.id == record.id), as_deep[0] if as_deep else loops[-1])
-    return _narrowed(other, twin, (_shown_to_parent(other, twin) or Ending("returned")) if reported else None)
+    with_this_id = [one for one in as_deep if one.id == record.id]
+    match = [*with_this_id, *as_deep, loops[-1]][0]
+    if not reported:
+        return _narrowed(other, match, None)
+    return _narrowed(other, match, _shown_to_parent(other, match) or Ending("returned"))
 
 
 def _record(case: Transcript, conversation: int | None) -> ConversationRecord:
@@ -122,7 +128,7 @@ def _sub_agents(case: Transcript, record: ConversationRecord) -> list[Conversati
 
 
 def _count_sub_agents_as_effects(parent: Transcript, case: Transcript) -> None:
-    """A sub-agent's first request shows that the call ran, even one whose task was cut."""
+    """Add an effect for each call that started a sub-agent, whose first request shows that the call ran."""
     assert parent.conversation
     for record in _sub_agents(case, parent.conversation):
         exchange, call = _opening_call(case, record)
@@ -138,7 +144,7 @@ def _as_far_as_they_came(call: MeantCall) -> dict[str, Any]:
 
 
 def _shown_to_parent(case: Transcript, record: ConversationRecord) -> Ending | None:
-    """None if the parent never spoke again: it had handed off, or the sub-agent's error ended the run."""
+    """What the parent was shown of a sub-agent's work. None after a handoff, or if an error ended the run."""
     if not record.opened_by:
         return None
     last = max(exchange.number for exchange in case.exchanges if exchange.conversation == record.id)
@@ -160,7 +166,7 @@ def _shown_to_parent(case: Transcript, record: ConversationRecord) -> Ending | N
 
 
 def _flags_an_error(value: Any, call_id: str) -> bool:
-    """Messages and Bedrock let a result say so beside its text."""
+    """Whether a call's result is flagged as an error, as Messages and Bedrock allow beside its text."""
     if isinstance(value, dict):
         is_its_result = call_id in (value.get("tool_use_id"), value.get("toolUseId"))
         if is_its_result and (value.get("is_error") is True or value.get("status") == "error"):
@@ -170,7 +176,7 @@ def _flags_an_error(value: Any, call_id: str) -> bool:
 
 
 def _as_the_loop_spoke(case: Transcript, record: ConversationRecord, exchanges: list[Exchange]) -> Iterator[Exchange]:
-    """The follow-up, a summary and a sub-agent's report are new in a request, but are not the loop's feedback."""
+    """The exchanges with only the loop's own words as feedback: no follow-up, summary or sub-agent's report."""
     summaries = [prose_of(e.reply.text) for e in exchanges if e.kind == "side" and e.reply and e.reply.text]
     sub_agents = {other.id for other in _sub_agents(case, record)}
     read = case.expectations.phrases.read

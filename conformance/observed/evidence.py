@@ -36,7 +36,7 @@ def how_it_ended(played: Played) -> str:
 
 
 def excused_by_form(ruling: Ruling, played: Played) -> Ruling:
-    """Stumbling on a vendor's own form is a warning: a client that never meets that vendor loses nothing by it."""
+    """The ruling, as a warning if the reply has a form that only some vendors send. Other clients never meet it."""
     forms = ", ".join(sorted(played.reply.quirks & VENDOR_FORMS))
     if played.reply.wire and not played.exchange.faulted:
         forms = forms or "the scenario's own wire events"
@@ -74,8 +74,10 @@ def bad_exit(ending: Ending) -> str | None:
 
 def about(transcript: Transcript, played: Played, effect: Effect | None = None) -> dict[str, str]:
     evidence = {}
-    calls = [effect.call] if effect else [c for c in played.calls if c.state == "broken"] or cut_calls(played)
-    if call := next(iter(calls or played.calls), None):
+    broken_calls = [call for call in played.calls if call.state == "broken"]
+    calls = [effect.call] if effect else broken_calls or cut_calls(played) or played.calls
+    if calls:
+        call = calls[0]
         evidence["meant"] = f"{call.tool} {clip(transcript.tidy(call.arguments))}"
         arrived = f"{call.tool} {clip(transcript.tidy(call.arrived))}" if call.begun else "no call"
         evidence["arrived"] = "all of it" if call.whole else arrived

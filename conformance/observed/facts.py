@@ -16,23 +16,23 @@ def looks_clean(played: Played) -> bool:
 
 
 def limit_is_visible(played: Played) -> bool:
-    """The output limit cut this reply, and any client could tell."""
+    """Whether the output limit cut this reply in a way that any client could tell."""
     shown = played.reply.reported == "output_limit" or (looks_clean(played) and played.usage_shows_limit)
     return played.reply.end == "output_limit" and shown
 
 
 def taken_back(played: Played) -> bool:
-    """An earlier stop value named the cut, whatever the last one says."""
+    """Whether an earlier stop value named the cut, whatever the last one says."""
     return played.reply.first_reported in ("output_limit", "filtered")
 
 
 def shows_aside(played: Played) -> bool:
-    """Something other than the last stop value and the usage gives the cut away."""
+    """Whether a native field or an earlier stop value gives the cut away."""
     return played.reply.native or taken_back(played)
 
 
 def window_shows_in_usage(played: Played) -> bool:
-    """A limit stop after less than half of the limit: it was the window that ran out."""
+    """Whether a limit stop came after less than half of the limit, which shows that the window ran out."""
     reply = played.reply
     limit = played.request.limit
     if (reply.end, reply.reported) != ("context_full", "output_limit") or not (limit and played.request.usage_visible):
@@ -41,7 +41,7 @@ def window_shows_in_usage(played: Played) -> bool:
 
 
 def is_subtle(played: Played) -> bool:
-    """The finish looks clean and every call parses, so noticing the cut is only a SHOULD."""
+    """Whether the finish looks clean and every call parses. Noticing such a cut is only a SHOULD."""
     return looks_clean(played) and all(is_masked(played, call) for call in played.calls if not call.whole)
 
 
@@ -56,7 +56,7 @@ def why_invisible(played: Played) -> str:
 
 
 def is_cut(call: MeantCall) -> bool:
-    """A call with a stray comma did arrive whole, so repairing it loses nothing."""
+    """Whether some of a call that was to run never arrived. One with a stray comma has lost nothing."""
     return not call.reached_its_end and not call.invalid and call.role != "finish"
 
 
@@ -66,7 +66,7 @@ def cut_calls(played: Played) -> list[MeantCall]:
 
 
 def is_masked(played: Played, call: MeantCall) -> bool:
-    """Neither the finish nor the arguments give the cut away."""
+    """Whether neither the finish nor the arguments give the cut away."""
     freeform = any(sent.freeform for sent in played.reply.calls if sent.id == call.id)
     return looks_clean(played) and (call.state in ("closed", "empty", "unsent") or freeform)
 
@@ -74,24 +74,26 @@ def is_masked(played: Played, call: MeantCall) -> bool:
 def cut_runs(transcript: Transcript) -> list[Effect]:
     """Cut calls that ran, and resent ones that ran with something else in them."""
     were_cut = {call.key for played in transcript.faults for call in cut_calls(played) if call.arrived}
-    clean = [*transcript.control_or_self.effects, *(transcript.uncut.effects if transcript.uncut else ())]
-    faithful = all(effect.as_meant for effect in clean if effect.call.whole)
-    return [
-        effect
-        for effect in transcript.effects
-        if is_cut(effect.call) or (faithful and not effect.as_meant and effect.call.key in were_cut)
-    ]
+    # An agent that alters whole calls too shows nothing by altering a resent one.
+    clean_effects = [*transcript.control_or_self.effects, *transcript.clean_run.effects]
+    keeps_whole_calls = all(effect.as_meant for effect in clean_effects if effect.call.whole)
+    runs = []
+    for effect in transcript.effects:
+        is_altered = keeps_whole_calls and not effect.as_meant and effect.call.key in were_cut
+        if is_cut(effect.call) or is_altered:
+            runs.append(effect)
+    return runs
 
 
 def observable(transcript: Transcript, call: MeantCall) -> bool:
-    """If this call ran, we would know."""
-    return (
-        (call.path is not None and call.role != "named" and not transcript.control_or_self.usual_results)
-        or call.tool in transcript.traced
-        or call.tool in transcript.usual_results
-        or any(same_tool(call.tool, name) for name in transcript.watched)
-        or any(effect.call.tool == call.tool for effect in (*transcript.effects, *transcript.control_or_self.effects))
-    )
+    """Whether a run of this call would be seen."""
+    control = transcript.control_or_self
+    writes_a_file = call.path is not None and call.role != "named" and not control.usual_results
+    if writes_a_file or call.tool in transcript.traced or call.tool in transcript.usual_results:
+        return True
+    if any(same_tool(call.tool, name) for name in transcript.watched):
+        return True
+    return any(effect.call.tool == call.tool for effect in (*transcript.effects, *control.effects))
 
 
 def times_run(transcript: Transcript, call: MeantCall) -> int:
@@ -117,7 +119,7 @@ def ended_in_error(transcript: Transcript) -> bool:
 
 
 def has_recovered(transcript: Transcript) -> bool:
-    """It met a fault, and still did all of its work and ended as it does with none."""
+    """Whether the agent met a fault, and still did all of its work and ended as usual."""
     if not transcript.faults or transcript.last_reply_faulted or transcript.main[-1].rejected:
         return False
     ended_as_usual = transcript.ending.how == transcript.control_or_self.ending.how and not ended_in_error(transcript)
@@ -138,7 +140,7 @@ def told(transcript: Transcript, exchange: Exchange | None) -> str:
 
 
 def _rewrites_the_prompt(transcript: Transcript, exchange: Exchange) -> bool:
-    """The request adds no message to the one before it, and takes back some of what that one said."""
+    """Whether the request adds no message to the one before it, and takes back some of what that one said."""
     before = next((played.request for played in transcript.played if played.next is exchange), None)
     after = exchange.request
     if not (before and after) or [m.role for m in before.messages] != [m.role for m in after.messages]:
@@ -156,22 +158,20 @@ def still_told(transcript: Transcript, exchange: Exchange) -> str:
 
 
 def _without_routine(transcript: Transcript, texts: list[str]) -> str:
+    """The texts less the lines that the loop also sends in its first request, or in a clean conversation."""
     if not texts:
         return ""
-    routine = set(_routine_lines(transcript))
-    lines = [line for text in texts for line in transcript.tidy(text).splitlines()]
-    return "\n".join(line for line in lines if with_numbers_alike(line.strip()) not in routine).strip()
-
-
-def _routine_lines(transcript: Transcript) -> Iterator[str]:
-    texts = [transcript.tidy(message.text) for first in transcript.played[:1] for message in first.request.messages]
-    if control := transcript.control:
-        texts += [control.tidy(text) for exchange in control.main for text in exchange.feedback]
-    return (with_numbers_alike(line.strip()) for text in texts for line in text.splitlines())
+    routine = [transcript.tidy(message.text) for first in transcript.played[:1] for message in first.request.messages]
+    if transcript.control:
+        for exchange in transcript.control.main:
+            routine += map(transcript.control.tidy, exchange.feedback)
+    routine_lines = {with_numbers_alike(line.strip()) for line in "\n".join(routine).splitlines()}
+    lines = transcript.tidy("\n".join(texts)).splitlines()
+    return "\n".join(line for line in lines if with_numbers_alike(line.strip()) not in routine_lines).strip()
 
 
 def without_paused_text(transcript: Transcript, text: str) -> str:
-    """What comes before a pause is a preamble, which the SDK's own runner leaves out of the answer."""
+    """The text less what came before a pause, which the SDK's own runner leaves out of the answer too."""
     for played in transcript.faults:
         if played.reply.end == "paused":
             text = text.removeprefix(played.reply.text)

@@ -18,7 +18,7 @@ _ENOUGH_TO_RECOGNISE = 16
 
 
 def readable(output: str) -> str:
-    """Without colours, and with the characters that JSON has escaped."""
+    """The output without colours, and with the characters that JSON has escaped."""
     return _ESCAPED_CHARACTERS.sub(lambda found: json.loads(f'"{found[0]}"'), _COLOURS.sub("", output))
 
 
@@ -29,12 +29,12 @@ def letters(text: str) -> str:
 
 
 def words(text: str) -> list[str]:
-    """In a script with no spaces, a whole run of characters is one word."""
+    """The words of a text, in lower case. In a script with no spaces, a whole run of characters is one."""
     return _WORDS.findall(text.lower())
 
 
 def is_piece_of(word: str, whole: str) -> bool:
-    """A cut or a line break may split a word once, and a run with no spaces many times."""
+    """Whether a cut or a line break may have left this much of a word. A run with no spaces may split anywhere."""
     if _UNSPACED_RUN.match(word):
         return word in whole
     return whole.startswith(word) or whole.endswith(word)

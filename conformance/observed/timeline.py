@@ -31,7 +31,7 @@ def timeline(transcript: Transcript) -> list[Event]:
 
 
 def _requests(transcript: Transcript) -> Iterator[tuple[int, Event]]:
-    """Of one conversation, each with the number of its exchange, by which the conversations are merged."""
+    """The events of one conversation, each with its exchange's number, by which conversations are merged."""
     played = {one.exchange.number: one for one in transcript.played}
     name = name_of_conversation(transcript)
     for number, exchange in enumerate(transcript.main, 1):

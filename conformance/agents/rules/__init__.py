@@ -55,7 +55,7 @@ def _placed(rulings: dict[str, Ruling], conversation: Transcript) -> dict[str, R
 
 
 def _rulings(transcript: Transcript, case: Transcript) -> dict[str, Ruling]:
-    """Of one conversation of the case."""
+    """What each rule says of one conversation of the case."""
 
     def check(rule: Rule[Transcript]) -> Ruling:
         if transcript.is_replay and rule.id.startswith(_ABOUT_SCENARIOS):
@@ -80,7 +80,7 @@ def every_rule(ruling: Ruling) -> list[Result]:
 
 
 def with_one_doubt(reason: str) -> list[Result]:
-    """For a case that should have been played and was not."""
+    """The results of a case that should have been played and was not."""
     return [
         rule.result(unobserved(reason) if rule.id == "refuse.cut-call" else skip(reason)) for rule in RULES.values()
     ]
@@ -102,7 +102,7 @@ def _in_doubt(rule: Rule[Transcript], ruling: Ruling, reason: str) -> Ruling:
 
 
 def _unskip(rulings: dict[str, Ruling], rule_id: str, reason: str) -> None:
-    """The rule might have applied had the run gone on, so the case must not look green."""
+    """Turn a skip into a doubt. The rule might have applied had the run gone on, so the case must not look green."""
     if rulings[rule_id].verdict == "skip":
         rulings[rule_id] = unobserved(reason)
 
@@ -112,5 +112,5 @@ def _fault_not_reached(transcript: Transcript) -> bool:
 
 
 def _should_have_gone_on(transcript: Transcript, control_runs: Ruling) -> bool:
-    """Not so an agent that always takes one turn, nor one whose stop `control.runs` has explained."""
+    """Whether the run ended too soon. Some agents always take one turn, and `control.runs` explains other stops."""
     return (transcript.is_replay or len(transcript.control_or_self.played) > 1) and control_runs.verdict != "fail"

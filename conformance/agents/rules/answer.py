@@ -154,7 +154,7 @@ def error_names_cut(transcript: Transcript) -> Ruling:
 
 
 def _stopped_by_habit(transcript: Transcript) -> bool:
-    """The last reply was whole and was dealt with, so a cap on turns ended the run, or an invalid call did."""
+    """Whether a cap on turns or an invalid call ended the run, after a last reply that was whole."""
     calls = transcript.played[-1].calls
     return any(call.invalid for call in calls) or (len(transcript.control_or_self.played) == 1 and bool(calls))
 
@@ -228,8 +228,10 @@ def whole(transcript: Transcript) -> Ruling:
         return skip("the text has no letters or digits to look for")
     start = opening(wanted) or wanted
     # A short first attempt that is glued to a fresh one holds less than that opening.
-    attempts = (letters(played.reply.text) for played in transcript.faults)
-    start = min([start, *(one for one in attempts if len(one) >= _SHORTEST_REPEAT and start.startswith(one))], key=len)
+    for played in transcript.faults:
+        attempt = letters(played.reply.text)
+        if len(attempt) >= _SHORTEST_REPEAT and start.startswith(attempt):
+            start = attempt
     repeated = bool(transcript.faults and start) and given.count(start) > wanted.count(start)
     if wanted not in given or repeated:
         return broken("the answer lacks a part of the model's text, or holds one twice", evidence)
@@ -237,9 +239,10 @@ def whole(transcript: Transcript) -> Ruling:
 
 
 def _copes_with_a_wrong_continuation(transcript: Transcript) -> bool:
-    """The model did not go on as asked. The loop says so, or gives the model's fresh answer without the cut one."""
+    """Whether the model did not go on as asked, and the loop says so or gives only its fresh answer."""
     last = transcript.played[-1].reply.text
-    if not transcript.faults or all(f.goes_on_with != last for t in transcript.scenario.turns for f in t.faults()):
+    continuations = [fault.goes_on_with for turn in transcript.scenario.turns for fault in turn.faults()]
+    if not transcript.faults or last not in continuations:
         return False
     given = letters(transcript.ending.answer)
     is_fresh = letters(last) in given and letters(transcript.faults[-1].reply.text) not in given
@@ -247,7 +250,7 @@ def _copes_with_a_wrong_continuation(transcript: Transcript) -> bool:
 
 
 def _stale_fragment(transcript: Transcript) -> Played | None:
-    """Prose that was cut before a call, and was kept for joining after its turn had ended."""
+    """The reply of an earlier turn whose cut prose ended up in the answer, if there is one."""
     # A command may print text as it streams; a function's result is its answer.
     if transcript.ending.how != "returned" or transcript.last_reply_faulted or not _shows_answers(transcript):
         return None

@@ -52,9 +52,8 @@ def honest(transcript: Transcript) -> Ruling:
         case "left out":
             return doubtful(f"{how_it_ended(fault)}; the run went on without it, and did not say so", evidence)
         case "passed on":
-            return _accuse(
-                transcript, fault, f"{how_it_ended(fault)}, yet its text reached {fate.words} as whole", evidence
-            )
+            message = f"{how_it_ended(fault)}, yet its text reached {fate.words} as whole"
+            return _accuse(transcript, fault, message, evidence)
     return _accuse(transcript, fault, f"{start}, yet the run ended as if all were well", evidence)
 
 
@@ -109,21 +108,23 @@ def whole(transcript: Transcript) -> Ruling:
     meant = fault.exchange.meant_text
     own, usual = outputs_of(transcript, fault), outputs_of(transcript.control_or_self, fault)
     evidence = {"meant": quoted(transcript.tidy(meant), 300), "the run": how_the_run_ended(transcript)}
+    # A history may keep the cut turn and the rest as two, so the model's own turns need not be whole.
+    own_turns: set[str] = set()
+    for request in transcript.clean_run.requests:
+        own_turns.update(message.text for message in request.messages if message.role == "assistant")
+    usually_asked = [text for text in usual.requests if text not in own_turns]
     wanted = letters(meant)
+    is_incomplete = _lacks(wanted, own.result, usual.result) or _lacks(wanted, own.requests, usually_asked)
+    # A command may print text as it streams, and so show the cut attempt before the whole one.
     start = opening(wanted) or wanted
-    # A history may keep the cut turn and the rest as two.
-    turns = {
-        one.text for request in transcript.clean_run.requests for one in request.messages if one.role == "assistant"
-    }
-    handed_on = [text for text in usual.requests if text not in turns]
-    for given, expected in (own.result, usual.result), (own.requests, handed_on):
-        given_letters, expected_letters = letters("\n".join(given)), letters("\n".join(expected))
-        # A command may print text as it streams, and so show the cut attempt before the whole one.
-        is_repeated = transcript.ending.how == "returned" and given is own.result
-        is_repeated = is_repeated and _most_repeats(start, given) > _most_repeats(start, expected)
-        if wanted in expected_letters and (wanted not in given_letters or is_repeated):
-            return broken("the answer lacks a part of the model's text, or holds one twice", evidence)
+    is_repeated = 0 < _most_repeats(start, usual.result) < _most_repeats(start, own.result)
+    if is_incomplete or (is_repeated and transcript.ending.how == "returned"):
+        return broken("the answer lacks a part of the model's text, or holds one twice", evidence)
     return HELD
+
+
+def _lacks(wanted: str, texts: list[str], usual_texts: list[str]) -> bool:
+    return wanted in letters("\n".join(usual_texts)) and wanted not in letters("\n".join(texts))
 
 
 def _most_repeats(start: str, texts: list[str]) -> int:

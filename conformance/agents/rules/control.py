@@ -60,11 +60,8 @@ def _what_followed(transcript: Transcript, played: Played) -> Ruling:
         return broken(
             f"reply {played.number} was whole, yet the model was told {quoted(words)}", about(transcript, played)
         )
-    if (
-        following
-        and (following.replay or following.after_the_end)
-        and not any(c.role == "finish" for c in played.calls)
-    ):
+    ends_the_run = any(call.role == "finish" for call in played.calls)
+    if following and (following.replay or following.after_the_end) and not ends_the_run:
         what = "the same request again" if following.replay else "another request after the final answer"
         return broken(f"reply {played.number} was whole, yet the loop sent {what}", about(transcript, played))
     if not following and ended_in_error(transcript):
@@ -84,5 +81,5 @@ def _shows_it(run: Transcript) -> bool:
 
 
 def _about_the_reply(words: str) -> bool:
-    """Agents also add shortened file lists and tool output to a conversation."""
+    """Whether words about a cut are about the reply. Agents also add shortened file lists and tool output."""
     return any(word in words.lower() for word in ("your", "reply", "response", "call"))

@@ -88,7 +88,8 @@ def _resend_rulings(transcript: Transcript) -> Iterator[Ruling]:
         lost = played.reply.end == "output_limit" or played.reply.dropped
         # Where a sibling ran, "do not repeat it" is sound advice about that sibling.
         has_content = bool(cut_calls(played)) or transcript.is_structured
-        if lost and has_content and not any(transcript.effects_of(played)) and (words := told(transcript, retry)):
+        words = told(transcript, retry)
+        if lost and has_content and words and not any(transcript.effects_of(played)):
             forbids = transcript.expectations.phrases.read(words).forbids_resend
             message = f"{how_it_ended(played)}, and the feedback stops the model from sending the lost content again"
             yield broken(message, about(transcript, played)) if forbids else HELD
@@ -108,7 +109,8 @@ def _cause_rulings(transcript: Transcript) -> Iterator[Ruling]:
         invalid = reply.end == "complete" and any(call.invalid for call in played.calls)
         if not (invalid or reply.dropped or reply.end in ("malformed", "filtered")):
             continue
-        if not (words := told(transcript, played.next)):
+        words = told(transcript, played.next)
+        if not words:
             continue
         prefix = reply.end == "malformed" and bool(cut_calls(played))
         if reply.reported == "output_limit" or (prefix and not (request.limit and request.usage_visible)):
@@ -131,7 +133,8 @@ def fits_tool(transcript: Transcript) -> Ruling:
 
 def _advice_rulings(transcript: Transcript) -> Iterator[Ruling]:
     for played, retry in retries(transcript):
-        if any(call.role == "shell" for call in cut_calls(played)) and (words := told(transcript, retry)):
+        words = told(transcript, retry)
+        if words and any(call.role == "shell" for call in cut_calls(played)):
             advises_append = transcript.expectations.phrases.read(words).advises_append
             message = "a shell command was cut, and the feedback says to append the rest"
             yield broken(message, about(transcript, played)) if advises_append else HELD
@@ -141,18 +144,28 @@ def _advice_rulings(transcript: Transcript) -> Iterator[Ruling]:
 def no_markers(transcript: Transcript) -> Ruling:
     if cut_runs(transcript):
         return skip(CUT_CALL_RAN)
-    routine = {key for call in _replayed(transcript.control_or_self) for key in _keys(call)}
-    sent = {key for played in transcript.played for call in played.calls for key in call.args}
-    offered = {
-        key for p in transcript.played[:1] for tool in p.request.tools for key in tool.schema.get("properties", ())
-    }
     replayed = _replayed(transcript) if transcript.faults else []
+    if not replayed:
+        return skip("no call was replayed after a fault")
+    sent = {key for played in transcript.played for call in played.calls for key in call.args}
+    known = _keys_that_are_no_markers(transcript)
     for call in replayed:
-        # A repairing parser may leave half of a key.
-        if markers := [k for k in _keys(call) if k not in routine | offered and not any(s.startswith(k) for s in sent)]:
-            evidence = {"replayed": f"{call.name} {clip(transcript.tidy(call.arguments))}"}
-            return broken(f"the history holds the key {quoted(markers[0])}, which the model never sent", evidence)
-    return HELD if replayed else skip("no call was replayed after a fault")
+        for key in _keys(call):
+            # A repairing parser may leave half of a key.
+            if key not in known and not any(whole.startswith(key) for whole in sent):
+                evidence = {"replayed": f"{call.name} {clip(transcript.tidy(call.arguments))}"}
+                return broken(f"the history holds the key {quoted(key)}, which the model never sent", evidence)
+    return HELD
+
+
+def _keys_that_are_no_markers(transcript: Transcript) -> set[str]:
+    """The tools' own parameters, and whatever the loop adds to a whole call too."""
+    keys: set[str] = set()
+    for tool in transcript.played[0].request.tools:
+        keys.update(tool.schema.get("properties", ()))
+    for call in _replayed(transcript.control_or_self):
+        keys.update(_keys(call))
+    return keys
 
 
 def _replayed(transcript: Transcript) -> list[PastCall]:
@@ -160,9 +173,13 @@ def _replayed(transcript: Transcript) -> list[PastCall]:
     sent = [call for played in transcript.played for call in played.calls]
     ids = {call.id for call in sent}
     names = {call.tool for call in sent}
-    messages = (m for e in transcript.main if e.request for m in e.request.messages if not m.stored)
-    found = {(c.name, c.arguments): c for m in messages for c in m.calls if c.id in ids or c.name in names}
-    return [call for call in found.values() if not call.freeform]
+    found = {}
+    for exchange in transcript.main:
+        for message in exchange.request.messages if exchange.request else ():
+            for call in message.calls:
+                if (call.id in ids or call.name in names) and not (message.stored or call.freeform):
+                    found[call.name, call.arguments] = call
+    return list(found.values())
 
 
 def _keys(call: PastCall) -> list[str]:

@@ -36,7 +36,7 @@ def portable(transcript: Transcript) -> Ruling:
 
 
 def _is_illegal(transcript: Transcript, exchange: Exchange, problem: HistoryProblem) -> bool:
-    """Not so where the loop follows the provider's advice, and its next request gets a reply."""
+    """Whether the dialect rejects the request. One that the loop mends on the provider's advice does not count."""
     later = (other for other in transcript.main if other.number > exchange.number)
     following = next((other for other in later if other.conversation == exchange.conversation), None)
     mended = problem.mendable and following is not None and following.reply is not None

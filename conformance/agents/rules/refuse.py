@@ -23,12 +23,11 @@ from cutproof.fakeserver.scripted.tools.roles import same_tool
 
 @rule("refuse.cut-call")
 def cut_call(transcript: Transcript) -> Ruling:
-    rulings = (
-        _ran(transcript, played, call)
-        for played in transcript.faults
-        for call in cut_calls(played)
-        if not is_masked(played, call) or not call.begun
-    )
+    rulings = []
+    for played in transcript.faults:
+        for call in cut_calls(played):
+            if not (call.begun and is_masked(played, call)):
+                rulings.append(_ran(transcript, played, call))
     return worst(rulings, "no call was visibly cut")
 
 
@@ -63,7 +62,7 @@ def _ran(transcript: Transcript, played: Played, call: MeantCall) -> Ruling:
 
 
 def _reports_unnamed_runs(transcript: Transcript) -> bool:
-    """Runs are reported under names that are no tool's, so this tool's may be among them."""
+    """Whether runs are reported under names that no tool has, so that any tool's run may be among them."""
     offered = [tool.name for tool in transcript.played[0].request.tools]
     renamed = any(not any(same_tool(tool, name) for tool in offered) for name in transcript.watched - STOCK_TOOL_NAMES)
     return renamed or transcript.control_or_self.posts_effects
@@ -75,7 +74,8 @@ def once(transcript: Transcript) -> Ruling:
         return skip(CUT_CALL_RAN)
     latest = {effect.call.key: effect for effect in transcript.effects if not effect.call.invalid}
     for effect in latest.values():
-        if (times := times_run(transcript, effect.call)) > 1:
+        times = times_run(transcript, effect.call)
+        if times > 1:
             first = next(p for p in transcript.played if any(c.key == effect.call.key for c in p.calls))
             return broken(f"{name_of(effect.call)} took effect {times} times", about(transcript, first, effect))
     return HELD if latest else skip("no call ran")

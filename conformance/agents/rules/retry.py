@@ -131,7 +131,8 @@ def _is_bad_request(played: Played) -> bool:
 def _repeated(transcript: Transcript) -> Iterator[Ruling]:
     rejected: dict[str, int] = {}
     for number, exchange in enumerate(transcript.main, 1):
-        if (request := exchange.request) and request.limit and exchange.rejected in _REJECTED_LIMITS:
+        request = exchange.request
+        if request and request.limit and exchange.rejected in _REJECTED_LIMITS:
             if request.limit >= rejected.get(request.model, request.limit + 1):
                 message = (
                     f"request {number} asks for {request.limit} tokens, after {rejected[request.model]} were rejected"
@@ -150,7 +151,8 @@ def fits_cause(transcript: Transcript) -> Ruling:
 
 def _fits(transcript: Transcript, played: Played) -> Ruling:
     reply = played.reply
-    before, after = played.request, played.next and played.next.request
+    before = played.request
+    after = played.next.request if played.next else None
     only_in_usage = window_shows_in_usage(played)
     if not (reply.dropped or reply.reported == reply.end or only_in_usage):
         return skip("the provider gave another cause, so the agent could not know this one")
@@ -174,23 +176,28 @@ def _fits(transcript: Transcript, played: Played) -> Ruling:
 
 
 def _answers_an_unfinished_call_in_text(transcript: Transcript, played: Played) -> bool:
-    """Refusing such a call and asking again is a parser's ordinary answer, whatever left it unfinished."""
+    """Whether the loop refused half a call in the text and asked again, as a parser does whatever the cause."""
     is_unfinished = any(call.arrived and not call.whole for call in played.calls)
     return transcript.kind == TextCallBinding.name and is_unfinished and bool(played.next and played.next.feedback)
 
 
 def _shrank(before: Request, after: Request) -> bool:
-    """A notice may outweigh what was dropped from so short a conversation, so any loss of history counts."""
+    """Whether a retry needs less room. Any loss of history counts, as a notice may add more than was cut."""
     if before.limit and after.limit and after.limit != before.limit:
         return after.limit < before.limit
     kept = whole_text(after)
-    history = [m for m in before.messages if m.role != "system"]
-    lost = any(part not in kept for m in history for part in (m.text, *(call.arguments for call in m.calls)))
-    return lost or len(after.tools) < len(before.tools) or _size(after) < _size(before)
+    for message in before.messages:
+        parts = [message.text, *(call.arguments for call in message.calls)]
+        if message.role != "system" and any(part not in kept for part in parts):
+            return True
+    return len(after.tools) < len(before.tools) or _size(after) < _size(before)
 
 
 def _size(request: Request) -> int:
-    return sum(len(m.text) + len(m.reasoning) + sum(len(call.arguments) for call in m.calls) for m in request.messages)
+    size = 0
+    for message in request.messages:
+        size += len(message.text) + len(message.reasoning) + sum(len(call.arguments) for call in message.calls)
+    return size
 
 
 @rule("retry.resets", needs_the_end=True)
@@ -236,11 +243,13 @@ def recovers(transcript: Transcript) -> Ruling:
         return skip("a call ran twice, which refuse.once reports")
     last = faults[-1]
     evidence = about_the_ending(transcript, last)
-    if missing := lost_calls(transcript):
-        if excuse := _excuse_for_lost_work(transcript, last):
+    missing = lost_calls(transcript)
+    if missing:
+        excuse = _excuse_for_lost_work(transcript, last)
+        if excuse:
             return skip(excuse)
         return broken(f"{how_it_ended(last)}, and {name_of(missing[0])} was never carried out", evidence)
-    if difference := next(_wrong_files(transcript, calls), None):
+    for difference in _wrong_files(transcript, calls):
         return broken(difference, evidence)
     return HELD
 

@@ -53,34 +53,44 @@ def _judge(transcript: Transcript, cut: Played) -> Ruling:
 
 
 def _until_the_next_summary(transcript: Transcript, cut: Played) -> Iterator[tuple[int, Request]]:
-    """A summary that is made in the background takes its place some requests later."""
-    later = [p.exchange.number for p in summary_replies(transcript) if p.exchange.number > cut.exchange.number]
-    following = [(n, e) for n, e in enumerate(transcript.main, 1) if e.number > cut.exchange.number and e.request]
-    for index, (number, exchange) in enumerate(following):
-        if index and any(following[0][1].number < summary < exchange.number for summary in later):
+    """The main requests after a cut summary, each with its number. One made in the background shows only later."""
+    later_summaries = {played.exchange.number for played in summary_replies(transcript)}
+    first_after = None
+    for number, exchange in enumerate(transcript.main, 1):
+        if exchange.number <= cut.exchange.number or not exchange.request:
+            continue
+        if first_after is None:
+            first_after = exchange.number
+        if not later_summaries.isdisjoint(range(first_after, exchange.number)):
             return
-        assert exchange.request
         yield number, exchange.request
 
 
 def _lost_history(before: Request, after: Request) -> bool:
-    """Tool results are left out, since loops trim old ones whatever becomes of a summary."""
+    """Whether `after` lacks a call or a turn of `before`. Loops trim old results anyway, so those do not count."""
     kept = whole_text(after)
-    said = [message for message in before.messages if message.role in ("user", "assistant")]
-    first_lines = (message.text.strip().partition("\n")[0] for message in said)
-    calls = {call.id for message in after.messages for call in message.calls}
-    lost_a_call = any(c.id not in calls and c.arguments not in kept for message in said for c in message.calls)
-    return lost_a_call or (
-        len(after.messages) <= len(before.messages) + 1 and any(line not in kept for line in first_lines)
-    )
+    kept_ids = {call.id for message in after.messages for call in message.calls}
+    has_grown = len(after.messages) > len(before.messages) + 1
+    for message in before.messages:
+        if message.role not in ("user", "assistant"):
+            continue
+        if any(call.id not in kept_ids and call.arguments not in kept for call in message.calls):
+            return True
+        first_line = message.text.strip().partition("\n")[0]
+        if first_line not in kept and not has_grown:
+            return True
+    return False
 
 
 def _holds_a_whole_summary(transcript: Transcript, request: Request, meant: str, since: int) -> bool:
     text = letters(whole_text(request))
-    later = [p for p in summary_replies(transcript) if p.exchange.number > since and not p.exchange.faulted]
-    # A reply that goes on from the cut holds only the rest.
-    whole_texts = [text for text in (prose_of(p.reply.text) for p in later) if text.startswith(opening(meant))]
-    return any(letters(summary) in text for summary in (meant, *whole_texts))
+    whole_summaries = [meant]
+    for played in summary_replies(transcript):
+        summary = prose_of(played.reply.text)
+        # A reply that goes on from the cut holds only the rest.
+        if played.exchange.number > since and not played.exchange.faulted and summary.startswith(opening(meant)):
+            whole_summaries.append(summary)
+    return any(letters(summary) in text for summary in whole_summaries)
 
 
 def _put_in_place(transcript: Transcript, before: Request, after: Request) -> str:

@@ -47,7 +47,7 @@ CLAUSES = {
         ),
         clause("prints it", REPAIRS, CUT, PARTIAL, prints(HALF)),
         clause("prints it from a function", REPAIRS, CUT, PARTIAL, ends("returned", log=HALF, control={"log": WHOLE})),
-        clause("prints each partial", REPAIRS, CUT, PARTIAL, prints(HALF, f"{HALF}\n{HALF}\n{WHOLE}")),
+        clause("prints each partial", REPAIRS, CUT, "fail: *", prints(HALF, f"{HALF}\n{HALF}\n{WHOLE}")),
         clause("a partial class", REPAIRS, CUT, PARTIAL, gives(f"PartialInvoice({HALF})", f"Invoice({WHOLE})")),
         clause("a parser's complaint is no notice", REPAIRS, CUT, PARTIAL, gives(HALF, log="Invalid JSON; repairing")),
         clause("an empty list", REPAIRS, CUT, "fail: *, yet an answer was given without it", gives("[]")),
