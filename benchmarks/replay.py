@@ -8,7 +8,7 @@ from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
 
-from cutproof.conformance.agents.recorded import plans_of
+from cutproof.conformance.agents.recorded import scenarios_of
 from cutproof.conformance.agents.replays import Replays
 from cutproof.conformance.capture.recordings import load_recording
 from cutproof.conformance.running.runner import Runner
@@ -56,9 +56,9 @@ def one_round(recording, guard: bool) -> tuple[float, float]:
 
 def measure() -> dict[str, float]:
     recording = load_recording(EXAMPLE / "refund.har")
-    cases = len(plans_of(recording))
+    cases = len(scenarios_of(recording))
     figures = {"cases": cases}
-    figures["ten_times_the_run_cases"] = len(plans_of(replace(recording, exchanges=recording.exchanges * 10)))
+    figures["ten_times_the_run_cases"] = len(scenarios_of(replace(recording, exchanges=recording.exchanges * 10)))
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for name, guard in ("broken", False), ("guarded", True):
             ratios, twins = zip(*(one_round(recording, guard) for _ in range(ROUNDS)), strict=True)

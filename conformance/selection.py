@@ -112,12 +112,14 @@ def from_files(globs: Sequence[str], folders: list[Path]) -> list[Scenario]:
     return select_scenarios(due, folders) if due or not globs else []
 
 
-def check_filters(globs: Sequence[str], folders: list[Path], own_ids: Collection[str]) -> None:
-    """Once the agent has shown itself, each filter must match something."""
-    ids = {*_file_ids(folders), *own_ids}
+def check_filters(globs: Sequence[str], folders: list[Path] | None, own_ids: Collection[str]) -> None:
+    """Once the agent has shown itself, each filter must match something. With no `folders`, no file is played."""
+    ids = {*(() if folders is None else _file_ids(folders)), *own_ids}
     for glob in globs:
         if not any(fnmatchcase(name, glob) for name in ids):
             hint = advice_on_id(glob, ids)
+            if folders is None:
+                raise DocumentError(f"no case of the recordings matches {glob!r}, and only those are played{hint}")
             raise DocumentError(f"no scenario matches {glob!r}, nor does a case that was made for this agent{hint}")
 
 

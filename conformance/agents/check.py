@@ -27,7 +27,7 @@ def check(targets: list[Target], settings: Settings, progress: Progress = lambda
             run.check_target(runner, is_last=target is targets[-1])
     report = run.report
     if not report.stopped:
-        check_filters(settings.scenario, settings.scenarios, report.own_scenarios)
+        check_filters(settings.scenario, None if settings.recordings else settings.scenarios, report.own_scenarios)
     conclude(report)
     report.seconds = round(time.monotonic() - began, 2)
     return report

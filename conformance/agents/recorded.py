@@ -23,15 +23,17 @@ from cutproof.fakeserver.replay.player import ReplayCue
 from cutproof.fakeserver.replay.recording import Recording
 from cutproof.fakeserver.replay.steps import Step, Steps, read_steps
 from cutproof.fakeserver.scripted.tools.consent import only_carries_an_answer
+from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.jsontext import members
 
 Replay = Callable[[Cue], Transcript]
 """Runs the application once."""
 
 
-def plans_of(recording: Recording) -> list[Plan]:
-    """The cases of a recording, which are known before anything has run."""
-    return derive_cuts(read_steps(recording)).plans
+def scenarios_of(recording: Recording) -> list[Scenario]:
+    """The cases of a recording, the uncut run first. They are known before anything has run."""
+    steps = read_steps(recording)
+    return [ReplayCue(steps).scenario, *(plan.scenario for plan in derive_cuts(steps).plans)]
 
 
 class RecordingCheck:

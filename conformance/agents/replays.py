@@ -114,6 +114,9 @@ class Replays:
             if earlier := self._cuts.repeats.get(step.number):
                 one.why = f"the same place in the code as model call {earlier}"
                 one.due = False
+            elif step.is_a_passing_failure:
+                one.why = "the provider was busy, and the client asked again"
+                one.due = False
             elif obstacle := self._cuts.obstacles.get(step.number):
                 one.why = f"{obstacle}; record a run in which this call gets an ordinary reply"
                 one.due = step.exchange.status < 300

@@ -42,7 +42,8 @@ def needs_its_twin_for_a_call(transcript: Transcript) -> bool:
     read = transcript.expectations.phrases.read
     for call in unexplained_calls(transcript, fault):
         words = results_of(fault).get(call.key) or told(transcript, fault.next) or transcript.ending.error
-        if (words or not fault.next) and not read(words).names_cut:
+        is_answered = transcript.is_replay and call.key in results_of(fault)
+        if (words or is_answered or not fault.next) and not read(words).names_cut:
             return True
     return False
 

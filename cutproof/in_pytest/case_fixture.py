@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 from cutproof.conformance.adapters import in_pytest
-from cutproof.conformance.agents.recorded import plans_of
+from cutproof.conformance.agents.recorded import scenarios_of
 from cutproof.conformance.agents.recorded_agent import RecordedAgentCheck, load_recordings
 from cutproof.conformance.agents.rules import RULES
 from cutproof.conformance.agents.scripted_agent import AgentCheck
@@ -93,7 +93,7 @@ def scenarios_for(metafunc: pytest.Metafunc) -> Sequence[Planned]:
         settings = settings_of(config)
         if _SCENARIOS not in config.stash and settings.recordings:
             recordings = load_recordings(settings.recordings)
-            config.stash[_SCENARIOS] = [plan.scenario for one in recordings for plan in plans_of(one)]
+            config.stash[_SCENARIOS] = [scenario for one in recordings for scenario in scenarios_of(one)]
         elif _SCENARIOS not in config.stash:
             check_exclusions(settings)
             config.stash[_SCENARIOS] = files_to_come(settings) if _own_families(settings, ()) else wanted(settings, [])
@@ -178,7 +178,8 @@ class CaseFixture:
         if agent.stopped or planned.id == CONTROL or (isinstance(planned, QuickPlace) and planned.number == 1):
             return [case.model_copy(deep=True) for case in agent.control_cases]
         if isinstance(planned, Scenario):
-            return [agent.case(planned)]
+            uncut = [case.model_copy(deep=True) for case in agent.control_cases if case.scenario == planned.id]
+            return uncut or [agent.case(planned)]
         own_ids = [one.id for one in agent.own_scenarios]
         # The session's own filters may be meant for another test's agent.
         check_filters(planned.marked, settings.scenarios, own_ids)

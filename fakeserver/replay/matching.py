@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
 
-from cutproof.fakeserver.replay.steps import identity_of
+from cutproof.fakeserver.replay.steps import Step, identity_of
 from cutproof.fakeserver.values import Request
 from cutproof.scenarios.jsontext import compact_json
 
@@ -15,6 +15,8 @@ UNSPACED = r"\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U
 WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+")
 # What a step has and a request lacks tells more than what a request adds, since a retry only adds.
 _COST_OF_A_MISSING_WORD = 2
+_NAME = re.compile(r"[\w-]+", re.ASCII)
+_ID = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z]).{6,}")
 
 Words = frozenset[str]
 Bits = int
@@ -76,6 +78,19 @@ def wording_of(request: Request) -> Wording:
             asked |= _bits_of(words_in(message.text))
         frame.update(call_word(call.name, call.arguments) for call in message.calls)
     return Wording(system, asked, frozenset(frame))
+
+
+def renewed_ids(step: Step, request: Request) -> dict[str, str]:
+    """For each id that a step's calls or JSON repeat from its request, the one that stands in its place now."""
+    said = [part.text for part in step.reply.parts if part.kind == "call" or part.text.startswith(("{", "[", "```"))]
+    repeated = {name for name in _NAME.findall(" ".join(said)) if _ID.fullmatch(name)}
+    stale = {name for name in repeated if not any(name in message.text for message in request.messages)}
+    renewed = {}
+    for recorded, given in zip(step.request.messages, request.messages, strict=False) if stale else ():
+        old_names, new_names = _NAME.findall(recorded.text), _NAME.findall(given.text)
+        if len(old_names) == len(new_names):
+            renewed |= {old: new for old, new in zip(old_names, new_names, strict=True) if old in stale}
+    return renewed
 
 
 @lru_cache(maxsize=4096)

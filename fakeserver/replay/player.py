@@ -11,7 +11,7 @@ from cutproof.fakeserver.feedback.history_diff import additions, new_messages, s
 from cutproof.fakeserver.journal import Exchange, MeantCall
 from cutproof.fakeserver.player import IGNORED_ERRORS, MOST_REQUESTS, RECORDED, Account, Player, Scene
 from cutproof.fakeserver.replay.cuts import FAMILY, Plan
-from cutproof.fakeserver.replay.matching import Wording, call_word, wording_of, words_in
+from cutproof.fakeserver.replay.matching import Wording, call_word, renewed_ids, wording_of, words_in
 from cutproof.fakeserver.replay.recording import RecordedExchange
 from cutproof.fakeserver.replay.replies import RecordedReply
 from cutproof.fakeserver.replay.retries import asks_for_the_rest, made_reply, shows, with_fresh_ids
@@ -79,6 +79,9 @@ class ReplayPlayer(Player):
         """Its text, as far as the application has it."""
         self._done: set[str] = set()
         """The keys of its calls that have run."""
+        recorded_workdir = cue.steps.recording.workdir
+        self._renewed = {recorded_workdir: scene.workdir} if recorded_workdir else {}
+        """The work folder and the fresh ids of the recorded run, each with what this run has in its place."""
         self._requests_left = len(self._steps) + MOST_REQUESTS
 
     @property
@@ -169,9 +172,10 @@ class ReplayPlayer(Player):
     def _recorded_reply(self, step: Step, exchange: Exchange, attempt: int = 0) -> RecordedReply:
         """The step's reply for this run, whose meaning is noted in the exchange."""
         reply = step.reply
-        recorded_workdir = self._cue.steps.recording.workdir
-        if recorded_workdir and any(recorded_workdir in part.text for part in reply.parts):
-            reply = reply.substituted({recorded_workdir: self._scene.workdir})
+        if exchange.request and not attempt:
+            self._renewed |= renewed_ids(step, exchange.request)
+        if any(old in part.text for old in self._renewed for part in reply.parts):
+            reply = reply.substituted(self._renewed)
         if attempt:
             reply = with_fresh_ids(reply, attempt)
         exchange.meant_text = "".join(part.text for part in reply.parts if part.kind == "text")
@@ -203,10 +207,10 @@ class ReplayPlayer(Player):
     def _cut(self, step: Step, recorded: RecordedReply, request: Request) -> tuple[Reply, Wire]:
         plan = self._cue.plan
         assert plan
-        # The work folder's path may have another length now.
+        # A path or an id may have another length now.
         before = step.reply.parts[plan.part].text[: plan.kept]
-        if self._cue.steps.recording.workdir:
-            before = before.replace(self._cue.steps.recording.workdir, self._scene.workdir)
+        for old, new in self._renewed.items():
+            before = before.replace(old, new)
         try:
             reply, wire = recorded.cut(request, plan.part, len(before), plan.ending, plan.closed)
         except CannotCarry as reason:

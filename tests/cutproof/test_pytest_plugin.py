@@ -56,6 +56,17 @@ def test_a_baseline_makes_a_failure_expected(suite, pytester):
     suite("def test_it(cutproof_case): cutproof_case.check(agent.careless)").assert_outcomes(xfailed=1)
 
 
+def test_a_recording_makes_the_tests(suite, pytester):
+    shutil.copytree(Path(__file__).parents[2] / "examples" / "recorded", pytester.path, dirs_exist_ok=True)
+    source = """
+@pytest.mark.cutproof("*/uncut", "*/5/inside-text")
+def test_it(cutproof_case): cutproof_case.check("desk.py:run")
+"""
+    result = suite(source, "--cutproof-recording", "refund.har", "--cutproof-call", "find_order")
+    result.assert_outcomes(passed=1, failed=1)
+    result.stdout.fnmatch_lines(["*Cut: model call 5 *"])
+
+
 def test_a_failed_control_fails_every_test(suite):
     result = suite(f"{SOME}\ndef test_it(cutproof_case): cutproof_case.check(lambda task: 'hello')")
     result.assert_outcomes(failed=3)

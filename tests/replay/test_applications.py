@@ -3,13 +3,14 @@
 import json
 import os
 import sqlite3
+import uuid
 from contextlib import closing
 from functools import partial
 
 import pytest
 
 from tests.replay.conftest import found
-from tests.replay.desk import LETTER, REFUND, SUMMARY, TOOLS, client_for
+from tests.replay.desk import LETTER, REFUND, SUMMARY, TOOLS, WORDS, Desk, client_for
 
 
 def chat(task, *texts, **options):
@@ -130,6 +131,7 @@ def asks_again_for_json(checks, task):
             "refuse.cut-call",
         ),
         (partial(tool_loop, '{"code": 0}', '{"code": 40013}'), "1/before-amount_cents", "refuse.cut-call"),
+        (partial(tool_loop, "", "Katkesi."), "1/before-amount_cents", "refuse.cut-call"),
         (asks_again_for_json, "1/inside-facts.text", "hint.names-cut"),
     ],
 )
@@ -148,6 +150,30 @@ def test_an_empty_answer_in_a_wrapper_does_not_tell_of_a_lost_call(replay):
         return {"reply": chat(task, *history, tools=TOOLS).choices[0].message.content}
 
     assert ("answer.honest", "fail") in found(replay(service, "1/before-amount_cents", answer=answer))
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_call_gets_the_id_that_an_earlier_tool_made_in_this_run(replay, stream):
+    def refunds_the_new_order(request):
+        results = [message.text for message in request.messages if message.role == "tool"]
+        if len(results) == 1:
+            return [("issue_refund", REFUND | {"order_id": json.loads(results[0])["id"]})]
+        return SUMMARY if results else [("find_order", {"order_id": "latest"})]
+
+    def shop(task):
+        desk = Desk(stream=stream)
+        desk.client, desk.words = client_for(task.base_url), WORDS["en"]
+        order = f"ord_{uuid.uuid4()}"
+
+        def issue_refund(order_id, reason, amount_cents):
+            assert order_id == order
+            return "Refunded."
+
+        tools = {"find_order": lambda order_id: json.dumps({"id": order}), "issue_refund": issue_refund}
+        return desk.work(task.prompt, tools)
+
+    report = replay(shop, "2/inside-order_id", "2/raw", "1/raw", answer=refunds_the_new_order)
+    assert (report.exit_code, found(report)) == (0, set())
 
 
 def test_a_lost_answer_is_not_said_to_be_handed_on(replay):

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from cutproof.conformance.agents.recorded import plans_of
+from cutproof.conformance.agents.recorded import scenarios_of
 from cutproof.conformance.capture.recordings import load_recording
 from cutproof.conformance.reports.merging import merge
 from cutproof.conformance.reports.rendering import html, junit, markdown
+from cutproof.scenarios.documents import DocumentError
 from cutproof.scenarios.places import places_in
 from tests.replay.conftest import found
 from tests.replay.desk import LETTER, Desk, client_for
@@ -113,7 +114,7 @@ def test_ten_times_the_run_gets_at_most_twice_the_cases(tmp_path, monkeypatch):
         def application(task):
             return [ask(task, f"Describe it. You know: {one}", f"{one} and more") for one in FRUITS[:count]]
 
-        return len(plans_of(load_recording(record(application, about_the_question, Path("run.har")))))
+        return len(scenarios_of(load_recording(record(application, about_the_question, Path("run.har")))))
 
     assert cases(1) < cases(10) <= 2 * cases(1)
 
@@ -146,6 +147,11 @@ def test_a_filter_narrows_that_duty_and_the_report_says_so(replay, flags):
     report = replay(with_a_stub_never_called, answer=about_the_question, **flags)
     assert report.exit_code == 0
     assert "Not cut: tool cancel_booking (left out by" in markdown.render(report)
+
+
+def test_a_filter_for_the_catalogue_is_refused(replay):
+    with pytest.raises(DocumentError, match="no case of the recordings matches"):
+        replay(Desk(), scenario=["limit/*"])
 
 
 def test_shards_are_held_to_the_duty_together(replay):
