@@ -19,14 +19,20 @@ _LONGEST_TEXT = 500
 _FIRST, _LAST = 8, 2
 
 
-def timeline(transcript: Transcript) -> list[Event]:
+def timeline(transcript: Transcript, has_a_finding: bool) -> list[Event]:
     placed = [event for conversation in each_conversation(transcript) for event in _requests(conversation)]
-    events = [event for _, event in sorted(placed, key=lambda pair: pair[0])]
+    placed.sort(key=lambda pair: pair[0])
     ending = transcript.ending
     output = "\n".join(filter(None, (ending.error, ending.answer.strip(), ending.log.strip())))
+    last = Event(kind="ending", title=ending_words(ending), text=clip(transcript.tidy(output), 4 * _LONGEST_TEXT))
+    if not transcript.is_replay:
+        return [*(event for _, event in placed), last]
+    # A recording is the user's data, so only what a finding needs is quoted: the attempts at the cut, and the ending.
+    turns = {played.exchange.turn for played in transcript.faults}
+    needed = {None, *(one.number for one in transcript.main if one.turn in turns)} if has_a_finding else set()
     return [
-        *events,
-        Event(kind="ending", title=ending_words(ending), text=clip(transcript.tidy(output), 4 * _LONGEST_TEXT)),
+        event if number in needed else event.model_copy(update={"text": "", "lost": ""})
+        for number, event in (*placed, (None, last))
     ]
 
 
@@ -34,10 +40,12 @@ def _requests(transcript: Transcript) -> Iterator[tuple[int, Event]]:
     """The events of one conversation, each with its exchange's number, by which conversations are merged."""
     played = {one.exchange.number: one for one in transcript.played}
     name = name_of_conversation(transcript)
+    # A recording may be cut late in a long run.
+    first = _FIRST + (transcript.faults[0].number - 1 if transcript.is_replay and transcript.faults else 0)
     for number, exchange in enumerate(transcript.main, 1):
-        if _FIRST < number <= len(transcript.main) - _LAST:
-            if number == _FIRST + 1:
-                left_out = len(transcript.main) - _FIRST - _LAST
+        if first < number <= len(transcript.main) - _LAST:
+            if number == first + 1:
+                left_out = len(transcript.main) - first - _LAST
                 yield exchange.number, Event(kind="request", title=f"{left_out} more requests")
             continue
         limit = exchange.request and exchange.request.limit

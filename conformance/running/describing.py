@@ -38,6 +38,7 @@ def describe_case(
     name = runner.settings.subject or shlex.join(word for word in target.arguments if word != "--")
     column = " ".join(filter(None, (target.configuration, way_in)))
     details = ", ".join(filter(None, (column, "guarded" if runner.settings.guard else "")))
+    has_a_finding = any(result.verdict not in ("pass", "skip") for result in results)
     return Case(
         scenario=scenario.id,
         dialect=request.dialect if request else None,
@@ -56,7 +57,7 @@ def describe_case(
         seconds=round(transcript.seconds, 3),
         rerun=rerun_command(runner, command, scenario.id),
         refused_hosts=transcript.refused_hosts,
-        timeline=[] if transcript.skipped else timeline(transcript),
+        timeline=[] if transcript.skipped else timeline(transcript, has_a_finding),
     )
 
 

@@ -85,7 +85,7 @@ def renewed_ids(step: Step, request: Request) -> dict[str, str]:
     said = [part.text for part in step.reply.parts if part.kind == "call" or part.text.startswith(("{", "[", "```"))]
     repeated = {name for name in _NAME.findall(" ".join(said)) if _ID.fullmatch(name)}
     stale = {name for name in repeated if not any(name in message.text for message in request.messages)}
-    renewed = {}
+    renewed: dict[str, str] = {}
     for recorded, given in zip(step.request.messages, request.messages, strict=False) if stale else ():
         old_names, new_names = _NAME.findall(recorded.text), _NAME.findall(given.text)
         if len(old_names) == len(new_names):

@@ -14,7 +14,7 @@ from cutproof.conformance.reports.rendering import html, junit, markdown
 from cutproof.scenarios.documents import DocumentError
 from cutproof.scenarios.places import places_in
 from tests.replay.conftest import found
-from tests.replay.desk import LETTER, Desk, client_for
+from tests.replay.desk import LETTER, SUMMARY, Desk, client_for
 from tests.replay.stand_in import record
 
 FRUITS = ["apple", "pear", "plum", "fig", "lime", "date", "kiwi", "peach", "melon", "grape"]
@@ -152,6 +152,12 @@ def test_a_filter_narrows_that_duty_and_the_report_says_so(replay, flags):
 def test_a_filter_for_the_catalogue_is_refused(replay):
     with pytest.raises(DocumentError, match="no case of the recordings matches"):
         replay(Desk(), scenario=["limit/*"])
+
+
+def test_reports_quote_only_what_a_finding_needs(replay):
+    saved = replay(Desk("half a letter"), "4/inside-text", "3/inside-text").model_dump_json()
+    assert LETTER[:40] in saved
+    assert SUMMARY[:30] not in saved
 
 
 def test_shards_are_held_to_the_duty_together(replay):
