@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from typing import Any
 
 import pytest
@@ -26,7 +27,7 @@ from cutproof.conformance.selection import is_excluded, matches
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.base import Target
 from cutproof.conformance.targets.in_process import CallableTarget
-from cutproof.fakeserver.replay.cuts import Plan, derive_cuts
+from cutproof.fakeserver.replay.cuts import FAMILY, Plan, derive_cuts
 from cutproof.fakeserver.replay.player import ReplayCue
 from cutproof.fakeserver.replay.steps import Steps, read_steps
 from cutproof.guard.dialects.facts import CannotJudge
@@ -107,6 +108,12 @@ class Cutting:
             return unseen
         if not first.passed:
             return "does not pass uncut"
+        glob = f"{FAMILY}/{first.name}/*"
+        # Under a filter, only the cases that it leaves are due.
+        if not (self._settings.scenario or self._settings.exclude):
+            for attempt in first.attempts:
+                if attempt.place and attempt.head and attempt.head.status == HTTPStatus.OK:
+                    self.outcome.due.setdefault(attempt.place.rpartition(THROUGH)[2], glob)
         if not in_a_tool:
             return "starts a subprocess, which could reach the provider in each rerun"
         try:
@@ -117,7 +124,7 @@ class Cutting:
         for plan in cuts.plans:
             if matches(plan.id, self._settings.scenario) and not is_excluded(plan.id, self._settings):
                 candidate.plans[repr(plan.novelty).replace(repr(candidate.place(plan)), candidate.code(plan))] = plan
-                self.outcome.due.setdefault(candidate.code(plan), plan.id.rsplit("/", 2)[0] + "/*")
+                self.outcome.due.setdefault(candidate.code(plan), glob)
         self._candidates[first.item.nodeid] = candidate
         obstacles = [f"model call {number} cannot be cut: {why}" for number, why in cuts.obstacles.items()]
         return unseen or next(iter(obstacles), None)

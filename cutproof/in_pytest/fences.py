@@ -111,8 +111,8 @@ def skip_backoffs(patch: pytest.MonkeyPatch) -> None:
 
 
 @contextmanager
-def time_limit(seconds: float, on_expiry: Callable[[], None]) -> Iterator[None]:
-    """Raise `Stopped` in this thread and in those that it starts, and again each second for as long as it takes."""
+def time_limit(seconds: float, is_over: Callable[[], bool]) -> Iterator[None]:
+    """After that long, and then each second, ask `is_over`. If so, stop this thread and those that it has started."""
     if not hasattr(signal, "setitimer") or threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -126,7 +126,8 @@ def time_limit(seconds: float, on_expiry: Callable[[], None]) -> Iterator[None]:
         start(thread)
 
     def stop(number: int, frame: object) -> None:
-        on_expiry()
+        if not is_over():
+            return
         for thread in filter(threading.Thread.is_alive, started):
             vars(thread_pools)["_threads_queues"].pop(thread, None)
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit))

@@ -3,6 +3,7 @@
 import io
 import sys
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, redirect_stderr, redirect_stdout, suppress
@@ -40,6 +41,7 @@ class _Run:
         self.test: FrameType | None = None
         self.how: Any = None
         """Why cutproof has ended it."""
+        self.last_request = time.monotonic()
         self.defect: Exception | None = None
         """The player's own, which the application must not be blamed for."""
         self.asking: set[CodeType] = set()
@@ -73,6 +75,7 @@ class _Run:
                 self.how = self.how or "stopped"
             if self.how:
                 raise fences.Stopped
+            self.last_request = time.monotonic()
             self.asking.update(frame.f_code for frame in outwards(sys._getframe()))
             try:
                 return self.case.handle(http)
@@ -165,8 +168,11 @@ class Reruns:
                 finder.calls = [(call.tool, call.args) for call in run.calls]
             return wire
 
-        def on_expiry() -> None:
-            run.how = run.how or "timeout"
+        def is_over() -> bool:
+            # A run that keeps asking has not hung, and the player ends it.
+            if time.monotonic() - run.last_request >= limit:
+                run.how = run.how or "timeout"
+            return bool(run.how)
 
         self._listener.answer = answer
         item._initrequest()
@@ -180,7 +186,7 @@ class Reruns:
         written = {}
         # Looking for the tools makes that run several times slower.
         limit = self._seconds * (3 if finder else 1)
-        with _output_of(item) as output, suppress(fences.Stopped), fences.time_limit(limit, on_expiry):
+        with _output_of(item) as output, suppress(fences.Stopped), fences.time_limit(limit, is_over):
             try:
                 with finder.looking() if finder else nullcontext():
                     error = _error_of(item.ihook.pytest_runtest_setup, item=item)

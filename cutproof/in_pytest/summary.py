@@ -91,7 +91,7 @@ def _gaps(outcomes: list[Outcome]) -> list[str]:
     cut = {place for one in outcomes for place in one.cut}
     missed = {place: glob for one in outcomes for place, glob in one.due.items() if place not in cut}
     gaps = [
-        f"The model call at {place} was never cut, as each test that reaches it was left out. Mend one of them, or "
+        f"The model call at {place} was never cut, as each test that reaches it is named above. Mend one of them, or "
         f"pass --cutproof-exclude '{glob}'."
         for place, glob in sorted(missed.items())
     ]
