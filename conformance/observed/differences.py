@@ -1,7 +1,7 @@
 """What one run says that another does not, apart from what differs between any two runs."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from http import HTTPStatus
@@ -31,13 +31,33 @@ def has_digit(token: str) -> bool:
 
 
 @dataclass(slots=True)
+class _Gap:
+    """A place where two uncut runs have different tokens."""
+
+    length: int = 0
+    holds_words: bool = False
+    id_widths: set[int] = field(default_factory=set)
+    """An id may happen to have no digit. Its width then tells it from a word."""
+
+    def widen(self, length: int, token: str) -> None:
+        self.length = max(self.length, length)
+        if has_digit(token):
+            self.id_widths.add(len(token))
+        else:
+            self.holds_words = True
+
+    def takes(self, token: str) -> bool:
+        return self.holds_words or has_digit(token) or len(token) in self.id_widths
+
+
+@dataclass(slots=True)
 class Noise:
     """Where two uncut runs differ. Whatever stands in such a place is no evidence in any run."""
 
     stable: set[str] = field(default_factory=set)
     """The words that both runs have."""
-    leads: dict[Lead, int] = field(default_factory=dict)
-    """After these words come so many that differ."""
+    gaps: defaultdict[Lead, _Gap] = field(default_factory=lambda: defaultdict(_Gap))
+    """By the words that come before them."""
 
     @classmethod
     def between(cls, first: Iterable[str], second: Iterable[str]) -> "Noise":
@@ -58,21 +78,22 @@ class Noise:
             else:
                 length += 1
                 if token not in self.stable:
-                    self.leads[lead] = max(self.leads.get(lead, 0), length)
+                    self.gaps[lead].widen(length, token)
 
     def words(self, text: str) -> list[str]:
         """The tokens of a text that mean the same in any run."""
         kept = []
         lead = ("", "")
-        room = self.leads.get(lead, 0)
+        taken = 0
         for token in tokens(text):
             is_number = has_digit(token)
+            gap = self.gaps.get(lead)
             if token in self.stable and not is_number:
                 kept.append(token)
                 lead = (lead[1], token)
-                room = self.leads.get(lead, 0)
-            elif room:
-                room -= 1
+                taken = 0
+            elif gap and taken < gap.length and gap.takes(token):
+                taken += 1
             else:
                 kept.append(NUMBER if is_number and token not in _TELLING_NUMBERS else token)
         return kept
