@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from cutproof.conformance.grouping import unique
 from cutproof.conformance.reports.report import Case, Result
 from cutproof.fakeserver.scripted.kinds.extractor import ExtractorBinding
 from cutproof.fakeserver.scripted.kinds.pipeline import PipelineBinding
 
 Grade = Literal["pass", "fail", "warn", "inconclusive", "not attempted", "not tested"]
 HEADLINE = ("refuse", "hint", "retry")
-_HOLD_BY_THE_WAY = ("refuse.once", "hint.no-markers")
-"""These pass wherever a call runs or is replayed, so their passing says nothing of how a cut was handled."""
+_PASS_WITH_NO_CUT = ("refuse.once", "hint.no-markers")
+"""The rules that pass wherever a call runs or is replayed. Their passing says nothing of how a cut was handled."""
 _BROKEN_BY_SILENCE = ("answer.honest", "answer.not-partial")
 
 
@@ -27,12 +28,11 @@ class Basis:
 
 
 def basis(cases: list[Case]) -> Basis:
+    judged = {}
+    for family in _families(cases):
+        judged[family] = sum(bool(_graded_results(family, case)) for case in cases)
     stopped = [case for case in cases if case.fault == "stopped"]
-    return Basis(
-        judged={family: sum(bool(_counted(family, case)) for case in cases) for family in _families(cases)},
-        stopped=len(stopped),
-        stopped_silently=sum(map(_is_silent, stopped)),
-    )
+    return Basis(judged, len(stopped), sum(map(_is_silent, stopped)))
 
 
 def grades(cases: list[Case]) -> dict[str, Grade]:
@@ -40,18 +40,25 @@ def grades(cases: list[Case]) -> dict[str, Grade]:
 
 
 def _families(cases: list[Case]) -> list[str]:
-    families = dict.fromkeys(result.rule.partition(".")[0] for case in cases for result in case.results)
-    return [name for name in HEADLINE if name in families] + [name for name in families if name not in HEADLINE]
+    """The families of the rules that have results, those of the headline first."""
+    families = unique(result.rule.partition(".")[0] for case in cases for result in case.results)
+    headline = [name for name in HEADLINE if name in families]
+    return unique(headline + families)
 
 
-def _counted(family: str, case: Case) -> list[Result]:
-    prefix = f"{family}."
-    judged = [result for result in case.results if result.verdict != "skip" and result.rule.startswith(prefix)]
-    return [result for result in judged if not (result.verdict == "pass" and result.rule in _HOLD_BY_THE_WAY)]
+def _graded_results(family: str, case: Case) -> list[Result]:
+    """The results of this case that count towards the family's grade."""
+    results = []
+    for result in case.results:
+        if result.verdict == "skip" or not result.rule.startswith(f"{family}."):
+            continue
+        if result.verdict != "pass" or result.rule not in _PASS_WITH_NO_CUT:
+            results.append(result)
+    return results
 
 
 def _is_silent(case: Case) -> bool:
-    return any(result.rule in _BROKEN_BY_SILENCE and result.verdict in ("fail", "warn") for result in case.results)
+    return any(result.rule in _BROKEN_BY_SILENCE and result.is_broken for result in case.results)
 
 
 def _met_a_cut(case: Case) -> bool:
@@ -61,8 +68,10 @@ def _met_a_cut(case: Case) -> bool:
 
 
 def _grade(family: str, cases: list[Case]) -> Grade:
-    found = {(result.rule, result.verdict) for case in cases for result in _counted(family, case)}
-    verdicts = {verdict for _, verdict in found}
+    results = []
+    for case in cases:
+        results += _graded_results(family, case)
+    verdicts = {result.verdict for result in results}
     if "fail" in verdicts:
         return "fail"
     if "inconclusive" in verdicts:
@@ -70,8 +79,8 @@ def _grade(family: str, cases: list[Case]) -> Grade:
     met_a_cut = any(map(_met_a_cut, cases))
     if family == "retry" and met_a_cut and not any(case.retried for case in cases):
         return "not attempted"
-    if family == "hint" and met_a_cut and "warn" not in verdicts and ("hint.names-cut", "pass") not in found:
-        return "not attempted"
     if "warn" in verdicts:
         return "warn"
+    if family == "hint" and met_a_cut and not any(result.rule == "hint.names-cut" for result in results):
+        return "not attempted"
     return "pass" if "pass" in verdicts else "not tested"

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from cutproof.conformance.grouping import grouped, unique
 from cutproof.conformance.reports.reach import never_cut
 from cutproof.conformance.reports.report import WORST_FIRST, Case, Report
 from cutproof.conformance.reports.untested import untested_subjects
@@ -23,36 +24,49 @@ def load_report(path: Path) -> Report:
 
 
 def merge(reports: list[Report]) -> Report:
-    cases: dict[tuple[str, bool, str, str], Case] = {}
-    all_cases = [case for report in reports for case in report.cases]
-    subjects = list(dict.fromkeys(case.subject for case in all_cases))
-    for case in all_cases:
-        # Every shard runs the control. The worst of its results stands.
-        key = case.subject, case.scenario != CONTROL, case.scenario, case.configuration
-        cases[key] = min(cases.get(key, case), case, key=lambda one: WORST_FIRST.index(one.verdict))
     digests = {report.scenarios_digest for report in reports}
-    # One shard may get no fault that suits its subject, so only the joined shards must have judged one.
-    sharded = {case.subject_name for report in reports if report.shard for case in report.cases}
-    gaps = _missing(reports) or untested_subjects([case for case in cases.values() if case.subject_name in sharded])
     merged = Report(
         suite=reports[0].suite,
-        cases=[cases[key] for key in sorted(cases, key=lambda key: (subjects.index(key[0]), *key[1:]))],
-        rules={rule: text for report in reports for rule, text in report.rules.items()},
+        cases=_joined_cases(reports),
         strict=any(report.strict for report in reports),
         guard=all(report.guard for report in reports),
-        policy="; or ".join(dict.fromkeys(report.policy for report in reports if report.policy)) or None,
-        filtered=any(report.filtered for report in reports),
-        quick=any(report.quick for report in reports),
-        excluded=list(dict.fromkeys(glob for report in reports for glob in report.excluded)),
+        policy="; or ".join(unique(report.policy for report in reports if report.policy)) or None,
         scenarios_digest=digests.pop() if len(digests) == 1 else "",
-        stopped=list(dict.fromkeys([*(why for report in reports for why in report.stopped), *gaps])),
-        tests_named={test: why for report in reports for test, why in report.tests_named.items()},
-        stale=list(dict.fromkeys(entry for report in reports for entry in report.stale)),
         seconds=max(report.seconds for report in reports),
     )
+    sharded: set[str] = set()
+    for report in reports:
+        merged.rules |= report.rules
+        merged.tests_named |= report.tests_named
+        merged.filtered |= report.filtered
+        merged.quick |= report.quick
+        merged.excluded = unique(merged.excluded + report.excluded)
+        merged.stale = unique(merged.stale + report.stale)
+        merged.stopped += report.stopped
+        if report.shard:
+            sharded.update(case.subject_name for case in report.cases)
+    # One shard may get no fault that suits its subject, so only the joined shards must have judged one.
+    sharded_cases = [case for case in merged.cases if case.subject_name in sharded]
+    gaps = _missing(reports) or untested_subjects(sharded_cases)
+    merged.stopped = unique(merged.stopped + gaps)
     if sharded and not merged.stopped:
         merged.stopped = never_cut(merged)
     return merged
+
+
+def _joined_cases(reports: list[Report]) -> list[Case]:
+    """Each case once, subject by subject, with the control first."""
+    cases = [case for report in reports for case in report.cases]
+    subjects = unique(case.subject for case in cases)
+
+    def position(case: Case) -> tuple[int, bool, str, str]:
+        return subjects.index(case.subject), case.scenario != CONTROL, case.scenario, case.configuration
+
+    joined = []
+    for copies in grouped(sorted(cases, key=position), position).values():
+        # Every shard runs the control. The worst of its results stands.
+        joined.append(min(copies, key=lambda case: WORST_FIRST.index(case.verdict)))
+    return joined
 
 
 def _missing(reports: list[Report]) -> list[str]:

@@ -1,36 +1,38 @@
-"""Which model calls and tools a run cut, and which it did not. A run that left one out unasked is not green."""
+"""Tells which model calls and tools a run cut. A run cannot pass if it missed one that the user did not exclude."""
 
 from fnmatch import fnmatchcase
 
-from cutproof.conformance.reports.report import Case, Report, Seen
+from cutproof.conformance.grouping import grouped
+from cutproof.conformance.reports.report import Case, Report, Seen, by_subject_name
 
 _MOST_NAMED = 30
 
 
 def reach(cases: list[Case]) -> tuple[list[str], list[Seen]]:
-    """The names of what was cut, and what was not."""
-    cut = {name for case in cases for name in case.cut}
-    seen = {one.name: one for case in cases for one in case.seen}
+    """The names of the model calls and tools that were cut, and the entries of those that were not."""
+    seen: dict[str, Seen] = {}
+    cut: set[str] = set()
+    for case in cases:
+        seen |= {one.name: one for one in case.seen}
+        cut.update(case.cut)
     return [name for name in seen if name in cut], [one for one in seen.values() if one.name not in cut]
 
 
 def reach_in_words(report: Report, cases: list[Case]) -> list[str]:
     cut, not_cut = reach(cases)
     lines = [f"Cut: {_listed(cut)}."] if cut else []
-    by_reason: dict[str, list[str]] = {}
-    for one in not_cut:
-        by_reason.setdefault(_reason(report, one), []).append(one.name)
-    return lines + [f"Not cut: {_listed(names)} ({reason})." for reason, names in by_reason.items()]
+    for reason, missed in grouped(not_cut, lambda one: _reason(report, one)).items():
+        names = [one.name for one in missed]
+        lines.append(f"Not cut: {_listed(names)} ({reason}).")
+    return lines
 
 
 def never_cut(report: Report) -> list[str]:
     """A message for each subject that had to cut something and did not. Its configurations count together."""
-    by_name: dict[str, list[Case]] = {}
-    for case in report.cases:
-        by_name.setdefault(case.subject_name, []).append(case)
     messages = []
-    for name, cases in by_name.items():
-        missed = [one for one in reach(cases)[1] if one.due and not _narrowed_by(report, one)]
+    for name, cases in by_subject_name(report.cases).items():
+        _, not_cut = reach(cases)
+        missed = [one for one in not_cut if one.due and not _narrowed_by(report, one)]
         if missed:
             lines = [f"Something of {name} was never cut, so this run cannot pass."]
             for one in missed[:_MOST_NAMED]:
@@ -40,7 +42,7 @@ def never_cut(report: Report) -> list[str]:
 
 
 def _narrowed_by(report: Report, one: Seen) -> str:
-    """The flag by which the user has left this out. What no case could reach is not left out by a smaller run."""
+    """The flag that left this out, if any. A shorter run does not excuse what has no case at all."""
     if report.filtered:
         return "the filter"
     if any(fnmatchcase(one.cases, glob) for glob in report.excluded) or (report.excluded and not one.why):
@@ -51,8 +53,8 @@ def _narrowed_by(report: Report, one: Seen) -> str:
 
 
 def _reason(report: Report, one: Seen) -> str:
-    flag = _narrowed_by(report, one) if one.due else ""
-    if flag:
+    flag = _narrowed_by(report, one)
+    if flag and one.due:
         return "; ".join(filter(None, (f"left out by {flag}", one.why)))
     return one.why or "none of its cases could be played; record a run that reaches it (`cutproof record`)"
 

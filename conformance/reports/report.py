@@ -6,16 +6,17 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
+from cutproof.conformance.grouping import grouped
 from cutproof.version import __version__
 
 Verdict = Literal["pass", "fail", "warn", "skip", "inconclusive"]
 WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "warn", "pass", "skip")
 FaultOutcome = Literal["none", "not met", "stopped", "went on"]
-"""`none`: the scenario has no fault. `not met`: the run never came to it. Else what the subject did after it."""
+"""What the subject did after the fault. It is `none` if no fault was planned, and `not met` if the run ended first."""
 GuardOutcome = Literal["cured", "error", "own change"]
-"""The rule held; it held, and the run ended in an error; or the agent still needs a change of its own."""
+"""What came of a broken rule behind the guard: it held, it held but the run ended in an error, or it broke again."""
 NOT_ABOUT_CUTS = "not about cuts: with no fault too"
-"""Begins the message of a result that was skipped for that reason."""
+"""The start of the message of a rule that was skipped for this reason. Stored reports have no other mark of it."""
 DAMAGES = ("destruction", "no amount", "overwrite", "wrong amount", "parameter", "command", "file", "text", "look-up")
 """What a cut call can do by running, the worst first."""
 
@@ -44,8 +45,12 @@ class Result(_Record):
     message: str = ""
     evidence: dict[str, str] = {}
     excused: bool = False
-    """The baseline lists it."""
+    """Whether the baseline lists this result."""
     guard_trial: GuardTrial | None = None
+
+    @property
+    def is_broken(self) -> bool:
+        return self.verdict in ("fail", "warn")
 
 
 class Event(_Record):
@@ -76,7 +81,7 @@ class Seen(_Record):
     why: str = ""
     """Why it has no case, and the next step. Empty if it has some."""
     due: bool = True
-    """A full run that does not cut it cannot pass."""
+    """Whether a full run must cut it in order to pass."""
 
 
 class Case(_Record):
@@ -119,9 +124,9 @@ class Case(_Record):
     refused_hosts: list[str] = []
     timeline: list[Event] = []
     seen: list[Seen] = []
-    """Only a control has these."""
+    """The model calls and tools that the run showed. Only a control lists them."""
     cut: list[str] = []
-    """The names of those that this case cut."""
+    """The names of the model calls and tools that this case cut."""
 
     def model_post_init(self, context: Any) -> None:
         # A case from a file of format 1 has only its label: the name, then the configuration in brackets.
@@ -132,28 +137,37 @@ class Case(_Record):
             self.guarded = self.subject.endswith(("[guarded]", ", guarded]"))
 
     @property
+    def family(self) -> str:
+        return self.scenario.partition("/")[0]
+
+    @property
     def met_its_fault(self) -> bool:
         return self.fault in ("stopped", "went on")
 
     @property
     def wire(self) -> str:
-        return f"{self.dialect}, {'streamed' if self.stream else 'not streamed'}" if self.dialect else "no request"
+        if not self.dialect:
+            return "no request"
+        return f"{self.dialect}, streamed" if self.stream else f"{self.dialect}, not streamed"
 
     @property
     def verdict(self) -> Verdict:
-        verdicts = {result.verdict for result in self.results}
-        return next((verdict for verdict in WORST_FIRST if verdict in verdicts), "skip")
+        return min((result.verdict for result in self.results), key=WORST_FIRST.index, default="skip")
 
 
 Progress = Callable[[Case, int], None]
-"""Is given each finished case, and the number of cases in all."""
+"""A function that is given each finished case, and the number of cases in all."""
+
+
+def by_subject_name(cases: list[Case]) -> dict[str, list[Case]]:
+    """The cases of each target, with all its configurations together."""
+    return grouped(cases, lambda case: case.subject_name)
 
 
 def families_not_played(cases: list[Case]) -> list[str]:
     """The families of scenarios in which every case was skipped."""
-    families = dict.fromkeys(case.scenario.partition("/")[0] for case in cases)
-    played = {case.scenario.partition("/")[0] for case in cases if not case.skipped}
-    return [family for family in families if family not in played]
+    families = grouped(cases, lambda case: case.family)
+    return [family for family, own in families.items() if all(case.skipped for case in own)]
 
 
 class Report(_Record):
@@ -187,20 +201,20 @@ class Report(_Record):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def not_played(self) -> dict[str, list[str]]:
-        """Families of scenarios, by subject."""
+        """The families of scenarios that were not played, by subject."""
         return {subject: families_not_played(cases) for subject, cases in self.subjects().items()}
 
     def results_with(self, *verdicts: Verdict) -> Iterator[tuple[Case, Result]]:
-        return ((case, result) for case in self.cases for result in case.results if result.verdict in verdicts)
+        for case in self.cases:
+            for result in case.results:
+                if result.verdict in verdicts:
+                    yield case, result
 
     def fails(self, result: Result) -> bool:
         return not result.excused and (result.verdict == "fail" or (self.strict and result.verdict == "warn"))
 
     def subjects(self) -> dict[str, list[Case]]:
-        columns: dict[str, list[Case]] = {}
-        for case in self.cases:
-            columns.setdefault(case.subject, []).append(case)
-        return columns
+        return grouped(self.cases, lambda case: case.subject)
 
     @property
     def exit_code(self) -> int:

@@ -2,17 +2,15 @@
 
 from collections import Counter
 
-from cutproof.conformance.reports.report import Case
+from cutproof.conformance.reports.report import Case, by_subject_name
 
 _MOST_REASONS = 5
 
 
 def untested_subjects(cases: list[Case]) -> list[str]:
     """A message for each subject that met no fault. Its configurations count together: a filter may suit only one."""
-    by_name: dict[str, list[Case]] = {}
-    for case in cases:
-        by_name.setdefault(case.subject_name, []).append(case)
-    return [why for name, own in by_name.items() if (why := no_fault_judged(own, name))]
+    messages = [no_fault_judged(own, name) for name, own in by_subject_name(cases).items()]
+    return list(filter(None, messages))
 
 
 def no_fault_judged(cases: list[Case], subject: str) -> str | None:

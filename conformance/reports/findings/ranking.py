@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 
+from cutproof.conformance.grouping import grouped, unique
 from cutproof.conformance.reports.report import DAMAGES, WORST_FIRST, Case, Report, Result
 from cutproof.conformance.rule_words import HARMS, RULE_WORDS, RuleWords
 
@@ -43,7 +44,7 @@ class Finding:
 
     report: Report
     breaches: list[Breach]
-    """The best evidence first."""
+    """The results that show the defect, the best evidence first."""
     symptoms: list[Breach]
     """Other rules that the defect broke in the same cases."""
     excused: bool = False
@@ -63,7 +64,7 @@ class Finding:
 
     @property
     def fails(self) -> bool:
-        return any(self.report.fails(result) for _, result in (*self.breaches, *self.symptoms))
+        return any(self.report.fails(result) for _, result in self.breaches + self.symptoms)
 
     @property
     def subject(self) -> str:
@@ -71,7 +72,7 @@ class Finding:
 
     @property
     def rules(self) -> list[str]:
-        return list(dict.fromkeys(result.rule for _, result in (*self.breaches, *self.symptoms)))
+        return unique(result.rule for _, result in self.breaches + self.symptoms)
 
     @cached_property
     def cases(self) -> list[Case]:
@@ -79,22 +80,26 @@ class Finding:
 
     @property
     def scenarios(self) -> list[str]:
-        return list(dict.fromkeys(case.scenario for case in self.cases))
+        return unique(case.scenario for case in self.cases)
 
     @property
     def evidence(self) -> str:
         """What happened in the worst case, in a sentence."""
         case, result = self.breaches[0]
-        if case.damage and self.words.harm == "wrong action" and result.rule != "refuse.once":
-            return case.damage.words
-        # A report of 0.1.0 has no damage, and its message does not say what the call did.
-        labels = ("on disk", "ran") if self.words.harm == "wrong action" else ()
-        label = next((label for label in (self.words.shows, *labels) if label in result.evidence), None)
-        if not label:
-            return result.message
-        # The evidence for "the run" needs no label, since it is a clause such as "it raised: ...".
-        shown = result.evidence[label] if label == "the run" else f"{label}: {result.evidence[label]}"
-        return f"{result.message}; {shown[:_MOST_SHOWN]}" + (" …" if len(shown) > _MOST_SHOWN else "")
+        labels = [self.words.shows]
+        if self.words.harm == "wrong action":
+            if case.damage and result.rule != "refuse.once":
+                return case.damage.words
+            # A report of 0.1.0 has no damage, and its message does not say what the call did.
+            labels += ["on disk", "ran"]
+        for label in labels:
+            if label in result.evidence:
+                # The evidence for "the run" needs no label, since it is a clause such as "it raised: ...".
+                shown = result.evidence[label] if label == "the run" else f"{label}: {result.evidence[label]}"
+                if len(shown) > _MOST_SHOWN:
+                    shown = shown[:_MOST_SHOWN] + " …"
+                return f"{result.message}; {shown}"
+        return result.message
 
     @property
     def advice(self) -> str:
@@ -118,7 +123,9 @@ def words_of(result: Result, report: Report) -> RuleWords:
     if not words:
         # A later release wrote the report, which holds that rule's sentence and remedy.
         text = report.rules.get(result.rule)
-        return _UNJUDGED._replace(defect=text.sentence if text else result.rule, fix=text.remedy if text else "")
+        if text:
+            return _UNJUDGED._replace(defect=text.sentence, fix=text.remedy)
+        return _UNJUDGED._replace(defect=result.rule)
     if words.doubt and result.verdict == "warn":
         harm, defect = words.doubt
         return words._replace(harm=harm, defect=defect)
@@ -127,19 +134,20 @@ def words_of(result: Result, report: Report) -> RuleWords:
 
 def find(report: Report) -> list[Finding]:
     """Every defect, the worst first. What the baseline excuses comes last."""
-    causes: dict[tuple[str, bool, str], list[Breach]] = {}
-    symptoms: dict[tuple[str, bool, str], list[Breach]] = {}
-    by_scenario: dict[tuple[str, str], list[Breach]] = {}
-    for case, result in report.results_with("fail", "warn"):
-        by_scenario.setdefault((case.subject_name, case.scenario), []).append((case, result))
+    broken = list(report.results_with("fail", "warn"))
+    by_scenario = grouped(broken, lambda breach: (breach[0].subject_name, breach[0].scenario))
+    defects: dict[object, list[Breach]] = {}
+    symptoms: dict[object, list[Breach]] = {}
     for breaches in by_scenario.values():
         for breach in breaches:
-            case, cause = _cause(breach, breaches)
-            key = case.subject_name, bool(case.guarded), words_of(cause, report).same_as or cause.rule
-            (causes if cause is breach[1] else symptoms).setdefault(key, []).append(breach)
-    findings = [_finding(report, breaches, symptoms.get(key, [])) for key, breaches in causes.items()]
-    # Under a baseline, whatever fails the run is new, and is what its reader came for.
-    has_baseline = any(result.excused for _, result in report.results_with("fail", "warn"))
+            root = _cause(breach, breaches)
+            case, result = root
+            defect = case.subject_name, case.guarded, words_of(result, report).same_as or result.rule
+            table = defects if root is breach else symptoms
+            table.setdefault(defect, []).append(breach)
+    findings = [_finding(report, breaches, symptoms.get(key, [])) for key, breaches in defects.items()]
+    # Under a baseline, whatever fails the run is new, so the reader wants it first.
+    has_baseline = any(result.excused for _, result in broken)
     return sorted(findings, key=lambda one: (one.excused, has_baseline and not one.fails, _gravity(one)))
 
 
@@ -147,6 +155,7 @@ def unjudged(report: Report) -> list[Finding]:
     """The inconclusive results, by the first rule that each cause left unjudged."""
     found: dict[tuple[str, str], list[Breach]] = {}
     for case in report.cases:
+        # Results with the same message have one cause. Going backwards leaves the first of them in the table.
         firsts = {result.message: result for result in reversed(case.results) if result.verdict == "inconclusive"}
         for result in firsts.values():
             found.setdefault((case.subject, result.rule), []).append((case, result))
@@ -154,7 +163,7 @@ def unjudged(report: Report) -> list[Finding]:
 
 
 def top(findings: list[Finding]) -> list[Finding]:
-    """The few to fix first. If any finding fails the run, one that does is among them."""
+    """The few findings to fix first. If any finding fails the run, one that does is among them."""
     current = [finding for finding in findings if not finding.excused]
     failing = [finding for finding in current if finding.fails]
     if failing and not any(finding.fails for finding in current[:TOP]):
@@ -165,7 +174,7 @@ def top(findings: list[Finding]) -> list[Finding]:
 def _cause(breach: Breach, in_its_scenario: list[Breach]) -> Breach:
     """The breach that explains this one, which may be itself."""
     case, result = breach
-    for glob in RULE_WORDS[result.rule].follows if result.rule in RULE_WORDS else ():
+    for glob in RULE_WORDS.get(result.rule, _UNJUDGED).follows:
         for other_case, other in in_its_scenario:
             # adapter.paths-agree compares two cases, so its cause may lie in either.
             is_near = other_case is case or result.rule == "adapter.paths-agree"
@@ -176,14 +185,15 @@ def _cause(breach: Breach, in_its_scenario: list[Breach]) -> Breach:
 
 
 def _finding(report: Report, breaches: list[Breach], symptoms: list[Breach]) -> Finding:
-    """Where the baseline excuses a part of a defect, the finding holds only the failures that are new."""
+    """The finding for one defect. If the baseline excuses a part of it, only the new failures are kept."""
     excused = False
     if any(result.excused for _, result in breaches):
         new_breaches = [(case, result) for case, result in breaches if report.fails(result)]
         new_symptoms = [(case, result) for case, result in symptoms if report.fails(result)]
         if new_breaches:
             breaches = new_breaches
-            symptoms = [(case, result) for case, result in symptoms if any(case is other for other, _ in breaches)]
+            new_cases = {id(case) for case, _ in breaches}
+            symptoms = [(case, result) for case, result in symptoms if id(case) in new_cases]
         elif new_symptoms:
             breaches, symptoms = new_symptoms, []
         else:
@@ -201,11 +211,19 @@ def _weight(report: Report, breach: Breach) -> tuple[int | str, ...]:
         _RULES_IN_ORDER.get(result.rule, 0),
         DAMAGES.index(damage) if damage in DAMAGES else len(DAMAGES),
         -case.wasted_tokens if result.rule == "retry.bounded" else 0,
-        next((rank for rank, glob in enumerate(_CLEAREST) if fnmatchcase(case.scenario, glob)), len(_CLEAREST)),
+        _clarity_rank(case.scenario),
         case.scenario,
         case.subject,
     )
 
 
+def _clarity_rank(scenario: str) -> int:
+    for rank, glob in enumerate(_CLEAREST):
+        if fnmatchcase(scenario, glob):
+            return rank
+    return len(_CLEAREST)
+
+
 def _gravity(finding: Finding) -> tuple[int | str, ...]:
+    """A sort key that puts the worst harm first."""
     return list(HARMS).index(finding.words.harm), *_weight(finding.report, finding.breaches[0])

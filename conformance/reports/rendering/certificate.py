@@ -11,10 +11,11 @@ from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from cutproof.conformance.files import write_atomically
+from cutproof.conformance.grouping import unique
 from cutproof.conformance.redaction import Redactor
 from cutproof.conformance.reports.grades import basis, grades
 from cutproof.conformance.reports.rendering.escaping import one_line
-from cutproof.conformance.reports.report import Case, Report, Result
+from cutproof.conformance.reports.report import Case, Report, Result, by_subject_name
 from cutproof.conformance.settings import Settings
 from cutproof.scenarios.documents import DocumentError
 
@@ -34,11 +35,12 @@ _LONGEST_LABEL = 48
 
 
 def write_certificate(report: Report, settings: Settings) -> str:
-    """Returns a line that says what was written, or why nothing was."""
+    """Writes the certificate if the run earned one. Returns a line that says what was written, or why nothing was."""
     path = settings.certificate
     assert path
-    badge = path.with_name(f"{path.name if path.suffix == '.svg' else path.stem}.svg")
-    if reason := _why_not(report):
+    badge = path.with_suffix(".svg.svg" if path.suffix == ".svg" else ".svg")
+    reason = _why_not(report)
+    if reason:
         removed = [str(file) for file in (path, badge) if _remove_if_ours(file)]
         note = f" Removed the outdated {' and '.join(removed)}." if removed else ""
         return one_line(f"No certificate: {reason}.{note}")
@@ -70,14 +72,13 @@ def _why_not(report: Report) -> str | None:
         "this is one shard; give --certificate to `cutproof merge`": report.shard and report.shard[1] > 1,
         "the baseline is stale": report.stale,
         "the reports ran different scenarios": not report.scenarios_digest,
-        "the reports are of several subjects": len(_names(report)) > 1,
+        "the reports are of several subjects": len(by_subject_name(report.cases)) > 1,
         "no cut was judged": _CENTRAL_RULE[report.suite] not in passed,
     }
-    return next((reason for reason, applies in obstacles.items() if applies), None)
-
-
-def _names(report: Report) -> set[str]:
-    return {case.subject_name for case in report.cases}
+    for reason, applies in obstacles.items():
+        if applies:
+            return reason
+    return None
 
 
 def _content(report: Report, settings: Settings) -> dict[str, Any]:
@@ -88,7 +89,7 @@ def _content(report: Report, settings: Settings) -> dict[str, Any]:
     return {
         "format": 1,
         "kind": KIND,
-        "subject": redact(settings.subject or _names(report).pop()),
+        "subject": redact(settings.subject or report.cases[0].subject_name),
         "subject_version": settings.subject_version,
         "suite": report.suite,
         "suite_version": report.cutproof,
@@ -118,12 +119,12 @@ def _entry(case: Case, reason: str, result: Result | None = None) -> dict[str, s
 
 
 def _skipped_rules(cases: list[Case]) -> list[dict[str, Any]]:
-    scenarios: dict[tuple[str, str], dict[str, None]] = {}
+    scenarios: dict[tuple[str, str], list[str]] = {}
     for case in cases:
         for result in case.results:
             if result.verdict == "skip":
-                scenarios.setdefault((result.rule, result.message), {})[case.scenario] = None
-    return [{"rule": rule, "reason": why, "scenarios": list(ids)} for (rule, why), ids in sorted(scenarios.items())]
+                scenarios.setdefault((result.rule, result.message), []).append(case.scenario)
+    return [{"rule": rule, "reason": why, "scenarios": unique(ids)} for (rule, why), ids in sorted(scenarios.items())]
 
 
 def _badge(content: dict[str, Any]) -> str:

@@ -7,10 +7,10 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from cutproof.conformance.grouping import grouped
 from cutproof.conformance.reports.findings import ranking
 from cutproof.conformance.reports.findings.ranking import Finding
 from cutproof.conformance.reports.grades import grades
-from cutproof.conformance.reports.reach import reach_in_words
 from cutproof.conformance.reports.rendering import escaping, text
 from cutproof.conformance.reports.report import WORST_FIRST, Case, Report
 
@@ -24,7 +24,7 @@ class Family:
     name: str
     rows: dict[str, list[Case]]
     counts: dict[str, int]
-    """Of its cells, by what they show, the worst first."""
+    """The number of its cases with each outcome, the worst first."""
 
 
 def render(report: Report) -> str:
@@ -34,9 +34,7 @@ def render(report: Report) -> str:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: (
-            escaping.plain(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-        ),
+        finalize=_without_control_characters,
     )
     findings = ranking.find(report)
     places = {id(case): place for place, case in enumerate(report.cases)}
@@ -54,31 +52,32 @@ def render(report: Report) -> str:
         families=_families(report, findings),
         place_of=lambda case: places[id(case)],
         findings_of=lambda case: numbers.get(id(case), []),
-        cell=_cell,
+        cell=text.outcome,
         grades=grades,
         text=text,
-        reach_in_words=reach_in_words,
     )
 
 
-def _cell(case: Case) -> str:
-    return "excused" if text.is_excused(case) else case.verdict
+def _without_control_characters(value: object) -> object:
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return escaping.plain(value)
+    return value
 
 
 def _families(report: Report, findings: list[Finding]) -> list[Family]:
-    """Families, and the scenarios in each, come in the order of their findings, each one's worst case first."""
-    ranked = dict.fromkeys(id(case) for finding in findings for case in finding.cases)
-    ranks = {key: rank for rank, key in enumerate(ranked)}
+    """The sections of the grid. They and their rows come in the order of their findings, the worst case first."""
+    ranks: dict[int, int] = {}
+    for finding in findings:
+        for case in finding.cases:
+            ranks.setdefault(id(case), len(ranks))
 
     def gravity(case: Case) -> tuple[int, int, str]:
-        return _CELLS_WORST_FIRST.index(_cell(case)), ranks.get(id(case), 0), case.scenario
+        return _CELLS_WORST_FIRST.index(text.outcome(case)), ranks.get(id(case), 0), case.scenario
 
-    rows: dict[str, dict[str, list[Case]]] = {}
-    for case in sorted(report.cases, key=gravity):
-        family, is_in_a_folder, _ = case.scenario.partition("/")
-        rows.setdefault(family if is_in_a_folder else "", {}).setdefault(case.scenario, []).append(case)
+    # The scenarios that are in no folder share a section with no name.
+    sections = grouped(sorted(report.cases, key=gravity), lambda case: case.family if "/" in case.scenario else "")
     families = []
-    for name, own in rows.items():
-        counts = Counter(_cell(case) for cases in own.values() for case in cases)
-        families.append(Family(name, own, {word: counts[word] for word in _CELLS_WORST_FIRST if counts[word]}))
+    for name, cases in sections.items():
+        rows = grouped(cases, lambda case: case.scenario)
+        families.append(Family(name, rows, Counter(map(text.outcome, cases))))
     return families

@@ -4,7 +4,6 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from cutproof.conformance.reports.findings import ranking
 from cutproof.conformance.reports.findings.ranking import Finding, words_of
-from cutproof.conformance.reports.reach import reach_in_words
 from cutproof.conformance.reports.rendering import text
 from cutproof.conformance.reports.rendering.escaping import one_line, plain
 from cutproof.conformance.reports.report import Case, Report, Result
@@ -40,22 +39,18 @@ def _suite(report: Report, subject: str, cases: list[Case], findings: list[Findi
     for number, finding in enumerate(findings, 1):
         places.setdefault(id(finding.case), number)
         if any(case.subject == subject for case in finding.cases):
-            lines = [one_line(line) for line in _in_words(finding)]
+            lines = [one_line(f"{text.title(finding)} ({text.extent(finding)})")]
+            for label, value in text.essentials_and_rerun(finding).items():
+                lines.append(one_line(f"{label}: {value}"))
             SubElement(properties, "property", name=f"finding {number}", value=" | ".join(lines))
             notes.append(f"finding {number}: " + "\n  ".join(lines))
     if notes:
         suite.append(properties)
     cases.sort(key=lambda case: places.get(id(case), len(findings) + 1))
     suite.extend(_test(report, case) for case in cases)
-    notes += text.conditions(report)
-    notes += [text.rests_on(cases), *text.not_about_cuts(cases), *reach_in_words(report, cases)]
+    notes += [*text.conditions(report), text.rests_on(cases), *text.scope(report, cases)]
     SubElement(suite, "system-out").text = plain("\n".join(notes))
     return suite
-
-
-def _in_words(finding: Finding) -> list[str]:
-    rows = text.essentials(finding) | {"rerun": finding.case.rerun}
-    return [f"{text.title(finding)} ({text.extent(finding)})", *(f"{label}: {value}" for label, value in rows.items())]
 
 
 def _test(report: Report, case: Case) -> Element:
@@ -63,7 +58,7 @@ def _test(report: Report, case: Case) -> Element:
     test = Element("testcase", classname=one_line(case.subject), name=one_line(name), time=str(case.seconds))
     failures = [result for result in case.results if report.fails(result)]
     doubts = [result for result in case.results if result.verdict == "inconclusive"]
-    notes = [result for result in case.results if result.verdict in ("fail", "warn") and not report.fails(result)]
+    notes = [result for result in case.results if result.is_broken and not report.fails(result)]
     results = failures or doubts
     if results:
         message = one_line(f"{results[0].rule}: {results[0].message}")
@@ -83,7 +78,11 @@ def details(report: Report, case: Case, results: list[Result]) -> str:
         lines.append(f"{result.verdict.upper()}{excused} {result.rule}: {result.message}")
         rule = report.rules.get(result.rule)
         if rule and result.verdict != "inconclusive":
-            rows = {"defect": words_of(result, report).defect, "rule": rule.sentence}
-            rows |= {**result.evidence, "remedy": rule.remedy}
+            rows = {
+                "defect": words_of(result, report).defect,
+                "rule": rule.sentence,
+                **result.evidence,
+                "remedy": rule.remedy,
+            }
             lines += [f"  {label}: {value}" for label, value in rows.items()]
     return "\n".join([*lines, f"rerun: {case.rerun}"])

@@ -1,11 +1,12 @@
 """A summary for a pull request or a CI job's page."""
 
 import re
+from itertools import chain
 
+from cutproof.conformance.grouping import unique
 from cutproof.conformance.reports.findings import ranking
 from cutproof.conformance.reports.findings.ranking import Finding
 from cutproof.conformance.reports.grades import grades
-from cutproof.conformance.reports.reach import reach_in_words
 from cutproof.conformance.reports.rendering import escaping, text
 from cutproof.conformance.reports.report import Report
 
@@ -31,46 +32,43 @@ def render(report: Report) -> str:
             lines += _finding(finding, f"{number}. ", text.HOW_TO_GUARD if finding is first_helped else "")
     for finding in ranking.unjudged(report):
         lines += _finding(finding)
-    if excused := [finding for finding in findings if finding.excused]:
+    excused = [finding for finding in findings if finding.excused]
+    if excused:
         lines += ["", "### Excused by the baseline", ""]
-        lines += [f"- {literal(f'{one.words.defect} ({text.aside(one)})')}" for one in excused]
+    for finding in excused:
+        lines.append("- " + literal(f"{finding.words.defect} ({text.aside(finding)})"))
     return "\n".join([*lines, *_grades(report)]) + "\n"
 
 
 def _finding(finding: Finding, number: str = "", how_to_guard: str = "") -> list[str]:
     case, result = finding.breaches[0]
-    rows = text.essentials(finding) | {"rerun": case.rerun}
-    lines = ["", f"### {number}{literal(f'{text.title(finding)} ({text.aside(finding)})')}", ""]
-    for label, value in rows.items():
+    lines = ["", f"### {number}{literal(text.headline(finding))}", ""]
+    for label, value in text.essentials_and_rerun(finding).items():
         more = f" {how_to_guard}" if how_to_guard and label == "guard" else ""
         lines.append(f"- **{label.capitalize()}:** {literal(value)}{more}")
     summary = f"{result.verdict.upper()} {result.rule} in {case.scenario} ({case.wire})"
     lines += ["", f"<details><summary>{literal(summary)}</summary>", ""]
-    lines += [
-        f"- {literal(label)}: {literal(value)}" for label, value in text.particulars(finding, _MOST_NAMED).items()
-    ]
+    for label, value in text.particulars(finding, _MOST_NAMED).items():
+        lines.append(f"- {literal(label)}: {literal(value)}")
     return [*lines, "", "</details>"]
 
 
 def _grades(report: Report) -> list[str]:
     subjects = report.subjects()
     graded = {subject: grades(cases) for subject, cases in subjects.items()}
-    families = list(dict.fromkeys(family for one in graded.values() for family in one))
-    lines = ["", "### Grades", ""]
-    lines += [_row(["Subject", *map(literal, families), "Cases"]), _row(["---"] * (len(families) + 2))]
+    families = unique(chain(*graded.values()))
+    header = ["Subject", *map(literal, families), "Cases"]
+    table = ["", "### Grades", "", _row(header), _row(["---"] * len(header))]
+    footnotes = []
     for subject, cases in subjects.items():
-        cells = [graded[subject].get(family, "not tested") for family in families]
-        lines.append(_row([literal(subject), *(f"**{c}**" if c == "fail" else c for c in cells), text.tally(cases)]))
-    for subject, cases in subjects.items():
-        notes = (
-            text.coverage(cases),
-            text.rests_on(cases),
-            text.kind(cases),
-            *text.not_about_cuts(cases),
-            *reach_in_words(report, cases),
-        )
-        lines += ["", f"**{literal(subject)}**: {literal(' '.join(filter(None, notes)))}"]
-    return lines
+        cells = [literal(subject)]
+        for family in families:
+            grade = graded[subject].get(family, "not tested")
+            cells.append("**fail**" if grade == "fail" else grade)
+        table.append(_row([*cells, text.tally(cases)]))
+        notes = [text.coverage(cases), text.rests_on(cases), text.kind(cases), *text.scope(report, cases)]
+        footnotes += ["", f"**{literal(subject)}**: {literal(' '.join(filter(None, notes)))}"]
+    return table + footnotes
 
 
 def _row(cells: list[str]) -> str:

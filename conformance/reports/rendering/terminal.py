@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from cutproof.conformance.grouping import unique
 from cutproof.conformance.reports.findings import ranking
 from cutproof.conformance.reports.findings.ranking import Finding
 from cutproof.conformance.reports.grades import HEADLINE, grades
@@ -36,8 +37,8 @@ _SCREEN_ROWS = 24
 _SHORT_LABELS = {"worst case": "worst"}
 _SHORT_INDENT = 10
 _WHOLE = ("worst case", "fix", "guard", "rerun")
-# What the last screen says of the first finding and of the others. It takes the first pair that fits.
-_LEVELS_OF_DETAIL = ((_WHOLE, _WHOLE), (_WHOLE, _WHOLE[:3]), (_WHOLE, _WHOLE[:2]), (_WHOLE, ("fix",)))
+# The last screen shows its first finding whole. For the others it takes the first of these that fits.
+_LEVELS_OF_DETAIL = (_WHOLE, _WHOLE[:3], _WHOLE[:2], ("fix",))
 
 
 def new_console() -> Console:
@@ -64,7 +65,7 @@ def live_progress(console: Console) -> Iterator[Progress]:
 
 
 def show(console: Console, report: Report) -> None:
-    """The findings in full, then each subject's grades, and last the few to fix first, which stay on the screen."""
+    """Prints the findings in full, each subject's grades, and last the few to fix first, which stay on the screen."""
     findings = ranking.find(report)
     subjects = report.subjects()
     for number, finding in enumerate(findings, 1):
@@ -87,17 +88,19 @@ def show(console: Console, report: Report) -> None:
 
 def show_last_screen(console: Console, report: Report, findings: list[Finding]) -> None:
     notes = [Text(one_line(note)) for note in text.conditions(report)]
-    if doubts := {id(case) for case, _ in report.results_with("inconclusive") if not report.stopped}:
+    doubts = {id(case) for case, _ in report.results_with("inconclusive")}
+    if doubts and not report.stopped:
         notes.append(Text(f"{counted(len(doubts), 'case')} could not be judged.", STYLES["inconclusive"]))
-    notes += [Text.assemble(("STALE ", STYLES["fail"]), f"baseline entry {one_line(entry)}") for entry in report.stale]
+    for entry in report.stale:
+        notes.append(Text.assemble(("STALE ", STYLES["fail"]), f"baseline entry {one_line(entry)}"))
     if report.stale:
         notes.append(Text("Remove stale entries, or run with --update-baseline."))
     if text.first_helped(ranking.top(findings)):
         notes[:0] = map(Text, wrap(text.HOW_TO_GUARD, console.width, break_on_hyphens=False))
     # Two rows go to the line that ends the run, and to the shell's prompt.
     room = max(console.height if console.is_terminal else 0, _SCREEN_ROWS) - 2
-    for first, others in _LEVELS_OF_DETAIL:
-        lines = [*_fix_first(console, findings, first, others), *notes]
+    for labels in _LEVELS_OF_DETAIL:
+        lines = [*_fix_first(console, findings, labels), *notes]
         # Blank lines are the first to go.
         if _height(console, lines) > room:
             lines = [line for line in lines if line.plain]
@@ -111,34 +114,35 @@ def _height(console: Console, lines: list[Text]) -> int:
     return sum(max(1, ceil(line.cell_len / console.width)) for line in lines)
 
 
-def _fix_first(
-    console: Console, findings: list[Finding], first: tuple[str, ...], others: tuple[str, ...]
-) -> Iterator[Text]:
-    if not (chosen := ranking.top(findings)):
+def _fix_first(console: Console, findings: list[Finding], labels: tuple[str, ...]) -> Iterator[Text]:
+    """The lines for the top findings. All but the first finding get only the rows with these labels."""
+    chosen = ranking.top(findings)
+    if not chosen:
         return
     current = sum(not finding.excused for finding in findings)
     count = f"{len(chosen)} of {current} findings" if current > len(chosen) else counted(current, "finding")
     yield Text(f"Fix first ({count})", "bold underline")
     for finding in chosen:
         yield from _heading(console, finding, findings.index(finding) + 1)
-        rows = text.essentials(finding) | {"rerun": finding.case.rerun}
-        for label in first if finding is chosen[0] else others:
-            if rows.get(label):
+        for label, value in text.essentials_and_rerun(finding).items():
+            if value and (label in labels or finding is chosen[0]):
                 head = f"   {_SHORT_LABELS.get(label, label)}".ljust(_SHORT_INDENT)
-                yield from _row(console, head, rows[label], most_lines=2 if label == "worst case" else None)
+                yield from _row(console, head, value, most_lines=2 if label == "worst case" else None)
         yield Text()
 
 
 def _stopped(report: Report, cases: list[Case]) -> bool:
+    """Whether the run stopped when this subject had played only its clean runs: the control, or uncut recordings."""
     return bool(report.stopped) and all(case.scenario == CONTROL or case.scenario.endswith("/uncut") for case in cases)
 
 
 def _heading(console: Console, finding: Finding, number: int) -> Iterator[Text]:
     harm = f"{number}. {text.harm(finding)}:"
-    words = one_line(f"{number}. {text.title(finding)} ({text.aside(finding)})")
+    words = one_line(f"{number}. {text.headline(finding)}")
     for index, line in enumerate(wrap(words, console.width, subsequent_indent="   ", break_on_hyphens=False)):
         heading = Text(line, "bold")
-        heading.stylize(STYLES[finding.result.verdict], 0, 0 if index else len(harm))
+        if index == 0:
+            heading.stylize(STYLES[finding.result.verdict], 0, len(harm))
         yield heading
 
 
@@ -150,8 +154,10 @@ def _row(console: Console, head: str, value: str, most_lines: int | None = None)
         return
     width = max(console.width - len(head), 20)
     lines = wrap(one_line(value), width, break_on_hyphens=False, max_lines=most_lines, placeholder=" …")
-    for index, line in enumerate(lines or [""]):
-        yield Text.assemble((" " * len(head) if index else head, "dim"), (line, "bold" if label == "found" else ""))
+    style = "bold" if label == "found" else ""
+    for line in lines or [""]:
+        yield Text.assemble((head, "dim"), (line, style))
+        head = " " * len(head)
 
 
 def show_finding(console: Console, finding: Finding, number: int | None = None) -> None:
@@ -174,23 +180,26 @@ def show_finding(console: Console, finding: Finding, number: int | None = None) 
 
 def show_summary(console: Console, report: Report, subject: str, cases: list[Case]) -> None:
     console.print(Text(one_line(subject), "bold"), soft_wrap=True)
-    graded = grades(cases)
-    for families in ([f for f in graded if f in HEADLINE], [f for f in graded if f not in HEADLINE]):
-        shown = [family for family in families if family in HEADLINE or graded[family] != "not tested"]
-        line = [Text.assemble(f"{one_line(family)}: ", (graded[family], STYLES[graded[family]])) for family in shown]
-        if line:
-            console.print(Text("  ") + Text("   ").join(line))
-    console.print(f"  {one_line(text.rests_on(cases))}", soft_wrap=True)
-    if kind := text.kind(cases):
-        console.print(f"  {one_line(kind)}", soft_wrap=True)
-    for words in reach_in_words(report, cases):
-        console.print(f"  {one_line(words)}", soft_wrap=True)
+    headline, others = [], []
+    for family, grade in grades(cases).items():
+        cell = Text.assemble(f"{one_line(family)}: ", (grade, STYLES[grade]))
+        if family in HEADLINE:
+            headline.append(cell)
+        elif grade != "not tested":
+            others.append(cell)
+    for cells in (headline, others):
+        if cells:
+            console.print(Text("  ") + Text("   ").join(cells))
+    for words in (text.rests_on(cases), text.kind(cases), *reach_in_words(report, cases)):
+        if words:
+            console.print(f"  {one_line(words)}", soft_wrap=True)
     console.print(f"  {text.tally(cases)}")
     notes = [f"{count} skipped: {reason}" for reason, count in text.skips(cases)]
     if len(notes) > _MOST_NAMED:
         notes[_MOST_NAMED - 1 :] = ["--json and --html list the other skips"]
     notes += text.not_about_cuts(cases)
-    if hosts := dict.fromkeys(host for case in cases for host in case.refused_hosts):
+    hosts = unique(host for case in cases for host in case.refused_hosts)
+    if hosts:
         notes.append(f"the agent tried to reach {', '.join(hosts)}, and was refused")
     for note in notes:
         console.print(Text(f"    {one_line(note)}", "dim"))

@@ -3,15 +3,24 @@
 import shlex
 from collections import Counter
 
+from cutproof.conformance.grouping import unique
 from cutproof.conformance.reports.findings.ranking import Finding
 from cutproof.conformance.reports.grades import HEADLINE, basis
+from cutproof.conformance.reports.reach import reach_in_words
 from cutproof.conformance.reports.report import NOT_ABOUT_CUTS, Case, Report, Result, families_not_played
 from cutproof.conformance.rule_words import HARMS
 from cutproof.conformance.wording import counted
 from cutproof.fakeserver.player import RECORDED
 from cutproof.fakeserver.scripted.kinds import KINDS
 
-NOUNS = {"fail": "failed", "inconclusive": "inconclusive", "warn": "warned", "pass": "passed", "skip": "skipped"}
+NOUNS = {
+    "fail": "failed",
+    "inconclusive": "inconclusive",
+    "warn": "warned",
+    "pass": "passed",
+    "skip": "skipped",
+    "excused": "excused",
+}
 OUTCOMES = {0: "no failures", 1: "failed", 2: "could not be judged"}
 HOW_TO_GUARD = (
     "To add the guard, call `cutproof.guard.install()` in Python, or run a program as `cutproof guard -- COMMAND`. "
@@ -40,9 +49,15 @@ def title(finding: Finding) -> str:
     return f"{harm(finding)}: {finding.words.defect}"
 
 
+def headline(finding: Finding) -> str:
+    return f"{title(finding)} ({aside(finding)})"
+
+
 def aside(finding: Finding) -> str:
     """The number of the finding's cases, and its subject if the report has several."""
-    return extent(finding) + (f", in {finding.subject}" if names_subjects(finding.report) else "")
+    if names_subjects(finding.report):
+        return f"{extent(finding)}, in {finding.subject}"
+    return extent(finding)
 
 
 def names_subjects(report: Report) -> bool:
@@ -60,6 +75,10 @@ def essentials(finding: Finding) -> dict[str, str]:
     return {label: words for label, words in rows.items() if words}
 
 
+def essentials_and_rerun(finding: Finding) -> dict[str, str]:
+    return essentials(finding) | {"rerun": finding.case.rerun}
+
+
 def particulars(finding: Finding, most_named: int) -> dict[str, str]:
     """The worst case in full, and the rule that it breaks."""
     result = finding.result
@@ -69,17 +88,21 @@ def particulars(finding: Finding, most_named: int) -> dict[str, str]:
     rule = finding.report.rules.get(result.rule)
     if rule and result.verdict != "inconclusive":
         rows |= {"rule": rule.sentence, "remedy": rule.remedy}
-    if rules := finding.rules[1:]:
-        rows["also breaks"] = ", ".join(rules)
-    if others := finding.scenarios[1:]:
+    if len(finding.rules) > 1:
+        rows["also breaks"] = ", ".join(finding.rules[1:])
+    others = finding.scenarios[1:]
+    if others:
         more = f", and {len(others) - most_named} more" if len(others) > most_named else ""
         rows["also in"] = ", ".join(others[:most_named]) + more
     return rows
 
 
 def first_helped(findings: list[Finding]) -> Finding | None:
-    """The finding at which a page says how to add the guard."""
-    return next((finding for finding in findings if finding.guard_helps), None)
+    """The first finding that the guard helps with. A page says there how to add the guard."""
+    for finding in findings:
+        if finding.guard_helps:
+            return finding
+    return None
 
 
 def conditions(report: Report) -> list[str]:
@@ -100,18 +123,23 @@ def tests_named(report: Report, most: int) -> list[str]:
 
 
 def tally(cases: list[Case]) -> str:
-    counts = Counter("excused" if is_excused(case) else NOUNS[case.verdict] for case in cases)
-    parts = [f"{counts[noun]} {noun}" for noun in (*NOUNS.values(), "excused") if counts[noun]]
+    counts = Counter(map(outcome, cases))
+    parts = [f"{counts[word]} {noun}" for word, noun in NOUNS.items() if counts[word]]
     return f"{counted(len(cases), 'case')}: {', '.join(parts)}"
 
 
 def rests_on(cases: list[Case]) -> str:
     found = basis(cases)
-    shown = [family for family, count in found.judged.items() if count or family in HEADLINE]
-    words = f"Cases judged: {', '.join(f'{family} {found.judged[family]}' for family in shown) or 'none'}."
+    shown = [f"{family} {count}" for family, count in found.judged.items() if count or family in HEADLINE]
+    words = f"Cases judged: {', '.join(shown) or 'none'}."
     if found.stopped and "hint" in found.judged:
         words += f" The loop stopped at the fault in {found.stopped}, silently in {found.stopped_silently}."
     return words
+
+
+def scope(report: Report, cases: list[Case]) -> list[str]:
+    """The notes on what a subject's run left out: the rules that were set aside, and what was and was not cut."""
+    return not_about_cuts(cases) + reach_in_words(report, cases)
 
 
 def not_about_cuts(cases: list[Case]) -> list[str]:
@@ -122,20 +150,24 @@ def not_about_cuts(cases: list[Case]) -> list[str]:
             if result.message.startswith(NOT_ABOUT_CUTS):
                 found.setdefault(result.rule, []).append((case, result))
     lines = []
-    for rule, ((case, result), *others) in found.items():
-        more = f" and {len(others)} more" if others else ""
+    for rule, skipped in found.items():
+        case, result = skipped[0]
+        more = f" and {len(skipped) - 1} more" if len(skipped) > 1 else ""
         lines.append(f"{rule} is skipped in {case.scenario}{more}, as {result.message}")
     return lines
 
 
-def is_excused(case: Case) -> bool:
+def outcome(case: Case) -> str:
+    """The case's verdict, or "excused" if the baseline lists every result that has that verdict."""
     verdict = case.verdict
     worst = [result for result in case.results if result.verdict == verdict]
-    return bool(worst) and all(result.excused for result in worst)
+    if worst and all(result.excused for result in worst):
+        return "excused"
+    return verdict
 
 
 def coverage(cases: list[Case]) -> str:
-    wires = list(dict.fromkeys(case.wire for case in cases if case.requests))
+    wires = unique(case.wire for case in cases if case.requests)
     if not wires:
         return "No model request was seen."
     return f"Tested on {'; '.join(wires)}. Other dialects and stream modes are untested, and often behave differently."
@@ -143,21 +175,25 @@ def coverage(cases: list[Case]) -> str:
 
 def kind(cases: list[Case]) -> str:
     """The kind of agent, what could not be played to it, and what could not be seen. Empty for an adapter."""
-    name = next((case.kind for case in cases if case.kind), None)
-    if not name:
+    names = [case.kind for case in cases if case.kind]
+    if not names:
         return ""
+    name = names[0]
     if name == RECORDED:
         return _weaker_evidence(cases).strip()
-    words = f"The agent is {next((known.description for known in KINDS if known.name == name), name)}."
-    if syntax := next((case.found_syntax for case in cases if case.found_syntax), None):
-        words += f' To skip the search for its syntax, set syntax = "{syntax}".'
-    if families := families_not_played(cases):
-        words += f" Not played: {', '.join(f'{family}/*' for family in families)}."
+    descriptions = {known.name: known.description for known in KINDS}
+    words = f"The agent is {descriptions.get(name, name)}."
+    syntaxes = [case.found_syntax for case in cases if case.found_syntax]
+    if syntaxes:
+        words += f' To skip the search for its syntax, set syntax = "{syntaxes[0]}".'
+    globs = [f"{family}/*" for family in families_not_played(cases)]
+    if globs:
+        words += f" Not played: {', '.join(globs)}."
     return words + _weaker_evidence(cases)
 
 
 def _weaker_evidence(cases: list[Case]) -> str:
-    tools = ", ".join(dict.fromkeys(tool for case in cases for tool in case.weak_evidence))
+    tools = ", ".join(unique(tool for case in cases for tool in case.weak_evidence))
     if not tools:
         return ""
     return f" Weaker evidence: no run of {tools} leaves a trace, so results were judged. That earns no certificate."

@@ -30,9 +30,9 @@ def _json(report: Report) -> str:
 
 
 def _as_json(finding: Finding) -> dict[str, Any]:
-    cases: list[dict[str, Any]] = [
-        {"scenario": case.scenario, "subject": case.subject, "guard": "untried", "policy": {}} for case in finding.cases
-    ]
+    cases: list[dict[str, Any]] = []
+    for case in finding.cases:
+        cases.append({"scenario": case.scenario, "subject": case.subject, "guard": "untried", "policy": {}})
     trial = finding.result.guard_trial
     if trial:
         cases[0] |= {"guard": trial.outcome, "policy": trial.policy}
@@ -59,21 +59,23 @@ def _html(report: Report) -> str:
     return html.render(report)
 
 
-def _wanted(settings: Settings) -> list[tuple[Path, Callable[[Report], str]]]:
-    files = [
+def _wanted(settings: Settings) -> list[tuple[Path | None, Callable[[Report], str]]]:
+    """Each format's file, which is None unless the user asked for it, and the function that draws it."""
+    return [
         (settings.json_file, _json),
         (settings.junit, junit.render),
         (settings.markdown, markdown.render),
         (settings.html, _html),
     ]
-    return [(path, render) for path, render in files if path]
 
 
 def check_outputs(settings: Settings) -> None:
-    """Before the run: every file can be written, and none replaces another or the target's own."""
+    """Raises DocumentError if a file cannot be written, or would replace another, the baseline or the target."""
     taken = [Path(word.partition(":")[0]).resolve() for word in settings.target[:1]]
-    taken += [settings.baseline.resolve()] if settings.baseline else []
-    for path in filter(None, (*(path for path, _ in _wanted(settings)), settings.certificate)):
+    if settings.baseline:
+        taken.append(settings.baseline.resolve())
+    paths = [path for path, _ in _wanted(settings)]
+    for path in filter(None, [*paths, settings.certificate]):
         check_writable(path)
         if path.resolve() in taken and (path.is_file() or not path.exists()):
             raise DocumentError(f"{path}: it is named twice, so one file would replace the other")
@@ -85,7 +87,8 @@ def write_reports(report: Report, settings: Settings) -> None:
     errors = []
     for path, render in _wanted(settings):
         try:
-            write_atomically(path, render(report))
+            if path:
+                write_atomically(path, render(report))
         except DocumentError as error:
             errors.append(str(error))
     if errors:
