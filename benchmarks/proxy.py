@@ -111,7 +111,7 @@ def _crowd(proxy: str) -> dict[str, float]:
         with closing(HTTPConnection(proxy, timeout=60)) as connection:
             try:
                 connection.request("POST", f"/{'crowd-cut' if is_cut else 'crowd'}{PATH}", body, HEADERS)
-                received = connection.getresponse().read()
+                received = connection.getresponse().read().replace(b": keep-alive\n\n", b"")
             except (OSError, HTTPException):
                 return False
         if not is_cut:

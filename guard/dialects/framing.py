@@ -74,6 +74,8 @@ class ServerSentEvents(Framing):
     def split(self, chunk: bytes) -> list[bytes]:
         if chunk.find(b"\n\n") == len(chunk) - 2 >= 0 and not (self.pending or _CARRIAGE_RETURN in chunk):
             return [chunk]  # One frame a read is how a provider's stream arrives.
+        if chunk.endswith(b"}\r\n\r\n") and chunk.count(b"\n") == 2 and not self.pending:
+            return [chunk]  # The same with Gemini's line ends.
         # Looking only at what is new keeps a huge frame in small chunks linear.
         if self.pending and not _BLANK_LINE.search(self.pending[-4:] + chunk):
             self.pending += chunk
@@ -82,7 +84,7 @@ class ServerSentEvents(Framing):
         if _CARRIAGE_RETURN not in data:
             return self._split_on(b"\n\n", data)
         if data.count(b"\r\n") == data.count(b"\r") == data.count(b"\n"):
-            return self._split_on(b"\r\n\r\n", data)  # Gemini's line ends.
+            return self._split_on(b"\r\n\r\n", data)
         ends = [0, *(found.end() for found in _BLANK_LINE.finditer(data))]
         self.pending += data[ends[-1] :]
         return [data[start:end] for start, end in pairwise(ends)]

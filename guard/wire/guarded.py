@@ -218,6 +218,8 @@ class GuardedRequest:
         facts = self._request.facts
         if not facts.repeatable or is_outage(reply) or attempt.incoming.reader.resumable:
             return False
+        if attempt.broken_by and not facts.stream and self._request.is_a_resend:
+            return False  # The SDK is retrying a broken connection itself, and the two would multiply.
         if self._ending.shown is not attempt.relay:
             return True
         # Part of this reply has gone out, so a retry has to be spliced to it.

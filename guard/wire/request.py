@@ -17,6 +17,7 @@ from cutproof.guard.wire.encodings import decoded_request
 from cutproof.guard.wire.headers import value_of, without
 from cutproof.guard.wire.seam import ClientRequest, Send
 
+_LATER_AWS_ATTEMPT = re.compile(rb"attempt=[2-9]")
 _SIGNED_HEADERS = re.compile(rb"^AWS4.*SignedHeaders=([^, ]+)")
 
 
@@ -95,6 +96,14 @@ class UpstreamRequest:
         headers = self._original.headers
         return b"fallback-credit" in value_of(headers, b"anthropic-beta") or b"fallback" in value_of(
             headers, b"x-stainless-helper"
+        )
+
+    @property
+    def is_a_resend(self) -> bool:
+        """Whether the client's SDK says that it has sent this request before."""
+        headers = self._original.headers
+        return value_of(headers, b"x-stainless-retry-count") not in (b"", b"0") or bool(
+            _LATER_AWS_ATTEMPT.search(value_of(headers, b"amz-sdk-request"))
         )
 
     def binds_to_notice(self, answering_model: str) -> bool:

@@ -144,6 +144,14 @@ def test_endless_broken_connections_cost_two_more_requests_and_refuse_no_resend(
     assert read(dialect, client.post(path, json=body), stream).calls
 
 
+@pytest.mark.parametrize("header", [{"x-stainless-retry-count": "1"}, {"amz-sdk-request": "attempt=2; max=5"}])
+def test_an_sdks_own_resend_after_a_broken_connection_gets_one_attempt(dialect, header):
+    upstream, (path, body) = Script(Canned([b"{", httpx2.ReadError("reset")])), sample(dialect, False)
+    with pytest.raises(httpx2.ReadError):
+        upstream.client().post(path, json=body, headers=header)
+    assert len(upstream.requests) == 1
+
+
 def through_the_proxy(batches, answers_per_connection):
     """The statuses that batches of requests get, and the upstream's count of requests."""
     path, body = sample(CHAT, False)
