@@ -98,7 +98,7 @@ def target_environment(
 
 
 def variables_in_words(providers: Collection[str]) -> str:
-    """What was set for the target, which may behave otherwise than it does by hand because of that."""
+    """The variables that were set for the target, in words. They may explain why it works only when run by hand."""
     keys = [key for provider in providers for key in PROVIDERS[provider].keys]
     return (
         f"base URLs for {', '.join(providers) or 'no provider'}; dummy keys in {', '.join(keys) or 'none'}. "

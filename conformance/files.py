@@ -8,7 +8,7 @@ from cutproof.scenarios.documents import DocumentError
 
 
 def check_writable(path: Path) -> None:
-    """Called before a run, so that its results are not lost at the end."""
+    """Raises DocumentError if the file cannot be written. A run asks first, so that its results are not lost."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -23,7 +23,7 @@ def write_atomically(path: Path, text: str) -> None:
     try:
         # A device or a pipe, such as /dev/stdout, must not be replaced by a file.
         if path.exists() and not path.is_file():
-            # A reader that has left wants no more.
+            # A reader such as `head` may close the pipe early, which is no error.
             with suppress(BrokenPipeError):
                 path.write_bytes(content)
         else:

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 
+from cutproof.conformance.grouping import grouped
 from cutproof.scenarios.catalogue import built_in_files
 from cutproof.scenarios.format import Scenario
 from cutproof.scenarios.loader import CONTROL
 
 MOST_CASES = 25
-"""Controls included."""
+"""The most cases that a quick run plays, with its controls."""
 _KEPT_FOR_OWN = 3
 """Places for the cases that were made for the agent, and for the user's files. They get more if there is room."""
 
@@ -50,8 +51,6 @@ def quick_order(
 
 
 def _families_in_turn(ids: Iterable[str]) -> list[str]:
-    families: dict[str, list[str]] = {}
-    for scenario_id in ids:
-        family = scenario_id.partition("/")[0] if "/" in scenario_id else ""
-        families.setdefault(family, []).append(scenario_id)
-    return [scenario_id for scenario_id in chain(*zip_longest(*families.values())) if scenario_id]
+    """The first id of each family, then the second of each, and so on."""
+    families = grouped(ids, lambda name: name.partition("/")[0] if "/" in name else "")
+    return list(filter(None, chain(*zip_longest(*families.values()))))

@@ -23,12 +23,11 @@ def is_provider_key(name: str, value: str) -> bool:
 class Redactor:
     def __init__(self, *more: Mapping[str, str]) -> None:
         """Hides the secrets of this process's environment, and of `more` environments."""
-        values = {
-            value
-            for environment in (os.environ, *more)
-            for name, value in environment.items()
-            if _SECRET_NAME.search(name) and len(value) >= _SHORTEST and not value.startswith("/")
-        }
+        values = set()
+        for environment in (os.environ, *more):
+            for name, value in environment.items():
+                if _SECRET_NAME.search(name) and len(value) >= _SHORTEST and not value.startswith("/"):
+                    values.add(value)
         self.secrets = tuple(sorted(values, key=len, reverse=True))
 
     def __call__(self, text: str) -> str:

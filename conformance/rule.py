@@ -50,7 +50,7 @@ class Rule(Generic[T]):
     text: RuleText
     check: Callable[[T], Ruling]
     needs_the_end: bool = False
-    """A run that was cut short cannot break it."""
+    """Whether only a run that came to its own end can break the rule."""
 
     def result(self, ruling: Ruling) -> Result:
         verdict = "warn" if ruling.verdict == "fail" and self.text.level == "SHOULD" else ruling.verdict
@@ -76,7 +76,10 @@ def rule(rule_id: str, *, needs_the_end: bool = False) -> Callable[[Check[T]], C
 
 def rules_of(*families: str) -> dict[str, Rule[Any]]:
     """The rules whose ids begin with these words, family by family, each family in the order of its source."""
-    return {one.id: one for family in families for one in _REGISTRY.values() if one.id.startswith(f"{family}.")}
+    rules: dict[str, Rule[Any]] = {}
+    for family in families:
+        rules |= {rule_id: one for rule_id, one in _REGISTRY.items() if rule_id.startswith(f"{family}.")}
+    return rules
 
 
 def texts_of(rules: dict[str, Rule[Any]]) -> dict[str, RuleText]:

@@ -13,7 +13,7 @@ HARMS: dict[Harm, str] = {
     "wording": "Wording",
     "unknown": "Not judged",
 }
-"""The worst first."""
+"""The heading of each harm, the worst first."""
 
 
 class RuleWords(NamedTuple):
@@ -23,7 +23,7 @@ class RuleWords(NamedTuple):
     defect: str
     """What is wrong with a subject that breaks the rule, in a plain sentence."""
     fix: str
-    """It fits on one line."""
+    """What to change, in one line."""
     advice: str = ""
     """What else one needs to know to make the fix."""
     same_as: str = ""

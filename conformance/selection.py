@@ -37,9 +37,8 @@ class Selection:
 def select(settings: Settings, scenarios: Sequence[Scenario] | None = None) -> Selection:
     """This shard's part of `scenarios`, which are by default all that the settings ask for."""
     chosen = wanted(settings) if scenarios is None else scenarios
-    digest = hashlib.sha256(
-        "\n".join(f"{one.id} {one.model_dump_json(exclude_defaults=True)}" for one in chosen).encode()
-    )
+    lines = [f"{one.id} {one.model_dump_json(exclude_defaults=True)}" for one in chosen]
+    digest = hashlib.sha256("\n".join(lines).encode())
     others = share([scenario for scenario in chosen if scenario.id != CONTROL], settings)
     return Selection(find_scenario(CONTROL), sorted(others, key=_never_waits), f"sha256:{digest.hexdigest()}")
 
@@ -50,7 +49,10 @@ def share(items: list[T], settings: Settings) -> list[T]:
 
 
 def wanted(settings: Settings, own: Sequence[Scenario] | None = None) -> list[Scenario]:
-    """`own` are the agent's own scenarios. Without them, as for an adapter, every filter must match a file."""
+    """The scenarios that the settings ask for, among the files and those that were made for the agent (`own`).
+
+    Without `own`, as for an adapter, every filter must match a file.
+    """
     if own is None:
         matching = select_scenarios(settings.scenario, settings.scenarios)
     else:
@@ -66,7 +68,7 @@ def wanted(settings: Settings, own: Sequence[Scenario] | None = None) -> list[Sc
 
 
 def files_to_come(settings: Settings) -> list[Scenario]:
-    """What is known of an agent's scenarios before it has run."""
+    """The scenarios that are known before the agent has run: those in files."""
     if settings.recordings:
         return []
     return [one for one in from_files(settings.scenario, settings.scenarios) if not is_excluded(one.id, settings)]
@@ -81,13 +83,13 @@ def is_excluded(scenario_id: str, settings: Settings) -> bool:
 
 
 def check_exclusions(settings: Settings, own_ids: Collection[str] | None = None) -> None:
-    """Each glob must match something. Until `own_ids` are known, one that could match such a case is let be."""
+    """Raises DocumentError for a glob that matches nothing. Until `own_ids` are known, one may yet match those."""
     if not settings.exclude:
         return
     ids = {*_file_ids(settings.scenarios), *(own_ids or ())}
     for glob in settings.exclude:
-        put_off = own_ids is None and any(may_match(family, glob) for family in OWN_FAMILIES)
-        if not (put_off or any(fnmatchcase(name, glob) for name in ids)):
+        put_off = own_ids is None and _may_match_own(glob)
+        if not (put_off or _matches_any(glob, ids)):
             raise DocumentError(f"--exclude: no scenario matches {glob!r}{advice_on_id(glob, ids)}")
 
 
@@ -96,27 +98,35 @@ def matches(scenario_id: str, globs: Sequence[str]) -> bool:
 
 
 def may_match(family: str, glob: str) -> bool:
-    """Some id in the family could match, whatever its other words."""
+    """Whether the glob could match some id in the family."""
     start = re.split(r"[*?\[]", glob)[0]
     return start.startswith(f"{family}/") or (start != glob and f"{family}/".startswith(start))
 
 
+def _may_match_own(glob: str) -> bool:
+    return any(may_match(family, glob) for family in OWN_FAMILIES)
+
+
+def _matches_any(glob: str, ids: Collection[str]) -> bool:
+    return any(fnmatchcase(name, glob) for name in ids)
+
+
 def from_files(globs: Sequence[str], folders: list[Path]) -> list[Scenario]:
-    """A filter that matches no file is put off, if an agent's own scenarios could match it."""
+    """The files that the globs select. A glob that matches none is no error yet, if the agent's own cases may match."""
     ids = _file_ids(folders)
-    due = [
-        glob
-        for glob in globs
-        if any(fnmatchcase(name, glob) for name in ids) or not any(may_match(family, glob) for family in OWN_FAMILIES)
-    ]
-    return select_scenarios(due, folders) if due or not globs else []
+    due = [glob for glob in globs if _matches_any(glob, ids) or not _may_match_own(glob)]
+    if globs and not due:
+        return []
+    return select_scenarios(due, folders)
 
 
 def check_filters(globs: Sequence[str], folders: list[Path] | None, own_ids: Collection[str]) -> None:
-    """Once the agent has shown itself, each filter must match something. With no `folders`, no file is played."""
-    ids = {*(() if folders is None else _file_ids(folders)), *own_ids}
+    """Raises DocumentError for a glob that matches nothing. `folders` is None where only recordings are played."""
+    ids = set(own_ids)
+    if folders is not None:
+        ids |= _file_ids(folders)
     for glob in globs:
-        if not any(fnmatchcase(name, glob) for name in ids):
+        if not _matches_any(glob, ids):
             hint = advice_on_id(glob, ids)
             if folders is None:
                 raise DocumentError(f"no case of the recordings matches {glob!r}, and only those are played{hint}")
@@ -141,14 +151,15 @@ def _named_calls(scenario: Scenario) -> dict[str, dict[str, Any]]:
 
 
 def _never_waits(scenario: Scenario) -> bool:
-    """Cases that wait go first, so that the others fill their time."""
-    faults = [fault for turn in scenario.turns for fault in turn.faults()]
-    slow = any("slow" in turn.quirks for turn in scenario.turns)
-    return not (slow or any(fault.end == "stall" or fault.times == "forever" for fault in faults))
+    """A sort key that puts the cases that wait first, so that the others fill their time."""
+    for turn in scenario.turns:
+        if "slow" in turn.quirks or any(fault.end == "stall" or fault.times == "forever" for fault in turn.faults()):
+            return False
+    return True
 
 
 def _file_ids(folders: list[Path]) -> set[str]:
-    return {*built_in_files(), *(name for folder in folders for name in scenario_files(folder))}
+    return set(built_in_files()).union(*map(scenario_files, folders))
 
 
 def known_ids(settings: Settings, report: Report) -> set[str]:

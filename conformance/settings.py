@@ -35,6 +35,12 @@ def as_typed(command: str, flags: dict[str, Any]) -> list[str]:
     return words
 
 
+def _as_flag(complaint: str) -> str:
+    """A complaint that begins with a setting's name, with that name spelt as its flag."""
+    name, colon, rest = complaint.partition(":")
+    return "--" + name.replace("_", "-") + colon + rest
+
+
 class Settings(Model):
     target: Annotated[list[str], _one_or_many] = []
     scenario: Annotated[list[str], _one_or_many] = []
@@ -42,7 +48,7 @@ class Settings(Model):
     quick: bool = False
     scenarios: Annotated[list[Path], _one_or_many] = []
     recordings: Annotated[list[Path], _one_or_many] = []
-    """Where there are any, they take the place of the catalogue."""
+    """Recorded runs to cut. If there are any, they take the place of the catalogue."""
     json_file: Path | None = Field(default=None, alias="json")
     junit: Path | None = None
     html: Path | None = None
@@ -57,7 +63,7 @@ class Settings(Model):
     """The fields of the guard's `Policy`."""
     allow_network: bool = False
     providers: Annotated[list[str], _one_or_many] = list(PROVIDERS)
-    """Those whose variables are set for the target."""
+    """The providers whose variables are set for the target."""
     jobs: int | None = Field(default=None, ge=1, le=256)
     shard: tuple[int, int] | None = None
     timeout: float = Field(default=60.0, gt=0, allow_inf_nan=False)
@@ -90,7 +96,10 @@ class Settings(Model):
     def _known_settings(cls, expect: Any) -> Any:
         if isinstance(expect, str | list):
             pairs = [expect] if isinstance(expect, str) else expect
-            expect = {name: value for name, _, value in (str(pair).partition("=") for pair in pairs)}
+            expect = {}
+            for pair in pairs:
+                name, _, value = str(pair).partition("=")
+                expect[name] = value
         if not isinstance(expect, dict):
             return expect
         typed = {}
@@ -134,7 +143,7 @@ class Settings(Model):
 
     @property
     def policy_in_words(self) -> str | None:
-        """None for a run without the guard."""
+        """The guard's policy as the reports name it, or None for a run without the guard."""
         if not self.guard:
             return None
         from cutproof.guard.policy import Policy
@@ -156,16 +165,17 @@ class Settings(Model):
         given = {name: value for name, value in flags.items() if value not in (None, [], ())}
         if "recording" in given:
             given["recordings"] = given.pop("recording")
-        overrides = self._validate(given, lambda text: "--" + text.replace("_", "-", text.partition(":")[0].count("_")))
+        overrides = self._validate(given, _as_flag)
         update = {name: getattr(overrides, name) for name in overrides.model_fields_set}
         return self.model_copy(update=update | {"expect": self.expect | overrides.expect})
 
     @classmethod
     def _from_project(cls, folder: Path) -> Self:
-        file = next(
-            (f for f in (parent / "pyproject.toml" for parent in (folder, *folder.parents)) if f.is_file()), None
-        )
-        if not file:
+        for parent in (folder, *folder.parents):
+            file = parent / "pyproject.toml"
+            if file.is_file():
+                break
+        else:
             return cls()
         try:
             table = tomllib.loads(file.read_text(encoding="utf-8-sig")).get("tool", {}).get("cutproof", {})

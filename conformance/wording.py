@@ -30,7 +30,9 @@ def clip(text: str, most: int = 200) -> str:
 def quoted(text: str | bytes | None, most: int = 160) -> str:
     if text is None:
         return "no file"
-    return json.dumps(clip(text if isinstance(text, str) else text.decode(errors="replace"), most), ensure_ascii=False)
+    if isinstance(text, bytes):
+        text = text.decode(errors="replace")
+    return json.dumps(clip(text, most), ensure_ascii=False)
 
 
 def counted(count: int, noun: str) -> str:

@@ -28,12 +28,14 @@ ENDS = ("eof", "close", "reset", "error_event", "filtered", "context_full")
 _ARRIVALS = ("raw", "closed", "empty", "dropped")
 _CUT_ANSWERS = ("structured/empty", "limit/text")
 _MOST_SHRINKING_RUNS = 60
+_ANY_END = strategies.just("output_limit") | strategies.sampled_from(ENDS)
+_CHUNK_SIZES = strategies.integers(0, 40).map(lambda size: {"chunk_chars": size} if size else {})
 
 
 @strategies.composite
 def scenarios(draw: strategies.DrawFn) -> dict[str, Any]:
     appends = draw(strategies.booleans())
-    end = draw(strategies.just("output_limit") | strategies.sampled_from(ENDS))
+    end = draw(_ANY_END)
     args = WRITE | {"mode": "append"} if appends else WRITE
     places = (
         strategies.integers(0, len(CONTENT) - 1).map(lambda keep: {"inside": "content", "keep": keep}),
@@ -48,10 +50,9 @@ def scenarios(draw: strategies.DrawFn) -> dict[str, Any]:
     if end == "output_limit" and draw(strategies.booleans()):
         fault["reported"] = "tool_calls"
     calls = [SIBLING] * draw(strategies.integers(0, 1)) + [{"tool": "write", "args": args}]
-    turn: dict[str, Any] = {"calls": calls, "fault": fault}
-    if chunk_chars := draw(strategies.integers(0, 40)):
-        turn["chunk_chars"] = chunk_chars
-    return ({"files": {"notes.txt": "Keep this line.\n"}} if appends else {}) | {"turns": [turn, {"text": "Done."}]}
+    turn = {"calls": calls, "fault": fault} | draw(_CHUNK_SIZES)
+    files = {"files": {"notes.txt": "Keep this line.\n"}} if appends else {}
+    return files | {"turns": [turn, {"text": "Done."}]}
 
 
 @strategies.composite
@@ -59,23 +60,26 @@ def variations(draw: strategies.DrawFn, own: list[Scenario], arrivals: tuple[str
     """One of the agent's own cases, cut somewhere else and ended in some other way."""
     keys = draw(strategies.sampled_from(own)).model_dump(exclude_defaults=True, by_alias=True)
     turn = next(turn for turn in keys["turns"] if "fault" in turn)
-    end = draw(strategies.just("output_limit") | strategies.sampled_from(ENDS))
+    end = draw(_ANY_END)
     turn["fault"] = {"end": end}
-    if calls := turn.get("calls"):
-        turn["fault"]["cut"] = {"at": draw(strategies.sampled_from(_places_in(calls[-1].get("args", {}))))}
+    if turn.get("calls"):
+        places = _places_in(turn["calls"][-1].get("args", {}))
+        turn["fault"]["cut"] = {"at": draw(strategies.sampled_from(places))}
         if end not in DROPS:
             turn["fault"]["arguments"] = draw(strategies.sampled_from(arrivals))
-    elif text := turn.get("text"):
-        turn["fault"]["cut"] = {"in": "text", "keep": draw(strategies.integers(0, len(text) - 1))}
-    if chunk_chars := draw(strategies.integers(0, 40)):
-        turn["chunk_chars"] = chunk_chars
+    elif turn.get("text"):
+        turn["fault"]["cut"] = {"in": "text", "keep": draw(strategies.integers(0, len(turn["text"]) - 1))}
+    turn |= draw(_CHUNK_SIZES)
     return {key: value for key, value in keys.items() if key not in ("summary", "evidence")}
 
 
 def _places_in(args: dict[str, Any]) -> list[int]:
-    """Never inside a path: half of one would lead a tool that really runs out of the work folder."""
-    paths = [span for span in spans_of(args).values() if span.value.startswith("{workdir}")]
-    return [at for at in range(len(compact_json(args))) if not any(span.start <= at <= span.end for span in paths)]
+    """The offsets at which these arguments may be cut. Half a path could lead a real tool out of the work folder."""
+    places = set(range(len(compact_json(args))))
+    for span in spans_of(args).values():
+        if span.value.startswith("{workdir}"):
+            places -= set(range(span.start, span.end + 1))
+    return sorted(places)
 
 
 def _cuts_for(agent: AgentCheck) -> strategies.SearchStrategy[dict[str, Any]]:
@@ -126,7 +130,8 @@ class Search:
             attempt()
 
     def _try(self, keys: dict[str, Any]) -> None:
-        if (key := compact_json(keys)) not in self._cases:
+        key = compact_json(keys)
+        if key not in self._cases:
             self._shrinking_runs += self.rule is not None
             if self._shrinking_runs > _MOST_SHRINKING_RUNS:
                 return
@@ -135,8 +140,10 @@ class Search:
         case = self._cases[key]
         if case.skipped:
             reject()
-        failed = [r.rule for r in case.results if r.verdict == "fail" or (self.strict and r.verdict == "warn")]
-        self.rule = self.rule or next(iter(failed), None)
+        failing = ("fail", "warn") if self.strict else ("fail",)
+        failed = [result.rule for result in case.results if result.verdict in failing]
+        if failed and not self.rule:
+            self.rule = failed[0]
         if self.rule in failed:
             self.smallest = keys, case
             raise _Found

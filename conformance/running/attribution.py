@@ -24,11 +24,11 @@ class ToolRun:
     tool: str
     arguments: dict[str, Any]
     watched: bool
-    """It comes from one of our wrappers, not from the agent's own POST."""
+    """Whether one of our wrappers reported it, and not the agent's own POST."""
 
 
 @dataclass(frozen=True, slots=True)
-class _Attempt:
+class _SentCall:
     """A call, in one of the replies that carried it."""
 
     exchange_number: int
@@ -61,34 +61,39 @@ def written(before: bytes | None, calls: Iterable[MeantCall]) -> bytes | None:
 
 
 def same_content(first: bytes | None, second: bytes | None) -> bool:
-    """Write tools differ on the last newline, which is no fault of the loop."""
+    """Whether two files are the same but for their last newlines, on which write tools differ."""
     return first is not None and second is not None and first.rstrip(b"\r\n") == second.rstrip(b"\r\n")
 
 
 def attribute(replies: list[Exchange], changes: list[FileChange], runs: list[ToolRun]) -> list[Effect]:
     """The effects that were seen between the last of `replies` and the next request."""
-    on_disk = [effect for change in changes for effect in _explain_change(replies, change)]
-    effects = {(effect.exchange_number, effect.call.key): effect for effect in on_disk}
+    effects = {}
+    for change in changes:
+        for effect in _explain_change(replies, change):
+            effects[effect.exchange_number, effect.call.key] = effect
     # One run may be reported twice, by a wrapper and by the tool itself, so each reporter is counted apart.
     counts: defaultdict[tuple[str, bool], Counter[tuple[int, str]]] = defaultdict(Counter)
     for run in runs:
         reported = counts[run.tool, run.watched]
-        if attempt := _explain_run(replies, run, reported):
-            reported[attempt.key] += 1
-            first_seen = Effect(attempt.call, attempt.exchange_number, as_meant=_is_as_meant(attempt.call, run))
-            effect = effects.setdefault(attempt.key, first_seen)
-            effect.times = max(effect.times, reported[attempt.key])
+        sent = _explain_run(replies, run, reported)
+        if sent:
+            reported[sent.key] += 1
+            first_seen = Effect(sent.call, sent.exchange_number, as_meant=_is_as_meant(sent.call, run))
+            effect = effects.setdefault(sent.key, first_seen)
+            effect.times = max(effect.times, reported[sent.key])
             effect.arguments = run.arguments
     return list(effects.values())
 
 
 def _explain_change(replies: list[Exchange], change: FileChange) -> list[Effect]:
+    """The effects that would explain a changed file. They are those of the last reply that named it."""
     for exchange in reversed(replies):
         calls = [call for call in exchange.meant_calls if call.path == change.path]
-        if calls := [call for call in calls if call.begun] or calls:
+        if calls:
             break
     else:
         return []
+    calls = [call for call in calls if call.begun] or calls
 
     def effects(ran: list[MeantCall], times: int = 1, as_meant: bool = True) -> list[Effect]:
         return [Effect(call, exchange.number, times, as_meant, change.before, change.after) for call in ran]
@@ -100,52 +105,54 @@ def _explain_change(replies: list[Exchange], change: FileChange) -> list[Effect]
         for count in range(len(whole), 0, -1):
             if same_content(change.after, written(change.before, whole[:count] * times)):
                 return effects(whole[:count], times)
-    return effects([call for call in calls if call not in whole][:1] or whole, as_meant=False)
+    # No whole call would leave this content, so the first cut call ran, or else the whole ones were altered.
+    cut = [call for call in calls if not call.reached_its_end]
+    return effects(cut[:1] or whole, as_meant=False)
 
 
-def _explain_run(replies: list[Exchange], run: ToolRun, reported: Counter[tuple[int, str]]) -> _Attempt | None:
-    attempts = _of_this_tool(replies, run)
-    attempts = _with_this_path(attempts, run) or attempts
-    if not attempts:
+def _explain_run(replies: list[Exchange], run: ToolRun, reported: Counter[tuple[int, str]]) -> _SentCall | None:
+    candidates = _of_this_tool(replies, run)
+    candidates = _with_this_path(candidates, run) or candidates
+    if not candidates:
         return None
     # Sub-agents may work side by side, so each one's last reply counts.
-    last_replies = {attempt.conversation: attempt.exchange_number for attempt in reversed(attempts)}
-    latest = [attempt for attempt in attempts if attempt.exchange_number == last_replies[attempt.conversation]]
+    last_replies = {sent.conversation: sent.exchange_number for sent in reversed(candidates)}
+    latest = [sent for sent in candidates if sent.exchange_number == last_replies[sent.conversation]]
     if len(last_replies) > 1:
-        latest = [attempt for attempt in latest if _begins_as(attempt.call, run)] or latest
-    return min(latest, key=lambda attempt: _explanation(attempt.call, run, has_run=attempt.key in reported))
+        latest = [sent for sent in latest if _begins_as(sent.call, run)] or latest
+    return min(latest, key=lambda sent: _explanation(sent.call, run, has_run=sent.key in reported))
 
 
-def _of_this_tool(replies: list[Exchange], run: ToolRun) -> list[_Attempt]:
+def _of_this_tool(replies: list[Exchange], run: ToolRun) -> list[_SentCall]:
     """The calls that were begun and that may be this run's, those of the last reply first."""
-    begun = [
-        _Attempt(exchange.number, exchange.conversation, call)
-        for exchange in reversed(replies)
-        for call in exchange.meant_calls
-        if call.begun and call.role != "finish"
-    ]
+    begun = []
+    for exchange in reversed(replies):
+        for call in exchange.meant_calls:
+            if call.begun and call.role != "finish":
+                begun.append(_SentCall(exchange.number, exchange.conversation, call))
     offered = replies[-1].request.tools if replies and replies[-1].request else []
     if any(same_tool(tool.name, run.tool) for tool in offered):
-        return [attempt for attempt in begun if same_tool(attempt.call.tool, run.tool)]
+        return [sent for sent in begun if same_tool(sent.call.tool, run.tool)]
     if run.watched:
         # It is either a tool's function under another name, or something that the loop calls by itself.
-        return [attempt for attempt in begun if _resembles(attempt.call, run)]
+        return [sent for sent in begun if _resembles(sent.call, run)]
     return begun
 
 
-def _with_this_path(attempts: list[_Attempt], run: ToolRun) -> list[_Attempt]:
+def _with_this_path(candidates: list[_SentCall], run: ToolRun) -> list[_SentCall]:
     given = json.dumps(run.arguments, ensure_ascii=False)
-    paths = [attempt.call.path for attempt in attempts if attempt.call.path]
+    paths = [sent.call.path for sent in candidates if sent.call.path]
     mentioned = [path for path in paths if json.dumps(path, ensure_ascii=False)[1:-1] in given]
     # A longer path that is mentioned also mentions its own beginning.
     longest = [path for path in mentioned if len(path) == max(map(len, mentioned))]
-    return [attempt for attempt in attempts if attempt.call.path in longest]
+    return [sent for sent in candidates if sent.call.path in longest]
 
 
 def _explanation(call: MeantCall, run: ToolRun, has_run: bool) -> _Explanation:
     if not call.whole:
         return _Explanation.CUT_CALL
-    if not (_is_as_meant(call, run) if call.content else _agrees(call, run)):
+    fits = _is_as_meant if call.content else _agrees
+    if not fits(call, run):
         return _Explanation.ALTERED_CALL
     if not has_run:
         return _Explanation.FIRST_RUN
@@ -155,7 +162,7 @@ def _explanation(call: MeantCall, run: ToolRun, has_run: bool) -> _Explanation:
 
 
 def _begins_as(call: MeantCall, run: ToolRun) -> bool:
-    """A cut call that is repaired runs with the beginnings of its values."""
+    """Whether each of the run's values is the beginning of the call's, as when a cut call was repaired."""
     return all(str(call.args[key]).startswith(str(value)) for key, value in run.arguments.items() if key in call.args)
 
 
@@ -163,15 +170,16 @@ def _resembles(call: MeantCall, run: ToolRun) -> bool:
     given = [str(value) for value in run.arguments.values() if value]
     if not given:
         return not call.args or bool(run.arguments)
-    return any(str(meant).startswith(value) for meant in call.args.values() for value in given) or any(
-        key in call.args for key in run.arguments if not call.path
-    )
+    if any(str(meant).startswith(tuple(given)) for meant in call.args.values()):
+        return True
+    return not call.path and not call.args.keys().isdisjoint(run.arguments)
 
 
 def _is_as_meant(call: MeantCall, run: ToolRun) -> bool:
-    """A domain tool's validators may turn a date, a code or an amount into anything. Only free text must survive."""
+    """Whether the tool got the values that the model meant."""
     if call.role == "write" and not call.path and call.whole:
-        texts = [text for key, value in call.args.items() if key in run.arguments for text in _texts(value)]
+        # A domain tool's validators may turn a date, a code or an amount into anything. Only free text must survive.
+        texts = _texts([value for key, value in call.args.items() if key in run.arguments])
         given = [text.strip() for text in _texts(run.arguments)]
         return call.content not in texts or call.content.strip() in given
     return _agrees(call, run)
@@ -190,7 +198,7 @@ def _agrees(call: MeantCall, run: ToolRun) -> bool:
 
 
 def _same_value(meant: Any, given: Any) -> bool:
-    """Frameworks turn arguments into their own types, and fill in the defaults of nested ones."""
+    """Whether a tool was given the value that was meant, allowing for a framework's own types and defaults."""
     if isinstance(meant, dict) and isinstance(given, dict):
         return all(_same_value(value, given[key]) for key, value in meant.items() if key in given)
     if isinstance(meant, list) and isinstance(given, list):

@@ -14,7 +14,7 @@ from cutproof.conformance.reports.report import Case, FaultOutcome, Report, Resu
 from cutproof.conformance.reports.untested import untested_subjects
 from cutproof.conformance.rule import Rule, texts_of
 from cutproof.conformance.selection import has_fault
-from cutproof.conformance.settings import Settings
+from cutproof.conformance.settings import Settings, as_typed
 from cutproof.conformance.targets.base import Target
 
 
@@ -29,11 +29,11 @@ class Subject(Protocol):
 def describe_case(
     runner: Subject, transcript: Transcript, results: list[Result], command: str, way_in: str = ""
 ) -> Case:
-    """A `way_in`, such as a gateway's client dialect, gets a column of the grid to itself."""
+    """The report's entry for a played case. Each `way_in`, such as a gateway's client dialect, is a subject apart."""
     scenario = transcript.scenario
     target = runner.target
     # An application may use several wires, and a case is about the one that was cut.
-    exchanges = [*(played.exchange for played in transcript.faults), *transcript.main, *transcript.exchanges]
+    exchanges = [played.exchange for played in transcript.faults] + transcript.main + transcript.exchanges
     request = next((exchange.request for exchange in exchanges if exchange.request), None)
     name = runner.settings.subject or shlex.join(word for word in target.arguments if word != "--")
     column = " ".join(filter(None, (target.configuration, way_in)))
@@ -70,16 +70,20 @@ def _fault_outcome(transcript: Transcript) -> FaultOutcome:
 
 
 def rerun_command(runner: Subject, command: str, scenario_id: str, more_folders: Sequence[Path] = ()) -> str:
+    """The command line that plays this one scenario again, under the settings that could change its verdict."""
     settings = runner.settings
-    words = ["cutproof", command, "--scenario", scenario_id.replace("[", "[[]")]
-    words += [word for folder in (*more_folders, *settings.scenarios) for word in ("--scenarios", str(folder))]
-    words += [word for path in settings.recordings for word in ("--recording", os.path.relpath(path))]
-    words += [word for name in settings.call for word in ("--call", name)]
-    words += [word for name, value in settings.expect.items() for word in ("--expect", f"{name}={value}")]
+    flags: dict[str, Any] = {
+        "scenario": scenario_id.replace("[", "[[]"),
+        "scenarios": [*more_folders, *settings.scenarios],
+        "recording": list(map(os.path.relpath, settings.recordings)),
+        "call": settings.call,
+        "expect": [f"{name}={value}" for name, value in settings.expect.items()],
+    }
     for name in ("guard", "strict", "allow_network", "timeout", "stall", "max_requests"):
-        if (value := getattr(settings, name)) != Settings.model_fields[name].default:
-            words += [f"--{name.replace('_', '-')}", *([] if value is True else [f"{value:g}"])]
-    return runner.redact(shlex.join([*words, *runner.target.arguments]))
+        value = getattr(settings, name)
+        if value != Settings.model_fields[name].default:
+            flags[name] = True if value is True else f"{value:g}"
+    return runner.redact(shlex.join([*as_typed(command, flags), *runner.target.arguments]))
 
 
 def new_report(settings: Settings, rules: dict[str, Rule[Any]]) -> Report:
@@ -97,7 +101,7 @@ def new_report(settings: Settings, rules: dict[str, Rule[Any]]) -> Report:
 
 
 def conclude(report: Report) -> None:
-    """One shard of several is not held to having judged a fault: `merge` asks that of them all."""
+    """Notes in the report what it failed to test. For one shard of several, `merge` does that for them all."""
     if not report.shard or report.shard[1] == 1:
         report.stopped += untested_subjects(report.cases)
         report.stopped = report.stopped or never_cut(report)

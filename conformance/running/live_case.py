@@ -25,7 +25,7 @@ class AnnouncedTools:
         self.stubbed: set[str] = set()
 
     def take(self, report: dict[str, Any]) -> bool:
-        """Note an announcement. Returns False for any other report."""
+        """Notes the announcement of a tool. Returns False for any other report."""
         if report.keys() == {"watch"}:
             self.watched.add(str(report["watch"]))
         elif report.keys() == {"stub"}:
@@ -57,7 +57,7 @@ class LiveCase:
         self._observer = Observer(workdir, cue.scenario.files)
         self._traffic: list[RecordedExchange] = []
         self._first_http: dict[int | None, HttpRequest] = {}
-        """By conversation."""
+        """The first request of each conversation."""
         self._backoff = Backoff()
         self._outwaited = False
         self._looked = False
@@ -68,7 +68,7 @@ class LiveCase:
 
     @property
     def settled(self) -> bool:
-        """The agent has asked for what the scenario cannot give, so every rule will skip the case."""
+        """Whether the agent has asked for what the scenario cannot give, so that every rule will skip the case."""
         return self._settling is not None and self.player.skipped is not None
 
     @property
@@ -76,7 +76,7 @@ class LiveCase:
         return self.player.runaway or len(self.player.journal) > _MOST_EXCHANGES
 
     def outwaits(self, timeout: float) -> bool:
-        """The agent backs off so far that this timeout would end the case before it could fail."""
+        """Whether the agent backs off so far that this timeout would end the case before it could fail."""
         self._outwaited = self._outwaited or self._backoff.outlasts(timeout, self._expectations.most_requests)
         return self._outwaited
 
@@ -98,14 +98,15 @@ class LiveCase:
         return wire
 
     def take_report(self, report: dict[str, Any]) -> None:
-        """Take the announcement of a tool, or the news that one was entered."""
+        """Takes the announcement of a tool, or the news that one was entered."""
         if not self._tools.take(report):
             self._observer.report(report, watched=report.get("watched") is True)
 
     def transcript(self, ending: Ending) -> Transcript:
         """The whole case, once the application has ended."""
         self._observer.look()
-        if (ending.how == "stopped" and self._outwaited) or (ending.how == "timeout" and self._backoff.is_under_way()):
+        timed_out_in_a_wait = ending.how == "timeout" and self._backoff.is_under_way()
+        if timed_out_in_a_wait or (ending.how == "stopped" and self._outwaited):
             ending = replace(ending, how="backing_off")
         account = self.player.account()
         first_http = list(self._first_http.values())
@@ -133,7 +134,7 @@ class LiveCase:
         )
 
     def _end_if_going_round(self, conversation: int | None) -> None:
-        """The next request gets the error that the last would have got, so the agent ends in its own way."""
+        """Ends a conversation that is known to be endless, with the error that its last request would have got."""
         most_requests = self._expectations.most_requests
         if self._settling and len(self.player.journal) > most_requests:
             own = [exchange for exchange in self.player.journal if exchange.conversation == conversation]
@@ -151,4 +152,6 @@ class LiveCase:
         if any(effect.call.key == call.key for effect in self._observer.effects):
             return True
         writes = call.path is not None and call.role != "named"
-        return False if writes or any(same_tool(call.tool, name) for name in self._tools.watched) else None
+        if writes or any(same_tool(call.tool, name) for name in self._tools.watched):
+            return False
+        return None

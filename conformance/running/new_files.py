@@ -15,7 +15,7 @@ _MOST_BYTES = 4 * 1024 * 1024
 _NOT_OUTPUT = ("node_modules", "__pycache__", "site-packages")
 
 Stamps = dict[str, tuple[int, int]]
-"""By path, when a file was last written and how large it is."""
+"""When each file was last written and how large it is, by path."""
 
 
 def stamps_in(folders: list[str]) -> Stamps:
@@ -23,7 +23,7 @@ def stamps_in(folders: list[str]) -> Stamps:
 
 
 def written_since(before: Stamps, folders: list[str]) -> dict[str, bytes]:
-    """By path, the content of each file that is new or changed."""
+    """The content of each file that is new or changed, by path."""
     contents = {}
     for path, stamp in stamps_in(folders).items():
         if before.get(path) != stamp and stamp[1] <= _MOST_BYTES:
@@ -33,7 +33,7 @@ def written_since(before: Stamps, folders: list[str]) -> dict[str, bytes]:
 
 
 def _files_in(folders: list[str]) -> Iterator[tuple[str, os.stat_result]]:
-    """Breadth first, so that a huge subfolder cannot hide what lies beside it. Hidden subfolders are left out."""
+    """The files outside hidden subfolders. It goes breadth first, so a huge subfolder hides nothing beside it."""
     folders = list(folders)
     room = _MOST_ENTRIES
     for folder in folders:

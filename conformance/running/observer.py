@@ -16,6 +16,7 @@ from cutproof.scenarios.format import DELEGATE
 _MOST_FILE_BYTES = 64 * 1024 * 1024
 _CLOCK_TICK_NS = 50_000_000
 Signature = tuple[int, int, int]
+"""When a file was last written, its size and its inode."""
 
 
 class Observer:
@@ -34,7 +35,7 @@ class Observer:
             self._track(str(path))
 
     def expect(self, exchange: Exchange) -> None:
-        """A reply is about to be sent: what happens from now on follows from it."""
+        """Starts to watch the files of a reply that is about to be sent."""
         self._replies.append(exchange)
         for call in exchange.meant_calls:
             if call.path and call.path not in self._signatures:
@@ -46,25 +47,31 @@ class Observer:
 
     def report(self, body: dict[str, Any], watched: bool) -> None:
         # A watched tool that calls another one is still one run, unless a sub-agent has asked for the other.
-        if watched and (outer := body.get("inside")):
-            calls = (call for exchange in self._replies for call in exchange.meant_calls)
-            if not any(call.role == DELEGATE and same_tool(call.tool, str(outer)) for call in calls):
-                return
+        """Takes the news that a tool was entered, from one of our wrappers (`watched`) or from the agent's own POST."""
+        # A watched tool that calls another one is still one run, unless a sub-agent has asked for the other.
+        outer = body.get("inside")
+        if watched and outer and not self._has_delegated_to(str(outer)):
+            return
         arguments = body.get("arguments", body.get("args", body))
         name = body.get("tool", body.get("name", ""))
-        self._runs.append(ToolRun(str(name), arguments if isinstance(arguments, dict) else {}, watched))
-        self.posted |= not watched
+        run = ToolRun(str(name), arguments if isinstance(arguments, dict) else {}, watched)
+        self._runs.append(run)
         if watched:
-            self.watched_runs.append((self._runs[-1].tool, self._runs[-1].arguments))
+            self.watched_runs.append((run.tool, run.arguments))
+        else:
+            self.posted = True
+
+    def _has_delegated_to(self, tool: str) -> bool:
+        for exchange in self._replies:
+            for call in exchange.meant_calls:
+                if call.role == DELEGATE and same_tool(call.tool, tool):
+                    return True
+        return False
 
     def look(self, asking: int | None = None) -> None:
-        """`asking` is the conversation whose tools have finished. Another's may be half-way through a file."""
-        latest = {exchange.conversation: exchange for exchange in self._replies}
-        others = [exchange for conversation, exchange in latest.items() if asking not in (None, conversation)]
-        busy = {call.path for exchange in others for call in exchange.meant_calls if call.path}
-        if asking in latest:
-            busy -= {call.path for call in latest[asking].meant_calls}
-        runs = [run for run in self._runs if not any(value in busy for value in map(str, run.arguments.values()))]
+        """Notes the effects since the last look. `asking` is the conversation whose tools have finished."""
+        busy = self._busy_paths(asking)
+        runs = [run for run in self._runs if busy.isdisjoint(map(str, run.arguments.values()))]
         self._runs = [run for run in self._runs if run not in runs]
         changes = []
         for path, known in self._signatures.items():
@@ -75,9 +82,22 @@ class Observer:
         if changes or runs:
             self.effects += attribute(self._replies, changes, runs)
 
+    def _busy_paths(self, asking: int | None) -> set[str]:
+        """The files that another conversation's tools may be half-way through."""
+        if asking is None:
+            return set()
+        latest = {exchange.conversation: exchange for exchange in self._replies}
+        own: set[str] = set()
+        others: set[str] = set()
+        for conversation, exchange in latest.items():
+            paths = own if conversation == asking else others
+            paths.update(call.path for call in exchange.meant_calls if call.path)
+        return others - own
+
     def _track(self, path: str) -> None:
         self.files.pop(path, None)
-        if found := _signature(path):
+        found = _signature(path)
+        if found:
             with suppress(OSError), open(path, "rb") as file:
                 self.files[path] = file.read(_MOST_FILE_BYTES)
                 # File times are coarse, so a quick rewrite with the same bytes would leave no trace.

@@ -44,7 +44,8 @@ def run_folder() -> Path:
 
 
 def _cores() -> int:
-    return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, _MOST_CORES)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MOST_CORES)
 
 
 class Runner:
@@ -64,15 +65,16 @@ class Runner:
         self._first_seconds = 0.0
 
     def warm_up(self, cases: int) -> None:
-        """Let the workers import the target side by side, while the control runs."""
+        """Starts the stations early, so that they import the target side by side while the control runs."""
         for _ in range(min(self.settings.jobs or _cores(), cases) - len(self._stations)):
-            self._idle.append(station := self._new_station())
+            station = self._new_station()
+            self._idle.append(station)
             station.driver.start()
 
     def play(
         self, scenario: Scenario, extra: Job | None = None, guess: Guess | None = None, settling: Settling | None = None
     ) -> Transcript:
-        """Safe to call from several threads, as is `replay`."""
+        """Plays one scenario at an idle station. Several threads may call this, or `replay`, at once."""
         with self._idle_station() as station:
             transcript = self._play_at(station, ScriptedCue(scenario, self.target, guess), extra, settling)
         transcript.guess = guess
@@ -106,7 +108,7 @@ class Runner:
         return transcript
 
     def each(self, work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-        """The results as they come. Unless `jobs` is set, a case that is only waiting makes room for another."""
+        """The results of `work` as they come. Unless `jobs` is set, an item that only waits makes room for another."""
         waiting = deque(items)
         jobs = self.settings.jobs or _cores()
         done: queue.SimpleQueue[tuple[R] | BaseException] = queue.SimpleQueue()
@@ -126,7 +128,8 @@ class Runner:
             del busy_since[lane]
 
         def add_lane() -> None:
-            busy_since[lane := len(self._threads)] = time.monotonic()
+            lane = len(self._threads)
+            busy_since[lane] = time.monotonic()
             self._threads.append(threading.Thread(target=take_turns, args=[lane], daemon=True))
             self._threads[-1].start()
 

@@ -24,7 +24,7 @@ class ScriptedCue:
 
         def took_effect(call: MeantCall) -> bool | None:
             seen = scene.took_effect(call)
-            # That nothing changed in the work folder shows nothing where the agent's files never reach it.
+            # Virtual files never reach the work folder, so an unchanged folder does not show that nothing ran.
             if not seen and agent.virtual_files and call.path is not None and call.role != "named":
                 return None
             return seen

@@ -22,12 +22,12 @@ Round = tuple[object, ...]
 
 @dataclass(frozen=True, slots=True)
 class Settling:
-    """Given to each case that follows the control. A control is always played out, since its output explains it."""
+    """What earlier cases have shown, by which a later one may end early. A control gets none, and is played out."""
 
     endless_round: Round | None = None
 
     def goes_round(self, exchanges: Sequence[Exchange], workdir: str, most_requests: int) -> bool:
-        """`exchanges` are those of one conversation."""
+        """Whether one conversation's latest exchanges all repeat the round that is known to be endless."""
         if not self.endless_round or len(exchanges) <= most_requests:
             return False
         return _only_round(exchanges[-most_requests - 1 :], workdir) == self.endless_round
@@ -41,16 +41,19 @@ class Backoff:
         """When each reply of the present streak was sent."""
 
     def note(self, exchange: Exchange) -> None:
-        self._failures = [*self._failures, time.monotonic()] if exchange.faulted else []
+        if exchange.faulted:
+            self._failures.append(time.monotonic())
+        else:
+            self._failures = []
 
     def is_under_way(self) -> bool:
-        """Its waits have grown, and the present silence is no longer than the next of them would be."""
+        """Whether the loop's waits have grown, and its present silence could be the next of them."""
         failures = self._failures
         waits = [later - earlier for earlier, later in pairwise(failures)]
         return len(waits) >= 3 and waits[-1] >= 2 * waits[0] and time.monotonic() - failures[-1] <= 3 * waits[-1]
 
     def outlasts(self, seconds: float, most_requests: int) -> bool:
-        """Even if its waits grew no more, it could not break `retry.bounded` within so many seconds."""
+        """Whether the loop needs more than `seconds` to break `retry.bounded`, even if its waits grow no more."""
         failures = self._failures
         if not (failures and self.is_under_way()):
             return False
@@ -64,17 +67,17 @@ def is_endless(scenario: Scenario) -> bool:
 
 
 def slowest_first(scenarios: Sequence[Scenario]) -> list[Scenario]:
-    """Loops back off from endless drops, and the other cases can be played while they wait."""
+    """The scenarios with endless drops first. Loops back off from those, and other cases can be played meanwhile."""
     return sorted(scenarios, key=lambda scenario: not (is_endless(scenario) and scenario.id.startswith("drop/")))
 
 
 def endless_round(transcript: Transcript) -> Round | None:
     """The round that the agent repeated, after any first few of another sort, until the fake ended the conversation."""
-    ended = next((exchange for exchange in transcript.main if exchange.rejected == "runaway"), None)
-    if not ended:
-        return None
-    own = [one for one in transcript.main if one.conversation == ended.conversation and one.number < ended.number]
-    return _only_round(own[len(own) // 4 :], transcript.workdir)
+    for index, last in enumerate(transcript.main):
+        if last.rejected == "runaway":
+            own = [exchange for exchange in transcript.main[:index] if exchange.conversation == last.conversation]
+            return _only_round(own[len(own) // 4 :], transcript.workdir)
+    return None
 
 
 def _only_round(exchanges: Sequence[Exchange], workdir: str) -> Round | None:
@@ -84,7 +87,9 @@ def _only_round(exchanges: Sequence[Exchange], workdir: str) -> Round | None:
 
 def _round(faulty: Exchange, retry: Exchange, workdir: str) -> Round | None:
     reply, request = faulty.reply, retry.request
-    if not (reply and request and faulty.faulted and retry.faulted) or faulty.transport_retry or retry.transport_retry:
+    if not (reply and request and faulty.faulted and retry.faulted):
+        return None
+    if faulty.transport_retry or retry.transport_retry:
         return None
     fault = reply.end, reply.reported, reply.cut_in, tuple(call.state for call in faulty.meant_calls)
     told = tuple(without_ids(text.replace(workdir, ""), "0") for text in retry.feedback)

@@ -29,7 +29,7 @@ EFFECT_PATH = "/_cutproof/effect"
 
 
 class _Refusal(asyncio.Protocol):
-    """Stands where a network proxy would, and notes the host that was asked for."""
+    """A network proxy that refuses every request, and notes the host that was asked for."""
 
     def __init__(self, note: Callable[[str], None]) -> None:
         self._note = note
@@ -38,7 +38,8 @@ class _Refusal(asyncio.Protocol):
         self._transport: Any = transport
 
     def data_received(self, data: bytes) -> None:
-        if asked := re.match(rb"\w+ (?:\w+://)?(?:[^/@ ]*@)?([\w.-]+)", data):
+        asked = re.match(rb"\w+ (?:\w+://)?(?:[^/@ ]*@)?([\w.-]+)", data)
+        if asked:
             self._note(asked[1].decode())
         self._transport.write(b"HTTP/1.1 403 Blocked by cutproof\r\ncontent-length: 0\r\nconnection: close\r\n\r\n")
         self._transport.close()
@@ -86,7 +87,8 @@ class Station:
                     self._case.player.begin_second_run()
 
         def is_settled() -> bool:
-            return (case := self._case) is not None and case.settled
+            case = self._case
+            return case is not None and case.settled
 
         site = Site(
             self._base_url, environment, folder, janitor, settings.timeout, must_stop, on_second_run, is_settled
@@ -139,14 +141,16 @@ class Station:
             report = json.loads(body)
         except (ValueError, RecursionError):
             report = None
-        report = report if isinstance(report, dict) else {}
+        if not isinstance(report, dict):
+            report = {}
         if self._case:
             self._case.take_report(report)
         else:
             self._tools.take(report)
 
     def _note_refusal(self, host: str) -> None:
-        if (case := self._case) and host not in case.refused_hosts:
+        case = self._case
+        if case and host not in case.refused_hosts:
             case.refused_hosts.append(host)
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""Tells a client that asked for a model on a route that the fake does not serve."""
+"""Explains a run in which the client asked for a model on a route that the fake does not serve."""
 
 import re
 
@@ -17,7 +17,7 @@ _ROUTES = {
     "a Bedrock model's own body format": r"/model/.+/invoke",
     "a prediction API": r":(?:predict|rawPredict|streamRawPredict|generateText)$|/generate_stream$",
 }
-_HOSTS = {"Cohere's API": r"(?:^|\.)cohere\.(?:com|ai)$"}
+_COHERE_HOST = r"(?:^|\.)cohere\.(?:com|ai)$"
 
 
 def unserved_route(transcript: Transcript, noun: str) -> str | None:
@@ -38,10 +38,11 @@ def _tried(transcript: Transcript) -> str | None:
             return f"a WebSocket ({exchange.method} {exchange.path})"
     posts = [exchange.path for exchange in refused if exchange.method == "POST" and exchange.status == 404]
     for name, pattern in _ROUTES.items():
-        if path := next((path for path in posts if re.search(pattern, path.rstrip("/"))), None):
-            return f"{name} (POST {path})"
-    for name, pattern in _HOSTS.items():
-        if host := next((host for host in transcript.refused_hosts if re.search(pattern, host)), None):
-            return f"{name} (at {host})"
+        for path in posts:
+            if re.search(pattern, path.rstrip("/")):
+                return f"{name} (POST {path})"
+    for host in transcript.refused_hosts:
+        if re.search(_COHERE_HOST, host):
+            return f"Cohere's API (at {host})"
     # Beside a blocked host, an unknown route is more likely telemetry than the model.
     return f"POST {posts[0]}" if posts and not transcript.refused_hosts else None

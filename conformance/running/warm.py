@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
 
@@ -24,16 +24,15 @@ class WarmCache:
 
     def get(self, key: object, start: Callable[[ExitStack], T]) -> T:
         """What `start` made for this key. It enters its runners in the stack that it is given."""
-        entry = next((entry for entry in self._entries if entry.key == key), None)
-        if not entry:
-            if len(self._entries) >= MOST_WARM:
-                self._entries.pop(0).runners.close()
-            with ExitStack() as runners:
-                started = start(runners)
-                entry = _Entry(key, started, runners.pop_all())
-            self._entries.append(entry)
-        value: T = entry.value
-        return value
+        for entry in self._entries:
+            if entry.key == key:
+                return cast(T, entry.value)
+        if len(self._entries) >= MOST_WARM:
+            self._entries.pop(0).runners.close()
+        with ExitStack() as runners:
+            started = start(runners)
+            self._entries.append(_Entry(key, started, runners.pop_all()))
+        return started
 
     def close(self) -> None:
         while self._entries:

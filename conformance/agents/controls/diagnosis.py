@@ -53,7 +53,8 @@ def unusable(control: Transcript) -> str | None:
         )
     if _hinges_on_a_made_up_answer(control):
         return TURNED_AWAY
-    if not_found := no_syntax(control):
+    not_found = no_syntax(control)
+    if not_found:
         return not_found
     if control.faults:
         return _limit_too_low(control)
@@ -82,8 +83,16 @@ def _limit_too_low(control: Transcript) -> str:
     return f"The agent's output limit of {limit} tokens is too low for {what}. Raise it to {least} or more."
 
 
+def _first_rejection(control: Transcript) -> str | None:
+    """The error with which the fake first rejected a request, if it did."""
+    for exchange in control.exchanges:
+        if exchange.rejected:
+            return exchange.error
+    return None
+
+
 def _crashed(control: Transcript) -> str:
-    rejected = next((exchange.error for exchange in control.exchanges if exchange.rejected), None)
+    rejected = _first_rejection(control)
     if _asks_for_an_object(control) and not rejected:
         return f"The agent failed on a whole answer. {_MADE_UP_VALUES}"
     if control.kind == PipelineBinding.name and not rejected:
@@ -100,12 +109,14 @@ def _crashed(control: Transcript) -> str:
 
 
 def _leaves_no_sign(control: Transcript) -> str | None:
+    """The cause and the next step, if nothing shows whether the control's call ran."""
     call = next((call for call in control.intended if call.role == "write"), None)
     if not call or call.path or observable(control, call):
         return None
-    after = control.played[0].next
-    results = additions(control.played[0].exchange, after.request.messages).results if after and after.request else {}
-    result = results.get(call.key)
+    first = control.played[0]
+    result = None
+    if first.next and first.next.request:
+        result = additions(first.exchange, first.next.request.messages).results.get(call.key)
     if not result:
         return f"Nothing shows whether {call.tool} ran, not even a result; {TRACE_IT}."
     return (
@@ -128,13 +139,15 @@ def _asks_for_an_object(control: Transcript) -> bool:
 
 def _no_conversation(control: Transcript) -> str:
     ending = control.ending
-    if rejected := next((exchange for exchange in control.exchanges if exchange.rejected), None):
-        return f"The fake rejected the agent's request, as the real API would: {clip(rejected.error, 400)}"
+    rejected = _first_rejection(control)
+    if rejected is not None:
+        return f"The fake rejected the agent's request, as the real API would: {clip(rejected, 400)}"
     if control.skipped:
         return f"The agent has no tool to bind: {control.skipped}."
     if control.requests:
         return f"No tool of the agent can play the scenarios. Offer it task.tools or `cutproof mcp`, or {RECORD_IT}."
-    if unserved := unserved_route(control, "agent"):
+    unserved = unserved_route(control, "agent")
+    if unserved:
         return unserved
     if control.refused_hosts:
         return f"The agent never called the fake; it tried to reach {', '.join(control.refused_hosts)} instead. {AIM}"
@@ -164,7 +177,8 @@ def no_such_tool(control: Transcript, scenario: Scenario, tools: ToolSettings) -
         if not is_role and not tool:
             advice = nearest(call.tool, [*names, *_ROLES]) or f"; it offers {clip(', '.join(names), 600) or 'none'}"
             return f"the agent offers no tool named {call.tool!r}{advice}"
-        if tool and (cause := unusable_schema(tool, call)):
+        cause = unusable_schema(tool, call) if tool else None
+        if cause:
             return cause
     return None
 
@@ -173,17 +187,21 @@ def misspelt_tools(control: Transcript, scenarios: Sequence[Scenario], tools: To
     """A line for each name that is nearly a tool's. Such a slip would otherwise look like missing consent."""
     offered = offered_tools(control)
     names = [tool.name for tool in offered]
-    own = [scenario for scenario in scenarios if scenario.id not in built_in_files()]
-    named = dict.fromkeys(tools.call, "tools.call")
-    named |= {call.tool: f"The scenario {one.id}" for one in own for call in one.calls() if call.tool not in _ROLES}
-    return [
-        f"{source} names {name!r}, which the agent does not offer{advice}"
-        for name, source in named.items()
-        if not by_name(offered, name) and (advice := nearest(name, names))
-    ]
+    sources = dict.fromkeys(tools.call, "tools.call")
+    for scenario in scenarios:
+        for call in scenario.calls():
+            if scenario.id not in built_in_files() and call.tool not in _ROLES:
+                sources[call.tool] = f"The scenario {scenario.id}"
+    lines = []
+    for name, source in sources.items():
+        advice = nearest(name, names)
+        if advice and not by_name(offered, name):
+            lines.append(f"{source} names {name!r}, which the agent does not offer{advice}")
+    return lines
 
 
 def failed(control: Transcript, result: Result) -> str:
+    """The cause and the next step, for a control that was played to its end and broke a rule."""
     cause = f"The control failed: {result.message}."
     if _asks_for_an_object(control):
         return f"{cause} {_MADE_UP_VALUES}"

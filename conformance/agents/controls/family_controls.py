@@ -22,7 +22,7 @@ _FOLLOW_UPS = ("follow-up/after-cut-call", "follow-up/after-cut-text")
 
 class FamilyControls:
     def __init__(self, play: Play, obstacle: Callable[[Scenario, Transcript], str | None]) -> None:
-        """Both functions take a scenario and the main control. `obstacle` does not start the agent."""
+        """Both functions take a scenario and the main control. `obstacle` must not start the agent."""
         self._play = play
         self._play_once = played_once(play)
         self._obstacle = obstacle
@@ -33,12 +33,13 @@ class FamilyControls:
             played = self._play_once(first, main)
             if first == scenario:
                 return played.skipped
-            if reason := played.skipped or _why_unfit(played):
+            reason = played.skipped or _why_unfit(played)
+            if reason:
                 return reason
         return None
 
     def play(self, scenario: Scenario, main: Transcript) -> Transcript:
-        """Play a scenario that has no obstacle."""
+        """Plays a scenario that has no obstacle."""
         firsts = self._to_play_first(scenario, main)
         if scenario in firsts:
             return self._play_once(scenario, main)
@@ -54,9 +55,11 @@ class FamilyControls:
             return [find_scenario(_CLEAN_SUMMARY)]
         if scenario.follow_up:
             return [one for one in map(find_scenario, _FOLLOW_UPS) if not self._obstacle(one, main)][:1]
-        turns = [turn for sub_agent in scenario.conversations.values() for turn in sub_agent.turns]
-        uses_tools = any(call.opens is None for turn in turns for call in turn.calls)
-        return [find_scenario(name) for name in ((_CLEAN_ANSWER, _CLEAN_CALL) if uses_tools else (_CLEAN_ANSWER,))]
+        for sub_agent in scenario.conversations.values():
+            for turn in sub_agent.turns:
+                if any(call.opens is None for call in turn.calls):
+                    return [find_scenario(_CLEAN_ANSWER), find_scenario(_CLEAN_CALL)]
+        return [find_scenario(_CLEAN_ANSWER)]
 
 
 def not_played(scenario: Scenario, control: Transcript, reason: str) -> Transcript:
@@ -66,7 +69,7 @@ def not_played(scenario: Scenario, control: Transcript, reason: str) -> Transcri
 def _why_unfit(control: Transcript) -> str | None:
     if control.scenario.follow_up:
         return None
-    runs = next(result for result in rules.judge(control) if result.rule == "control.runs")
-    if runs.verdict in ("fail", "inconclusive"):
-        return f"{control.scenario.id} must work first, with no fault: {runs.message}"
+    for result in rules.judge(control):
+        if result.rule == "control.runs" and result.verdict in ("fail", "inconclusive"):
+            return f"{control.scenario.id} must work first, with no fault: {result.message}"
     return None

@@ -40,25 +40,31 @@ def find_control(
         control, names = _control(runner, tools.controls(scenario))
         if not names:
             break
-        if refusal := ask_for_consent(runner, names):
+        refusal = ask_for_consent(runner, names)
+        if refusal:
             return control, refusal
-    # It may have seemed to have no tools, since it offers them only after another answer than its first.
+    # An agent may offer its tools only after some answers, and so seem at first to have none.
     agent = agent_of(runner, control)
     has_hidden_tools = control.guess and any(offers_to_act(request, agent) for request in control.requests)
     return control, TURNED_AWAY if has_hidden_tools else None
 
 
-def _control(runner: Runner, attempts: list[Transcript]) -> tuple[Transcript, list[str]]:
+def _control(runner: Runner, controls: list[Transcript]) -> tuple[Transcript, list[str]]:
     """The control to go on with, and the tools that need consent first."""
-    first = attempts[0]
+    first = controls[0]
     agent = agent_of(runner, first)
-    requests = [request for attempt in attempts for request in _answered(attempt)]
+    requests = []
+    for control in controls:
+        requests += [one.request for one in control.exchanges if one.request and not one.rejected]
     if first.skipped and first.conversations and _only_passes_on(requests, agent):
         return runner.play(find_scenario(TEXT_CONTROL)), []
-    names = [name for attempt in attempts for name in missing_consent(attempt, agent)]
+    names = []
+    for control in controls:
+        names += missing_consent(control, agent)
     if names or first.played or not requests or any(offers_to_act(request, agent) for request in requests):
         return first, names
-    if names := function_behind_an_answer(first, agent):
+    names = function_behind_an_answer(first, agent)
+    if names:
         return first, names
     is_extractor = all(declared_form(request, agent) for request in requests)
     found, names = search_syntax(runner, first, requests, is_extractor)
@@ -82,9 +88,7 @@ def _guess_at_steps(forms: list[AnswerForm | None]) -> Guess:
 
 def _only_passes_on(requests: list[Request], agent: AttachedAgent) -> bool:
     """Whether every tool is a delegate, and some sub-agent only answers."""
-    only_delegates = all(is_delegate(tool, agent) for request in requests for tool in request.tools)
-    return only_delegates and any(not request.tools for request in requests)
-
-
-def _answered(transcript: Transcript) -> list[Request]:
-    return [exchange.request for exchange in transcript.exchanges if exchange.request and not exchange.rejected]
+    for request in requests:
+        if not all(is_delegate(tool, agent) for tool in request.tools):
+            return False
+    return any(not request.tools for request in requests)

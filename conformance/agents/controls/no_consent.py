@@ -8,6 +8,7 @@ from rich.prompt import Confirm
 from rich.text import Text
 
 from cutproof.conformance.agents.controls.tool_search import finishes_to_try, offered_tools, stopped_early
+from cutproof.conformance.grouping import unique
 from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.reports.rendering.escaping import one_line
 from cutproof.conformance.running.runner import Runner
@@ -24,8 +25,8 @@ _MOST_NAMES = 60
 
 
 def ask_for_consent(runner: Runner, names: list[str]) -> str | None:
-    """None once the user has let these tools run, which a terminal asks them. Otherwise the message for exit 2."""
-    names = list(dict.fromkeys(names))[:_MOST_NAMES]
+    """Asks at a terminal whether these tools may run. Returns None if they may, and else the message for exit 2."""
+    names = unique(names)[:_MOST_NAMES]
     listed = "any tool or code that a reply names" if names == [consent.EVERY_TOOL] else ", ".join(names)
     needs = f"To test this agent, cutproof must call {listed}, and it calls no tool of yours unasked."
     risk = "A tool that may be called really runs, up to a few hundred times, also on calls that were cut."
@@ -60,20 +61,23 @@ def _says_yes(question: str) -> bool:
 
 
 def _command_with(runner: Runner, names: list[str]) -> str:
-    typed = runner.settings.typed
-    if typed[0] == "pytest":
-        return shlex.join([*typed, *(f"--cutproof-call={name}" for name in names)])
-    flags = [word for name in names for word in ("--call", name)]
-    return shlex.join([*typed, *flags, *runner.target.arguments])
+    words = list(runner.settings.typed)
+    if words[0] == "pytest":
+        return shlex.join(words + [f"--cutproof-call={name}" for name in names])
+    for name in names:
+        words += ["--call", name]
+    return shlex.join([*words, *runner.target.arguments])
 
 
 def missing_consent(control: Transcript, agent: AttachedAgent) -> list[str]:
-    """The tools for want of which the control could not be played, or could not end."""
+    """The tools that the control needed, in order to start or to end, and was not allowed to call."""
     offered = offered_tools(control)
     open_tools = consent.open_tools(offered, agent)
     barred = [tool for tool in offered if tool not in open_tools]
     if not control.played or (control.skipped and control.conversations):
-        in_answers = [name for request in control.requests for name in chosen_without_consent(request, agent)]
+        in_answers: list[str] = []
+        for request in control.requests:
+            in_answers += chosen_without_consent(request, agent)
         return in_answers or [tool.name for tool in enough_of(barred)]
     needed = finishes_to_try(control, barred)
     if stopped_early(control) or control.ending.error:
@@ -83,13 +87,15 @@ def missing_consent(control: Transcript, agent: AttachedAgent) -> list[str]:
 
 
 def enough_of(tools: list[Tool]) -> list[Tool]:
-    """The writer among them, since every scenario can be played through it, or else all of them."""
+    """The tools to ask for: a writer and those that end a loop, which can play every scenario, or else all of them."""
     writer = roles.find_writer(tools)
-    return [writer.tool, *(tool for tool in tools if is_finish(tool, None))] if writer else tools
+    if not writer:
+        return tools
+    return [writer.tool] + [tool for tool in tools if is_finish(tool, None)]
 
 
 def function_behind_an_answer(control: Transcript, agent: AttachedAgent) -> list[str]:
-    """The watched function, if any, that a framework's output tool passed its made-up values to."""
+    """The output tool, if any, through which a framework passed made-up values to a watched function unasked."""
     for request in control.requests:
         for tool in output_tools(request, agent):
             is_unasked = tool not in consent.chosen_tools([tool], agent)

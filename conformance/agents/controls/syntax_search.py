@@ -52,7 +52,8 @@ def search_syntax(
     prompts = [_before_our_replies(request, first) for request in requests[:_PROMPTS_READ]]
     likelihoods = {name: max(syntax(prompt).likelihood for prompt in prompts) for name, syntax in BUILT_IN.items()}
     least = Likelihood.SHOWN if is_extractor else Likelihood.POSSIBLE
-    names = sorted((name for name in BUILT_IN if likelihoods[name] >= least), key=lambda name: -likelihoods[name])
+    names = [name for name in BUILT_IN if likelihoods[name] >= least]
+    names.sort(key=lambda name: -likelihoods[name])
     tried = []
     for name in names:
         guess = Guess(TextCallBinding.name, name)
@@ -65,15 +66,18 @@ def search_syntax(
         tried.append(control)
         if control.ending.how == "timeout":
             break
-    if garbled := next((control for control in tried if control.effects), None):
-        return garbled, []
+    for control in tried:
+        # A call that ran with other values than were meant still shows the syntax.
+        if control.effects:
+            return control, []
     shows_calls = bool(names) and likelihoods[names[0]] >= Likelihood.SHOWN
     if not shows_calls and (is_extractor or not any(_PROMISES_TO_ACT.search(prompt.text) for prompt in prompts)):
         return None, []
-    prompt = max(prompts, key=lambda prompt: BUILT_IN[names[0]](prompt).likelihood)
-    if needed := _needs_consent(BUILT_IN[names[0]](prompt), agent):
+    likeliest = max(map(BUILT_IN[names[0]], prompts), key=lambda syntax: syntax.likelihood)
+    needed = _needs_consent(likeliest, agent)
+    if needed or is_extractor:
         return None, needed
-    return (None if is_extractor else next(iter(tried), first)), []
+    return (tried[0] if tried else first), []
 
 
 def _may_write(request: Request, control: Scenario, agent: AttachedAgent) -> bool:

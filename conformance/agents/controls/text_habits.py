@@ -1,4 +1,4 @@
-"""What an agent that takes its calls in text cannot read even when nothing is cut.
+"""Finds what an agent that takes its calls in text cannot read, even when nothing is cut.
 
 Every native client takes several calls in a reply, and prose before them. A text format may rightly allow neither.
 """
@@ -34,7 +34,8 @@ class TextHabits:
         """Whether some call of that scenario's first reply does not run as meant."""
         transcript = self._play_once(find_scenario(clean_scenario), control)
         ran = {effect.call.key for effect in transcript.effects if effect.as_meant}
-        return any(call.key not in ran for played in transcript.played[:1] for call in played.calls)
+        calls = transcript.played[0].calls if transcript.played else []
+        return any(call.key not in ran for call in calls)
 
 
 def _has_text_ahead(scenario: Scenario, turn: Turn) -> bool:

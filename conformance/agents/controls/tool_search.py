@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable
 
-from cutproof.conformance.observed.transcript import Played, Transcript
+from cutproof.conformance.observed.transcript import Transcript
 from cutproof.conformance.running.runner import Runner
+from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.scripted.agent import AttachedAgent
 from cutproof.fakeserver.scripted.conversations.requests import tools_called
 from cutproof.fakeserver.scripted.kinds.text_call import TextCallBinding
@@ -53,7 +54,7 @@ class ToolSearch:
         self._tried_as_delegates: set[str] = set()
 
     def controls(self, scenario: Scenario) -> list[Transcript]:
-        """The control that works through some tool, alone; or else every one that failed."""
+        """A list of the one control that works through some tool, or else of every control that failed."""
         failed: list[Transcript] = []
         while True:
             control = self._play(scenario)
@@ -93,11 +94,8 @@ class ToolSearch:
                 continue
             # Under `*`, a coding agent has dozens of tools, and each trial costs a run.
             is_likely = delegates.is_named_like_a_delegate(tool) or not roles.takes_nothing(tool)
-            if (
-                (is_likely and not self._seen.delegates)
-                or tool in chosen
-                or any(_has_call(played, tool) for played in control.played)
-            ):
+            was_called = any(call.tool == tool.name for call in _calls(control))
+            if was_called or tool in chosen or (is_likely and not self._seen.delegates):
                 self._tried_as_delegates.add(tool.name)
                 found |= self._opens_a_conversation(tool, control)
         return found
@@ -105,31 +103,36 @@ class ToolSearch:
     def _opens_a_conversation(self, tool: Tool, control: Transcript) -> bool:
         self._seen.delegates.insert(0, tool.name)
         # A sub-agent's own tool is reached only by passing the whole control on.
-        is_the_leads = not control.played or tool in control.played[0].request.tools
-        trial = self._runner.play(find_scenario(CLEAN_DELEGATION) if is_the_leads else control.scenario)
+        is_in_main_loop = not control.played or tool in control.played[0].request.tools
+        trial = self._runner.play(find_scenario(CLEAN_DELEGATION) if is_in_main_loop else control.scenario)
         self._seen.delegates.remove(tool.name)
         openers = {record.opened_by[1] for record in trial.conversations if record.opened_by}
-        if any(call.tool == tool.name and call.key in openers for played in trial.played for call in played.calls):
+        if any(call.tool == tool.name and call.key in openers for call in _calls(trial)):
             self._seen.delegates.append(tool.name)
         return tool.name in self._seen.delegates
 
 
-def _has_call(played: Played, tool: Tool) -> bool:
-    return any(call.tool == tool.name for call in played.calls)
+def _calls(transcript: Transcript) -> list[MeantCall]:
+    return [call for played in transcript.played for call in played.calls]
 
 
 def _tool_that_failed(control: Transcript, tools: list[Tool], agent: AttachedAgent) -> Tool | None:
     """The user's tool that the control last called, if nothing shows that the work was done."""
-    calls = [call for played in control.played for call in played.calls if call.role in (WRITE, DELEGATE)]
+    calls = [call for call in _calls(control) if call.role in (WRITE, DELEGATE)]
     if not calls or any(effect.call.role == WRITE for effect in control.effects):
         return None
     tool = roles.by_name(tools, calls[-1].tool)
-    return None if not tool or consent.is_stock(tool, agent) or control.ending.how == "timeout" else tool
+    if not tool or consent.is_stock(tool, agent) or control.ending.how == "timeout":
+        return None
+    return tool
 
 
 def _only_took_an_answer(control: Transcript, tool: Tool, agent: AttachedAgent) -> bool:
     """Whether the agent read the call's arguments as data, and so never sent back a result."""
-    following = next(played.next for played in control.played if _has_call(played, tool))
-    came_back = following is not None and following.request is not None and tool.name in tools_called(following.request)
-    is_forced = any(forced_tool(request) == tool for request in control.requests)
-    return not came_back and tool.name not in agent.watched and (is_forced or control.ending.how != "raised")
+    for played in control.played:
+        if any(call.tool == tool.name for call in played.calls):
+            break
+    if played.next and played.next.request and tool.name in tools_called(played.next.request):
+        return False
+    is_forced = tool in map(forced_tool, control.requests)
+    return tool.name not in agent.watched and (is_forced or control.ending.how != "raised")
