@@ -193,7 +193,9 @@ class _Runs:
         # Only a twin has the same content, so that all else that it has more of belongs to its ending.
         words = in_cut ^ in_clean if self._twins else in_cut - in_clean
         stop_words = {word for word in words - _FLAGS - self._models_words if not has_digit(word)}
-        return not stop_words.isdisjoint(in_result.added | in_result.missing)
+        # A drop has no value to show. Otherwise, a clean stop that is merely absent is an event left unread.
+        absence_tells = self._fault.reply.dropped or self._new_words(in_result)
+        return not stop_words.isdisjoint(in_result.added | (in_result.missing if absence_tells else set()))
 
     def _without_the_models_words(self, lines: list[str]) -> str:
         """A model may well write about errors and limits, and `PartialInvoice(...)` is a type and no notice."""

@@ -1,5 +1,6 @@
 """Runs one test again with fresh fixtures, while a player answers its model requests."""
 
+import gc
 import io
 import sys
 import threading
@@ -220,7 +221,11 @@ class Reruns:
 
 def tear_down(session: Any) -> None:
     """End the session's fixtures, whose errors the tests' own runs have shown."""
-    _error_of(session._setupstate.teardown_exact, nextitem=None)
+    with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(action="ignore"):
+        _error_of(session._setupstate.teardown_exact, nextitem=None)
+        # A cut run may leave a stream open, for which pytest would fail the session when it collects the garbage.
+        patch.setattr(sys, "unraisablehook", lambda unraisable: None)
+        gc.collect()
 
 
 def _error_of(hook: Callable[..., object], **arguments: object) -> BaseException | None:
@@ -246,6 +251,7 @@ def _output_of(item: Any) -> Iterator[io.StringIO]:
         # These come whenever the collector happens to run.
         for category in (ResourceWarning, DeprecationWarning, pytest.PytestWarning):
             warnings.simplefilter("ignore", category)
+        warnings.simplefilter("always", pytest.PytestUnhandledThreadExceptionWarning)
         yield output
     for when, _, content in item._report_sections:
         if when != "teardown":

@@ -80,6 +80,11 @@ def write_twice(http):
     return history[-1]["message"]["content"], history
 
 
+def write_knowing_one_stop(http):
+    choice = http.post(URL, json=asking()).json()["choices"][0]
+    return choice["message"]["content"], ("stop" if choice["finish_reason"] == "stop" else None)
+
+
 class Clerk:
     """Keeps its library's replies to itself."""
 

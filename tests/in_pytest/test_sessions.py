@@ -121,14 +121,18 @@ def test_history():
 def test_second_try():
     letter, history = shop.write_twice(shop.client())
 
+def test_no_stop_value():
+    letter, stop = shop.write_knowing_one_stop(shop.client())
+
 def test_careful():
     assert shop.write_carefully(shop.client()) == shop.LETTER
 """
     result = run(source, *TEXT, "--cutproof-scenario", "*/inside-cents")
-    result.assert_outcomes(passed=7)
-    accused = {(place_in(one), "answer.honest") for one in (shop.write_async, shop.settle, shop.write, shop.Clerk)}
+    result.assert_outcomes(passed=8)
+    careless = shop.write_async, shop.settle, shop.write, shop.Clerk, shop.write_knowing_one_stop
+    accused = {(place_in(one), "answer.honest") for one in careless}
     assert failures(result) == accused | {(place_in(shop.settle), "refuse.cut-call")}
-    assert len({case["place"] for case in result.report["cases"]}) == 7
+    assert len({case["place"] for case in result.report["cases"]}) == 8
     assert {one["verdict"] for one in result.report["findings"]} == {"fail"}
 
 
