@@ -31,7 +31,7 @@ class Outcome:
     def figures(self) -> dict[str, str]:
         transcript = self.transcript
         return {
-            "turns": f"{len(transcript.main)}",
+            "turns": str(len(transcript.main)),
             "bytes written": f"{sum(map(len, transcript.files.values())):,}",
             "tokens wasted": f"{sum(exchange.wasted_tokens for exchange in transcript.main):,}",
             "the model is told": clip(told(transcript, transcript.faults[0].next), 400),

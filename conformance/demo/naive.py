@@ -17,9 +17,8 @@ def run(task: Task) -> str:
     request = {"model": "demo", "messages": messages, "tools": chat_tools(task.tools), "max_tokens": 1024}
     with httpx2.Client(base_url=task.base_url, trust_env=False) as client:
         for _ in range(MOST_TURNS):
-            message = (
-                client.post("/v1/chat/completions", json=request).raise_for_status().json()["choices"][0]["message"]
-            )
+            response = client.post("/v1/chat/completions", json=request).raise_for_status()
+            message = response.json()["choices"][0]["message"]
             messages.append(message)
             if not message.get("tool_calls"):
                 return str(message["content"] or "")

@@ -27,7 +27,7 @@ def chat_tools(functions: Iterable[Callable[..., Any]]) -> list[dict[str, Any]]:
 
 @cache
 def http_client() -> httpx2.Client:
-    """One for the process, since building a client costs more than a whole case."""
+    """The one client of this process. Building a client costs more than a whole case."""
     return httpx2.Client(timeout=60, trust_env=False, headers={"authorization": "Bearer dummy"})
 
 

@@ -58,7 +58,7 @@ def import_(
 
 
 def _paths(file: Path, output: Path, exchanges: list[int]) -> list[Path]:
-    """Several scenarios are told apart by the numbers of their exchanges."""
+    """A file for each scenario. Several scenarios are told apart by the numbers of their exchanges."""
     is_folder = output.is_dir() or (len(exchanges) > 1 and not output.suffix and not output.exists())
     path = output / f"{file.stem}.yaml" if is_folder else output
     return [path.with_stem(f"{path.stem}-{number}") for number in exchanges] if len(exchanges) > 1 else [path]
@@ -100,9 +100,8 @@ def probe(
         for path in filter(None, (json_file, output / "scenario.yaml" if output.exists() else output)):
             check_writable(path)
         most = REQUESTS_A_DIALECT * len(endpoint.dialects)
-        key = (
-            f"the key in {endpoint.key_variable}" if endpoint.has_key else f"no key ({endpoint.key_variable} is unset)"
-        )
+        variable = endpoint.key_variable
+        key = f"the key in {variable}" if endpoint.has_key else f"no key ({variable} is unset)"
         print(f"Budget: at most {most} requests of {limit} output tokens each, {most * limit} tokens in all.")
         print(one_line(f"Asking {endpoint.redact(model)} at {endpoint.address}, with {key}."), flush=True)
         entries = [_report(survey, output) for survey in probing.probe(endpoint, model, limit)]
@@ -125,10 +124,11 @@ def _report(survey: "Survey", folder: Path) -> dict[str, Any]:
         mode = "streamed" if seen.stream else "unstreamed"
         print(one_line(f"  {mode:12}{seen.signal}: {seen.detail}"))
         path = folder / f"{survey.dialect}-{mode}.yaml"
+        saved = None
         if seen.scenario:
             write_atomically(path, seen.scenario)
-            print(one_line(f"  {'':12}saved as {path}"))
-        saved = str(path) if seen.scenario else None
+            saved = str(path)
+            print(one_line(f"  {'':12}saved as {saved}"))
         cuts.append({"stream": seen.stream, "signal": seen.signal, "detail": seen.detail, "scenario": saved})
     if survey.history != "unknown" or len(cuts) > 1:
         told = ": ".join(filter(None, (survey.history, survey.history_detail)))

@@ -21,14 +21,14 @@ TargetWords = Annotated[
 @dataclass(frozen=True, slots=True)
 class _Flag:
     spelling: str
-    """`--max-requests` sets `max_requests` in `Settings`."""
+    """The flag as it is typed. `--max-requests` sets `max_requests` in `Settings`."""
     kind: Any
     metavar: str | None
     commands: tuple[str, ...]
     help: str
 
     def parameter(self) -> inspect.Parameter:
-        """It is None unless given, so that pyproject.toml can supply it."""
+        """The parameter that Typer reads. Its default is None, so that pyproject.toml can supply the value."""
         name = self.spelling.partition("/")[0].removeprefix("--").replace("-", "_")
         option = typer.Option(self.spelling, metavar=self.metavar, help=self.help, show_default=False)
         annotation = Annotated[self.kind | None, option]  # type: ignore[name-defined]

@@ -41,9 +41,10 @@ def run_and_report(
     run: Callable[[Settings, Progress], Report],
     follow_up: Callable[[Report, Settings, Progress], None] | None = None,
 ) -> NoReturn:
-    """`flags` are a command's parameters, named as in `Settings`, and `update_baseline`.
+    """Runs a suite, applies the baseline, shows and writes the reports, and exits.
 
-    `follow_up` may add to the report once the baseline has been applied.
+    `flags` are a command's parameters, named as in `Settings`, and `update_baseline`. `follow_up` may add to the
+    report once the baseline has been applied.
     """
     update = flags.pop("update_baseline", False)
     console = terminal.new_console()
@@ -51,7 +52,9 @@ def run_and_report(
         settings = Settings.load(flags)
         check_outputs(settings)
         path = settings.baseline or (DEFAULT_BASELINE if update else None)
-        baseline = load_baseline(path) if path and (path.exists() or not update) else Baseline(excused=[])
+        baseline = Baseline(excused=[])
+        if path and (path.exists() or not update):
+            baseline = load_baseline(path)
         if path and update:
             check_writable(path)
         with terminal.live_progress(console) as progress:
@@ -61,8 +64,9 @@ def run_and_report(
             baseline = baseline.updated(report, known_ids(settings, report))
             baseline.save(path)
             console.print(f"{one_line(str(path))} now excuses {len(baseline.excused)} results.\n")
-        # A run that stopped has not learnt which cases are the agent's own.
-        baseline.apply(report, known_ids(settings, report) if baseline.excused and not report.stopped else None)
+        if baseline.excused:
+            # A run that stopped has not learnt which cases are the agent's own.
+            baseline.apply(report, None if report.stopped else known_ids(settings, report))
     if follow_up:
         with running(), terminal.live_progress(console) as progress:
             follow_up(report, settings, progress)

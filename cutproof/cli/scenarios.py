@@ -15,7 +15,7 @@ Folders = Annotated[list[Path] | None, typer.Option("--scenarios", metavar="DIR"
 
 
 def say(text: str, *, err: bool = False) -> None:
-    """Text from a user's file must not steer the terminal."""
+    """Prints text with its control characters spelt out, so that a user's file cannot steer the terminal."""
     from cutproof.conformance.reports.rendering.escaping import visible
 
     typer.echo(visible(text), err=err)
@@ -64,15 +64,17 @@ def show(
 
     with stopping_on(DocumentError):
         scenario = find_scenario(name, folders or [])
-    exact = next((wire for one in scenario.turns for wire in one.wires()), None)
-    dialect = dialect or (exact.dialect if exact else (scenario.dialects or ["openai-chat"])[0])
-    if stream is None and exact:
-        stream = exact.streamed
+    own_dialect: str = scenario.dialects[0] if scenario.dialects else "openai-chat"
+    own_stream = "unstreamed" not in scenario.needs
+    exact = [wire for one in scenario.turns for wire in one.wires()]
+    if exact:
+        own_dialect, own_stream = exact[0].dialect, exact[0].streamed
+    dialect = dialect or own_dialect
+    stream = own_stream if stream is None else stream
     if dialect not in DIALECTS:
         stop(f"--dialect {dialect!r} is not one of {', '.join(DIALECTS)}{nearest(dialect, DIALECTS)}")
     if turn and turn > len(scenario.turns):
         stop(f"--turn {turn} is past the last turn of {scenario.id}, which is {len(scenario.turns)}")
-    stream = "unstreamed" not in scenario.needs if stream is None else stream
     try:
         _, wire = preview(scenario, dialect, stream, turn=turn, limit=limit)
     except CannotCarry as reason:
@@ -107,7 +109,8 @@ def lint(
     files = list(dict.fromkeys(files))
     for file in files:
         try:
-            if reason := why_unplayable(load_scenario(file)):
+            reason = why_unplayable(load_scenario(file))
+            if reason:
                 slips.append(f"{file}:1: no dialect can play this: {reason}")
         except DocumentError as error:
             slips.append(str(error))

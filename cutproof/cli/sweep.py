@@ -53,8 +53,8 @@ def sweep(
                 agent = AgentCheck(runner, find_scenario(CONTROL))
                 if agent.stopped:
                     stop(agent.stopped)
-                if policy := settings.policy_in_words:
-                    print(f"Guard policy: {policy}")
+                if settings.guard:
+                    print(f"Guard policy: {settings.policy_in_words}")
                 print(f"Searching with --seed {seed}", flush=True)
                 search = Search(agent, settings.strict)
                 search.run(examples, seed)
@@ -82,12 +82,13 @@ def _save(search: "Search", runner: "Runner", folder: Path, seed: int) -> None:
     assert search.smallest and search.rule
     keys, case = search.smallest
     text = as_yaml(keys, f"A sweep with seed {seed} found that this cut breaks {search.rule}.")
-    # Named by its content, so that it never replaces another find.
+    # The file is named by its content, so that it never replaces another find.
     case.scenario = f"sweep/{search.rule.replace('.', '-')}-{sha256(text.encode()).hexdigest()[:8]}"
     # The folder is no part of the search's own settings, where its files would be consent to call the tools they name.
     is_listed = folder.absolute() in runner.settings.scenarios
     case.rerun = rerun_command(runner, "check", case.scenario, [] if is_listed else [folder])
-    write_atomically(path := folder / f"{case.scenario}.yaml", text)
+    path = folder / f"{case.scenario}.yaml"
+    write_atomically(path, text)
     result = next(result for result in case.results if result.rule == search.rule)
     report = Report(cases=[case], rules={search.rule: RULES[search.rule].text})
     terminal.show_finding(terminal.new_console(), Finding(report, [(case, result)], symptoms=[]), number=1)

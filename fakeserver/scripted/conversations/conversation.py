@@ -24,7 +24,7 @@ class Assignment:
     delegate: Delegate
     task: str
     scenario: Scenario
-    """With the sub-agent's turns as its own."""
+    """The scenario, with the sub-agent's turns in place of its own."""
 
 
 @dataclass(slots=True)
@@ -37,7 +37,7 @@ class Delegation:
     call: MeantCall
     sub_agent: "Conversation | None" = None
     has_result: bool = False
-    """The parent has asked again since."""
+    """Whether the parent has sent a request since."""
 
 
 @dataclass(slots=True, eq=False)
@@ -52,15 +52,15 @@ class Conversation:
     assignments: dict[str, Assignment] = field(default_factory=dict)
     """Its calls that start a sub-agent, by key."""
     supervises: bool = False
-    """It has no tool for the scenario, which it passes on to a sub-agent."""
+    """Whether it lacks the tools for the scenario, and so passes all of it on to a sub-agent."""
     parent: "Conversation | None" = None
     started_by: Delegation | None = None
     replies: list[Exchange] = field(default_factory=list)
     summaries: "list[Conversation]" = field(default_factory=list)
     compacted: bool = False
-    """A request has had one of its summaries in the place of some history."""
+    """Whether one of its summaries has replaced some of its history."""
     overflowed: bool = False
-    """A request has been rejected as too long."""
+    """Whether a request has been rejected as too long."""
     follow_up: Exchange | None = None
 
     @property
@@ -69,7 +69,8 @@ class Conversation:
 
     @property
     def latest_request(self) -> Request:
-        return (self.model.last and self.model.last.request) or self.first
+        last = self.model.last
+        return last.request if last and last.request else self.first
 
     @property
     def depth(self) -> int:
@@ -78,7 +79,9 @@ class Conversation:
     def least_input(self, turn: int) -> int:
         """The input that a turn's reply reports. It falls once the history has been compacted."""
         turns = self.scenario.turns
-        return 0 if self.compacted or turn > len(turns) else turns[turn - 1].input_tokens or 0
+        if self.compacted or turn > len(turns):
+            return 0
+        return turns[turn - 1].input_tokens or 0
 
     def continues_text(self, request: Request) -> bool:
         """Whether the request asks for the rest of a cut answer. Some loops take the tools away for that."""

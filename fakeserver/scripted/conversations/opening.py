@@ -59,9 +59,10 @@ class Opener:
         summary.model = self._model_of_a_summary(summary.scenario, summary.first)
 
     def wait_for(self, delegation: Delegation, request: Request) -> None:
-        """Where a sub-agent works in the background, its parent's next call is one that waits for the report."""
+        """Makes the parent's next call one that waits for the report, if the sub-agent works in the background."""
         result = additions(delegation.exchange, request.messages).results.get(delegation.call.key, "")
-        if call := call_that_waits(consent.open_tools(request.tools, self.agent), result):
+        call = call_that_waits(consent.open_tools(request.tools, self.agent), result)
+        if call:
             bound = WriterBinding(request.tools, self.agent).bind(call, delegation.assignment.key._replace(part=0))
             bound.meant.role = "wait"
             delegation.parent.model.interject(bound)
@@ -75,7 +76,8 @@ class Opener:
         return self._next_id - 1
 
     def _can_delegate(self, request: Request) -> bool:
-        if openers := self.scenario.opening_calls():
+        openers = self.scenario.opening_calls()
+        if openers:
             return any(self._delegate_for(call, request) for call in openers)
         return self._may_supervise(request)
 
@@ -97,8 +99,10 @@ class Opener:
         prefix = f"{self._next_id}00" if parent else ""
         own, assignments = self._own_turns(scenario, request, prefix)
         model = self._new_model(own, request, binding or WriterBinding(request.tools, self.agent), prefix)
-        for call in model.intended if assignments else ():
-            call.role = DELEGATE if call.key in assignments else call.role
+        if assignments:
+            for call in model.intended:
+                if call.key in assignments:
+                    call.role = DELEGATE
         return Conversation(
             self._take_id(),
             "sub-agent" if parent else "main",
@@ -160,6 +164,7 @@ class Opener:
 
 
 def _through_a_sub_agent(scenario: Scenario, depth: int) -> Scenario:
+    """The scenario as one delegation, whose sub-agent plays all its turns."""
     name = f"stage {depth}"
     call = Call(tool=DELEGATE, args={TASK: _WHOLE_JOB.format(depth=depth)}, opens=name)
     conversations = scenario.conversations | {name: SubAgent(turns=scenario.turns)}
@@ -168,11 +173,11 @@ def _through_a_sub_agent(scenario: Scenario, depth: int) -> Scenario:
 
 
 def _for_the_tool(call: Call, assignment: Assignment, request: Request) -> Call:
+    """The scenario's call that opens a conversation, as a plain call of the agent's own tool."""
     if call.tool != DELEGATE:
         return call.model_copy(update={"opens": None})
-    return Call(
-        tool=assignment.delegate.tool.name, args=arguments_with_task(assignment.delegate, assignment.task, request)
-    )
+    delegate = assignment.delegate
+    return Call(tool=delegate.tool.name, args=arguments_with_task(delegate, assignment.task, request))
 
 
 def _in_the_task(fault: Fault | None, delegate: Delegate) -> Fault | None:

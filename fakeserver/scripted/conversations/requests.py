@@ -4,13 +4,20 @@ from cutproof.fakeserver.feedback.counters import with_numbers_alike
 from cutproof.fakeserver.values import Request
 
 
+def _first_text(request: Request, role: str) -> str:
+    for message in request.messages:
+        if message.role == role:
+            return message.text
+    return ""
+
+
 def prompt_of(request: Request) -> str:
-    return next((message.text for message in request.messages if message.role == "user"), "")
+    return _first_text(request, "user")
 
 
 def system_of(request: Request) -> str:
     """The system prompt without its numbers, since a clock does not make another agent."""
-    return with_numbers_alike(next((message.text for message in request.messages if message.role == "system"), ""))
+    return with_numbers_alike(_first_text(request, "system"))
 
 
 def tool_names(request: Request) -> set[str]:

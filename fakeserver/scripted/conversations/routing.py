@@ -33,7 +33,8 @@ class Conversations:
         """The conversation that a request goes on with or opens, or None for a side request. Raises `CannotCarry`."""
         request = exchange.request
         assert request
-        if not (found := self._choose(request)):
+        found = self._choose(request)
+        if not found:
             return None
         self.tree, conversation = found
         self.tree.begin(conversation, exchange)
@@ -46,8 +47,7 @@ class Conversations:
     def admit(self, conversation: Conversation, request: Request) -> None:
         """Raises `Rejection` for a history that has outgrown the window."""
         assert self.tree
-        if rejection := self.tree.overflow(conversation, request):
-            raise rejection
+        self.tree.admit(conversation, request)
 
     def note_reply(self, conversation: Conversation, exchange: Exchange) -> None:
         assert self.tree
@@ -65,9 +65,11 @@ class Conversations:
         if tree and (self._opener.agent or not _starts_again(tree, request)):
             conversation = tree.route(request)
             return (tree, conversation) if conversation else None
-        if not tree and (branch := self._in_a_branch(request)):
+        branch = None if tree else self._in_a_branch(request)
+        if branch or is_aside(request):
             return branch
-        if is_aside(request) or not (main := self._opener.main(request)):
+        main = self._opener.main(request)
+        if not main:
             return None
         tree = Tree(main, self._opener, self._phrases)
         if self._opener.scenario.has_more_conversations:
@@ -87,14 +89,16 @@ class Conversations:
         return None
 
     def _with_prompt(self, prompt: str) -> Tree | None:
-        if tree := self._by_prompt.get(prompt):
+        tree = self._by_prompt.get(prompt)
+        if tree:
             return tree
         # A loop may add its notice to the first message.
         for _ in range(_MOST_NOTICE_LINES):
             prompt, found, _ = prompt.rpartition("\n")
             if not found:
                 break
-            if (tree := self._by_prompt.get(prompt)) and tree.main.model.faulted:
+            tree = self._by_prompt.get(prompt)
+            if tree and tree.main.model.faulted:
                 return tree
         return None
 

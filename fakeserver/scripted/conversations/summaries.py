@@ -58,7 +58,9 @@ def _new_instructions(request: Request, known: set[str]) -> str:
     """The lines of the first message and of the closing instructions that none of the `known` texts holds."""
     closing = takewhile(lambda message: message.role in ("user", "system"), reversed(request.messages))
     texts = [one.text for one in (*request.messages[:1], *closing) if one.text not in known]
-    known_lines = set("\n".join(known).splitlines()) if texts else set()
+    if not texts:
+        return ""
+    known_lines = set("\n".join(known).splitlines())
     return "\n".join(line for line in "\n".join(texts).splitlines() if line not in known_lines)
 
 
@@ -78,8 +80,11 @@ def speaks_of_a_summary(request: Request) -> bool:
 
 
 def carries_a_summary(conversation: Conversation, request: Request) -> bool:
-    quotes = [quote for summary in conversation.summaries for quote in _quotes(summary)]
-    return any(quote in message.text for quote in quotes for message in request.messages)
+    for summary in conversation.summaries:
+        for quote in _quotes(summary):
+            if any(quote in message.text for message in request.messages):
+                return True
+    return False
 
 
 def replaces_history(conversation: Conversation, request: Request) -> bool:
@@ -108,8 +113,8 @@ def summary_of(conversation: Conversation, request: Request, phrases: Phrases) -
         lines.append(TELLS_OF_THE_CUT)
     lines.append(_CLOSING)
     # A loop that names a tag for the summary may take nothing else.
-    asked = "\n".join(request.instructions)
-    if tag := _TAG_FOR_A_SUMMARY.search(asked):
+    tag = _TAG_FOR_A_SUMMARY.search("\n".join(request.instructions))
+    if tag:
         lines = [f"<{tag[1]}>", *lines, f"</{tag[1]}>"]
     return "\n".join(lines)
 
@@ -129,13 +134,16 @@ def _quotes(conversation: Conversation) -> Iterator[str]:
     """Bits of what the model and its tools have said, which survive however a history is laid out as text."""
     said = [message.text for message in conversation.latest_request.messages if message.role == "tool"]
     for exchange in conversation.replies:
-        said.append(prose_of(exchange.reply.text) if exchange.reply else "")
+        if exchange.reply:
+            said.append(prose_of(exchange.reply.text))
         for call in exchange.meant_calls:
             said += [call.id, call.content, *(value for value in call.args.values() if isinstance(value, str))]
             if call.path:
                 yield call.short_name
     for summary in conversation.summaries:
         yield from _quotes(summary)
-    starts = (text.strip().partition("\n")[0][:_LONGEST_QUOTE] for text in said)
-    # A path begins as the prompt's work folder does.
-    yield from (start for start in starts if len(start) >= _SHORTEST_QUOTE and start not in conversation.prompt)
+    for text in said:
+        start = text.strip().partition("\n")[0][:_LONGEST_QUOTE]
+        # A path begins with the work folder, which the prompt names too, so it would prove nothing.
+        if len(start) >= _SHORTEST_QUOTE and start not in conversation.prompt:
+            yield start

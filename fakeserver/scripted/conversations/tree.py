@@ -31,7 +31,7 @@ class Tree:
         self.obstacle: str | None = None
         """Why a sub-agent or a second run could not be played."""
         self.second_run = False
-        """The agent has been started again, so its next step follows up whatever it says."""
+        """Whether the agent has been started again. Its next step is then the follow-up, whatever it says."""
         self._opener = opener
         self._scenario = opener.scenario
         self._phrases = phrases
@@ -44,16 +44,22 @@ class Tree:
     @property
     def worker(self) -> Conversation:
         """The conversation that plays the scenario's own turns: the main one, unless that is a supervisor's."""
-        return next((one for one in self.conversations if one.part != "summary" and not one.supervises), self.main)
+        for conversation in self.conversations:
+            if conversation.part != "summary" and not conversation.supervises:
+                return conversation
+        return self.main
 
     def route(self, request: Request) -> Conversation | None:
         """The conversation that the request goes on with or opens, or None for a side request."""
-        if delegation := self._started_by(request):
+        delegation = self._started_by(request)
+        if delegation:
             return self._start_sub_agent(delegation, request)
         summary = self._open_summary
         if summary and summary.model.faulted and _asks_again(summary, request):
             return summary
-        loop = max(reversed(self._loops), key=lambda one: _likeness(one, request)) if self._loops[1:] else self.main
+        loop = self.main
+        if len(self._loops) > 1:
+            loop = max(reversed(self._loops), key=lambda one: _likeness(one, request))
         if self._is_step(loop, request):
             # The step that follows a summary speaks of it too, in whatever words the loop wraps it in.
             may_ask = self._sums_up and (summary is None or _asks_again(summary, request))
@@ -70,7 +76,7 @@ class Tree:
         return any(is_told(request, delegation.assignment.task) for delegation in self._delegations.values())
 
     def begin(self, conversation: Conversation, exchange: Exchange) -> None:
-        """Take note of a request that has been routed to this conversation, before its model hears it."""
+        """Notes a request that has been routed to this conversation, before its model hears it."""
         assert exchange.request
         if conversation.part == "summary":
             if _never_read_the_reply(conversation, exchange):
@@ -90,25 +96,29 @@ class Tree:
             conversation.follow_up = exchange
             conversation.model.start_second_run()
 
-    def overflow(self, conversation: Conversation, request: Request) -> Rejection | None:
-        """The error for a history that no longer fits, once. Some loops compact only when the provider says so."""
-        window = self._scenario.compaction and self._scenario.compaction.window
+    def admit(self, conversation: Conversation, request: Request) -> None:
+        """Raises `Rejection`, once, for a history that no longer fits. Some loops compact only after that error."""
+        compaction = self._scenario.compaction
         last = conversation.model.last
-        reported = (last and last.reply and last.reply.input_tokens) or 0
-        if not window or reported < window:
-            return None
+        if not (compaction and compaction.window and last and last.reply):
+            return
         if conversation.part == "summary" or conversation.summaries or conversation.overflowed:
-            return None
-        conversation.overflowed = True
-        used = reported + request.size // BYTES_PER_TOKEN
-        return Rejection("context_full", asked=request.limit or 0, allowed=window - used, input_tokens=used)
+            return
+        reported = last.reply.input_tokens or 0
+        if reported >= compaction.window:
+            conversation.overflowed = True
+            used = reported + request.size // BYTES_PER_TOKEN
+            raise Rejection(
+                "context_full", asked=request.limit or 0, allowed=compaction.window - used, input_tokens=used
+            )
 
     def note_reply(self, conversation: Conversation, exchange: Exchange) -> None:
         # A server that is left running would keep every request of a task alive for nothing.
         if self._sums_up or conversation.assignments:
             conversation.replies.append(exchange)
         for call in exchange.meant_calls:
-            if (assignment := conversation.assignments.get(call.key)) and call.begun:
+            assignment = conversation.assignments.get(call.key)
+            if assignment and call.begun:
                 self._delegations[call.key] = Delegation(assignment, conversation, exchange, call)
 
     def unplayed(self) -> str | None:
@@ -161,7 +171,10 @@ class Tree:
         latest = self._loops[-1]
         if latest.started_by and is_told(request, latest.started_by.assignment.task):
             waiting = [one for one in waiting if one.parent is latest]
-        return next((one for one in waiting if _comes_from_another_agent(one, request)), None)
+        for delegation in waiting:
+            if _comes_from_another_agent(delegation, request):
+                return delegation
+        return None
 
     def _start_sub_agent(self, delegation: Delegation, request: Request) -> Conversation | None:
         if delegation.parent.depth >= MOST_DEPTH:
@@ -257,8 +270,10 @@ def _comes_from_another_agent(delegation: Delegation, request: Request) -> bool:
 
 def _never_read_the_reply(summary: Conversation, exchange: Exchange) -> bool:
     """Whether an SDK has resent the request over a stale connection, so that its caller never saw the last reply."""
-    reply = summary.model.last and summary.model.last.reply
-    return bool(exchange.transport_retry and reply and not reply.dropped and reply.end != "http_error")
+    last = summary.model.last
+    if not (exchange.transport_retry and last and last.reply):
+        return False
+    return not last.reply.dropped and last.reply.end != "http_error"
 
 
 def _template(request: Request) -> str:
@@ -273,15 +288,21 @@ def _asks_again(summary: Conversation, request: Request) -> bool:
     steps = summary.parent.latest_request
     if tool_names(first) != tool_names(steps) or _template(first) != _template(steps):
         return tool_names(request) == tool_names(first) and _template(request) == _template(first)
-    # After an error a program may offer other tools, so only the order shows that it is still asking.
-    order = next((message.text for message in reversed(first.messages) if message.role == "user"), "")
-    return is_told(request, order.strip()[:_ENOUGH_OF_A_PROMPT])
+    # After an error a program may offer other tools, so only its instruction to sum up shows that it still asks.
+    for message in reversed(first.messages):
+        if message.role == "user":
+            return is_told(request, message.text.strip()[:_ENOUGH_OF_A_PROMPT])
+    return False
 
 
 def _likeness(loop: Conversation, request: Request) -> int:
     """How well the request fits this loop. Tools count most; among copies of one agent, the prompt and the task."""
     before = loop.latest_request
-    score = 8 * (tool_names(request) == tool_names(before)) + 2 * (system_of(request) == system_of(before))
+    score = 0
+    if tool_names(request) == tool_names(before):
+        score += 8
+    if system_of(request) == system_of(before):
+        score += 2
     if prompt_of(request).startswith(loop.prompt) or summaries.carries_a_summary(loop, request):
         score += 4
     task = loop.started_by.assignment.task if loop.started_by else ""
