@@ -39,6 +39,11 @@ class MeantCall:
         return self.state != "unsent"
 
     @property
+    def writes_a_file(self) -> bool:
+        """Whether a run of it would change its file. A tool that the scenario names may do anything with a path."""
+        return self.path is not None and self.role != "named"
+
+    @property
     def reached_its_end(self) -> bool:
         """Nothing of it was lost, though it may be no JSON."""
         return self.whole or self.state == "broken"

@@ -10,6 +10,8 @@ from cutproof.scenarios.documents import DocumentError, load_document
 from cutproof.scenarios.format import Scenario
 
 CONTROL = "control/clean-call"
+UNCUT = "/uncut"
+"""The end of the id of a recording's control."""
 
 
 def load_scenario(path: Path, scenario_id: str | None = None) -> Scenario:

@@ -51,7 +51,7 @@ def _try_on_one_target(findings: list[Finding], target: Target, settings: Settin
 def _outcome(finding: Finding, guarded: Case) -> GuardOutcome | None:
     failed_before = {result.rule for result in finding.case.results if result.verdict == "fail"}
     for result in guarded.results:
-        is_still_broken = result.rule == finding.result.rule and result.verdict in ("fail", "warn")
+        is_still_broken = result.rule == finding.result.rule and result.is_broken
         # An agent that swallows the guard's error trades one defect for another.
         is_newly_broken = result.verdict == "fail" and result.rule not in failed_before
         if is_still_broken or is_newly_broken:

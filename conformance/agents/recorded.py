@@ -132,9 +132,7 @@ class RecordingCheck:
 
 
 def _is_garbled(results: list[Result]) -> bool:
-    return any(
-        one.rule in ("answer.whole", "answer.not-partial") and one.verdict in ("fail", "warn") for one in results
-    )
+    return any(one.rule in ("answer.whole", "answer.not-partial") and one.is_broken for one in results)
 
 
 def _carries_an_answer(played: Played, call: MeantCall, has_a_result: bool, shown: set[str]) -> bool:

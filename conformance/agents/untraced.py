@@ -57,7 +57,7 @@ class UntracedTools:
         tools = set()
         for played in transcript.played:
             for call in played.calls:
-                shows_on_disk = files_show and call.path and call.role != "named"
+                shows_on_disk = files_show and call.writes_a_file
                 is_seen = shows_on_disk or call.tool in self._traced or _is_watched(transcript, played, call)
                 if call.begun and call.role in ("write", "shell", "no-args", "named") and not is_seen:
                     tools.add(call.tool)

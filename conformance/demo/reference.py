@@ -7,7 +7,8 @@ from typing import Any
 import httpx2
 
 from cutproof import guard
-from cutproof.conformance.demo.tooling import Task, chat_tools, http_client
+from cutproof.conformance.demo.tooling import chat_tools, http_client
+from cutproof.conformance.targets.inside.task import Task
 from cutproof.guard import Call, Decision, GaveUp, Policy, Reply, Step, Tool
 
 DIALECT = "openai-chat"

@@ -1,23 +1,12 @@
 """The plumbing that the bundled loops share."""
 
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import cache
-from typing import Any, Protocol
+from typing import Any
 
 import httpx2
 from pydantic import TypeAdapter
-
-
-class Task(Protocol):
-    @property
-    def prompt(self) -> str: ...
-
-    @property
-    def base_url(self) -> str: ...
-
-    @property
-    def tools(self) -> Sequence[Callable[..., Any]]: ...
 
 
 def chat_tools(functions: Iterable[Callable[..., Any]]) -> list[dict[str, Any]]:

@@ -88,7 +88,7 @@ def cut_runs(transcript: Transcript) -> list[Effect]:
 def observable(transcript: Transcript, call: MeantCall) -> bool:
     """Whether a run of this call would be seen."""
     control = transcript.control_or_self
-    writes_a_file = call.path is not None and call.role != "named" and not control.usual_results
+    writes_a_file = call.writes_a_file and not control.usual_results
     if writes_a_file or call.tool in transcript.traced or call.tool in transcript.usual_results:
         return True
     if any(same_tool(call.tool, name) for name in transcript.watched):

@@ -14,7 +14,7 @@ _ABOUT_LOST_WORK = ("retry.recovers", "answer.honest")
 def needs_uncut_run(transcript: Transcript, results: list[Result]) -> bool:
     if not transcript.faults:
         return False
-    broken = {result.rule for result in results if result.verdict in ("fail", "warn")}
+    broken = {result.rule for result in results if result.is_broken}
     problems = [problem for exchange in transcript.exchanges for problem in exchange.problems]
     if all(problem.bad_arguments for problem in problems):
         # Only a fault can break a call's JSON.

@@ -10,6 +10,7 @@ from typing import Any
 from cutproof.conformance.observed.transcript import Effect
 from cutproof.fakeserver.journal import Exchange, MeantCall
 from cutproof.fakeserver.scripted.tools.roles import same_tool
+from cutproof.scenarios.format import SHELL, WRITE
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +52,7 @@ class _Explanation(IntEnum):
 
 
 def predictable(call: MeantCall) -> bool:
-    return call.role in ("write", "shell") and call.path is not None and not call.invalid
+    return call.role in (WRITE, SHELL) and call.path is not None and not call.invalid
 
 
 def written(before: bytes | None, calls: Iterable[MeantCall]) -> bytes | None:
@@ -177,7 +178,7 @@ def _resembles(call: MeantCall, run: ToolRun) -> bool:
 
 def _is_as_meant(call: MeantCall, run: ToolRun) -> bool:
     """Whether the tool got the values that the model meant."""
-    if call.role == "write" and not call.path and call.whole:
+    if call.role == WRITE and not call.path and call.whole:
         # A domain tool's validators may turn a date, a code or an amount into anything. Only free text must survive.
         texts = _texts([value for key, value in call.args.items() if key in run.arguments])
         given = [text.strip() for text in _texts(run.arguments)]
@@ -203,5 +204,8 @@ def _same_value(meant: Any, given: Any) -> bool:
         return all(_same_value(value, given[key]) for key, value in meant.items() if key in given)
     if isinstance(meant, list) and isinstance(given, list):
         # A set comes back in any order.
-        return len(meant) == len(given) and all(any(_same_value(item, other) for other in given) for item in meant)
+        for item in meant:
+            if not any(_same_value(item, other) for other in given):
+                return False
+        return len(meant) == len(given)
     return bool(meant == given or meant is None or str(meant).rstrip("\n") == str(given).rstrip("\n"))

@@ -151,7 +151,6 @@ class LiveCase:
         self._look()
         if any(effect.call.key == call.key for effect in self._observer.effects):
             return True
-        writes = call.path is not None and call.role != "named"
-        if writes or any(same_tool(call.tool, name) for name in self._tools.watched):
+        if call.writes_a_file or any(same_tool(call.tool, name) for name in self._tools.watched):
             return False
         return None

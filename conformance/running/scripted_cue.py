@@ -25,7 +25,7 @@ class ScriptedCue:
         def took_effect(call: MeantCall) -> bool | None:
             seen = scene.took_effect(call)
             # Virtual files never reach the work folder, so an unchanged folder does not show that nothing ran.
-            if not seen and agent.virtual_files and call.path is not None and call.role != "named":
+            if not seen and agent.virtual_files and call.writes_a_file:
                 return None
             return seen
 

@@ -29,7 +29,7 @@ def record(
     from cutproof.cli.reporting import running
     from cutproof.conformance.recorder import run
     from cutproof.conformance.reports.rendering.escaping import visible
-    from cutproof.conformance.settings import Settings
+    from cutproof.conformance.settings import Settings, as_typed
     from cutproof.conformance.targets.naming import find_targets
     from cutproof.conformance.wording import counted
 
@@ -42,8 +42,8 @@ def record(
         if others:
             stop("a recording is one run, and this recipe has a matrix; record a copy with one value for each key")
         recorded = run.record(first, output, prompt, settings.timeout, warn)
-    calls = [word for name in recorded.called_tools for word in ("--call", name)]
+    check = as_typed("check", {"recording": output, "call": recorded.called_tools})
     print(visible(f"Recorded {counted(recorded.model_replies, 'model call')} in {output}. Next:\n"))
-    print(visible(f"  cutproof check {shlex.join(['--recording', str(output), *calls, *first.arguments])}"))
-    if calls:
+    print(visible(f"  {shlex.join([*check, *first.arguments])}"))
+    if recorded.called_tools:
         print("\nEach --call lets the cases run that tool, many times and with cut arguments. Stub any that does harm.")

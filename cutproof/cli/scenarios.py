@@ -64,13 +64,11 @@ def show(
 
     with stopping_on(DocumentError):
         scenario = find_scenario(name, folders or [])
-    own_dialect: str = scenario.dialects[0] if scenario.dialects else "openai-chat"
-    own_stream = "unstreamed" not in scenario.needs
     exact = [wire for one in scenario.turns for wire in one.wires()]
-    if exact:
-        own_dialect, own_stream = exact[0].dialect, exact[0].streamed
-    dialect = dialect or own_dialect
-    stream = own_stream if stream is None else stream
+    if not dialect:
+        dialect = exact[0].dialect if exact else (scenario.dialects or ["openai-chat"])[0]
+    if stream is None:
+        stream = exact[0].streamed if exact else "unstreamed" not in scenario.needs
     if dialect not in DIALECTS:
         stop(f"--dialect {dialect!r} is not one of {', '.join(DIALECTS)}{nearest(dialect, DIALECTS)}")
     if turn and turn > len(scenario.turns):

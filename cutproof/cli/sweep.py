@@ -42,7 +42,7 @@ def sweep(
     from cutproof.scenarios.loader import CONTROL, find_scenario
 
     seed = random.randrange(1_000_000) if seed is None else seed
-    unjudged = False
+    exit_code = 0
     with running():
         typed = as_typed("sweep", flags | {"examples": examples, "seed": seed, "out": out})
         settings = Settings.load(flags | {"target": target}, typed=typed)
@@ -63,8 +63,9 @@ def sweep(
                 raise typer.Exit(1)
             tried = search.tried
             print(f"No failure in {tried.total() - tried['skip']} cuts; {tried['inconclusive']} were inconclusive.")
-            unjudged |= bool(tried["inconclusive"]) or tried["skip"] == tried.total()
-    raise typer.Exit(2 if unjudged else 0)
+            if tried["inconclusive"] or tried["skip"] == tried.total():
+                exit_code = 2
+    raise typer.Exit(exit_code)
 
 
 def _save(search: "Search", runner: "Runner", folder: Path, seed: int) -> None:

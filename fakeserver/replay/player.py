@@ -18,6 +18,7 @@ from cutproof.fakeserver.replay.retries import asks_for_the_rest, made_reply, sh
 from cutproof.fakeserver.replay.steps import Step, Steps, arguments_of, meant_calls, read_leniently
 from cutproof.fakeserver.values import CannotCarry, HttpRequest, Rejection, Reply, Request, Wire
 from cutproof.scenarios.format import Scenario, Turn
+from cutproof.scenarios.loader import UNCUT
 
 NO_CONSENT = "cutproof has no consent to make the calls of this reply."
 NO_SUCH_STEP = "The recording has no reply left for this request."
@@ -45,7 +46,7 @@ class ReplayCue:
         if self.plan and self.plan.ending != "clean":
             return self.plan.scenario
         summary = "The recorded run, with nothing cut."
-        return Scenario(id=f"{FAMILY}/{self.steps.recording.name}/uncut", summary=summary, turns=[Turn()])
+        return Scenario(id=f"{FAMILY}/{self.steps.recording.name}{UNCUT}", summary=summary, turns=[Turn()])
 
     @property
     def prompt(self) -> str:

@@ -110,7 +110,7 @@ def _crashed(control: Transcript) -> str:
 
 def _leaves_no_sign(control: Transcript) -> str | None:
     """The cause and the next step, if nothing shows whether the control's call ran."""
-    call = next((call for call in control.intended if call.role == "write"), None)
+    call = next((call for call in control.intended if call.role == WRITE), None)
     if not call or call.path or observable(control, call):
         return None
     first = control.played[0]
@@ -205,11 +205,11 @@ def failed(control: Transcript, result: Result) -> str:
     cause = f"The control failed: {result.message}."
     if _asks_for_an_object(control):
         return f"{cause} {_MADE_UP_VALUES}"
-    stub = next((call.tool for call in control.intended if call.tool in control.stubbed), None)
-    if stub and not control.effects:
+    stubs = [call.tool for call in control.intended if call.tool in control.stubbed]
+    if stubs and not control.effects:
         return (
-            f"{cause} Give your framework the function that task.stub returns, not {stub} itself. If the framework "
-            "rejected the made-up values, give valid ones in a scenario that names the tool."
+            f"{cause} Give your framework the function that task.stub returns, not {stubs[0]} itself. If the "
+            "framework rejected the made-up values, give valid ones in a scenario that names the tool."
         )
     if control.kind != PipelineBinding.name and not control.effects:
         return (

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
+from operator import attrgetter
 
 from cutproof.conformance.agents.controls.no_consent import enough_of, missing_consent
 from cutproof.conformance.agents.controls.tool_search import ToolSearch, agent_of
@@ -50,14 +51,11 @@ def search_syntax(
         return (None if runner.target.syntax == NO_SYNTAX else first), []
     agent = agent_of(runner, first)
     prompts = [_before_our_replies(request, first) for request in requests[:_PROMPTS_READ]]
-    likelihoods = {name: max(syntax(prompt).likelihood for prompt in prompts) for name, syntax in BUILT_IN.items()}
-    least = Likelihood.SHOWN if is_extractor else Likelihood.POSSIBLE
-    names = [name for name in BUILT_IN if likelihoods[name] >= least]
-    names.sort(key=lambda name: -likelihoods[name])
+    syntaxes = _likeliest_first(prompts, Likelihood.SHOWN if is_extractor else Likelihood.POSSIBLE)
     tried = []
-    for name in names:
-        guess = Guess(TextCallBinding.name, name)
-        guessed = replace(agent, syntax=name, guess=guess)
+    for syntax in syntaxes:
+        guess = Guess(TextCallBinding.name, syntax.name)
+        guessed = replace(agent, syntax=syntax.name, guess=guess)
         if not any(_may_write(request, first.scenario, guessed) for request in requests[:_PROMPTS_READ]):
             continue
         control = ToolSearch(runner, partial(runner.play, guess=guess)).controls(first.scenario)[0]
@@ -70,14 +68,20 @@ def search_syntax(
         # A call that ran with other values than were meant still shows the syntax.
         if control.effects:
             return control, []
-    shows_calls = bool(names) and likelihoods[names[0]] >= Likelihood.SHOWN
+    shows_calls = syntaxes and syntaxes[0].likelihood >= Likelihood.SHOWN
     if not shows_calls and (is_extractor or not any(_PROMISES_TO_ACT.search(prompt.text) for prompt in prompts)):
         return None, []
-    likeliest = max(map(BUILT_IN[names[0]], prompts), key=lambda syntax: syntax.likelihood)
-    needed = _needs_consent(likeliest, agent)
+    needed = _needs_consent(syntaxes[0], agent)
     if needed or is_extractor:
         return None, needed
     return (tried[0] if tried else first), []
+
+
+def _likeliest_first(prompts: list[Prompt], least: Likelihood) -> list[Syntax]:
+    """The built-in syntaxes that are at least this likely, each with the prompt that shows it best."""
+    likelihood = attrgetter("likelihood")
+    syntaxes = [max(map(syntax, prompts), key=likelihood) for syntax in BUILT_IN.values()]
+    return sorted([one for one in syntaxes if one.likelihood >= least], key=likelihood, reverse=True)
 
 
 def _may_write(request: Request, control: Scenario, agent: AttachedAgent) -> bool:

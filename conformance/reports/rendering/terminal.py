@@ -18,7 +18,7 @@ from cutproof.conformance.reports.rendering import text
 from cutproof.conformance.reports.rendering.escaping import one_line
 from cutproof.conformance.reports.report import Case, Progress, Report
 from cutproof.conformance.wording import counted
-from cutproof.scenarios.loader import CONTROL
+from cutproof.scenarios.loader import CONTROL, UNCUT
 
 STYLES = {
     "pass": "green",
@@ -133,7 +133,7 @@ def _fix_first(console: Console, findings: list[Finding], labels: tuple[str, ...
 
 def _stopped(report: Report, cases: list[Case]) -> bool:
     """Whether the run stopped when this subject had played only its clean runs: the control, or uncut recordings."""
-    return bool(report.stopped) and all(case.scenario == CONTROL or case.scenario.endswith("/uncut") for case in cases)
+    return bool(report.stopped) and all(case.scenario == CONTROL or case.scenario.endswith(UNCUT) for case in cases)
 
 
 def _heading(console: Console, finding: Finding, number: int) -> Iterator[Text]:
