@@ -11,6 +11,7 @@ class Expectations:
     settings: dict[str, int | float | str] = field(default_factory=dict)
     most_requests: int = 12
     own_phrases: dict[str, list[str]] = field(default_factory=dict)
+    behind_the_guard: bool = False
 
     @cached_property
     def phrases(self) -> Phrases:

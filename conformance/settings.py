@@ -152,7 +152,7 @@ class Settings(Model):
 
     @property
     def expectations(self) -> Expectations:
-        return Expectations(dict(self.expect), self.max_requests, dict(self.phrases))
+        return Expectations(dict(self.expect), self.max_requests, dict(self.phrases), self.guard)
 
     @classmethod
     def load(cls, flags: dict[str, Any], folder: Path | None = None, typed: list[str] | None = None) -> Self:

@@ -109,11 +109,13 @@ def _lowered(transcript: Transcript) -> Iterator[Ruling]:
         before, after = played.request, retry.request
         if not (after and before.limit and after.limit) or played.reply.end == "context_full":
             continue
+        # The guard ends a cut stream with an error event, which a client cannot tell from a drop.
+        stream_broke = before.stream and (played.reply.dropped or transcript.expectations.behind_the_guard)
         if (
             after.limit >= before.limit
             or follows_the_window
             # An unstreamed request has a lower ceiling in Anthropic's SDKs, so a fallback to one must come down.
-            or (played.reply.dropped and before.stream and not after.stream)
+            or (stream_broke and not after.stream)
             # A raised limit is the likeliest cause of a 400 that gives none.
             or (_is_bad_request(played) and after.limit >= (transcript.played[0].request.limit or before.limit))
             or (before.model, before.effort) != (after.model, after.effort)

@@ -141,6 +141,14 @@ CLAUSES = {
         clause("lowered to go unstreamed after a drop", SOUND, "drop/eof", "pass", request(1, limit=9, stream=False)),
         clause("lowered after a drop", SOUND, "drop/eof", "fail: * from 1024 to 9", request(1, limit=9)),
         clause("lowered to go unstreamed after a cut", SOUND, CUT, "fail: *", request(1, limit=9, stream=False)),
+        clause(
+            "lowered to go unstreamed after the guard's error",
+            SOUND,
+            CUT,
+            "pass",
+            request(1, limit=9, stream=False),
+            expecting(behind_the_guard=True),
+        ),
         clause("it always falls", Loop(boost=0.5), CUT, "pass", lambda case: request(1, limit=1000)(case.control)),
         clause(
             "the window is nearly full",
