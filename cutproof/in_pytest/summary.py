@@ -76,6 +76,8 @@ def _of_reruns(config: pytest.Config, cuts: CutSession, console: Console) -> Rep
         terminal.show_finding(console, finding)
     lines = [f"{subject}: {text.tally(cases)}" for subject, cases in report.subjects().items()]
     lines += text.tests_named(report, _MOST_NAMED)
+    if any(report.fails(result) and not case.guarded for case, result in report.results_with("fail")):
+        lines.append("To put the guard in front of these calls, have the application call `cutproof.guard.install()`.")
     tests = counted(sum(one.tests for one in outcomes), "test")
     verdict = "The session fails." if report.exit_code else "No failures."
     for line in [*lines, f"{tests} asked a model. {text.tally(report.cases).removesuffix(': ')}. {verdict}"]:
