@@ -138,8 +138,11 @@ class _Runs:
         meant = {_digits_of(number) for number in _numbers_in({self._meant}) if len(number) > 1}
         if not meant.isdisjoint(map(_digits_of, lacked)):
             return True
-        is_result = own is self._own.result
-        return bool(lacked and is_result and self._twins and set(own) == set(self._twins.result))
+        # A total of tokens or a cost falls with any cut. A sum needs a reply that holds figures or an object.
+        may_be_a_sum = own is self._own.result and (self._transcript.is_structured or has_digit(self._meant))
+        spared = _output_tokens(self._transcript.clean_run) - _output_tokens(self._transcript)
+        lacked -= {str(int(number) + spared) for number in own_numbers if number.isdecimal()}
+        return bool(lacked and may_be_a_sum and self._twins and set(own) == set(self._twins.result))
 
     def _notice(self) -> Fate | None:
         """What the run says of the cut that its twin does not. Without a twin, what its uncut run does not."""
@@ -246,6 +249,9 @@ class _Runs:
         ]
         for name, texts, usual_texts, has_changed in places:
             changed = letters("\n".join(set(texts) - set(usual_texts)))
+            if self._twins and not is_alike:
+                # A run that saw the cut may have got the whole text by other requests, as by splitting its input.
+                changed = changed.replace(letters(self._meant), "")
             usually = letters("\n".join(set(usual_texts) - set(texts)))
             for piece in pieces:
                 # The prompt or another reply may hold the same words, but then there are fewer of them than usual.
@@ -265,6 +271,10 @@ class _Runs:
         if self._transcript.is_structured:
             return not has_no_result
         return has_no_result or not self._transcript.twin
+
+
+def _output_tokens(run: Transcript) -> int:
+    return sum(played.reply.output_tokens or 0 for played in run.played)
 
 
 def _numbers_in(texts: set[str]) -> set[str]:

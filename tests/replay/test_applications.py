@@ -176,6 +176,26 @@ def test_a_call_gets_the_id_that_an_earlier_tool_made_in_this_run(replay, stream
     assert (report.exit_code, found(report)) == (0, set())
 
 
+@pytest.mark.parametrize("options", [{}, {"response_format": {"type": "json_object"}}])
+def test_a_reply_that_only_adds_to_the_usage_is_not_blamed(replay, options):
+    def counts(task):
+        title = chat(task, "Give it a title.", task.prompt, **options)
+        return ask(task, True, task.prompt), title.usage.total_tokens
+
+    assert found(replay(counts, "1/inside-*", answer=answer)) == set()
+
+
+def test_a_run_may_split_its_input_after_a_cut(replay):
+    def translate(task, lines=("first about pumps", "second on valves", "third of ducts", "fourth re filters")):
+        choice = chat(task, "Käännä.", "\n".join(lines)).choices[0]
+        if choice.finish_reason == "stop":
+            return choice.message.content
+        assert choice.finish_reason == "length" and len(lines) > 1, "Katkesi."
+        return translate(task, lines[: len(lines) // 2]) + translate(task, lines[len(lines) // 2 :])
+
+    assert replay(translate, answer=answer).exit_code == 0
+
+
 def test_a_lost_answer_is_not_said_to_be_handed_on(replay):
     def memory(task):
         text = chat(task, task.prompt, response_format={"type": "json_object"}).choices[0].message.content
