@@ -53,7 +53,7 @@ def requests(report):
 )
 def test_only_a_round_that_was_kept_up_to_the_end_is_cut_short(run_suite, loop, shortened):
     early = run_suite(loop, *ENDLESS)
-    with patch.object(checking, "leaders", lambda scenarios: {}):
+    with patch("cutproof.conformance.agents.scripted_agent.endless_round", lambda transcript: None):
         played_out = run_suite(loop, *ENDLESS)
     assert verdicts(early) == verdicts(played_out)
     assert verdicts(early)["limit/incident", "retry.bounded"] == "fail"
