@@ -41,13 +41,13 @@ class RecordingCheck:
 
     def __init__(
         self,
-        recording: Recording | Steps,
+        steps: Steps,
         replay: Replay,
         may_play: Callable[[Step, Scene], bool] = lambda step, scene: True,
         must_fit: bool = True,
     ) -> None:
         """Without `must_fit`, the run may leave steps out or add some, as one whose replies we invented may."""
-        self.steps = recording if isinstance(recording, Steps) else read_steps(recording)
+        self.steps = steps
         self._replay = replay
         self._cue = ReplayCue(self.steps, may_play=may_play)
         self._twins = Once()
@@ -66,10 +66,6 @@ class RecordingCheck:
             self.stopped = staleness.changed_request(self.steps, self.uncut, again)
         if not self.stopped:
             self._learn(again)
-
-    @property
-    def plans(self) -> list[Plan]:
-        return derive_cuts(self.steps).plans
 
     def judge(self, plan: Plan) -> tuple[Transcript, list[Result]]:
         transcript, results = self._judge(plan, self._cue)

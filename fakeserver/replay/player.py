@@ -74,6 +74,7 @@ class ReplayPlayer(Player):
         self._cut_step = next((step for step in self._steps if cue.plan and step.number == cue.plan.step), None)
         self._attempts: list[Exchange] = []
         """At the step that is cut."""
+        self._wordings_after_the_cut: dict[int, Wording] = {}
         self._is_owed = False
         """That step's reply was cut, and has not been delivered whole since."""
         self._said = ""
@@ -132,37 +133,40 @@ class ReplayPlayer(Player):
     def _match(self, request: Request) -> tuple[Step, bool]:
         """The step that answers this request, and whether the request asks again for the reply that was cut."""
         wording = wording_of(request)
-        offered = {tool.name for tool in request.tools}
-        cut = self._cut_step if self._attempts else None
+        if self._cut_step and self._attempts:
+            return self._match_after(self._cut_step, request, wording)
+        waiting = [step for step in self._waiting if _can_answer(step, request) and _has_the_same_wire(step, request)]
+        if not waiting:
+            raise Rejection("bad_request", NO_SUCH_STEP)
+        return min(waiting, key=lambda step: self._wording(step).distance_to(wording)), False
+
+    def _match_after(self, cut: Step, request: Request, wording: Wording) -> tuple[Step, bool]:
+        """The same, once a reply has been cut."""
         # A later step was made from the whole of the cut reply, and so has words that the application never got.
-        lost = words_in(cut.text + "".join(call.text for call in cut.calls)) if cut else frozenset()
+        lost = words_in(cut.text + "".join(call.text for call in cut.calls))
         wording = wording.without(lost)
+        if not self._wordings_after_the_cut:
+            self._wordings_after_the_cut = {step.number: self._wording(step).without(lost) for step in self._steps}
+        wordings = self._wordings_after_the_cut
 
         def distance(step: Step) -> int:
-            return self._wording(step).without(lost).distance_to(wording)
+            return wordings[step.number].distance_to(wording)
 
-        def can_answer(step: Step) -> bool:
-            was_offered = {tool.name for tool in step.request.tools}
-            return all(call.name in offered for call in step.calls if call.name in was_offered)
-
-        waiting = [step for step in self._waiting if can_answer(step)]
-        if not cut:
-            waiting = [step for step in waiting if _has_the_same_wire(step, request)]
-            if not waiting:
-                raise Rejection("bad_request", NO_SUCH_STEP)
-        alike = [step for step in waiting if not cut or self._wording(step).without(lost).is_mostly_in(wording)]
-        if cut and self._is_owed and can_answer(cut):
+        waiting = [step for step in self._waiting if _can_answer(step, request)]
+        alike = [step for step in waiting if wordings[step.number].is_mostly_in(wording)]
+        if self._is_owed and _can_answer(cut, request):
             # A step that answers the cut reply's calls cannot be next before those calls have arrived.
             unsent = {call_word(call.name, call.text) for call in cut.calls} - wording.frame
-            alike = [step for step in alike if unsent.isdisjoint(self._wording(step).frame)]
+            alike = [step for step in alike if unsent.isdisjoint(wordings[step.number].frame)]
             alike = [step for step in alike if not (cut.calls and step.conversation == cut.conversation)]
-            may_be_a_retry = self._wording(cut).without(lost).is_mostly_in(wording) or shows(request, self._said)
+            to_the_cut = distance(cut)
+            may_be_a_retry = wordings[cut.number].is_mostly_in(wording) or shows(request, self._said)
             # An application may also start again from an earlier step.
-            is_earlier = any(distance(step) < distance(cut) for step in self._served if can_answer(step))
-            if may_be_a_retry and not is_earlier and all(distance(cut) < distance(step) for step in alike):
+            is_earlier = any(distance(step) < to_the_cut for step in self._served if _can_answer(step, request))
+            if may_be_a_retry and not is_earlier and all(to_the_cut < distance(step) for step in alike):
                 return cut, True
         # What follows from a cut may be like no step that is left. It gets the nearest reply all the same.
-        candidates = alike or [step for step in self._steps if can_answer(step)] or self._steps
+        candidates = alike or [step for step in self._steps if _can_answer(step, request)] or self._steps
         return min(candidates, key=distance), False
 
     def _wording(self, step: Step) -> Wording:
@@ -305,6 +309,12 @@ def _inputs(body: bytes) -> int:
     values = arguments_of(body.decode(errors="replace"))
     given = values.get("input", values.get("requests"))
     return len(given) if isinstance(given, list) else 1
+
+
+def _can_answer(step: Step, request: Request) -> bool:
+    """False if the step calls a tool that was on offer then and is not now."""
+    withdrawn = {tool.name for tool in step.request.tools} - {tool.name for tool in request.tools}
+    return withdrawn.isdisjoint(call.name for call in step.calls)
 
 
 def _has_the_same_wire(step: Step, request: Request) -> bool:
