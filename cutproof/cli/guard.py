@@ -44,7 +44,7 @@ def guard(
     config: Annotated[
         Path | None, _option("FILE", "TOML with [tool.cutproof.policy]. Default: the nearest pyproject.toml.")
     ] = None,
-    observe: Annotated[bool | None, _switch("Change nothing, and report what the guard would have done.")] = None,
+    observe: Annotated[bool | None, _switch("Change no reply, and report what the guard would have done.")] = None,
     on_cut: Annotated[
         str | None,
         _option("continue|fail|off", "On a cut call: ask again, end in an error, or drop it. Default: continue."),
