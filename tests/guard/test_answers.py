@@ -115,3 +115,62 @@ def test_usage_at_the_limit_explains_an_unknown_value():
 
 def test_a_call_counts_as_tools_even_if_none_were_offered():
     assert decide(Reply(stop=Stop.WINDOW_FULL, calls=(WHOLE,)), tools=[]).step is Step.SHRINK
+
+
+HALF = "Rivers begin as rain on high ground. They gather in streams, and"
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "step"),
+    [
+        (HALF, {"limit": 255}, Step.END_PARTIAL),
+        (HALF, {"limit": 256}, Step.CONTINUE),
+        (HALF, {"limit": 255, "structured": True}, Step.RETRY),
+        (HALF, {"limit": 255, "tools": None}, Step.CONTINUE),
+        ("<tool_call>write", {"limit": 255}, Step.CONTINUE),
+    ],
+)
+def test_only_prose_under_a_small_limit_is_the_callers_wish(text, options, step):
+    assert decide(Reply(text=text, stop=Stop.OUTPUT_LIMIT), **{"tools": []} | options).step is step
+
+
+@pytest.mark.parametrize("more", [{"media": True}, {"choices": 2}, {"server_tools": ("web_search",)}])
+def test_more_than_prose_is_asked_for_afresh(more):
+    assert decide(Reply(text=HALF, stop=Stop.OUTPUT_LIMIT, **more)).step is Step.RETRY
+
+
+@pytest.mark.parametrize(
+    ("reply", "policy", "cause", "step", "text"),
+    [
+        (Reply(text=f"{HALF} so on."), Policy(), None, Step.PROCEED, f"{HALF} so on."),
+        (Reply(text=HALF, calls=(WHOLE,)), Policy(), None, Step.PROCEED, HALF),
+        (Reply(text=f"{HALF} "), Policy(), Cause.NOT_CONTINUED, Step.RETRY, HALF),
+        (Reply(calls=(WHOLE,)), Policy(), Cause.NOT_CONTINUED, Step.RETRY, HALF),
+        (Reply(calls=(WHOLE,), hides_cut_calls=True), Policy(), None, Step.PROCEED, HALF),
+        (Reply(text="So on.", hides_cut_calls=True), Policy(), Cause.NOT_CONTINUED, Step.RETRY, HALF),
+        (Reply(text=f"{HALF} so", media=True), Policy(), Cause.NOT_CONTINUED, Step.RETRY, HALF),
+        (Reply(text=f"{HALF} so", server_tools=("web_search",)), Policy(), Cause.NOT_CONTINUED, Step.RETRY, HALF),
+        (Reply(text="So on.", stop=Stop.PAUSED), Policy(), Cause.NOT_CONTINUED, Step.RETRY, HALF),
+        (Reply(text="So", stop=Stop.OUTPUT_LIMIT), Policy(), Cause.OUTPUT_LIMIT, Step.RETRY, HALF),
+        (Reply(text=f"{HALF} {{", stop=Stop.OUTPUT_LIMIT), Policy(), Cause.OUTPUT_LIMIT, Step.CONTINUE, f"{HALF} {{"),
+        (Reply(text="So", terminal=False), Policy(), Cause.DROPPED, Step.RETRY, HALF),
+        (Reply(refusal="No.", stop=Stop.FILTERED), Policy(), Cause.FILTERED, Step.FAIL, HALF),
+        (Reply(text="So", stop=Stop.FILTERED), PASS, Cause.NOT_CONTINUED, Step.RETRY, HALF),
+        (Reply(text="So", stop=Stop.WINDOW_FULL), Policy(), Cause.WINDOW_FULL, Step.SHRINK, HALF),
+        (Reply(text="So", stop=Stop.WINDOW_FULL), Policy(on_text_cut="pass"), Cause.NOT_CONTINUED, Step.RETRY, HALF),
+    ],
+)
+def test_what_becomes_of_a_continuation(reply, policy, cause, step, text):
+    previous = decide(Reply(text=HALF, stop=Stop.OUTPUT_LIMIT))
+    decision = decide(reply, policy, previous=previous)
+    assert (decision.cause, decision.step, decision.text) == (cause, step, text)
+    asks_for_the_rest = step in (Step.RETRY, Step.CONTINUE) and cause is not Cause.DROPPED
+    assert (decision.notice or "").endswith(text[-40:]) is asks_for_the_rest
+
+
+def test_text_is_not_carried_past_a_call_that_ran_or_a_finished_answer():
+    first = decide(Reply(text=HALF, stop=Stop.OUTPUT_LIMIT))
+    after_a_call = decide(Reply(text=HALF, calls=(WHOLE, Call("f", "{")), stop=Stop.OUTPUT_LIMIT), previous=first)
+    assert (after_a_call.run, after_a_call.text) == ((WHOLE,), "")
+    ended = decide(Reply(text=HALF, stop=Stop.OUTPUT_LIMIT), Policy(on_text_cut="pass"))
+    assert decide(Reply(text="New."), previous=ended).text == "New."
