@@ -1,6 +1,7 @@
 """Everything that a run hands on, as texts that can be held against another run's."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from json import JSONDecoder
 
 from cutproof.conformance.observed.differences import Noise, tokens
@@ -67,7 +68,13 @@ def models_words(run: Transcript) -> set[str]:
         texts += [played.reply.text, played.reply.text_after, played.reply.reasoning]
         for call in played.calls:
             texts += [call.arguments, call.arrived]
-    return set(tokens(readable("\n".join(texts))))
+    return set().union(*map(_words_of, set(texts)))
+
+
+@lru_cache(maxsize=1024)
+def _words_of(text: str) -> frozenset[str]:
+    """Every case of a recording has much the same replies."""
+    return frozenset(tokens(readable(text)))
 
 
 def shows_any_reply(run: Transcript, texts: list[str]) -> bool:

@@ -7,7 +7,7 @@ import unicodedata
 from cutproof.fakeserver.replay.matching import UNSPACED
 
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_ESCAPED_CHARACTERS = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
+_ESCAPED_CHARACTERS = re.compile(r"\\u[0-9a-fA-F]{4}(?:\\u[0-9a-fA-F]{4})*")  # A literal start is found fast.
 _ESCAPED_SPACES = re.compile(r"\\[nrt]")
 _EMOJI_STYLE = "\ufe0f"
 # `\w` leaves out accents and vowel signs, and would break Hebrew, Arabic and Indic words into letters.
@@ -25,7 +25,8 @@ def readable(output: str) -> str:
 def letters(text: str) -> str:
     """Only the letters, their marks and the digits, in one case and one normal form."""
     text = unicodedata.normalize("NFD", _ESCAPED_SPACES.sub("", readable(text)).casefold()).replace(_EMOJI_STYLE, "")
-    return "".join(character for character in text if unicodedata.category(character)[0] in "LMN")
+    others = {ord(character): None for character in set(text) if unicodedata.category(character)[0] not in "LMN"}
+    return text.translate(others)
 
 
 def words(text: str) -> list[str]:

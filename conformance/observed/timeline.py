@@ -74,7 +74,7 @@ def _requests(transcript: Transcript) -> Iterator[tuple[int, Event]]:
 def _reply(transcript: Transcript, played: Played) -> Iterator[Event]:
     def split(meant: str, arrived: str) -> dict[str, str]:
         meant, arrived = transcript.tidy(meant), transcript.tidy(arrived)
-        lost = meant[len(commonprefix([meant, arrived])) :]  # noqa: RUF071
+        lost = "" if meant == arrived else meant[len(commonprefix([meant, arrived])) :]  # noqa: RUF071
         return {"text": clip(arrived, _LONGEST_TEXT), "lost": clip(lost, _LONGEST_TEXT)}
 
     yield Event(kind="reply", title=how_it_ended(played), bad=played.exchange.faulted)
