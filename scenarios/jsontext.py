@@ -36,11 +36,6 @@ def walk(value: Any, deepest: int = 1000) -> Iterator[Member]:
             waiting += reversed(_children(member))
 
 
-def leaves_of(value: Any) -> list[Member]:
-    """The single values of a document. An empty list or object counts as one."""
-    return [member for member in walk(value) if not (isinstance(member.value, dict | list) and member.value)]
-
-
 def _children(holder: Member) -> list[Member]:
     children: list[Member] = []
     position = holder.start + 1

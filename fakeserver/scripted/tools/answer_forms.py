@@ -52,11 +52,6 @@ class AnswerForm:
         return f"<{self.tag}>{text}</{self.tag}>" if self.tag else text
 
 
-def unwrapped(text: str) -> str:
-    """The JSON in what `AnswerForm.spelt` gave."""
-    return re.sub(r"^<\w+>|</\w+>$", "", text).removeprefix("```json").removesuffix("```")
-
-
 def prefill_of(request: Request) -> str:
     """The start of the answer, where the agent has written it for the model."""
     last = request.messages[-1]
