@@ -23,7 +23,7 @@ from pathlib import Path
 from upstream import CROWD, PAIRS, PATH, REQUEST, UPSTREAM, added_time, frames, process, read_body, serve
 
 LITELLM = "litellm[proxy]==1.108.22"
-LITELLM_ROUNDS = 200
+LITELLM_ROUNDS = 100
 HEADERS = {"content-type": "application/json", "authorization": "Bearer sk-dummy"}
 UNSTREAMED = json.dumps({key: value for key, value in json.loads(REQUEST).items() if "stream" not in key}).encode()
 
@@ -142,10 +142,10 @@ def _memory(proxy: str, pid: int) -> dict[str, float]:
 
     with closing(HTTPConnection(proxy)) as guarded:
         early = after(range(1000))
-        late = after(range(1000, 10_000))
+        late = after(range(1000, 5000))
     return {
         "proxy_mib_after_1000_replies": early,
-        "proxy_mib_after_10000_replies": late,
+        "proxy_mib_after_5000_replies": late,
         "proxy_memory_growth_percent": (late / early - 1) * 100,
     }
 

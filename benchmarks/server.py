@@ -32,7 +32,7 @@ from cutproof.scenarios.loader import load_files
 
 PEERS = Path(os.environ.get("CUTPROOF_PEERS") or Path.home() / ".cache" / "cutproof-peers")
 ROUTE = "/v1/chat/completions"
-ROUNDS = 5
+ROUNDS = 3
 ARGS = {"path": "notes.txt", "content": "Plant the beans in May.\nWater them at dawn.\nPick them in August.\n"}
 ANSWER = "The beans go in during May."
 LONG_ANSWER = "Rivers run to seas. " * 1000
@@ -169,7 +169,7 @@ def side_by_side(workload: str, overhead: dict[str, float] | None = None) -> dic
     return {name: (median(r[name] for r in rounds) - (overhead or {}).get(name, 0)) / units[name] for name in batches}
 
 
-def memory(requests: int = 100_000) -> dict[str, float]:
+def memory(requests: int = 20_000) -> dict[str, float]:
     """Each request opens a new conversation, which is the most that a server can be made to remember."""
     resident = {}
     with serving("cutproof", "call") as server:

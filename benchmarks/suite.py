@@ -15,13 +15,6 @@ from pathlib import Path
 
 LANGCHAIN = Path(__file__).parents[1] / "examples" / "agents" / "langchain_agent.py"
 CUTPROOF = str(Path(sys.executable).with_name("cutproof"))
-# The same agent as a command, which is one process a case.
-AS_A_COMMAND = """
-import os, runpy, sys
-from cutproof.conformance.targets.inside.task import call_agent
-job = {name: os.environ[f"CUTPROOF_{name.upper()}"] for name in ("prompt", "base_url", "workdir", "effect_url")}
-print(call_agent(runpy.run_path(sys.argv[1])["run_streamed"], job))
-"""
 IMPORT_ONLY = """
 import gc, os, runpy, sys
 gc.disable()
@@ -77,38 +70,17 @@ def trivial_loop(task, tools, functions):
             messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
 
 
-def seconds(*command: str, runs: int = 1) -> float:
+def seconds(*command: str, runs: int = 1, into: str = os.devnull) -> float:
+    """The median time that a command takes, with its output sent `into` a file."""
+
     def once() -> float:
         start = time.perf_counter()
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        assert done.returncode in (0, 1), done.stderr
+        with open(into, "wb") as output:
+            done = subprocess.run(command, stdout=output, stderr=subprocess.PIPE, text=True, check=False)
+        assert done.returncode in (0, 1) and "Traceback" not in done.stderr, (command, done.stderr)
         return time.perf_counter() - start
 
     return statistics.median(once() for _ in range(runs))
-
-
-def seconds_of_played_cases(report: str) -> list[float]:
-    return [case["seconds"] for case in json.loads(Path(report).read_bytes())["cases"] if not case["skipped"]]
-
-
-def seconds_as_a_command(played: int) -> float:
-    """An estimate from every sixteenth scenario, on all cores: the median case, times the cases, over the cores.
-
-    It errs low, since it leaves out the few long cases and the runs that verdicts are compared with.
-    """
-    cores = min(len(os.sched_getaffinity(0)), 8)
-    flags = ("--shard", "2/16", "--jobs", str(cores), "--json", "sample.json")
-    seconds(CUTPROOF, "check", *flags, "--", sys.executable, "-c", AS_A_COMMAND, str(LANGCHAIN))
-    return statistics.median(seconds_of_played_cases("sample.json")) * played / cores
-
-
-def own_cpu_seconds(*words: str) -> float:
-    """Of the cutproof process alone, which holds the fake, the rules and the reports, and not of its workers."""
-    script = (
-        "import atexit, time, cutproof.__main__ as m; atexit.register(lambda: print(time.process_time())); m.main()"
-    )
-    done = subprocess.run([sys.executable, "-c", script, *words], capture_output=True, check=False)
-    return float(done.stdout.split()[-1])
 
 
 def harness_ms_a_case() -> float:
@@ -146,29 +118,18 @@ own = [row[3] for (file, _, _), row in rows if file.endswith("cutproof/pytest_pl
 print((imported + sum(own)) * 1e3)
 """
     environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    outputs = (subprocess.check_output([sys.executable, "-c", script], env=environment) for _ in range(5))
+    outputs = (subprocess.check_output([sys.executable, "-c", script], env=environment) for _ in range(3))
     return statistics.median(float(output.split()[-1]) for output in outputs)
 
 
 def measure() -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        warm = seconds(CUTPROOF, "check", "--json", "warm.json", f"{LANGCHAIN}:run_streamed", runs=3)
-        played = len(seconds_of_played_cases("warm.json"))
-        cold = seconds_as_a_command(played)
-        with_a_writer = seconds(CUTPROOF, "check", f"{__file__}:trivial_agent", runs=5)
-        with_50_tools = seconds(CUTPROOF, "check", f"{__file__}:trivial_agent_with_50_tools", runs=5)
+        whole = seconds(CUTPROOF, "check", "--json", "whole.json", f"{LANGCHAIN}:run_streamed", runs=3)
+        cases = json.loads(Path("whole.json").read_bytes())["cases"]
         return {
-            "trivial_with_a_writer_s": with_a_writer,
-            "trivial_with_50_tools_s": with_50_tools,
-            "trivial_50_tools_over_writer": with_50_tools / with_a_writer,
-            "langchain_cases_played": played,
-            "langchain_function_s": warm,
-            "langchain_process_a_case_estimate_s": cold,
-            "langchain_speedup": cold / warm,
-            "langchain_import_s": seconds(sys.executable, "-c", IMPORT_ONLY, str(LANGCHAIN), runs=3),
-            "langchain_run_our_cpu_s": own_cpu_seconds("check", f"{LANGCHAIN}:run_streamed"),
-            "harness_ms_a_case": statistics.median(in_a_new_process(harness_ms_a_case) for _ in range(7)),
-            "help_ms": seconds(CUTPROOF, "--help", runs=15) * 1e3,
-            "import_typer_ms": seconds(sys.executable, "-c", "import typer", runs=15) * 1e3,
+            "langchain_cases_played": sum(not case["skipped"] for case in cases),
+            "langchain_s": whole,
+            "langchain_import_s": seconds(sys.executable, "-c", IMPORT_ONLY, str(LANGCHAIN)),
+            "harness_ms_a_case": statistics.median(in_a_new_process(harness_ms_a_case) for _ in range(3)),
             "unused_plugin_ms": plugin_ms(),
         }

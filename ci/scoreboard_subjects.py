@@ -1,4 +1,4 @@
-"""The scoreboard's subjects, the environments that they are installed in, and the record of a run."""
+"""The scoreboard's subjects, and the environments that they are installed in."""
 
 import json
 import os
@@ -9,8 +9,6 @@ import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
-
-from pydantic import BaseModel
 
 from cutproof.conformance.reports.report import Report
 
@@ -42,7 +40,7 @@ class Environment:
 
     @property
     def python(self) -> Path:
-        """The one that runs cutproof."""
+        """The Python that runs cutproof."""
         return self.folder / "bin/python" if self.with_cutproof else Path(sys.executable)
 
     @property
@@ -55,7 +53,10 @@ class Environment:
         if not stamp.exists() or stamp.read_text() != wanted:
             print(f"Installing {self.name}", flush=True)
             shutil.rmtree(self.folder, ignore_errors=True)
-            self._from_npm() if self.npm else self._from_pypi()
+            if self.npm:
+                self._from_npm()
+            else:
+                self._from_pypi()
             stamp.write_text(wanted)
         for name in self.copies:
             shutil.copy(ROOT / name, self.folder)
@@ -65,33 +66,15 @@ class Environment:
             output_of("micromamba", "create", "--yes", "--prefix", NODE, "--channel", "conda-forge", "nodejs=22")
         path = f"PATH={NODE / 'bin'}:{os.environ['PATH']}"
         flags = ["--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"]
-        flags += [] if self.install_scripts else ["--ignore-scripts"]
+        if not self.install_scripts:
+            flags.append("--ignore-scripts")
         output_of("env", path, "npm", "install", *flags, "--prefix", self.folder, *self.npm)
 
     def _from_pypi(self) -> None:
+        ours = ["--editable", str(ROOT)] if self.with_cutproof else []
         python = self.folder / "bin/python"
-        packages = [*self.pypi, *(["--editable", str(ROOT)] if self.with_cutproof else [])]
         output_of(sys.executable, "-m", "venv", "--without-pip", self.folder)
-        if shutil.which("uv"):
-            output_of("uv", "pip", "install", "--quiet", "--python", python, *packages)
-        else:
-            output_of(sys.executable, "-m", "pip", "--python", python, "install", "--quiet", *packages)
-
-    def version_of(self, package: str) -> str:
-        if self.npm:
-            return json.loads((self.folder / "node_modules" / package / "package.json").read_text())["version"]
-        ask = "import importlib.metadata, sys; print(importlib.metadata.version(sys.argv[1]))"
-        return output_of(self.folder / "bin/python", "-c", ask, package)
-
-
-class Run(BaseModel):
-    """Saved beside a report: what was measured, when and where."""
-
-    version: str
-    date: str
-    commit: str
-    machine: str
-    runtime: str
+        output_of(sys.executable, "-m", "uv", "pip", "install", "--quiet", "--python", python, *self.pypi, *ours)
 
 
 @dataclass(frozen=True)
@@ -100,27 +83,34 @@ class Subject:
     environment: Environment
     package: str
     target: str
+    table: Literal["agents", "recorded", "adapters", "fixes"] = "agents"
     suite: Literal["check", "certify"] = "check"
-    section: str | None = None
     env: dict[str, str] = field(default_factory=dict)
     call: list[str] = field(default_factory=list)
     """The tools that may really run, where no recipe says so."""
+    recording: str | None = None
     quick: bool = False
 
     @property
     def modes(self) -> list[Mode]:
-        return ["bare", "guarded"] if self.suite == "check" and self.section else ["bare"]
+        return ["bare", "guarded"] if self.table in ("agents", "recorded") else ["bare"]
+
+    @property
+    def version(self) -> str:
+        for pin in self.environment.pypi + self.environment.npm:
+            name, _, version = pin.replace("==", "@").rpartition("@")
+            if name.partition("[")[0] == self.package:
+                return version
+        raise LookupError(f"the environment {self.environment.name} does not pin {self.package}")
 
     @property
     def location(self) -> Path:
-        copied = self.target in self.environment.copies
-        return self.environment.folder / Path(self.target).name if copied else ROOT / self.target
+        if self.target in self.environment.copies:
+            return self.environment.folder / Path(self.target).name
+        return ROOT / self.target
 
     def file(self, mode: Mode, suffix: str) -> Path:
         return REPORTS / f"{self.name}.{mode}.{suffix}"
-
-    def run(self, mode: Mode = "bare") -> Run:
-        return Run.model_validate_json(self.file(mode, "run").read_bytes())
 
     def report(self, mode: Mode = "bare") -> Report:
         return Report.model_validate_json(self.file(mode, "json").read_bytes())
@@ -128,33 +118,24 @@ class Subject:
 
 @dataclass(frozen=True)
 class Fix:
-    """Two releases of one project, and what its maintainers changed between them."""
+    """A defect that a project fixed, with the names of the subjects on each side of the fix."""
 
-    before: Subject
-    after: Subject
-    words: str
+    defect: str
+    before: str
+    after: str
     scenario: str
-    """One that plays the defect."""
+    """A scenario that plays the defect."""
     rule: str
-    """The one that the defect breaks there."""
+    """The rule that the defect breaks there."""
 
 
-@dataclass(frozen=True)
-class Scoreboard:
-    subjects: dict[str, Subject]
-    fixes: list[Fix]
-    projects: dict[str, list[str]]
-    """By package: its name, and what it is."""
+def _load() -> tuple[dict[str, Subject], list[Fix]]:
+    tables = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
+    subjects = {}
+    for name, keys in tables["subjects"].items():
+        wanted = keys.pop("environment")
+        subjects[name] = Subject(name, Environment(wanted, **tables["environments"][wanted]), **keys)
+    return subjects, [Fix(**keys) for keys in tables["fixes"]]
 
 
-def load_scoreboard() -> Scoreboard:
-    table = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
-    environments = {name: Environment(name, **keys) for name, keys in table["environments"].items()}
-    subjects = {
-        name: Subject(name, **keys | {"environment": environments[keys["environment"]]})
-        for name, keys in table["subjects"].items()
-    }
-    fixes = [
-        Fix(**keys | {side: subjects[keys[side]] for side in ("before", "after")}) for keys in table["fixes"].values()
-    ]
-    return Scoreboard(subjects, fixes, table["projects"])
+SUBJECTS, FIXES = _load()

@@ -60,7 +60,7 @@ def test_the_guide_names_every_key_end_and_quirk():
     assert [word for word in words if f"`{word}`" not in page("scenarios.md")] == []
 
 
-@pytest.mark.parametrize("name", ["coverage.md", "fake.md"])
+@pytest.mark.parametrize("name", ["evidence.md", "fake.md"])
 def test_the_scenarios_that_a_page_names_exist(name):
     named = set(re.findall(r"`([a-z]+/[a-z0-9-]+)`", page(name)))
     assert named and named <= built_in_files().keys()
