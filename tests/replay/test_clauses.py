@@ -13,6 +13,8 @@ from cutproof.conformance.observed.transcript import Ending
 from cutproof.conformance.running.runner import Runner
 from cutproof.conformance.settings import Settings
 from cutproof.conformance.targets.in_process import CallableTarget
+from cutproof.fakeserver.replay.cuts import derive_cuts
+from cutproof.fakeserver.replay.steps import read_steps
 from tests.conformance.clauses import reads, request
 from tests.conformance.recordings import recorded
 from tests.replay.desk import LETTER, Desk, answer
@@ -25,8 +27,8 @@ def transcript_of(defect, case):
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             recording = load_recording(record(application, answer, Path("run.har")))
             with Runner(CallableTarget(arguments=[], function=application), Settings(jobs=1)) as runner:
-                check = RecordingCheck(recording, runner.replay)
-                plans = [plan for plan in check.plans if plan.id == f"recording/run/{case}"]
+                check = RecordingCheck(read_steps(recording), runner.replay)
+                plans = [plan for plan in derive_cuts(check.steps).plans if plan.id == f"recording/run/{case}"]
                 transcript = check.judge(plans[0])[0] if plans else check.uncut
         for run in filter(None, (transcript, transcript.uncut, transcript.twin)):
             vars(run.expectations).pop("phrases", None)
