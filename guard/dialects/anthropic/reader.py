@@ -77,7 +77,7 @@ class AnthropicReader(Reader):
     def reply(self, status: int, *, terminal: bool) -> Reply:
         # The same stop value ends a reply that a classifier has cut. Only one that never began is a refusal.
         if self.raw_stop == "refusal" and not any(self.text):
-            self.refusal = [self._explanation or "The model declined to answer."]
+            self.refusal = [self._explanation or ("" if self.calls else "The model declined to answer.")]
         if self.resumable:
             # The client has asked for these to be flagged, and needs their events to resume them.
             self.calls = [call for call in self.calls if call not in self._incomplete]
