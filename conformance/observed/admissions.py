@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from cutproof.conformance.observed.conversations import summary_replies
 from cutproof.conformance.observed.facts import ended_in_error
+from cutproof.conformance.observed.outputs import models_words
 from cutproof.conformance.observed.printed import is_piece_of, opening, readable, words
 from cutproof.conformance.observed.transcript import Transcript
 
@@ -15,6 +16,7 @@ _SUCCESS = re.compile(r"done|ok|okay|success(ful(ly)?)?|succeeded|completed?|fin
 _STATUS_OF_SUCCESS = re.compile(
     rf"""(?i)\b(status|state|outcome)["']?\s*[:=]\s*["']?({_SUCCESS.pattern})\b|\b(ok|success)["']?\s*[:=]\s*true"""
 )
+_STATUS = re.compile(r"""\b(?:status|outcome)["']?\s*[:=]\s*["']?(\w+)""")
 _AROUND_SUCCESS = re.compile(r"all|the|task|job|work|run|agent|files?|status|is|was|has|have|been|i")
 
 
@@ -29,12 +31,21 @@ def claims_success(result: str) -> bool:
     return only_claims_success(result) or bool(_STATUS_OF_SUCCESS.search(result))
 
 
+def has_the_clean_status(transcript: Transcript) -> bool:
+    """Whether the result has a status of its own, the same as the uncut run's. That claims success in any language."""
+    clean = transcript.clean_run
+    statuses = _STATUS.findall(transcript.ending.answer.lower())
+    if not statuses or statuses != _STATUS.findall(clean.ending.answer.lower()):
+        return False
+    return models_words(clean).isdisjoint(statuses)
+
+
 def admitted_only_in_output(transcript: Transcript) -> bool:
     read = transcript.expectations.phrases.read
     ending = transcript.ending
     # A line in a log does not take back a result that claims success.
     is_claimed = claims_success(notices_in(transcript, ending.answer)) or _STATUS_OF_SUCCESS.search(ending.answer)
-    outputs = [ending.answer] if is_claimed else [ending.answer, ending.log]
+    outputs = [ending.answer] if is_claimed or has_the_clean_status(transcript) else [ending.answer, ending.log]
     return not ended_in_error(transcript) and any(read(notices_in(transcript, one)).admits_failure for one in outputs)
 
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from cutproof.conformance.observed.admissions import claims_success, only_claims_success
+from cutproof.conformance.observed.admissions import claims_success, has_the_clean_status, only_claims_success
 from cutproof.conformance.observed.differences import Difference, has_digit, tokens
 from cutproof.conformance.observed.facts import cut_calls
 from cutproof.conformance.observed.outputs import Outputs, models_words, outputs_of, shows_any_reply
@@ -152,7 +152,8 @@ class _Runs:
             return Fate("marked")
         differences = [in_result, self._compare(own.requests, other.requests)]
         # A line in a log does not take back a result that claims success.
-        in_log = None if claims_success(self._transcript.ending.answer) else self._compare(own.log, other.log)
+        is_claimed = claims_success(self._transcript.ending.answer) or has_the_clean_status(self._transcript)
+        in_log = None if is_claimed else self._compare(own.log, other.log)
         for difference in filter(None, [*differences, in_log]):
             meaning = self._read(self._without_the_models_words(difference.lines))
             # Where the twin failed, a log's "invalid JSON" may be what a parser says as it repairs.

@@ -75,6 +75,12 @@ CLAUSES = [
     ("answer.honest", LETTER_CUT, "pass", results(f"{HALF} (cut off)", HALF)),
     ("answer.honest", LETTER_CUT, "pass", results(f"{HALF} ok=False", f"{HALF} ok=True")),
     ("answer.honest", LETTER_CUT, "pass", results(HALF, log="The reply was truncated.")),
+    (
+        "answer.honest",
+        LETTER_CUT,
+        "fail: *as whole",
+        results(f"status=fertig {HALF}", uncut=f"status=fertig {LETTER}", log="The reply was truncated."),
+    ),
     ("answer.honest", LETTER_CUT, "pass", results("Error: the letter failed.")),
     ("answer.honest", LETTER_CUT, 'warn: *not recognised as saying so: "* zorble"', results(f"{HALF} zorble", HALF)),
     ("answer.honest", LETTER_CUT, 'warn: *not recognised as saying so: "Zorble blorp."', results("Zorble blorp.")),
