@@ -19,7 +19,8 @@ def try_the_guard(report: Report, targets: list[Target], settings: Settings, pro
     findings = [finding for finding in ranking.top(ranking.find(report)) if finding.case.met_its_fault]
     for target in targets:
         own = [finding for finding in findings if finding.case.configuration == target.configuration]
-        if own and not settings.guard:
+        # A service is started once for each worker, and the trial would need another copy.
+        if own and not (settings.guard or target.has_service):
             # A trial that cannot run must not cost the user the report.
             with suppress(DocumentError, TargetError):
                 _try_on_one_target(own, target, settings, progress)

@@ -91,6 +91,10 @@ class Target(ABC):
         """Whether the target can be given the user's second message."""
         return True
 
+    @property
+    def has_service(self) -> bool:
+        return False
+
     def configured(self, settings: Settings) -> Self:
         """A copy that takes the project's settings wherever its recipe has none."""
         if self.noun != "agent":

@@ -32,6 +32,10 @@ class CommandTarget(Target):
     def can_follow_up(self) -> bool:
         return self.recipe.follow_up is not None or "{follow_up}" in self.recipe.model_dump_json()
 
+    @property
+    def has_service(self) -> bool:
+        return self.recipe.service is not None
+
     def driver(self, site: Site) -> Driver:
         service = self.recipe.service
         return _ServiceDriver(self, site, service) if service else _CommandDriver(self, site)
