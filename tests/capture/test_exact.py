@@ -90,7 +90,7 @@ def run(task):
 def test_check_tells_the_loop_that_only_this_shape_breaks(cutproof, odd, looks_at, fails):
     sees_cut = f"any(choice['finish_reason'] == 'length' for choice in {looks_at})"
     Path("loop.py").write_text(LOOP.replace("SEES_CUT", sees_cut))
-    result = cutproof("check", "loop.py:run", "--scenarios", "own", "--scenario", "odd", "--jobs", 1)
+    result = cutproof("check", "loop.py:run", "--scenarios", "own", "--scenario", "odd", "--call", "save_file")
     assert ("FAIL refuse.cut-call" in result.stdout, result.exit_code) == (fails, int(fails)), result.output
 
 

@@ -87,7 +87,8 @@ def test_it(fake_llm):
 
 
 def test_it_is_inert_until_used(suite, pytester):
-    result = suite("def test_it(): assert [m for m in sys.modules if 'cutproof.' in m] == ['cutproof.pytest_plugin']")
+    loaded = "{name for name in sys.modules if 'cutproof.' in name}"
+    result = suite(f"def test_it(): assert {loaded} == {{'cutproof.pytest_plugin', 'cutproof.version'}}")
     result.assert_outcomes(passed=1)
     assert not (pytester.path / ".cutproof").exists()
 

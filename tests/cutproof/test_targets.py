@@ -94,7 +94,7 @@ def test_rewriting_the_same_bytes_is_an_effect(project):
     assert outcome.verdict("same", "refuse.cut-call") == "fail"
 
 
-def test_a_tool_that_cannot_be_observed_is_never_green(project):
+def test_a_tool_that_cannot_be_observed_is_judged_by_the_twin(project):
     project.write(
         "own/mail.yaml", "turns: [{calls: [{tool: mail, args: {body: Hello there}}], fault: {arguments: closed}}]"
     )
@@ -103,7 +103,7 @@ def test_a_tool_that_cannot_be_observed_is_never_green(project):
         return loop(task.prompt, careful=False, tools=(SAVE, mail), act=lambda body=None, **rest: body or save(**rest))
     """)
     outcome = project.check("--scenarios", "own", "--scenario", "mail", target)
-    assert (outcome.code, outcome.verdict("mail", "refuse.cut-call")) == (2, "inconclusive")
+    assert (outcome.code, outcome.verdict("mail", "refuse.cut-call")) == (1, "fail")
 
 
 def test_a_recipe_with_files_a_matrix_a_named_tool_and_a_finish(project):
