@@ -16,6 +16,7 @@ from cutproof.conformance.agents.rules import RULES
 from cutproof.conformance.agents.scripted_agent import AgentCheck
 from cutproof.conformance.quick import MOST_CASES
 from cutproof.conformance.reports.baseline import load_baseline
+from cutproof.conformance.reports.reach import never_cut
 from cutproof.conformance.reports.rendering import junit
 from cutproof.conformance.reports.rendering.escaping import plain
 from cutproof.conformance.reports.report import Case, Report
@@ -167,11 +168,20 @@ class CaseFixture:
             is_place = isinstance(self.scenario, QuickPlace)
             pytest.skip(_NO_MORE if is_place else f"no case of {self.scenario.id} is made for this agent")
         rules = texts_of(RULES)
-        stopped = [one.stopped for one in agents if one.stopped]
+        stopped = [one.stopped for one in agents if one.stopped] or self._out_of_reach(cases, settings)
         report = Report(
             cases=cases, rules=rules, guard=settings.guard, policy=settings.policy_in_words, stopped=stopped
         )
         self._conclude(report, settings)
+
+    def _out_of_reach(self, cases: list[Case], settings: Settings) -> list[str]:
+        """Names the model calls and tools that the control shows and that no test of the session can cut."""
+        marker = self._item.get_closest_marker("cutproof")
+        if settings.scenario or (marker and marker.args):
+            return []
+        # As in a quick run, what has a case is excused: that case is another test.
+        messages = never_cut(Report(cases=cases, rules={}, quick=True, excluded=settings.exclude))
+        return [message.replace("--exclude", "--cutproof-exclude") for message in messages]
 
     def _cases(self, agent: Check, settings: Settings) -> list[Case]:
         planned = self.scenario

@@ -67,6 +67,20 @@ def test_it(cutproof_case): cutproof_case.check("desk.py:run")
     result.stdout.fnmatch_lines(["*Cut: model call 5 *"])
 
 
+def test_a_stub_that_no_case_reaches_fails_the_control(suite):
+    source = """
+def refund(order): ...
+def run(task):
+    task.stub(refund)
+    return agent.careful(task)
+def test_it(cutproof_case): cutproof_case.check(run)
+"""
+    result = suite(source, "-k", "control/clean-call")
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["*refund*--cutproof-exclude 'tools/refund/*"])
+    suite(source, "-k", "control/clean-call", "--cutproof-exclude", "tools/refund/*").assert_outcomes(passed=1)
+
+
 def test_a_failed_control_fails_every_test(suite):
     result = suite(f"{SOME}\ndef test_it(cutproof_case): cutproof_case.check(lambda task: 'hello')")
     result.assert_outcomes(failed=3)
