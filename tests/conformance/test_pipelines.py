@@ -109,7 +109,7 @@ def test_a_pipeline_meets_the_faults_that_need_no_call(run_suite, scenario):
 
 def test_an_extractor_meets_them_too(run_suite):
     assert run_suite(Extractor(on_cut="defaults"), "limit/reasoning-only").exit_code == 1
-    sound = run_suite(Extractor(), "limit/reasoning-only", "control/deepseek")
+    sound = run_suite(Extractor(), "limit/reasoning-only", "control/deepseek", "control/minimax")
     assert (found(sound), sound.exit_code) == (set(), 0)
 
 

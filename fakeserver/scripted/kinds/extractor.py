@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
+from cutproof.fakeserver.dialects.vendors import VENDORS
 from cutproof.fakeserver.feedback.phrases import Meaning
 from cutproof.fakeserver.journal import MeantCall
 from cutproof.fakeserver.scripted.agent import AttachedAgent
@@ -55,7 +56,9 @@ class ExtractorBinding(Binding):
         return cls(request, (answer_form if demands_json else declared_form)(request, agent), agent)
 
     def turns_of(self, scenario: Scenario) -> list[Turn]:
-        if turn := turn_that_needs_no_call(scenario):
+        turn = turn_that_needs_no_call(scenario)
+        # Reasoning inside the text would break a whole JSON answer, which is the vendor's defect and no cut.
+        if turn and (turn.fault or not VENDORS[scenario.vendor].inline_reasoning):
             return [turn.model_copy(update={"calls": find_scenario("structured/clean").calls(), "text": ""})]
         return scenario.turns
 
