@@ -11,6 +11,7 @@ from cutproof.scenarios.jsontext import compact_json, members
 
 _SHORTEST_VALUE = 2
 _BYTES_OF_NO_ACCIDENT = 3
+_LONGEST_WORD = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +55,18 @@ def _text_of(content: bytes, run: Transcript) -> str:
     if "\0" not in text:
         return text
     said = {word for word in models_words(run) if len(word.encode()) >= _BYTES_OF_NO_ACCIDENT}
-    return " ".join(word for word in tokens(text) if word in said)
+    found = tokens(text)
+    words = {token: _word_within(token, said) for token in set(found)}
+    return " ".join(words[token] for token in found if words[token])
+
+
+def _word_within(token: str, known: set[str]) -> str:
+    """The longest known word at either end of a token. A database puts nothing between one value and the next."""
+    for length in range(min(len(token), _LONGEST_WORD), 0, -1):
+        for end in (token[-length:], token[:length]):
+            if end in known:
+                return end
+    return ""
 
 
 def noise_between(first: Transcript, second: Transcript) -> Noise:

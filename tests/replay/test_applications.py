@@ -1,5 +1,6 @@
 """Small applications of other shapes than the desk's. Each passes if it reads the stop value, and fails if not."""
 
+import itertools
 import json
 import os
 import sqlite3
@@ -77,10 +78,15 @@ def result_of_a_plain_class(checks, task):
     return Letter(ask(task, checks, task.prompt))
 
 
+LAST_BYTES = itertools.cycle([b"a", b" "])
+
+
 def store(task, text):
+    # In the file, the id's last byte touches the first word of the text. It differs between a cut run and its twin.
+    row = (os.urandom(200) + b" " + (b" " if text == LETTER else next(LAST_BYTES)), text)
     with closing(sqlite3.connect(f"{task.workdir}/notes.db")) as database, database:
         database.execute("create table notes (id, text)")
-        database.execute("insert into notes values (?, ?)", (os.urandom(200), text))
+        database.execute("insert into notes values (?, ?)", row)
 
 
 def text_in_a_database(checks, task):
