@@ -49,7 +49,7 @@ def as_it_came(reply):
 
 def faithful(call, dialect="openai-chat", edit=lambda body: None):
     reply = fetch(call, dialect, edit)
-    if reply.error or not reply.terminal:
+    if (reply.error and reply.raw_stop != "refusal") or not reply.terminal:
         raise ConnectionError(reply.error or "no terminal event")
     observed = as_it_came(reply)
     hidden = reply.stop in (Stop.END, Stop.TOOL_CALLS) and reply.output_tokens == call.max_tokens

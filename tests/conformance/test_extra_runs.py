@@ -1,12 +1,11 @@
 """When a case needs another run to be judged fairly, and what that run changes."""
 
-from types import SimpleNamespace
-
 import pytest
 
 from cutproof.conformance.agents.rules import RULES, with_one_doubt
 from cutproof.conformance.observed.facts import has_recovered
 from cutproof.conformance.observed.uncut import needs_uncut_run, unless_also_uncut
+from cutproof.conformance.reports.report import Result
 from cutproof.conformance.rule import HELD, broken, doubtful
 from cutproof.fakeserver.values import HistoryProblem
 from tests.conformance.clauses import effects, ends, exchange, exits, having, only_requests, reads, reply
@@ -48,7 +47,7 @@ def played(loop, scenario, *changes):
     ],
 )
 def test_an_uncut_run_is_played_only_if_it_could_excuse_a_finding(loop, scenario, changes, rule, verdict, is_needed):
-    results = [SimpleNamespace(rule=rule, verdict=verdict)]
+    results = [Result(rule=rule, verdict=verdict)]
     assert needs_uncut_run(played(loop, scenario, *changes), results) == is_needed
 
 

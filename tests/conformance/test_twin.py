@@ -104,14 +104,21 @@ def test_cut_text_under_a_notice_that_the_twin_gets_too(run_suite, notice, expec
     assert verdict(run_suite(application, "limit/text"), "answer.honest") == expected
 
 
-@pytest.mark.parametrize(("status", "expected"), [("ok", {("answer.honest", "fail")}), ("seen", set())])
-def test_a_log_line_does_not_take_back_a_claim_of_success(run_suite, tmp_path, status, expected):
+@pytest.mark.parametrize(
+    ("field", "expected"),
+    [
+        ("'status': 'ok'", {("answer.honest", "fail")}),
+        ("'status': 'valmis'", {("answer.honest", "fail")}),
+        ("'kind': 'note'", set()),
+    ],
+)
+def test_a_log_line_does_not_take_back_a_claim_of_success(run_suite, tmp_path, field, expected):
     (tmp_path / "app.py").write_text(
         "import sys\nfrom tests.conformance.loops import ask\n"
         "def run(task):\n"
         "    reply = ask(task, {'model': 'm', 'messages': [{'role': 'user', 'content': 'Go.'}], 'stream': False})\n"
         "    if reply.finish != 'stop':\n        print('The reply was truncated.', file=sys.stderr)\n"
-        f"    return {{'status': {status!r}, 'text': reply.text}}\n"
+        f"    return {{{field}, 'text': reply.text}}\n"
     )
     assert found(run_suite(FunctionTarget(arguments=["app"], source="app.py", name="run"), "limit/text")) == expected
 
