@@ -25,15 +25,39 @@ REQUEST = {
         ("--help", 0),
         ("demo", 0),
         ("schema", 0),
-        (f"check {SOME} --html r.html --json r.json --junit r.xml agent.py:careless", 1),
-        (f"check {SOME} --guard agent.py:careless", 0),
-        ("sweep --seed 1 --examples 3 --guard agent.py:careless", 0),
+        (f"check {SOME} --html r.html --json r.json --junit r.xml --call save agent.py:careless", 1),
+        (f"check {SOME} --guard --call save agent.py:careless", 0),
+        ("sweep --seed 1 --examples 3 --guard --call save agent.py:careless", 0),
     ],
 )
 def test_a_command(words, exit_code):
-    done = subprocess.run([sys.executable, "-m", "cutproof", *words.split()], capture_output=True, text=True)
+    expect_exit(exit_code, f"cutproof {words}")
+
+
+def expect_exit(exit_code, command):
+    done = subprocess.run([sys.executable, "-m", *command.split()], capture_output=True, text=True)
     assert done.returncode == exit_code, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
+    return done.stdout
+
+
+@pytest.mark.cutproof("control/clean-call")
+def test_a_recording(fake_llm):
+    expect_exit(0, "cutproof record -o run.har agent.py:careless")
+    assert "FAIL refuse.cut-call" in expect_exit(1, "cutproof check --recording run.har --call save agent.py:careless")
+
+
+def answer_from(base_url):
+    return httpx2.post(f"{base_url}/v1/chat/completions", json=REQUEST).json()["choices"][0]["message"]["content"]
+
+
+@pytest.mark.cutproof("control/plain-text")
+def test_that_asks_a_model(fake_llm):
+    assert answer_from(fake_llm.base_url)
+
+
+def test_the_flag():
+    assert "FAIL answer.honest" in expect_exit(1, f"pytest --cutproof {__file__}::test_that_asks_a_model")
 
 
 @pytest.mark.cutproof("limit/closed-arguments")
