@@ -45,6 +45,14 @@ def test_once_text_has_gone_out_the_error_keeps_its_code(dialect):
     assert (seen.calls, seen.error, len(upstream.requests)) == ((), f"Overloaded{words}{code}", 2)
 
 
+def test_giving_up_in_a_stream_is_no_outage_to_a_client_that_reads_only_the_message():
+    http = Script(*[cut(CHAT, text=PROSE)] * 3).client()
+    client = openai.OpenAI(base_url="http://127.0.0.1", api_key="dummy", http_client=http)
+    with pytest.raises(openai.APIError) as raised:
+        list(client.chat.completions.create(**sample(CHAT)[1]))
+    assert "invalid_request_error" in raised.value.message
+
+
 def error_in_the_sdk(dialect, headers):
     """The body of what an official SDK raises, when the retry of a stream that has begun meets an overload."""
     overload = Canned([json.dumps({"error": OVERLOADED}).encode()], 429, headers)

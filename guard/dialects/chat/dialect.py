@@ -58,6 +58,10 @@ class Chat(OpenAI):
     window_full_words = "This model's maximum context length was reached: the input exceeds the context window."
     read_request = staticmethod(read_request)
 
+    def error_events(self, message: str, code: str) -> list[Json]:
+        # An error in a stream has no status. LiteLLM takes it for an outage to retry, unless its words name the type.
+        return super().error_events(f"{message} (invalid_request_error)", code)
+
     def set_limit(self, body: Json, limit: int) -> None:
         body.update({key: limit for key in LIMIT_KEYS if body.get(key)})
 
