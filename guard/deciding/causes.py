@@ -65,6 +65,8 @@ def find_cause(
     cause = _abnormal_ending(reply, has_tools)
     if cause:
         return cause
+    if _breaks_off_unannounced(reply) and policy.on_text_cut != "pass":
+        return Cause.DROPPED
     usage = usage_level(reply, limit)
     shown_by_usage = policy.usage_shows_cut and usage is UsageLevel.AT_LIMIT and reply.stop is not Stop.PAUSED
     if reply.stop is Stop.OUTPUT_LIMIT or shown_by_usage:
@@ -100,6 +102,17 @@ def _arrived(reply: Reply, has_tools: bool) -> bool:
         return False
     # With tools and no stop value, a call may have been on its way.
     return reply.stop is not None or not (has_tools or ends_inside_json(reply.text))
+
+
+def _breaks_off_unannounced(reply: Reply) -> bool:
+    """Whether text stops in the middle of a sentence, with a closing marker but no stop value and no usage.
+
+    A gateway ends a dropped stream so, and a few servers end every stream so. Only the text tells them apart.
+    """
+    if reply.terminal or reply.stop is not None or reply.media:
+        return False
+    text = reply.text.rstrip()
+    return bool(text) and (text[-1].isalnum() or text[-1] in ",;:-")
 
 
 def _abnormal_ending(reply: Reply, has_tools: bool) -> Cause | None:

@@ -33,10 +33,19 @@ UNCLOSED = {"terminal": False, "seems_ended": True}
         (Reply(stop=Stop.END, **UNCLOSED), Step.PROCEED, Step.PROCEED),
         (Reply(stop=Stop.END, calls=(WHOLE,), **UNCLOSED), Step.RETRY, Step.RETRY),
         (Reply(**UNCLOSED), Step.PROCEED, Step.RETRY),
+        (Reply(text="Rivers meet the sea.\n", **UNCLOSED), Step.PROCEED, Step.RETRY),
+        (Reply(text="Rivers meet the ", **UNCLOSED), Step.RETRY, Step.RETRY),
+        (Reply(text="Rivers gather,", **UNCLOSED), Step.RETRY, Step.RETRY),
+        (Reply(text="Rivers", stop=Stop.END, **UNCLOSED), Step.PROCEED, Step.PROCEED),
+        (Reply(text="Rivers", media=True, **UNCLOSED), Step.PROCEED, Step.RETRY),
     ],
 )
 def test_the_step_with_and_without_tools(reply, without_tools, with_tools):
     assert (decide(reply, tools=[]).step, decide(reply).step) == (without_tools, with_tools)
+
+
+def test_a_server_that_never_gives_a_stop_value_can_be_let_through():
+    assert decide(Reply(text="Yes", **UNCLOSED), Policy(on_text_cut="pass"), tools=[]).step is Step.PROCEED
 
 
 @pytest.mark.parametrize(("on_text_cut", "step"), [("pass", Step.END_PARTIAL), ("fail", Step.SHRINK)])
