@@ -130,6 +130,9 @@ class Ending:
         return self._end_in(self._dialect.provider_error_events(error))
 
     def give_up(self, explanation: str, code: str, status: int = GAVE_UP) -> bytes:
+        if status == GAVE_UP and self._request.is_from_codex:
+            # Codex asks five more times after any status but this one, and after any other code in a stream.
+            status, code = 400, "invalid_prompt"
         if self._is_streaming:
             return self._end_in(self._dialect.error_events(f"{OWN_ERROR} {explanation}", code))
         return self._response.whole(*error_answer(self._dialect, status, explanation, code))

@@ -99,6 +99,10 @@ class UpstreamRequest:
         )
 
     @property
+    def is_from_codex(self) -> bool:
+        return value_of(self._original.headers, b"originator").lower().startswith(b"codex")
+
+    @property
     def is_a_resend(self) -> bool:
         """Whether the client's SDK says that it has sent this request before."""
         headers = self._original.headers

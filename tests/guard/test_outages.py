@@ -53,6 +53,14 @@ def test_giving_up_in_a_stream_is_no_outage_to_a_client_that_reads_only_the_mess
     assert "invalid_request_error" in raised.value.message
 
 
+@pytest.mark.parametrize(("text", "status"), [("", 400), (PROSE, 200)])
+def test_codex_is_given_up_on_in_the_way_that_it_leaves_alone(text, status):
+    path, body = sample("openai-responses")
+    http = Script(*[cut("openai-responses", text=text)] * 3).client()
+    response = http.post(path, json=body, headers={"originator": "codex_exec"})
+    assert response.status_code == status and '"code":"invalid_prompt"' in response.text
+
+
 def error_in_the_sdk(dialect, headers):
     """The body of what an official SDK raises, when the retry of a stream that has begun meets an overload."""
     overload = Canned([json.dumps({"error": OVERLOADED}).encode()], 429, headers)
