@@ -12,6 +12,7 @@ from cutproof.fakeserver.scripted.agent import AttachedAgent, Guess
 from cutproof.fakeserver.scripted.provider import Provider
 from cutproof.fakeserver.scripted.tools.consent import may_call
 from cutproof.fakeserver.scripted.tools.known_tools import STOCK
+from cutproof.fakeserver.serving import server
 from cutproof.fakeserver.values import HttpRequest, Tool
 from cutproof.scenarios.loader import find_scenario
 from tests.conformance.branching_loops import InBackground
@@ -220,3 +221,12 @@ def test_side_replies_differ_within_a_run_and_not_between_runs(run_suite):
 
     run_suite(agent, CLOSED)
     assert runs[0] == runs[1] and runs[0][0] != runs[0][1] and len(runs[0][0]) > 140
+
+
+def test_the_stock_tools_are_known_to_a_later_run_on_the_same_port(run_suite, monkeypatch):
+    with server.listening_socket() as probe:
+        port = probe.getsockname()[1]
+    listening_socket = server.listening_socket
+    monkeypatch.setattr(server, "listening_socket", lambda host, _: listening_socket(host, port))
+    for _ in range(2):
+        assert not run_suite(Loop(), "control/clean-call", allow_network=True).stopped

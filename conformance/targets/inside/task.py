@@ -1,5 +1,6 @@
 """What a Python agent is given."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
@@ -49,11 +50,14 @@ class _Bench:
         self.tools = [self.watcher.watch(tool, announce=False) for tool in stock_tools(lambda: self.workdir)]
 
 
-_bench = cache(_Bench)
+@cache
+def _bench(effect_url: str, run_folder: str) -> _Bench:
+    """A later run in this process may get the same port, and must be told of the tools again."""
+    return _Bench(effect_url)
 
 
 def call_agent(agent: Callable[[Task], Any], job: dict[str, Any]) -> Any:
-    bench = _bench(job["effect_url"])
+    bench = _bench(job["effect_url"], os.path.dirname(job["workdir"]))
     bench.workdir = job["workdir"]
     return agent(
         Task(job["prompt"], job["base_url"], job["workdir"], list(bench.tools), bench.watcher, job.get("follow_up"))
